@@ -1,0 +1,3 @@
+from askahead.cli.app import main
+
+main()

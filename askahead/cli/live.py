@@ -1,0 +1,93 @@
+"""The commands that look at the live model, or use it."""
+
+import itertools
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from askahead.cli.options import AsJson, InputTable, SpecPath
+from askahead.cli.terminal import outcome_label, printable, stderr, stdout
+from askahead.errors import Refusal
+from askahead.night.conclusion import outcome_of
+from askahead.night.runs import REPORT_FILE, Runs
+from askahead.release.store import Store
+from askahead.tasks import load_task
+
+_RUNS_SHOWN = 10
+
+
+def status(spec_path: SpecPath, as_json: AsJson = False) -> None:
+    """Show the live version and the last runs."""
+    spec = load_task(spec_path).spec
+    store = Store(spec)
+    pointer, runs = store.pointer(), Runs(store)
+    live = store.manifest(pointer.version) if pointer.version else None
+    records = list(itertools.islice(runs.newest_first(), _RUNS_SHOWN))
+    reports = [runs.locate(r.run_id, REPORT_FILE) if r.outcome else None for r in records]
+    for record in records:
+        record.outcome = record.outcome or outcome_of(record, pointer)
+
+    if as_json:
+        fields = {"run_id", "date", "outcome", "candidate_version"}
+        listed = [
+            record.model_dump(mode="json", include=fields)
+            | {"drifted": record.drifted, "explanation": record.explanation, "report": report}
+            for record, report in zip(records, reports, strict=True)
+        ]
+        summary = {
+            "name": spec.name,
+            "live_version": pointer.version,
+            "live_metrics": live.metrics if live else None,
+            "runs": listed,
+            "audit": [move.model_dump(mode="json") for move in pointer.audit],
+        }
+        print(json.dumps(summary))
+        return
+
+    if live:
+        stdout.print(f"{spec.name}: {live.version} is live. Holdout: {_figures(live.metrics)}")
+    else:
+        stdout.print(f"{spec.name}: no model is live. Train one with `askahead run`.")
+    for record in records:
+        label = outcome_label(record.outcome or "unfinished")
+        label.pad_right(10 - len(label))
+        stdout.print(f"  {record.date or 'latest'!s:10}", label, printable(record.explanation))
+    if report := next(filter(None, reports), None):
+        stdout.print(f"Last report: {report}")
+
+
+def predict(
+    spec_path: SpecPath,
+    table: InputTable,
+    output: Annotated[Path, typer.Option(help="A .parquet, .csv, .tsv or .jsonl file to write.")],
+    top_k: Annotated[int, typer.Option(min=1, help="How many intents to give a row.")] = 6,
+) -> None:
+    """Write the live model's best intents for each row."""
+    from askahead import prediction
+    from askahead.data.writing import check_output, write_table
+
+    task = load_task(spec_path)
+    check_output(output)
+    for source in (table, *(location for _, location in task.sources())):
+        if output.resolve().is_relative_to(Path(source).resolve()):
+            raise Refusal(f"{output} would overwrite or join {source}. Choose another `--output`.")
+    predictions = prediction.predict(task, table, top_k)
+    write_table(predictions, output)
+    stderr.print(f"Wrote {len(predictions):,} rows to {output}")
+
+
+def evaluate(spec_path: SpecPath, table: InputTable, as_json: AsJson = False) -> None:
+    """Show the live model's metrics on a labelled table."""
+    from askahead.prediction import evaluate_live
+
+    found = evaluate_live(load_task(spec_path), table)
+    if as_json:
+        print(json.dumps({"live_version": found.version, "rows": found.rows, **found.metrics}))
+    else:
+        stdout.print(f"{found.version} on {found.rows:,} rows: {_figures(found.metrics)}")
+
+
+def _figures(metrics: dict[str, float]) -> str:
+    return ", ".join(f"{name.upper()} {value:.4f}" for name, value in metrics.items())

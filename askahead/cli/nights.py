@@ -1,0 +1,155 @@
+"""The commands that run nights."""
+
+import datetime as dt
+import json
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Annotated, Literal
+from zoneinfo import ZoneInfo
+
+import typer
+from rich.text import Text
+
+from askahead.cli.options import AsJson, SpecPath
+from askahead.cli.terminal import outcome_label, printable, show_error, stderr, stdout, step_lines
+from askahead.errors import AskaheadError, Refusal
+from askahead.night.launch import INTERRUPTED, run_night
+from askahead.night.record import Outcome
+from askahead.night.runs import REPORT_FILE, Runs
+from askahead.release.store import Store
+from askahead.spec import Spec
+from askahead.tasks import load_task
+
+MAX_BACKFILL_NIGHTS = 3_660
+
+
+@dataclass
+class NightResult:
+    """All but the exit status is the public form of `run --json`."""
+
+    date: str | None = None
+    outcome: Outcome | None = "failed"
+    drifted: list[str] = field(default_factory=list)
+    candidate_version: str | None = None
+    live_version: str | None = None
+    report: str | None = None
+    error: str | None = None
+    exit_status: int = 0
+
+    def public(self) -> dict[str, object]:
+        return {key: value for key, value in asdict(self).items() if key != "exit_status"}
+
+
+def run(
+    spec_path: SpecPath,
+    date: Annotated[
+        str | None,
+        typer.Option(help="YYYY-MM-DD, or 'latest' for the newest day in the data.", show_default="yesterday"),
+    ] = None,
+    force: Annotated[bool, typer.Option("--force", help="Retrain without drift.")] = False,
+    runner: Annotated[Literal["local"], typer.Option(help="Where the steps run.")] = "local",
+    as_json: AsJson = False,
+) -> None:
+    """Run one night: check for drift, retrain if needed, and ship what passes the gate."""
+    try:
+        spec = load_task(spec_path).spec
+        result = _night(spec, _night_date(date, spec), force, quiet=as_json)
+    except AskaheadError as error:
+        result = _refused(error, None)
+    if as_json:
+        print(json.dumps(result.public()))
+    raise typer.Exit(result.exit_status)
+
+
+def backfill(
+    spec_path: SpecPath,
+    first: Annotated[str, typer.Option("--from", help="The first night, YYYY-MM-DD.")],
+    last: Annotated[str, typer.Option("--to", help="The last night, YYYY-MM-DD.")],
+    as_json: AsJson = False,
+) -> None:
+    """Replay nights in order. As under a scheduler, a night that fails does not stop the next."""
+    spec = load_task(spec_path).spec
+    start, end = _parse_date(first, "--from"), _parse_date(last, "--to")
+    nights = (end - start).days + 1
+    if nights < 1:
+        raise Refusal(f"--from {start} is after --to {end}. Swap them.")
+    if nights > MAX_BACKFILL_NIGHTS:
+        raise Refusal(f"That is {nights:,} nights; the limit is {MAX_BACKFILL_NIGHTS:,}. Narrow it.")
+    results = _replay(spec, (start + dt.timedelta(n) for n in range(nights)), quiet=as_json)
+    if as_json:
+        print(json.dumps([result.public() for result in results]))
+    raise typer.Exit(max(result.exit_status for result in results))
+
+
+def demo(
+    folder: Annotated[
+        Path, typer.Option("--dir", help="Where to put the data, the spec and the store.")
+    ] = Path("askahead-demo"),
+) -> None:
+    """Run several nights of a simulated bot, offline."""
+    from askahead.demo.scenario import STORY, set_up
+
+    spec_path = set_up(folder)
+    spec = load_task(spec_path).spec
+    results = _replay(spec, STORY, quiet=False, notes=STORY)
+    stdout.print(f"\nThe data is simulated. Its spec is {spec_path}")
+    raise typer.Exit(max(result.exit_status for result in results))
+
+
+def _replay(
+    spec: Spec, dates: Iterable[dt.date], *, quiet: bool, notes: dict[dt.date, str] | None = None
+) -> list[NightResult]:
+    results = []
+    for date in dates:
+        try:
+            results.append(_night(spec, date, False, quiet=quiet, note=(notes or {}).get(date, "")))
+        except AskaheadError as error:  # the store is out of reach, for later nights too
+            return [*results, _refused(error, date)]
+        if results[-1].error == INTERRUPTED.message:
+            break
+    return results
+
+
+def _night(
+    spec: Spec, date: dt.date | None, force: bool, *, quiet: bool, note: str = ""
+) -> NightResult:
+    stderr.print(Text(f"{spec.name}, {date or 'latest day'}", "bold"), Text(note, "dim"))
+    with step_lines() as show:
+        record = run_night(spec, date, force, show)
+    report = Runs(Store(spec)).locate(record.run_id, REPORT_FILE)
+    stderr.print(Text("  ✓", "green"), f"{'report':<20}", report)
+    if record.failure:
+        show_error(record.failure.message)
+    if not quiet:
+        details = "" if record.failure else printable(record.explanation)
+        stdout.print(str(record.date or "latest"), outcome_label(record.outcome or ""), details)
+    return NightResult(
+        date=record.date and str(record.date),
+        outcome=record.outcome,
+        drifted=record.drifted,
+        candidate_version=record.candidate_version,
+        live_version=record.live_version,
+        report=report,
+        error=record.failure.message if record.failure else None,
+        exit_status=record.failure.exit_status if record.failure else 0,
+    )
+
+
+def _refused(error: AskaheadError, date: dt.date | None) -> NightResult:
+    show_error(str(error))
+    day = str(date) if date else None
+    return NightResult(date=day, error=str(error), exit_status=error.exit_status)
+
+
+def _night_date(given: str | None, spec: Spec) -> dt.date | None:
+    if given is None:
+        return dt.datetime.now(ZoneInfo(spec.timezone)).date() - dt.timedelta(1)
+    return None if given.lower() == "latest" else _parse_date(given, "--date")
+
+
+def _parse_date(given: str, option: str) -> dt.date:
+    try:
+        return dt.date.fromisoformat(given)
+    except ValueError:
+        raise Refusal(f"{option} '{given}' is not a date. Write it as YYYY-MM-DD.") from None

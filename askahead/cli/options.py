@@ -1,0 +1,10 @@
+"""Arguments that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+SpecPath = Annotated[Path, typer.Argument(metavar="SPEC", help="The YAML spec.")]
+InputTable = Annotated[str, typer.Argument(metavar="INPUT", help="A table of requests.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]

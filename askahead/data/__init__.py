@@ -1,0 +1,1 @@
+"""Users' files in, typed and checked tables out."""

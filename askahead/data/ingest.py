@@ -1,0 +1,141 @@
+"""From the spec's data to a snapshot."""
+
+import datetime as dt
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from askahead.data import sql
+from askahead.data.reading import RawTable, read_table
+from askahead.data.schema import TableSchema
+from askahead.data.snapshot import INFO_FILE, Snapshot, SnapshotInfo, Table
+from askahead.errors import Refusal
+from askahead.task import Task
+
+_DAYS_COUNTED = 35  # enough to tell what each day of the week usually brings
+
+
+def ingest(task: Task, date: dt.date | None, folder: Path) -> Snapshot:
+    """Copy what a night needs, up to the end of `date` (None: the newest day in the data)."""
+    spec = task.spec
+    with _workspace(spec.timezone) as (db, scratch):
+        tables = [
+            read_table(db, location, schema, spec.date_order, scratch)
+            for schema, location in task.sources()
+        ]
+        rows_by_day = _rows_by_day(db, tables[0], date, task.sources()[0][1])
+        date = date or max(rows_by_day)
+        first = date - dt.timedelta(task.days_needed)
+        return _write_snapshot(db, tables, first, date, rows_by_day, folder)
+
+
+def ingest_for_queries(
+    task: Task, location: str, folder: Path, *, labelled: bool
+) -> tuple[Table, Snapshot]:
+    """The rows to be scored, and the spec's data that came before the last of them.
+
+    The table is in time order like any other; its `place` column gives the order in the input.
+    """
+    spec = task.spec
+    schema = task.sources()[0][0]
+    with _workspace(spec.timezone) as (db, scratch):
+        queries = read_table(
+            db, location, schema if labelled else _unlabelled(schema), spec.date_order, scratch
+        )
+        first, last = sql.one_row(db, f"SELECT min(day), max(day) FROM {queries.view}")
+        if first is None:
+            raise Refusal(f"{location} has a header but no rows. Give a file with rows to score.")
+        folder.mkdir(parents=True, exist_ok=True)
+        _write_table(db, queries, "true", folder / "queries.parquet")
+        tables = [
+            read_table(db, source, replace(each, has_features=False), spec.date_order, scratch)
+            for each, source in task.sources()
+        ]
+        snapshot = _write_snapshot(db, tables, dt.date.min, last, {}, folder)
+        return Table(folder / "queries.parquet"), snapshot
+
+
+@contextmanager
+def _workspace(timezone: str) -> Iterator[tuple[sql.Connection, Path]]:
+    with tempfile.TemporaryDirectory(prefix="askahead-") as scratch, sql.connect(timezone) as db:
+        yield db, Path(scratch)
+
+
+def _unlabelled(schema: TableSchema) -> TableSchema:
+    required = tuple(column for column in schema.required if column != "intent")
+    return replace(schema, required=required, optional=(*schema.optional, "intent"))
+
+
+def _rows_by_day(
+    db: sql.Connection, table: RawTable, date: dt.date | None, location: str
+) -> dict[dt.date, int]:
+    counts = db.execute(f"SELECT day, count(*) FROM {table.view} GROUP BY 1 ORDER BY 1").fetchall()
+    if not counts:
+        raise Refusal(f"{location} has a header but no rows. Check the export that writes it.")
+    first_day = counts[0][0]
+    if date and date < first_day:
+        raise Refusal(
+            f"{date} is before the first row of {location}, which is from {first_day}. "
+            f"Choose a date up to {counts[-1][0]}, or `--date latest`."
+        )
+    return dict([(day, rows) for day, rows in counts if not date or day <= date][-_DAYS_COUNTED:])
+
+
+def _write_snapshot(
+    db: sql.Connection,
+    tables: list[RawTable],
+    first: dt.date,
+    last: dt.date,
+    rows_by_day: dict[dt.date, int],
+    folder: Path,
+) -> Snapshot:
+    folder.mkdir(parents=True, exist_ok=True)
+    in_window = f"day BETWEEN '{first}' AND '{last}'"
+    rows, duplicates = {}, 0
+    for table in tables:
+        duplicates += _find_repeats(db, table, in_window)
+        keep = f"{in_window} AND place NOT IN (FROM repeats)"
+        name = table.schema.name
+        rows[name] = _write_table(db, table, keep, folder / f"{name}.parquet")
+    SnapshotInfo(
+        date=last,
+        rows=rows,
+        duplicates=duplicates,
+        features=tables[0].features,
+        rows_by_day=rows_by_day,
+    ).save(folder / INFO_FILE)
+    return Snapshot(folder)
+
+
+def _find_repeats(db: sql.Connection, table: RawTable, where: str) -> int:
+    """List in `repeats` the rows that were delivered before.
+
+    Without an id, equal rows in one file are separate happenings, such as two clicks in a second.
+    Only another file can repeat them.
+    """
+    has_id = " AND ".join(f"{column} IS NOT NULL" for column in table.schema.identity) or "false"
+    (count,) = sql.one_row(
+        db,
+        f"""CREATE OR REPLACE TEMP TABLE repeats AS
+            SELECT place FROM (
+                SELECT *, if(has_id, 1, row_number() OVER (
+                    PARTITION BY file, timestamp, content ORDER BY place)) AS occurrence
+                FROM (SELECT file, place, timestamp, {has_id} AS has_id,
+                             hash({", ".join(table.columns)}) AS content
+                      FROM {table.view} WHERE {where}))
+            QUALIFY row_number() OVER (
+                PARTITION BY timestamp, content, occurrence ORDER BY place) > 1""",
+    )
+    return count
+
+
+def _write_table(db: sql.Connection, table: RawTable, where: str, path: Path) -> int:
+    (count,) = sql.one_row(
+        db,
+        f"""COPY (SELECT {", ".join(table.columns)}, day, place FROM {table.view}
+                  WHERE {where} ORDER BY timestamp, place)
+            TO {sql.literal(path)} (FORMAT parquet, ROW_GROUP_SIZE {sql.ROW_GROUP})""",
+    )
+    return count

@@ -1,0 +1,83 @@
+"""What a table must hold, and how a file's header maps onto it."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from askahead.errors import Refusal, some_of
+
+MAX_COLUMNS = 5_000
+FEATURE_PREFIX = "feature:"  # keeps users' column names apart from ours in a snapshot
+
+_ROW_INDEX = re.compile(r"|unnamed:_\d+|index_level_\d+")  # what pandas calls a saved index
+
+
+def column_key(name: str) -> str:
+    """A column's identity, whatever its letter case, spacing or hyphens."""
+    return re.sub(r"[\s_-]+", "_", name.casefold()).strip("_")
+
+
+@dataclass(frozen=True)
+class TableSchema:
+    name: str
+    required: tuple[str, ...]
+    optional: tuple[str, ...] = ()
+    identity: tuple[str, ...] = ()
+    """The columns that identify a row, where they are filled in."""
+    has_features: bool = False
+    """Whether every other column is a feature. If not, other columns are left unread."""
+    ignored: frozenset[str] = frozenset()
+    verbatim: frozenset[str] = frozenset()
+    """Features whose text is never a number, however it looks."""
+    renamed: Mapping[str, str] = field(default_factory=dict)
+    """The spec's `columns`."""
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return self.required + self.optional
+
+    def spellings(self, column: str) -> list[str]:
+        """The names that one of our columns may have in a file, the preferred one first."""
+        theirs = self.renamed.get(f"{self.name}.{column}", self.renamed.get(column))
+        if theirs is None:
+            return [column]
+        # Tables may differ in what they call a user or a time, but a label is never guessed.
+        return [theirs] if column == "intent" else [theirs, column]
+
+    def count_known(self, header: Sequence[str]) -> int:
+        """How many of our columns a would-be header names."""
+        keys = {column_key(name) for name in header}
+        return sum(any(column_key(s) in keys for s in self.spellings(c)) for c in self.columns)
+
+    def match(self, header: Sequence[str], file: str) -> dict[str, int]:
+        """The position in `header` of each column to be read, under its name in a snapshot."""
+        positions = self._positions(header, file)
+        matched = {}
+        for column in self.columns:
+            spellings = self.spellings(column)
+            if present := [key for key in map(column_key, spellings) if key in positions]:
+                matched[column] = positions.pop(present[0])
+            elif column in self.required:
+                raise Refusal(
+                    f"{file} has no column '{spellings[0]}'; it has {some_of(header, 12)}. Add it, "
+                    f"or give its name in the spec: `columns: {{{column}: YOUR_COLUMN}}`."
+                )
+        if self.has_features:
+            for key, position in positions.items():
+                if key not in self.ignored:
+                    matched[FEATURE_PREFIX + key] = position
+        return matched
+
+    def _positions(self, header: Sequence[str], file: str) -> dict[str, int]:
+        if len(header) > MAX_COLUMNS:
+            raise Refusal(
+                f"{file} has {len(header):,} columns, and the limit is {MAX_COLUMNS:,}. "
+                "Fold one-hot columns back into one column each."
+            )
+        named = [(column_key(name), position) for position, name in enumerate(header)]
+        named = [(key, position) for key, position in named if not _ROW_INDEX.fullmatch(key)]
+        for key, count in Counter(key for key, _ in named).items():
+            if count > 1 and key not in self.ignored:
+                raise Refusal(f"{file} has {count} columns named '{key}'. Rename all but one.")
+        return dict(named)

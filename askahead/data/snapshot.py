@@ -1,0 +1,116 @@
+"""The typed copy of the data that one run works from."""
+
+import datetime as dt
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+from numpy.typing import NDArray
+
+from askahead.data.schema import FEATURE_PREFIX
+from askahead.documents import Document
+
+INFO_FILE = "snapshot.json"
+
+Rows = NDArray[np.int64]
+"""Positions in a table, ascending."""
+
+
+class SnapshotInfo(Document):
+    date: dt.date
+    """The run's date. No row is later."""
+    rows: dict[str, int]
+    """Rows in each table. The first table holds the labels."""
+    duplicates: int
+    """Rows left out because they were delivered twice."""
+    features: dict[str, str]
+    """Each feature's key, and its name in the user's files."""
+    rows_by_day: dict[dt.date, int]
+    """Examples on each of the last days that had any."""
+
+
+class Table:
+    """A Parquet file in time order, read a few columns and row groups at a time."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._file = pq.ParquetFile(path)
+        self._columns = set(self._file.schema_arrow.names)
+        metadata = self._file.metadata
+        sizes = [metadata.row_group(group).num_rows for group in range(metadata.num_row_groups)]
+        self._group_starts = np.cumsum([0, *sizes])
+
+    def __len__(self) -> int:
+        return int(self._group_starts[-1])
+
+    @property
+    def features(self) -> list[str]:
+        names = (name for name in self._columns if name.startswith(FEATURE_PREFIX))
+        return sorted(name.removeprefix(FEATURE_PREFIX) for name in names)
+
+    @cached_property
+    def days(self) -> NDArray[np.datetime64]:
+        """Each row's date in the spec's time zone."""
+        return self.column("day").to_numpy(zero_copy_only=False)
+
+    @cached_property
+    def times(self) -> NDArray[np.int64]:
+        """Microseconds since 1970."""
+        return self.column("timestamp").cast(pa.int64()).to_numpy()
+
+    @cached_property
+    def labelled(self) -> NDArray[np.bool_]:
+        return self.column("intent").is_valid().to_numpy(zero_copy_only=False)
+
+    def between(self, first: dt.date, last: dt.date, *, labelled: bool = False) -> Rows:
+        """The rows from the start of one day to the end of another."""
+        inside = (self.days >= np.datetime64(first)) & (self.days <= np.datetime64(last))
+        return np.flatnonzero(inside & self.labelled if labelled else inside)
+
+    def column(self, name: str, rows: Rows | None = None) -> pa.Array:
+        """A column that the table lacks is one that no row holds."""
+        if name not in self._columns:
+            return pa.nulls(len(self) if rows is None else len(rows), pa.string())
+        if rows is None:
+            return self._read(name, range(len(self._group_starts) - 1))
+        if not len(rows):
+            return self._read(name, range(0))
+        first, last = np.searchsorted(self._group_starts, rows[[0, -1]], side="right") - 1
+        return self._read(name, range(first, last + 1)).take(rows - self._group_starts[first])
+
+    def feature(self, key: str, rows: Rows | None = None) -> pa.Array:
+        return self.column(FEATURE_PREFIX + key, rows)
+
+    def _read(self, name: str, groups: range) -> pa.Array:
+        table = self._file.read_row_groups(groups, columns=[name], use_threads=False)
+        return table.column(name).combine_chunks()
+
+
+class Snapshot:
+    """A folder with a Parquet file for each table."""
+
+    def __init__(self, folder: Path | str) -> None:
+        self.folder = Path(folder)
+
+    @cached_property
+    def info(self) -> SnapshotInfo:
+        return SnapshotInfo.load(self.folder / INFO_FILE)
+
+    @cached_property
+    def tables(self) -> dict[str, Table]:
+        return {name: Table(self.folder / f"{name}.parquet") for name in self.info.rows}
+
+    @property
+    def examples(self) -> Table:
+        """The table that holds the labels."""
+        return next(iter(self.tables.values()))
+
+    def recent(self, days: int, *, labelled: bool = False) -> Rows:
+        """The examples of the run's date and the days before it, `days` in all."""
+        return self.examples.between(self.first_of(days), self.info.date, labelled=labelled)
+
+    def first_of(self, days: int) -> dt.date:
+        """The first date of a window of `days` that ends with the run's date."""
+        return self.info.date - dt.timedelta(days - 1)

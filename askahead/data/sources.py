@@ -1,0 +1,102 @@
+"""From a file, folder, pattern or S3 prefix to the files that it stands for."""
+
+import glob
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from pathlib import Path, PurePosixPath
+
+from askahead.errors import Refusal
+from askahead.storage import is_s3
+
+FORMATS = {
+    ".parquet": "parquet",
+    ".pq": "parquet",
+    ".csv": "csv",
+    ".tsv": "csv",
+    ".jsonl": "jsonl",
+    ".ndjson": "jsonl",
+}
+_ONLY_WHEN_NAMED = {".txt": "csv", ".json": "jsonl"}  # in a folder these are notes and manifests
+_WILDCARD = re.compile(r"[*?[]")
+
+
+@dataclass(frozen=True)
+class SourceFile:
+    name: str
+    """What the user calls it: a path or a URI."""
+    path: Path
+
+    @property
+    def gzipped(self) -> bool:
+        return self.name.lower().endswith(".gz")
+
+    @property
+    def format(self) -> str:
+        if found := (FORMATS | _ONLY_WHEN_NAMED).get(extension(self.name)):
+            return found
+        raise Refusal(
+            f"{self.name} is not in a format that askahead reads. "
+            "Save it as .parquet, .csv, .tsv or .jsonl, plain or gzipped."
+        )
+
+
+def extension(name: str) -> str:
+    return PurePosixPath(name.lower().removesuffix(".gz")).suffix
+
+
+def find_files(location: str, downloads: Path) -> list[SourceFile]:
+    """The location's files in name order. Those on S3 are copied into `downloads`."""
+    files = _fetch_from_s3(location, downloads) if is_s3(location) else _find_locally(location)
+    if not files:
+        raise Refusal(
+            f"Found no data at {location}. Check the path: it should lead to a Parquet, CSV, TSV "
+            "or JSON Lines file, or to a folder of them."
+        )
+    return files
+
+
+def _find_locally(location: str) -> list[SourceFile]:
+    path = Path(location)
+    if path.is_file():
+        return [SourceFile(location, path)]
+    # The longest part that exists is no pattern, even if its name has brackets.
+    root = next(folder for folder in (path, *path.parents) if folder.is_dir())
+    pattern = path.relative_to(root).as_posix()
+    matches = glob.glob(pattern, root_dir=root, recursive=True)  # noqa: PTH207
+    found = [root / match for match in matches]
+    found += [file for folder in found for file in folder.rglob("*")]
+    names = _tables({file.relative_to(root).as_posix() for file in found if file.is_file()})
+    return [SourceFile(str(root / name), root / name) for name in names]
+
+
+def _fetch_from_s3(location: str, downloads: Path) -> list[SourceFile]:
+    from askahead.storage.s3 import S3Prefix
+
+    bucket_name, _, pattern = location.removeprefix("s3://").partition("/")
+    bucket = S3Prefix(f"s3://{bucket_name}")
+    stem = _WILDCARD.split(pattern)[0]
+    keys = bucket.list_keys(stem)
+    if pattern in keys:
+        keys = [pattern]
+    else:
+        root = stem[: stem.rfind("/") + 1]
+        patterns = [pattern, pattern.replace("**/", ""), f"{pattern.rstrip('/')}/*".lstrip("/")]
+        matches = [key for key in keys if any(fnmatchcase(key, each) for each in patterns)]
+        keys = [root + name for name in _tables(key.removeprefix(root) for key in matches)]
+
+    files = [SourceFile(bucket.locate(key), downloads / str(n)) for n, key in enumerate(keys)]
+    for key, file in zip(keys, files, strict=True):
+        bucket.download(key, file.path)
+    return files
+
+
+def _tables(names: Iterable[str]) -> list[str]:
+    """Leave out markers such as _SUCCESS, and what writers hide while they work."""
+    return sorted(
+        name
+        for name in names
+        if extension(name) in FORMATS
+        and not any(part.startswith(("_", ".")) and "=" not in part for part in name.split("/"))
+    )

@@ -1,0 +1,50 @@
+"""A DuckDB connection with safe settings, and the quoting that keeps users' text out of SQL."""
+
+import glob
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import duckdb
+
+Connection = duckdb.DuckDBPyConnection
+
+ROW_GROUP = 16_384  # rows; small enough that a group of 600 columns fits in memory
+
+
+@contextmanager
+def connect(timezone: str = "UTC") -> Iterator[Connection]:
+    """A database that spills to disk past 2 GB, and never downloads an extension."""
+    with tempfile.TemporaryDirectory(prefix="askahead-") as spill:
+        config: dict[str, Any] = {
+            "temp_directory": spill,
+            "memory_limit": "2GB",
+            "autoinstall_known_extensions": False,
+        }
+        with duckdb.connect(config=config) as db:
+            db.execute(f"SET TimeZone = {literal(timezone)}; SET enable_progress_bar = false")
+            yield db
+
+
+def identifier(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def literal(text: object) -> str:
+    return "'" + str(text).replace("'", "''") + "'"
+
+
+def file_literal(path: Path) -> str:
+    """A path to read, in which DuckDB will not take brackets or stars for a pattern."""
+    return literal(glob.escape(str(path)))
+
+
+def parquet(path: Path) -> str:
+    return f"read_parquet({file_literal(path)}, hive_partitioning = false)"
+
+
+def one_row(db: Connection, query: str) -> tuple[Any, ...]:
+    (row,) = db.execute(query).fetchall()
+    return row

@@ -1,0 +1,70 @@
+"""Times as people and systems spell them. One without an offset is in the spec's time zone."""
+
+from typing import Literal
+
+from askahead.data import sql
+from askahead.errors import Refusal
+
+DateOrder = Literal["day_first", "month_first"]
+
+_EITHER_WAY = r"^(\d{1,2})[/.-](\d{1,2})[/.-](\d{4}|\d{2})\b"
+_EPOCH = r"\d{9,19}(\.\d+)?|\d\.\d+e\+?\d+"
+_NAMED_MONTHS = ["%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%d-%b-%Y", "%a %d %b %Y"]
+_YEAR_FIRST = ["%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%Y%m%d"]
+_TIMES = ["", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p", "T%H%M%S"]
+
+
+def parse_expression(db: sql.Connection, rows: str, order: DateOrder | None) -> str:
+    """SQL for the instant that `time_text` means in `rows`: NULL where it means none."""
+    day_and_month = {
+        "day_first": ["%d/%m/%y", "%d/%m/%Y"],
+        "month_first": ["%m/%d/%y", "%m/%d/%Y"],
+    }[order or _settle_order(db, rows)]
+    # Seconds, milli-, micro- and nanoseconds since 1970 are three digits apart.
+    digits = "floor(log10(time_text::DOUBLE)) + 1"
+    unit = f"pow(1000, greatest(0, ceil(({digits} - 10) / 3)))"
+    with_slashes = rf"regexp_replace(time_text, '{_EITHER_WAY}', '\1/\2/\3')"
+    return f"""CASE
+        WHEN regexp_full_match(time_text, '{_EPOCH}')
+            THEN try(to_timestamp(time_text::DOUBLE / {unit}))
+        WHEN regexp_matches(time_text, '{_EITHER_WAY}')
+            THEN {_try_formats(with_slashes, day_and_month)}
+        ELSE coalesce(
+            try_cast(time_text AS TIMESTAMPTZ),
+            {_try_formats("time_text", _YEAR_FIRST + _NAMED_MONTHS)})
+        END"""
+
+
+def _try_formats(text: str, dates: list[str]) -> str:
+    plain = f"replace({text}, ',', '')"
+    formats = [date + time for date in dates for time in _TIMES]
+    with_offset = [f"{each}{gap}%z" for each in formats if "%M" in each for gap in ("", " ")]
+    in_utc = rf"regexp_replace({plain}, '\s*(Z|UTC|GMT)$', '+00')"
+    return (
+        f"coalesce(try_strptime({plain}, {formats})::TIMESTAMPTZ, "
+        f"try_strptime({in_utc}, {with_offset}))"
+    )
+
+
+def _settle_order(db: sql.Connection, rows: str) -> DateOrder:
+    """Whether 03/04 is in April or March, going by the rest of the column."""
+    day_first, month_first, ambiguous = sql.one_row(
+        db,
+        f"""SELECT min(example) FILTER (a > 12), min(example) FILTER (b > 12),
+                   min(example) FILTER (a != b)
+            FROM (SELECT '''' || time_text || ''' in ' || file AS example,
+                         try_cast(regexp_extract(time_text, '{_EITHER_WAY}', 1) AS INT) AS a,
+                         try_cast(regexp_extract(time_text, '{_EITHER_WAY}', 2) AS INT) AS b
+                  FROM {rows} WHERE regexp_matches(time_text, '{_EITHER_WAY}'))""",
+    )
+    if day_first and month_first:
+        raise Refusal(
+            f"The timestamp {day_first} has the day first, but {month_first} has the month first. "
+            "Write all dates one way, best as YYYY-MM-DD."
+        )
+    if ambiguous and not (day_first or month_first):
+        raise Refusal(
+            f"The timestamp {ambiguous} is ambiguous: the day or the month could be first, and no "
+            "other row settles it. Set `date_order` in the spec to day_first or month_first."
+        )
+    return "month_first" if month_first else "day_first"

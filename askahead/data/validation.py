@@ -1,0 +1,122 @@
+"""The Great Expectations suite that a night's data must pass."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import great_expectations as gx
+import pandas as pd
+from great_expectations import expectations
+from great_expectations.data_context.types.base import ProgressBarsConfig
+
+from askahead.data.due import rows_were_due
+from askahead.data.findings import DataCheck
+from askahead.data.leaks import leak_scores
+from askahead.data.schema import column_key
+from askahead.data.snapshot import Snapshot
+from askahead.errors import did_you_mean, some_of
+from askahead.task import Task
+
+MAX_LEAK_SCORE = 0.95
+MAX_INTENTS = 20_000
+
+
+@dataclass(frozen=True)
+class _Rule:
+    name: str
+    frame: pd.DataFrame
+    expectation: expectations.Expectation
+    problem: Callable[[dict[str, Any]], str]
+    """Words the failure, given Great Expectations' result."""
+
+
+def validate(task: Task, snapshot: Snapshot) -> list[DataCheck]:
+    context = gx.get_context(mode="ephemeral")
+    context.variables.progress_bars = ProgressBarsConfig(globally=False)
+    asset = context.data_sources.add_pandas("snapshot").add_dataframe_asset("rows")
+    definition = asset.add_batch_definition_whole_dataframe("whole")
+    checks = []
+    for rule in (*_row_rules(task, snapshot), *_feature_rules(task, snapshot)):
+        outcome = definition.get_batch({"dataframe": rule.frame}).validate(rule.expectation)
+        problem = None if outcome.success else rule.problem(outcome.result)
+        checks.append(DataCheck(name=rule.name, problem=problem))
+    return checks
+
+
+def _row_rules(task: Task, snapshot: Snapshot) -> Iterator[_Rule]:
+    schema, location = task.sources()[0]
+    training, info = task.spec.training, snapshot.info
+    rows = snapshot.recent(training.window_days)
+    columns = ("day", "intent", *schema.identity)
+    window = pd.DataFrame({c: snapshot.examples.column(c, rows).to_pandas() for c in columns})
+
+    due = rows_were_due(info.rows_by_day, info.date)
+    yield _Rule(
+        "The day has rows, if any were due",
+        window[window["day"] == info.date],
+        expectations.ExpectTableRowCountToBeBetween(min_value=int(due)),
+        lambda _: (
+            f"{location} has no rows on {info.date}, though rows were due; the last before it are "
+            f"from {max(info.rows_by_day)}. Check the export and run again, or use `--date latest` "
+            "for the newest day in the data."
+        ),
+    )
+    yield _Rule(
+        "There are enough labelled rows to train on",
+        window.dropna(subset="intent"),
+        expectations.ExpectTableRowCountToBeBetween(min_value=training.min_rows),
+        lambda result: (
+            f"{location} has {result['observed_value']:,} rows with an intent in the "
+            f"{training.window_days} days up to {info.date}, and training takes at least "
+            f"{training.min_rows:,}. Add labelled rows, or raise `training.window_days`."
+        ),
+    )
+    yield _Rule(
+        "The intents are a set of classes",
+        window,
+        expectations.ExpectColumnUniqueValueCountToBeBetween(
+            column="intent", min_value=2, max_value=MAX_INTENTS
+        ),
+        lambda result: (
+            f"The intent column of {location} has {result['observed_value']:,} distinct values, "
+            f"and a model needs from 2 to {MAX_INTENTS:,}. Check `columns.intent` in the spec."
+        ),
+    )
+    for column in schema.identity:
+        yield _Rule(
+            f"No two rows differ under one {column}",
+            window,
+            expectations.ExpectColumnValuesToBeUnique(column=column),
+            lambda result, column=column: (  # type: ignore[misc]
+                f"In {location}, {result['unexpected_count']:,} rows share a {column} with a row "
+                f"that differs: {some_of(dict.fromkeys(result['partial_unexpected_list']))}. "
+                "Keep one row for each id."
+            ),
+        )
+
+
+def _feature_rules(task: Task, snapshot: Snapshot) -> Iterator[_Rule]:
+    names = snapshot.info.features
+    yield _Rule(
+        "The gate's slices are feature columns",
+        pd.DataFrame({"slice": list(map(column_key, task.spec.gate.slices))}, dtype=object),
+        expectations.ExpectColumnValuesToBeInSet(column="slice", value_set=[*names, ""]),
+        lambda result: (
+            f"`gate.slices` names '{result['partial_unexpected_list'][0]}', which is not a feature "
+            f"column. {did_you_mean(result['partial_unexpected_list'][0], names)}"
+        ),
+    )
+
+    labelled = snapshot.recent(task.spec.training.window_days, labelled=True)
+    scores = leak_scores(snapshot.examples, task.leak_candidates(snapshot), labelled)
+    leaks = [f"'{names[key]}'" for key, score in scores.items() if score > MAX_LEAK_SCORE]
+    yield _Rule(
+        "No feature gives the intent away",
+        pd.DataFrame({"score": list(scores.values())}, dtype=float),
+        expectations.ExpectColumnValuesToBeBetween(column="score", max_value=MAX_LEAK_SCORE),
+        lambda _: (
+            f"The column {some_of(leaks)} all but determines the intent, which looks like a leak. "
+            "If it is filled in after the request, list it under `features.ignore`; if it really "
+            "is known beforehand, list it under `features.not_leaks`."
+        ),
+    )

@@ -1,0 +1,133 @@
+"""From a column of text to the values that each row holds. The model and drift both use this."""
+
+import itertools
+import json
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Literal, Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from askahead.documents import Document
+
+Kind = Literal["auto", "categorical", "numeric", "multi_valued"]
+
+_NUMBER = r"^[+-]?((0|[1-9]\d*)(\.\d*)?|\.\d+)([eE][+-]?\d{1,2})?$"  # 007 is a name
+_MOST_NUMBERS_AS_NAMES = 20
+_QUOTED = re.compile(r"'([^']*)'|\"([^\"]*)\"")
+
+
+@dataclass(frozen=True)
+class Instances:
+    """Row `rows[i]` holds the value `names[codes[i]]`. A row may hold none, or several."""
+
+    rows: NDArray[np.int64]
+    codes: NDArray[np.int64]
+    names: list[str]
+
+    def counts(self) -> NDArray[np.int64]:
+        return np.bincount(self.codes, minlength=len(self.names))
+
+
+class Reading(Document):
+    """How one feature's cells are read: by name or, given `edges`, by quantile bin."""
+
+    kind: Kind = "auto"
+    edges: list[float] | None = None
+
+    @classmethod
+    def fit(cls, column: pa.Array, kind: Kind, bins: int) -> Self:
+        if kind in ("auto", "numeric"):
+            numbers = as_numbers(column.drop_null())
+            found = numbers[~np.isnan(numbers)]
+            is_scale = len(found) > 0.9 * len(numbers) and (
+                len(np.unique(found)) > _MOST_NUMBERS_AS_NAMES
+            )
+            if is_scale or (kind == "numeric" and len(found)):
+                quantiles = np.quantile(found, np.arange(1, bins) / bins, method="lower")
+                return cls(kind=kind, edges=np.unique(quantiles).tolist())
+        return cls(kind=kind)
+
+    def instances(self, column: pa.Array) -> Instances:
+        if self.edges is None:
+            return _by_name(column, self.kind)
+        numbers = as_numbers(column)
+        rows = np.flatnonzero(~np.isnan(numbers))
+        bins = _bin_names(self.edges)
+        words = _by_name(pc.if_else(np.isnan(numbers), column, None), self.kind)
+        return Instances(
+            np.concatenate([rows, words.rows]),
+            np.concatenate([np.searchsorted(self.edges, numbers[rows]), words.codes + len(bins)]),
+            bins + words.names,
+        )
+
+
+def as_numbers(column: pa.Array) -> NDArray[np.float64]:
+    """NaN where a cell holds no number."""
+    numbers = pc.if_else(pc.match_substring_regex(column, _NUMBER), column, None).cast(pa.float64())
+    parsed = numbers.to_numpy(zero_copy_only=False)
+    return np.where(np.isfinite(parsed), parsed, np.nan)
+
+
+def _bin_names(edges: list[float]) -> list[str]:
+    inner = [f"{low:.12g} to {high:.12g}" for low, high in itertools.pairwise(edges)]
+    return [f"up to {edges[0]:.12g}", *inner, f"over {edges[-1]:.12g}"]
+
+
+def _by_name(column: pa.Array, kind: Kind) -> Instances:
+    cells = column.dictionary_encode()
+    codes: dict[str, int] = {}
+    per_cell = [
+        [codes.setdefault(name, len(codes)) for name in _names_in(text, kind)]
+        for text in cells.dictionary.to_pylist()
+    ]
+    per_row = pa.array(per_cell, pa.list_(pa.int64())).take(cells.indices)
+    rows = pc.list_parent_indices(per_row).to_numpy()
+    return Instances(rows, per_row.flatten().to_numpy(), list(codes))
+
+
+def _names_in(text: str, kind: Kind) -> list[str]:
+    if kind == "categorical":
+        return [text]
+    if text[0] + text[-1] in ("[]", "{}"):
+        parts = _items(text)
+    elif kind == "multi_valued":
+        parts = re.split(r"[|;,]", text)
+    else:
+        return [_canonical(text)]
+    return sorted({_canonical(part.strip()) for part in parts} - {""})
+
+
+def _items(text: str) -> list[str]:
+    """The items of a list or an object, as JSON or as pandas writes it into a CSV file."""
+    with suppress(ValueError, RecursionError):
+        parsed = json.loads(text)
+        if isinstance(parsed, dict):
+            return [f"{key}={value}" for key, value in parsed.items() if value is not None]
+        return [str(item) for item in parsed if item is not None]
+    quoted = [single or double for single, double in _QUOTED.findall(text)]
+    return quoted or text[1:-1].replace(",", " ").split()
+
+
+def _canonical(text: str) -> str:
+    """One spelling for what writers spell differently: 2.50 and 2.5, 3.0 and 3, TRUE and true."""
+    if "." in text and re.fullmatch(r"-?\d+\.\d*", text):
+        return text.rstrip("0").removesuffix(".")
+    return text.lower() if text.lower() in ("true", "false") else text
+
+
+def by_frequency(column: pa.Array, min_count: int = 1) -> list[str]:
+    """The distinct cells, most frequent first and then by name."""
+    counts = pa.Table.from_struct_array(column.drop_null().value_counts())
+    frequent = counts.filter(pc.field("counts") >= min_count)
+    ranked = frequent.sort_by([("counts", "descending"), ("values", "ascending")])
+    return ranked["values"].to_pylist()
+
+
+def positions_in(names: list[str], column: pa.Array) -> NDArray[np.int32]:
+    """-1 for a cell that is not among `names`."""
+    return pc.index_in(column, pa.array(names, pa.string())).fill_null(-1).to_numpy()

@@ -1,0 +1,1 @@
+"""A simulated bot to try askahead on."""

@@ -1,0 +1,66 @@
+"""What happens to the simulated bot. The pipeline is told none of it, and sees only the logs."""
+
+import datetime as dt
+import shutil
+from importlib import resources
+from pathlib import Path
+
+from askahead.demo.bot import Bot
+from askahead.errors import Refusal
+
+_FIRST_DAY = dt.date(2026, 3, 2)
+_FIRST_NIGHT, _ORDINARY, _LAUNCH, _SETTLED, _LOGGING_FAULT = (
+    dt.date(2026, 3, day) for day in range(15, 20)
+)
+STORY = {
+    _FIRST_NIGHT: "Two weeks of logs, and no model yet.",
+    _ORDINARY: "An ordinary day.",
+    _LAUNCH: "The winter sale ends, and a wallet is launched.",
+    _SETTLED: "The wallet's second day.",
+    _LOGGING_FAULT: "A logging fault files each intent under the wrong request.",
+}
+
+_ROWS_A_DAY = 800
+_MARKER = ".askahead-demo"
+_SPEC = "demo.yaml"
+_CONTENTS = ("requests", "events", "store")
+
+
+def set_up(folder: Path) -> Path:
+    """Write the logs and the spec, in place of an earlier demo's. Returns the spec's path."""
+    try:
+        _clear(folder)
+        _write_logs(folder)
+        spec = resources.files("askahead.feature_specs").joinpath(_SPEC)
+        (folder / _SPEC).write_bytes(spec.read_bytes())
+    except OSError as error:
+        raise Refusal(
+            f"{folder} cannot be written: {error.strerror}. Choose another folder with `--dir`."
+        ) from error
+    return (folder / _SPEC).absolute()
+
+
+def _clear(folder: Path) -> None:
+    if (folder / _MARKER).exists():
+        for made_by_demo in ("requests", "events", "store/demo"):
+            shutil.rmtree(folder / made_by_demo, ignore_errors=True)
+    elif taken := [name for name in (*_CONTENTS, _SPEC) if (folder / name).exists()]:
+        raise Refusal(
+            f"{folder / taken[0]} exists, and the demo would overwrite it. "
+            "Choose another folder with `--dir`."
+        )
+    for name in _CONTENTS:
+        (folder / name).mkdir(parents=True, exist_ok=True)
+    (folder / _MARKER).touch()
+
+
+def _write_logs(folder: Path) -> None:
+    bot = Bot(users=1_500, seed=0)
+    for days in range((_LOGGING_FAULT - _FIRST_DAY).days + 1):
+        date = _FIRST_DAY + dt.timedelta(days)
+        campaign = {"winter_sale": "coupon_problem"} if date < _LAUNCH else {"wallet": "payment_help"}
+        requests, events = bot.day(date, _ROWS_A_DAY, campaign)
+        if date == _LOGGING_FAULT:
+            requests["intent"] = requests["intent"].sample(frac=1, random_state=0).to_numpy()
+        requests.to_csv(folder / "requests" / f"{date}.csv", index=False)
+        events.to_csv(folder / "events" / f"{date}.csv", index=False)

@@ -1,0 +1,43 @@
+"""The two kinds of structured document: what users write, and what askahead writes."""
+
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import BaseModel, ConfigDict, model_validator
+
+from askahead.errors import did_you_mean
+
+
+class Settings(BaseModel):
+    """A section of the spec."""
+
+    model_config = ConfigDict(
+        frozen=True, use_attribute_docstrings=True, coerce_numbers_to_str=True, allow_inf_nan=False
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_keys(cls, given: Any) -> Any:
+        if given is None:  # a YAML section whose lines are all commented out
+            return {}
+        for key in given if isinstance(given, dict) else ():
+            if key not in cls.model_fields:
+                raise ValueError(f"unknown key '{key}'. {did_you_mean(str(key), cls.model_fields)}")
+        return given
+
+
+class Document(BaseModel):
+    """A JSON file that one step writes and a later step, or a later night, reads."""
+
+    model_config = ConfigDict(ser_json_inf_nan="strings")
+
+    def save(self, path: Path | str) -> None:
+        Path(path).parent.mkdir(parents=True, exist_ok=True)
+        Path(path).write_bytes(self.to_bytes())
+
+    def to_bytes(self) -> bytes:
+        return self.model_dump_json().encode()
+
+    @classmethod
+    def load(cls, path: Path | str) -> Self:
+        return cls.model_validate_json(Path(path).read_bytes())

@@ -1,0 +1,1 @@
+"""What changed since the live model was built, and whether that calls for a retrain."""

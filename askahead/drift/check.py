@@ -1,0 +1,48 @@
+"""Compares a night with the live model's baseline."""
+
+import datetime as dt
+from pathlib import Path
+
+from askahead.data.snapshot import Snapshot
+from askahead.drift import evidently_tests
+from askahead.drift.baseline import BASELINE_FILE, Baseline
+from askahead.drift.contrasts import Contrast, contrast_score, contrast_views
+from askahead.drift.findings import Drift
+from askahead.release.evaluation import rank
+from askahead.task import Task
+
+_NEAR_MISSES = 10
+_MAX_ON_EVIDENTLY_PAGE = 20
+
+
+def check_drift(
+    task: Task, snapshot: Snapshot, live_bundle: Path, live_date: dt.date
+) -> tuple[Drift, str | None]:
+    """The findings and, if something drifted, Evidently's page."""
+    baseline = Baseline.load(live_bundle / BASELINE_FILE)
+    contrasts = list(contrast_views(task, snapshot, baseline))
+    days_since = (snapshot.info.date - live_date).days
+    rows = snapshot.recent(min(days_since, task.spec.drift.window_days), labelled=True)
+    if len(rows):
+        ranking = rank(task.load_model(live_bundle), snapshot.examples, rows, snapshot)
+        score = ranking.per_row(task.scorecard.main).mean()
+        contrasts.append(contrast_score(baseline, live_date, len(rows), score, task.spec.drift))
+    drift, flagged = measure_all(contrasts, snapshot, task.spec.drift.window_days)
+    return drift, evidently_tests.page(flagged[:_MAX_ON_EVIDENTLY_PAGE]) if flagged else None
+
+
+def measure_all(
+    contrasts: list[Contrast], snapshot: Snapshot, window_days: int
+) -> tuple[Drift, list[Contrast]]:
+    """The findings, and the contrasts that were flagged, the clearest first."""
+    ranked = sorted(contrasts, key=lambda contrast: -contrast.excess)
+    measured = [(evidently_tests.measure(contrast), contrast) for contrast in ranked]
+    drifted = [finding for finding, _ in measured if finding.drifted]
+    steady = [each for each, contrast in measured if not (each.drifted or contrast.is_improvement)]
+    drift = Drift(
+        first_day=snapshot.first_of(window_days),
+        rows=len(snapshot.recent(window_days)),
+        views=len(contrasts),
+        findings=drifted + steady[:_NEAR_MISSES],
+    )
+    return drift, [contrast for finding, contrast in measured if finding.drifted]

@@ -1,0 +1,138 @@
+"""Each view's newest window beside its reference, ready to be tested."""
+
+import datetime as dt
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from askahead.data.snapshot import Snapshot
+from askahead.data.values import Reading
+from askahead.drift.aspects import ASPECTS_PER_VIEW, Aspect, aspects
+from askahead.drift.baseline import Baseline
+from askahead.drift.limits import History, Reference, distance
+from askahead.drift.settings import DriftSettings
+from askahead.drift.views import Counts, Profile, View, ViewKind
+from askahead.task import Task
+
+_ALL_BUT_GONE = 0.05  # of a view's presence on the other side
+_OTHER_CHANGES = {
+    "values": "values shifted",
+    "novelty": "more new values",
+    "score": "scores lower",
+}
+
+
+@dataclass(frozen=True)
+class Contrast:
+    name: str
+    kind: ViewKind
+    aspect: Aspect
+    reference: Reference
+
+    @property
+    def before(self) -> Counts:
+        return self.reference.counts
+
+    @property
+    def after(self) -> Counts:
+        return self.aspect.current
+
+    @property
+    def excess(self) -> float:
+        """The distance over its limit."""
+        return distance(self.before, self.after) / self.reference.limit
+
+    @property
+    def is_improvement(self) -> bool:
+        cell = self.aspect.only_if_rising
+        return cell is not None and _share(self.after, cell) < _share(self.before, cell)
+
+    @property
+    def change(self) -> str:
+        if self.aspect.name != "presence":
+            return _OTHER_CHANGES[self.aspect.name]
+        before, after = _share(self.before, 1), _share(self.after, 1)
+        if after > before:
+            return "appeared" if before < _ALL_BUT_GONE * after else "present more often"
+        return "vanished" if after < _ALL_BUT_GONE * before else "absent more often"
+
+
+def contrast_views(task: Task, snapshot: Snapshot, baseline: Baseline) -> Iterator[Contrast]:
+    settings = task.spec.drift
+    profiles = {(profile.kind, profile.key): profile for profile in baseline.profiles}
+    ignored = task.sources()[0][0].ignored
+    window = snapshot.recent(settings.window_days)
+    weekdays = {day.weekday() for day in np.unique(snapshot.examples.days[window]).tolist()}
+    views = {(v.kind, v.key): v for v in task.drift_views(snapshot, settings.window_days)}
+    chance = _chance(settings, len(profiles.keys() | views.keys()))
+
+    for identity in views | profiles:
+        profile, view = profiles.get(identity), views.get(identity)
+        if identity[0] == "feature" and identity[1] not in ignored:
+            # A column that is not there is a feature that no row holds.
+            profile = profile or _never_present(views[identity], baseline)
+            cells = view.cells if view else pa.nulls(len(window), pa.string())
+        elif profile and view:
+            cells = view.cells
+        else:
+            continue
+        if len(cells):
+            yield _strongest(profile, cells, weekdays, settings, chance)
+
+
+def contrast_score(
+    baseline: Baseline, date: dt.date, rows: int, score: float, settings: DriftSettings
+) -> Contrast:
+    """The live model's main metric on new labels, against the same on its holdout.
+
+    A metric between 0 and 1 varies no more than a coin with that mean, so it is tested as one.
+    """
+    before = _as_coin(baseline.holdout_rows, baseline.holdout_score)
+    aspect = Aspect("score", ["lost", "scored"], before[None], _as_coin(rows, score), 0)
+    chance = _chance(settings, len(baseline.profiles))
+    history = History([date], aspect.history, settings.min_effect, chance)
+    return Contrast("(live model)", "quality", aspect, history.reference_for(aspect.current, set()))
+
+
+def _strongest(
+    profile: Profile, cells: pa.Array, weekdays: set[int], settings: DriftSettings, chance: float
+) -> Contrast:
+    contrasts = []
+    for aspect in aspects(profile, profile.tally_of(cells)):
+        history = History(profile.days, aspect.history, settings.min_effect, chance)
+        reference = history.reference_for(aspect.current, weekdays)
+        contrasts.append(Contrast(profile.name, profile.kind, aspect, reference))
+    presence = contrasts[0]
+    if presence.excess >= 1:  # the plainest account, where it holds
+        return presence
+    return max((each for each in contrasts if not each.is_improvement), key=lambda c: c.excess)
+
+
+def _never_present(view: View, baseline: Baseline) -> Profile:
+    days, rows = zip(*baseline.rows_by_day.items(), strict=True)
+    return Profile(
+        kind=view.kind,
+        key=view.key,
+        name=view.name,
+        reading=Reading(),
+        values=[],
+        days=list(days),
+        rows=list(rows),
+        present=[0] * len(days),
+        counts=[[0]] * len(days),
+    )
+
+
+def _chance(settings: DriftSettings, views: int) -> float:
+    """Bonferroni: all tests share the night's allowance for a false alarm."""
+    return settings.false_alarm_rate / (views * ASPECTS_PER_VIEW + 1)
+
+
+def _as_coin(rows: int, score: float) -> Counts:
+    return np.array([rows - round(rows * score), round(rows * score)])
+
+
+def _share(counts: Counts, cell: int) -> float:
+    return counts[cell] / counts.sum()

@@ -1,0 +1,136 @@
+"""Whether to retrain tonight, and on how large a holdout."""
+
+import datetime as dt
+import itertools
+from dataclasses import dataclass
+
+from askahead.data.snapshot import Snapshot
+from askahead.drift.findings import Decision, Drift, Rule
+from askahead.errors import some_of
+from askahead.release.store import Manifest
+from askahead.spec import Spec
+
+_FULL_HOLDOUT = 1_000
+_FULL_HOLDOUT_SHARE = 0.02  # of the training window, where that is more
+_FIRST_HOLDOUT_SHARE = 0.25
+
+
+@dataclass(frozen=True)
+class EarlierNight:
+    """A night that ran while the same model was live."""
+
+    date: dt.date
+    decision: Decision
+    candidate_held_back: bool
+
+
+@dataclass(frozen=True)
+class Situation:
+    spec: Spec
+    snapshot: Snapshot
+    live: Manifest | None
+    drift: Drift | None
+    earlier: list[EarlierNight]
+    """Newest first."""
+    force: bool
+
+    @property
+    def date(self) -> dt.date:
+        return self.snapshot.info.date
+
+    @property
+    def drifted(self) -> list[str]:
+        return self.drift.drifted if self.drift else []
+
+    def labelled_rows(self, days: int) -> int:
+        return len(self.snapshot.recent(min(days, self.spec.training.window_days), labelled=True))
+
+
+def decide(night: Situation) -> Decision:
+    live = night.live
+    window_rows = night.labelled_rows(night.spec.training.window_days)
+    new_rows = night.labelled_rows((night.date - live.date).days) if live else window_rows
+
+    def decision(rule: Rule, reason: str, holdout_rows: int = 0) -> Decision:
+        return Decision(
+            retrain=holdout_rows > 0,
+            rule=rule,
+            reason=reason,
+            live_version=live.version if live else None,
+            fingerprint=night.spec.fingerprint,
+            new_rows=new_rows,
+            holdout_rows=holdout_rows,
+            drifted=night.drifted,
+        )
+
+    if live and live.date > night.date:
+        return decision("live_is_newer", f"The live model is from a later night, {live.date}.")
+    rule, reason = _trigger(night)
+    if rule == "quiet":
+        return decision(rule, reason)
+    if wait := _wait_after_last_candidate(night, new_rows):
+        return decision("tried_recently", f"{reason} {wait}")
+
+    least = night.spec.gate.min_rows
+    usable, needed, share = _rows_to_judge_by(night, rule, window_rows)
+    if usable < needed:
+        wait = f"But judging a candidate takes {needed:,} new labelled rows, and there are {usable:,}."
+        return decision("too_few_rows", f"{reason} {wait} Waiting for more.")
+    full = max(_FULL_HOLDOUT, window_rows * _FULL_HOLDOUT_SHARE)
+    return decision(rule, reason, int(max(least, min(usable * share, full))))
+
+
+def _trigger(night: Situation) -> tuple[Rule, str]:
+    if night.live is None:
+        return "no_live_model", "No model is live."
+    age = (night.date - night.live.date).days
+    if night.force:
+        return "forced", "The run was forced."
+    if night.live.fingerprint != night.spec.fingerprint:
+        return "settings_changed", "The spec's model settings changed."
+    if night.drifted:
+        return "drift", f"Drift in {some_of(night.drifted)}."
+    if age >= night.spec.drift.max_model_age_days:
+        return "too_old", f"The live model is {age} days old."
+    return "quiet", "Nothing drifted."
+
+
+def _wait_after_last_candidate(night: Situation, new_rows: int) -> str | None:
+    """The same cause and much the same rows would only give the same verdict."""
+    last = next((each for each in night.earlier if each.candidate_held_back), None)
+    if last is None or night.live is None or night.force:
+        return None
+    tried = last.decision
+    retry_date = last.date + dt.timedelta(night.spec.drift.retry_days)
+    same_cause = tried.fingerprint == night.spec.fingerprint and {*night.drifted} <= {*tried.drifted}
+    if not same_cause or new_rows >= 2 * max(1, tried.new_rows) or night.date >= retry_date:
+        return None
+    return (
+        f"But the candidate of {last.date} did not ship. The next waits until the new rows have "
+        f"doubled ({new_rows:,} of {2 * tried.new_rows:,}), or until {retry_date}."
+    )
+
+
+def _rows_to_judge_by(night: Situation, rule: Rule, window_rows: int) -> tuple[int, int, float]:
+    """The newest rows that may go into the holdout, how many it takes, and the holdout's share."""
+    least = night.spec.gate.min_rows
+    if night.live is None:
+        return window_rows, 2 * least, _FIRST_HOLDOUT_SHARE
+    window = night.snapshot.recent(night.spec.training.window_days, labelled=True)
+    unseen = int((night.snapshot.examples.times[window] > night.live.trained_until).sum())
+    unseen = min(unseen, max(0, window_rows - least))  # some must be left to train on
+    if not night.drifted:
+        return unseen, least, 0.5
+    # The candidate must train on some of the rows that drifted, or it learns nothing new.
+    drifted = min(unseen, night.labelled_rows(_days_of_drift(night)))
+    if rule == "drift":
+        return drifted, least * 3 // 2, 0.5
+    return (drifted if drifted >= least else unseen), least, 0.5
+
+
+def _days_of_drift(night: Situation) -> int:
+    """Tonight's window, and the nights before it on which the same drift was already seen."""
+    before = (each for each in night.earlier if each.date < night.date)
+    same = itertools.takewhile(lambda each: {*each.decision.drifted} & {*night.drifted}, before)
+    first = min((each.date for each in same), default=night.date)
+    return (night.date - first).days + night.spec.drift.window_days

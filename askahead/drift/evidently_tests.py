@@ -1,0 +1,74 @@
+"""Evidently computes and flags each contrast, and draws its own page from the same inputs."""
+
+import numpy as np
+import pandas as pd
+from evidently import DataDefinition, Dataset, Report
+from evidently.legacy.calculations.stattests import jensenshannon_stat_test
+from evidently.legacy.core import ColumnType
+from evidently.metrics import ValueDrift
+
+from askahead.drift.contrasts import Contrast
+from askahead.drift.findings import Finding, Share
+from askahead.drift.views import Counts
+
+# Evidently pastes names into a script and into Markdown as they are, so it gets look-alikes.
+_HARMLESS = str.maketrans("<>[]", "\u2039\u203a\uff3b\uff3d")
+
+
+def measure(contrast: Contrast) -> Finding:
+    """Calls the test that ValueDrift calls, without the charts, which take most of its time."""
+    before, after = contrast.before, contrast.after
+    limit = contrast.reference.limit
+    result = jensenshannon_stat_test(_rows(before), _rows(after), ColumnType.Categorical, limit)
+    return Finding(
+        name=contrast.name,
+        kind=contrast.kind,
+        change=contrast.change,
+        distance=np.nan_to_num(result.drift_score),  # equal shares can round to a root of -0
+        limit=limit,
+        drifted=bool(result.drifted) and not contrast.is_improvement,
+        reference_from=contrast.reference.first_day,
+        same_weekdays=contrast.reference.same_weekdays,
+        shares=[
+            Share(value=cell, before=then / before.sum(), after=now / after.sum())
+            for cell, then, now in zip(contrast.aspect.cells, before, after, strict=True)
+            if then or now
+        ],
+    )
+
+
+def page(contrasts: list[Contrast]) -> str:
+    names = _distinct([contrast.name for contrast in contrasts])
+    columns = dict(zip(names, contrasts, strict=True))
+
+    def dataset(counts: list[Counts]) -> Dataset:
+        # Columns differ in length. The nulls that pad them are dropped by Evidently.
+        frame = pd.DataFrame(
+            {
+                name: pd.Series(np.repeat(np.array(_distinct(c.aspect.cells), object), each))
+                for (name, c), each in zip(columns.items(), counts, strict=True)
+            }
+        )
+        return Dataset.from_pandas(frame, DataDefinition(categorical_columns=names))
+
+    metrics = [
+        ValueDrift(column=name, method="jensenshannon", threshold=contrast.reference.limit)
+        for name, contrast in columns.items()
+    ]
+    current, reference = [c.after for c in contrasts], [c.before for c in contrasts]
+    return Report(metrics).run(dataset(current), dataset(reference)).get_html_str(as_iframe=False)
+
+
+def _rows(counts: Counts) -> pd.Series:
+    return pd.Series(np.repeat(np.arange(len(counts), dtype=np.int8), counts))
+
+
+def _distinct(names: list[str]) -> list[str]:
+    """Harmless, and not merged where they come out alike."""
+    result: list[str] = []
+    for name in names:
+        harmless = name.translate(_HARMLESS)
+        while harmless in result:
+            harmless += " "
+        result.append(harmless)
+    return result

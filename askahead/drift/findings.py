@@ -1,0 +1,71 @@
+"""What the drift step writes down."""
+
+import datetime as dt
+from typing import Literal
+
+from pydantic import Field
+
+from askahead.documents import Document
+
+Rule = Literal[
+    "no_live_model",
+    "forced",
+    "settings_changed",
+    "drift",
+    "too_old",
+    "quiet",
+    "live_is_newer",
+    "too_few_rows",
+    "tried_recently",
+]
+
+
+class Share(Document):
+    value: str
+    before: float
+    after: float
+
+
+class Finding(Document):
+    """One view against its reference, in the aspect that came closest to its limit."""
+
+    name: str
+    kind: str
+    change: str
+    """What the change is, or would be: "appeared", "values shifted" and so on."""
+    distance: float
+    limit: float
+    drifted: bool
+    reference_from: dt.date
+    same_weekdays: bool
+    shares: list[Share]
+
+    def largest_moves(self, count: int) -> list[Share]:
+        """The shares that moved most, still in their own order, which matters for bins."""
+        ranked = sorted(self.shares, key=lambda share: -abs(share.after - share.before))
+        return [share for share in self.shares if share in ranked[:count]]
+
+
+class Drift(Document):
+    first_day: dt.date
+    rows: int
+    views: int
+    findings: list[Finding]
+    """All that drifted, and then those that came closest."""
+
+    @property
+    def drifted(self) -> list[str]:
+        return [finding.name for finding in self.findings if finding.drifted]
+
+
+class Decision(Document):
+    retrain: bool
+    rule: Rule
+    reason: str
+    live_version: str | None
+    """The model that was live when this was decided, and that a candidate is judged against."""
+    fingerprint: str
+    new_rows: int
+    """Labelled rows later than the live model's date."""
+    holdout_rows: int = 0
+    drifted: list[str] = Field(default_factory=list)

@@ -1,0 +1,33 @@
+"""Intents in three levels: a root, groups of related intents, and the intents themselves."""
+
+import math
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from askahead.documents import Document
+
+TREE_FILE = "tree.json"
+
+
+class IntentTree(Document):
+    intents: list[str]
+    levels: list[list[int]]
+    """For each upper level from the root down, the node that each intent lies under."""
+
+    @classmethod
+    def cluster(cls, intents: list[str], centroids: NDArray[Any]) -> Self:
+        """Ward's method on the centroids' directions, cut at the square root of their number."""
+        from scipy.cluster import hierarchy
+
+        groups = np.zeros(len(intents), int)
+        if len(intents) > 1:
+            lengths = np.linalg.norm(centroids, axis=1, keepdims=True)
+            merges = hierarchy.linkage(centroids / np.maximum(lengths, 1e-12), method="ward")
+            groups = hierarchy.fcluster(merges, round(math.sqrt(len(intents))), "maxclust") - 1
+        return cls(intents=intents, levels=[[0] * len(intents), groups.tolist()])
+
+    @property
+    def group_count(self) -> int:
+        return max(self.levels[-1]) + 1

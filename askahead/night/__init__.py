@@ -1,0 +1,1 @@
+"""One run of the pipeline: its launch, its progress and its record."""

@@ -1,0 +1,33 @@
+"""Gathers what the retrain decision rests on: the live model, tonight's drift and earlier nights."""
+
+import itertools
+
+from askahead.data.snapshot import Snapshot
+from askahead.drift.decision import EarlierNight, Situation, decide
+from askahead.drift.findings import Decision
+from askahead.night.context import StepContext
+from askahead.night.runs import EVIDENTLY_FILE, Runs
+from askahead.release.store import Manifest
+
+
+def decide_night(step: StepContext, snapshot: Snapshot) -> Decision:
+    live, drift = step.store.live(), None
+    if live and live.date < snapshot.info.date:
+        from askahead.drift.check import check_drift  # Evidently takes seconds to import
+
+        with step.store.bundle(live.version) as bundle:
+            drift, page = check_drift(step.task, snapshot, bundle, live.date)
+        if page:
+            step.runs.attach(step.night.run_id, EVIDENTLY_FILE, page.encode())
+    step.record.drift = drift
+    earlier = nights_since(live, step.runs) if live else []
+    return decide(Situation(step.spec, snapshot, live, drift, earlier, step.night.force))
+
+
+def nights_since(live: Manifest, runs: Runs) -> list[EarlierNight]:
+    records = itertools.takewhile(lambda record: record.run_id > live.run_id, runs.newest_first())
+    return [
+        EarlierNight(record.date, record.decision, record.outcome in ("rejected", "pending"))
+        for record in records
+        if record.date and record.decision and record.decision.live_version == live.version
+    ]

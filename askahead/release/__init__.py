@@ -1,0 +1,1 @@
+"""Judging a candidate, and keeping the versions that were judged."""

@@ -1,0 +1,82 @@
+"""Scores the candidate, the live model and the baselines on the same holdout."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from askahead.data.schema import column_key
+from askahead.data.snapshot import Rows, Snapshot, Table
+from askahead.data.split import Split
+from askahead.data.values import Reading, positions_in
+from askahead.release.bootstrap import paired_interval
+from askahead.release.findings import CANDIDATE, LIVE, POPULARITY, Comparison, Evaluation
+from askahead.release.metrics import Ranking
+from askahead.release.popularity import Popularity
+from askahead.task import Scorer, Task
+
+_HEAD_SHARE = 0.8
+_VALUES_PER_SLICE = 20
+_BINS_PER_SLICE = 4
+
+Mask = NDArray[np.bool_]
+
+
+def rank(scorer: Scorer, table: Table, rows: Rows, snapshot: Snapshot) -> Ranking:
+    batches = scorer.scores(table, rows, snapshot)
+    return Ranking.of(batches, scorer.intents, table.column("intent", rows))
+
+
+def evaluate(
+    task: Task, snapshot: Snapshot, split: Split, candidate: Path, live: Path | None
+) -> Evaluation:
+    """Each bundle reads the rows with its own encoder, so their features and intents may differ."""
+    table, rows, card = snapshot.examples, split.holdout, task.scorecard
+    popularity = Popularity(table, split.train)
+    scorers = {
+        CANDIDATE: task.load_model(candidate),
+        **({LIVE: task.load_model(live)} if live else {}),
+        **task.baselines(snapshot, split.train),
+        POPULARITY: popularity,
+    }
+    rankings = {name: rank(scorer, table, rows, snapshot) for name, scorer in scorers.items()}
+
+    def compare(rival: str, name: str, mask: Mask, metric: str, tail: float) -> Comparison:
+        ours, theirs = (rankings[each].per_row(metric)[mask] for each in (CANDIDATE, rival))
+        low, high = paired_interval(ours - theirs, tail)
+        return Comparison(
+            rows_name=name,
+            rows=len(ours),
+            metric=metric,
+            candidate=ours.mean(),
+            rival=theirs.mean(),
+            low=low,
+            high=high,
+        )
+
+    everything = np.ones(len(rows), bool)
+    head = positions_in(popularity.head(_HEAD_SHARE), table.column("intent", rows)) >= 0
+    slices = [("head intents", head), ("tail intents", ~head), *_slices(task, snapshot, rows)]
+    guards = [("all rows", everything, metric) for metric in (card.main, *card.guards)]
+    guards += [(name, mask, card.main) for name, mask in slices if mask.any()]
+    tail = task.spec.gate.significance
+    return Evaluation(
+        rows=len(rows),
+        metrics={name: ranking.summary(card.shown) for name, ranking in rankings.items()},
+        against_popularity=compare(POPULARITY, *guards[0], tail),
+        # Bonferroni: the guards share one allowance for a false alarm.
+        against_live=[compare(LIVE, *guard, tail / len(guards)) for guard in guards if live],
+    )
+
+
+def _slices(task: Task, snapshot: Snapshot, rows: Rows) -> Iterator[tuple[str, Mask]]:
+    for name in task.spec.gate.slices:
+        cells = snapshot.examples.feature(column_key(name), rows)
+        found = Reading.fit(cells, "auto", _BINS_PER_SLICE).instances(cells)
+        frequent = np.argsort(-found.counts(), kind="stable")[:_VALUES_PER_SLICE]
+        holders = {f"= {found.names[code]}": found.rows[found.codes == code] for code in frequent}
+        holders["is anything rarer"] = found.rows[~np.isin(found.codes, frequent)]
+        holders["is absent"] = np.setdiff1d(np.arange(len(rows)), found.rows)
+        for description, places in holders.items():
+            yield f"{name} {description}", np.isin(np.arange(len(rows)), places)

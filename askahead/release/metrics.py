@@ -1,0 +1,87 @@
+"""Ranking metrics (aDMSCN, section 5.3). A label that a model does not know is a miss."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from askahead.data.values import positions_in
+
+Floats = NDArray[np.float64]
+
+PER_ROW: dict[str, Callable[[Floats], Floats]] = {  # from the rank of each row's true intent
+    "hr@1": lambda ranks: 1.0 * (ranks <= 1),
+    "hr@6": lambda ranks: 1.0 * (ranks <= 6),
+    "mrr@6": lambda ranks: (ranks <= 6) / ranks,
+    "mrr": lambda ranks: 1 / ranks,
+}
+
+
+@dataclass(frozen=True)
+class Scorecard:
+    main: str
+    guards: tuple[str, ...]
+    """May not get significantly worse."""
+    others: tuple[str, ...]
+
+    @property
+    def shown(self) -> list[str]:
+        return [*self.guards, self.main, *self.others]
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """How a scorer did on some labelled rows."""
+
+    ranks: Floats
+    """Of each row's true intent, from 1. Infinite where the scorer does not know it."""
+    precisions: Floats
+    """The average precision of each intent that occurs. 0 where the scorer does not know it."""
+
+    @classmethod
+    def of(cls, batches: Iterable[NDArray[Any]], intents: list[str], truth: pa.Array) -> Self:
+        """The batches hold a score for each of `intents`."""
+        labels = positions_in(intents, truth)
+        occurring = np.unique(labels[labels >= 0])
+        ranks, kept = [], []
+        done = 0
+        for scores in batches:
+            ranks.append(_ranks(scores, labels[done : done + len(scores)]))
+            kept.append(scores[:, occurring])
+            done += len(scores)
+        precisions = [
+            _average_precision(np.concatenate([part[:, at] for part in kept]), labels == intent)
+            for at, intent in enumerate(occurring)
+        ]
+        unknown = [0.0] * (len(truth.unique()) - len(occurring))
+        return cls(np.concatenate(ranks), np.array(precisions + unknown))
+
+    def per_row(self, metric: str) -> Floats:
+        return PER_ROW[metric](self.ranks)
+
+    def summary(self, metrics: Iterable[str]) -> dict[str, float]:
+        return {
+            metric: float((self.precisions if metric == "map" else self.per_row(metric)).mean())
+            for metric in metrics
+        }
+
+
+def top_intents(scores: NDArray[Any], count: int) -> NDArray[np.intp]:
+    """Column numbers, best first. Ties go to the earlier column, as they do in the metrics."""
+    return np.argsort(-scores, axis=1, kind="stable")[:, :count]
+
+
+def _ranks(scores: NDArray[Any], labels: NDArray[Any]) -> Floats:
+    true = scores[np.arange(len(labels)), labels][:, None]
+    earlier = np.arange(scores.shape[1]) < labels[:, None]
+    ahead = (scores > true) | ((scores == true) & earlier)
+    return np.where((labels >= 0) & np.isfinite(true[:, 0]), ahead.sum(axis=1) + 1.0, np.inf)
+
+
+def _average_precision(scores: NDArray[Any], relevant: NDArray[np.bool_]) -> float:
+    everything, hits = np.sort(-scores), np.sort(-scores[relevant])
+    found = np.searchsorted(hits, hits, side="right")
+    return float(np.mean(found / np.searchsorted(everything, hits, side="right")))

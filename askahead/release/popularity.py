@@ -1,0 +1,28 @@
+"""The baseline that every model must beat."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+from askahead.data.snapshot import Rows, Snapshot, Table
+from askahead.data.values import by_frequency, positions_in
+
+_BATCH_SIZE = 512
+
+
+class Popularity:
+    """Scores every row by each intent's share of the training rows."""
+
+    def __init__(self, table: Table, train: Rows) -> None:
+        labels = table.column("intent", train)
+        self.intents = by_frequency(labels)
+        self.shares = (np.bincount(positions_in(self.intents, labels)) / len(train)).astype("f4")
+
+    def scores(self, table: Table, rows: Rows, snapshot: Snapshot) -> Iterator[NDArray[np.float32]]:
+        for first in range(0, len(rows), _BATCH_SIZE):
+            yield np.tile(self.shares, (len(rows[first : first + _BATCH_SIZE]), 1))
+
+    def head(self, share: float) -> list[str]:
+        """The fewest intents that together cover `share` of the training rows."""
+        return self.intents[: np.searchsorted(self.shares.cumsum(), share) + 1]

@@ -1,0 +1,26 @@
+"""Runs a bundle's model, with no torch in the process."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnxruntime
+from numpy.typing import NDArray
+
+MODEL_FILE = "model.onnx"
+
+Inputs = Mapping[str, NDArray[Any]]
+
+
+class OnnxModel:
+    def __init__(self, bundle: Path) -> None:
+        self._session = onnxruntime.InferenceSession(
+            bundle / MODEL_FILE, providers=["CPUExecutionProvider"]
+        )
+        # The export leaves out inputs that the model's settings do not use.
+        self._input_names = [each.name for each in self._session.get_inputs()]
+
+    def scores(self, inputs: Inputs) -> NDArray[np.float32]:
+        """Each row's probability for each intent."""
+        return self._session.run(None, {name: inputs[name] for name in self._input_names})[0]

@@ -1,0 +1,20 @@
+"""The spec's `gate` section."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from askahead.documents import Settings
+
+
+class GateSettings(Settings):
+    margin: float = Field(0.01, ge=0, le=1)
+    """How far the main metric may lie below the live model's."""
+    significance: float = Field(0.025, gt=0, lt=0.5)
+    """The chance that noise alone is taken for "clearly better" or "significantly worse"."""
+    slices: list[str] = Field([], max_length=50)
+    """Feature columns. No value of theirs may get significantly worse."""
+    floors: dict[str, Annotated[float, Field(ge=0, le=1)]] = Field({})
+    """Metrics and the least that each must reach."""
+    min_rows: int = Field(100, ge=10)
+    """The smallest holdout to judge by."""

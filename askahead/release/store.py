@@ -1,0 +1,156 @@
+"""The versioned store: immutable versions, and the `live` pointer with its audit log."""
+
+import datetime as dt
+import getpass
+import hashlib
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Literal, TypeVar
+
+from pydantic import Field, ValidationError
+
+from askahead import __version__
+from askahead.documents import Document
+from askahead.errors import AskaheadError, Refusal
+from askahead.spec import Spec
+from askahead.storage import open_storage
+
+FORMAT = 1
+
+_FORMAT_KEY = "format.json"
+_POINTER_KEY = "live.json"
+_MANIFEST_FILE = "manifest.json"
+
+D = TypeVar("D", bound=Document)
+
+
+class _Format(Document):
+    format: int
+    task: str = ""
+
+
+class Manifest(Document):
+    version: str
+    date: dt.date
+    run_id: str
+    trained_until: int
+    """The time of the newest row that shaped the model, in microseconds since 1970."""
+    fingerprint: str
+    """Of the settings that it was trained with."""
+    passed_gate: bool
+    metrics: dict[str, float]
+    askahead: str = __version__
+    files: dict[str, str] = Field(default_factory=dict)
+    """Each file's SHA-256."""
+
+
+def _this_user() -> str:
+    with suppress(KeyError, OSError):
+        return getpass.getuser()
+    return f"uid {os.getuid()}"  # a container's user often has no name
+
+
+class Move(Document):
+    action: Literal["promote"] = "promote"
+    version: str
+    previous: str | None
+    run_id: str
+    reason: str
+    at: dt.datetime = Field(default_factory=lambda: dt.datetime.now(dt.UTC))
+    by: str = Field(default_factory=_this_user)
+
+
+class Pointer(Document):
+    """The log lies in the same file as the pointer, so one write changes both or neither."""
+
+    version: str | None = None
+    audit: list[Move] = Field(default_factory=list)
+
+
+class Store:
+    def __init__(self, spec: Spec) -> None:
+        self.storage = open_storage(f"{spec.store.rstrip('/')}/{spec.name}")
+        self._format = _Format(format=FORMAT, task=spec.task)
+        found = self.read(_FORMAT_KEY, _Format) or self._format
+        where = self.storage.locate("")
+        if found.format > FORMAT:
+            raise Refusal(
+                f"The store {where} has format {found.format}, and this askahead reads up to "
+                f"{FORMAT}. Upgrade askahead."
+            )
+        if found.task != spec.task:
+            raise Refusal(
+                f"The store {where} holds a {found.task} model. Give this spec another `name`."
+            )
+
+    def create(self) -> None:
+        """Does nothing to a store that exists."""
+        self.storage.swap(_FORMAT_KEY, None, self._format.to_bytes())
+
+    def read(self, key: str, kind: type[D]) -> D | None:
+        return self._parse(key, self.storage.read(key), kind)
+
+    def pointer(self) -> Pointer:
+        return self.read(_POINTER_KEY, Pointer) or Pointer()
+
+    def live(self) -> Manifest | None:
+        version = self.pointer().version
+        return self.manifest(version) if version else None
+
+    def move_pointer(self, move: Move) -> bool:
+        """Moves it only if it still stands at `move.previous`, and says whether it did."""
+        stored = self.storage.read(_POINTER_KEY)
+        pointer = self._parse(_POINTER_KEY, stored, Pointer) or Pointer()
+        if pointer.version != move.previous:
+            return False
+        moved = Pointer(version=move.version, audit=[*pointer.audit, move])
+        return self.storage.swap(_POINTER_KEY, stored, moved.model_dump_json(indent=1).encode())
+
+    def add_version(self, manifest: Manifest, files: list[Path]) -> None:
+        """The manifest is written last: without it, a version does not exist."""
+        manifest_key = _key(manifest.version, _MANIFEST_FILE)
+        if self.storage.read(manifest_key) is not None:
+            return  # a step that is retried must not rewrite it
+        checksums = {}
+        for path in files:
+            content = path.read_bytes()
+            checksums[path.name] = hashlib.sha256(content).hexdigest()
+            self.storage.write(_key(manifest.version, path.name), content)
+        self.storage.write(manifest_key, manifest.model_copy(update={"files": checksums}).to_bytes())
+
+    def manifest(self, version: str) -> Manifest:
+        key = _key(version, _MANIFEST_FILE)
+        if manifest := self.read(key, Manifest):
+            return manifest
+        raise self._damaged(key, "is missing")
+
+    @contextmanager
+    def bundle(self, version: str) -> Iterator[Path]:
+        """A temporary folder with a version's files, each checked against its checksum."""
+        with tempfile.TemporaryDirectory(prefix="askahead-") as folder:
+            for name, checksum in self.manifest(version).files.items():
+                content = self.storage.read(_key(version, name))
+                if content is None:
+                    raise self._damaged(_key(version, name), "is missing")
+                if hashlib.sha256(content).hexdigest() != checksum:
+                    raise self._damaged(_key(version, name), "does not match its checksum")
+                Path(folder, Path(name).name).write_bytes(content)
+            yield Path(folder)
+
+    def _parse(self, key: str, content: bytes | None, kind: type[D]) -> D | None:
+        try:
+            return None if content is None else kind.model_validate_json(content)
+        except ValidationError as error:
+            raise self._damaged(key, "is not as askahead wrote it") from error
+
+    def _damaged(self, key: str, problem: str) -> AskaheadError:
+        return AskaheadError(
+            f"The store is damaged: {self.storage.locate(key)} {problem}. Restore it from a backup."
+        )
+
+
+def _key(version: str, file: str) -> str:
+    return f"versions/{version}/{file}"

@@ -1,0 +1,72 @@
+"""The keys that every task's spec has."""
+
+import hashlib
+import zoneinfo
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, Field, ValidationInfo, field_validator
+
+from askahead.documents import Settings
+from askahead.drift.settings import DriftSettings
+from askahead.errors import did_you_mean
+from askahead.release.settings import GateSettings
+from askahead.storage import is_s3
+from askahead.training.settings import TrainingSettings
+
+
+def _resolve(location: str, info: ValidationInfo) -> str:
+    if is_s3(location) or not info.context:
+        return location
+    if "://" in location:
+        raise ValueError("use a path or an s3:// URI")
+    return str((info.context["folder"] / Path(location).expanduser()).resolve())
+
+
+Location = Annotated[str, Field(min_length=1), AfterValidator(_resolve)]
+"""A path, which is relative to the spec's folder, or an S3 URI."""
+
+
+class Spec(Settings):
+    name: str = Field(max_length=100)
+    """The model's name, and its folder in the store."""
+    task: str
+    store: Location = Field("./store", validate_default=True)
+    timezone: str = "UTC"
+    """Where days begin and end, and where timestamps without an offset are."""
+    date_order: Literal["day_first", "month_first"] | None = None
+    """How to read 03/04/2026. By default the rest of the column settles it."""
+    columns: dict[str, str] = Field({})
+    """Our name for a column, and yours. `events.timestamp` names it for one table."""
+    drift: DriftSettings = DriftSettings()
+    training: TrainingSettings = TrainingSettings()
+    gate: GateSettings = GateSettings()
+
+    @field_validator("name")
+    @classmethod
+    def _fits_a_path(cls, name: str) -> str:
+        if not name[:1].isalnum() or not all(c.isalnum() or c in "._- " for c in name):
+            raise ValueError("start with a letter or digit, then use those, spaces and . _ -")
+        return name
+
+    @field_validator("timezone")
+    @classmethod
+    def _known_zone(cls, zone: str) -> str:
+        zones = {name.lower(): name for name in zoneinfo.available_timezones()}
+        if zone.lower() not in zones:
+            raise ValueError(
+                f"unknown time zone '{zone}'. {did_you_mean(zone, sorted(zones.values()))}"
+            )
+        return zones[zone.lower()]
+
+    @property
+    def fingerprint(self) -> str:
+        """Changes with any setting that changes what would be trained."""
+        shaping = self.model_dump_json(
+            exclude={
+                **dict.fromkeys(["name", "store", "data", "columns", "drift", "gate"], True),
+                "date_order": True,
+                "training": {"device", "min_rows"},
+            }
+        )
+        return hashlib.sha256(shaping.encode()).hexdigest()[:16]

@@ -1,0 +1,36 @@
+"""Keyed blobs in a folder or under an S3 prefix."""
+
+from pathlib import Path
+from typing import Protocol
+
+from askahead.storage.folder import Folder
+
+
+class Storage(Protocol):
+    """Every write is all or nothing: no reader ever sees part of a blob."""
+
+    def locate(self, key: str) -> str:
+        """The absolute path or URI of a key."""
+
+    def list_keys(self, prefix: str) -> list[str]:
+        """The keys below a folder-like prefix, sorted."""
+
+    def read(self, key: str) -> bytes | None:
+        """The blob, or None if there is none."""
+
+    def write(self, key: str, content: bytes) -> None: ...
+
+    def swap(self, key: str, expected: bytes | None, content: bytes) -> bool:
+        """Write only if the key still holds `expected` (None: nothing), and say whether it did."""
+
+
+def is_s3(location: str) -> bool:
+    return location.startswith("s3://")
+
+
+def open_storage(location: str) -> Storage:
+    if is_s3(location):
+        from askahead.storage.s3 import S3Prefix
+
+        return S3Prefix(location)
+    return Folder(Path(location))

@@ -1,0 +1,74 @@
+"""Storage in a local or mounted folder."""
+
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock
+
+from askahead.errors import Refusal
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a scratch path that takes the place of `path` once it is whole and on disk."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = path.with_name(f".{secrets.token_hex(4)}.{path.name}")
+    try:
+        yield scratch
+        _flush(scratch)
+        scratch.replace(path)
+        _flush(path.parent)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def _flush(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+class Folder:
+    def __init__(self, root: Path) -> None:
+        self._root = root
+
+    def locate(self, key: str) -> str:
+        return str(self._root / key)
+
+    def list_keys(self, prefix: str) -> list[str]:
+        with self._explained("read"):
+            files = [path for path in (self._root / prefix).rglob("[!.]*") if path.is_file()]
+        return sorted(path.relative_to(self._root).as_posix() for path in files)
+
+    def read(self, key: str) -> bytes | None:
+        with self._explained("read"):
+            try:
+                return (self._root / key).read_bytes()
+            except (FileNotFoundError, NotADirectoryError):
+                return None
+
+    def write(self, key: str, content: bytes) -> None:
+        with self._explained("written"), replacing(self._root / key) as scratch:
+            scratch.write_bytes(content)
+
+    def swap(self, key: str, expected: bytes | None, content: bytes) -> bool:
+        with self._explained("written"), FileLock(self._root / ".lock"):
+            unchanged = self.read(key) == expected
+            if unchanged:
+                self.write(key, content)
+            return unchanged
+
+    @contextmanager
+    def _explained(self, action: str) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise Refusal(
+                f"The store {self._root} cannot be {action}: {error.strerror or error}. "
+                "Check its permissions and free space, or set `store` to another folder."
+            ) from error

@@ -1,0 +1,85 @@
+"""Storage under an S3 prefix. Credentials and the endpoint come from boto3's usual sources."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import boto3
+from botocore.config import Config
+from botocore.exceptions import BotoCoreError, ClientError
+
+from askahead.errors import Refusal
+
+_LOST_THE_RACE = {"PreconditionFailed", "ConditionalRequestConflict"}
+
+
+class S3Prefix:
+    def __init__(self, uri: str) -> None:
+        self._bucket, _, prefix = uri.removeprefix("s3://").partition("/")
+        self._prefix = f"{prefix.rstrip('/')}/" if prefix else ""
+        with self._explained("opened", ""):
+            self._client = boto3.client(
+                "s3", config=Config(connect_timeout=10, retries={"mode": "standard"})
+            )
+
+    def locate(self, key: str) -> str:
+        return f"s3://{self._bucket}/{self._prefix}{key}"
+
+    def list_keys(self, prefix: str) -> list[str]:
+        with self._explained("listed", prefix):
+            pages = self._client.get_paginator("list_objects_v2").paginate(
+                Bucket=self._bucket, Prefix=self._prefix + prefix
+            )
+            found = [item["Key"] for page in pages for item in page.get("Contents", [])]
+        return sorted(key.removeprefix(self._prefix) for key in found if not key.endswith("/"))
+
+    def read(self, key: str) -> bytes | None:
+        return self._read_with_tag(key)[0]
+
+    def download(self, key: str, target: Path) -> None:
+        with self._explained("read", key):
+            self._client.download_file(self._bucket, self._prefix + key, str(target))
+
+    def write(self, key: str, content: bytes) -> None:
+        with self._explained("written", key):
+            self._put(key, content)
+
+    def swap(self, key: str, expected: bytes | None, content: bytes) -> bool:
+        current, tag = self._read_with_tag(key)
+        if current != expected:
+            return False
+        with self._explained("written", key):
+            try:
+                self._put(key, content, **({"IfMatch": tag} if tag else {"IfNoneMatch": "*"}))
+            except ClientError as error:
+                if error.response["Error"]["Code"] not in _LOST_THE_RACE:
+                    raise
+                # boto3 repeats a write whose reply was lost, and then loses the race to itself.
+                return self.read(key) == content
+        return True
+
+    def _read_with_tag(self, key: str) -> tuple[bytes | None, str | None]:
+        with self._explained("read", key):
+            try:
+                reply = self._client.get_object(Bucket=self._bucket, Key=self._prefix + key)
+            except self._client.exceptions.NoSuchKey:
+                return None, None
+            return reply["Body"].read(), reply["ETag"]
+
+    def _put(self, key: str, content: bytes, **options: Any) -> None:
+        if key.endswith(".html"):  # or a browser would download the report, not show it
+            options["ContentType"] = "text/html; charset=utf-8"
+        self._client.put_object(
+            Bucket=self._bucket, Key=self._prefix + key, Body=content, **options
+        )
+
+    @contextmanager
+    def _explained(self, action: str, key: str) -> Iterator[None]:
+        try:
+            yield
+        except (BotoCoreError, ClientError) as error:
+            raise Refusal(
+                f"{self.locate(key)} cannot be {action}: {str(error).rstrip('.')}. Check that the "
+                "bucket exists, and the AWS credentials and AWS_ENDPOINT_URL in the environment."
+            ) from error

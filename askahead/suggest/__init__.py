@@ -1,0 +1,1 @@
+"""The suggest task: what will this user ask, before they type?"""

@@ -1,0 +1,94 @@
+"""The keys that a `suggest` spec adds."""
+
+from typing import Any, Literal
+
+from pydantic import Field, PositiveInt, field_validator, model_validator
+
+from askahead.data.schema import column_key
+from askahead.data.values import Kind
+from askahead.documents import Settings
+from askahead.spec import Location, Spec
+from askahead.training.settings import OptimizerSettings
+
+
+class DataSettings(Settings):
+    requests: Location
+    events: Location | None = None
+
+
+class FeatureSettings(Settings):
+    ignore: list[str] = Field([])
+    """Columns that are not features."""
+    categorical: list[str] = Field([])
+    """Columns to take exactly as written, even where they look like numbers."""
+    numeric: list[str] = Field([])
+    multi_valued: list[str] = Field([])
+    """Columns whose cells list several values, between `|`, `;` or `,`."""
+    not_leaks: list[str] = Field([])
+    """Columns that all but determine the intent, and really are known before the user asks."""
+
+    @field_validator("*")
+    @classmethod
+    def _as_keys(cls, names: list[str]) -> list[str]:
+        return sorted(map(column_key, names))
+
+    def kind(self, key: str) -> Kind:
+        kinds: tuple[Kind, ...] = ("categorical", "numeric", "multi_valued")
+        return next((kind for kind in kinds if key in getattr(self, kind)), "auto")
+
+
+class ModelSettings(OptimizerSettings):
+    preset: Literal["default", "paper"] = "default"
+    """Sets the defaults of the other keys."""
+    embedding_size: int | None = Field(64, ge=1, le=1024)
+    """null takes the paper's 6 * N ** 0.25 for a vocabulary of N."""
+    cross_layers: int = Field(3, ge=0, le=16)
+    hidden_sizes: list[PositiveInt] = Field([256], min_length=1, max_length=16)
+    dropout: float = Field(0.3, ge=0, lt=1)
+    feature_dropout: float = Field(0.15, ge=0, lt=1)
+    """The chance that a feature is left out of a training row, as if it had been retired."""
+    min_count: int = Field(3, ge=1)
+    """A feature value or an event that training sees less often counts as unseen."""
+    trace_length: int = Field(50, ge=1, le=2000)
+    """How many of a user's last events the LSTM reads."""
+    past_intents: int = Field(100, ge=0, le=2000)
+    """How many of a user's own last intents count towards the next. 0 turns the term off."""
+    history_days: int = Field(365, ge=1, le=3650)
+    """Older events and past intents are forgotten."""
+    time_aware: bool = True
+    """Whether the model sees the hour, the weekday and the age of each event."""
+    ratio_loss_share: float = Field(0.0, ge=0, le=1)
+    """1 is the ratio-sensitive loss, 0 is cross-entropy, and anything between is a blend."""
+    tree_loss_weight: float = Field(0.3, ge=0)
+    """The weight of the cross-entropy at each upper level of the intent tree."""
+    half_life_days: float | None = Field(60, gt=0)
+    """A training row this old counts half as much as the newest. null weighs all alike."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _apply_preset(cls, given: Any) -> Any:
+        wants_paper = isinstance(given, dict) and given.get("preset") == "paper"
+        return _PAPER | given if wants_paper else given
+
+
+_PAPER = {  # section 5.4, with everything that the paper does not have turned off
+    "embedding_size": None,
+    "hidden_sizes": [1024, 512, 512],
+    "trace_length": 300,
+    "ratio_loss_share": 1.0,
+    "learning_rate": 0.01,
+    "min_steps_per_epoch": 1,
+    "weight_decay": 0.0,
+    "average_epochs": 0.0,
+    "feature_dropout": 0.0,
+    "past_intents": 0,
+    "time_aware": False,
+    "tree_loss_weight": 0.0,
+    "half_life_days": None,
+}
+
+
+class SuggestSpec(Spec):
+    data: DataSettings
+    features: FeatureSettings = FeatureSettings()
+    model: ModelSettings = ModelSettings()

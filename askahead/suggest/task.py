@@ -1,0 +1,87 @@
+"""The suggest task, behind the interface of `askahead.task`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from askahead.data.schema import TableSchema
+from askahead.release.metrics import Scorecard
+from askahead.suggest.spec import SuggestSpec
+
+if TYPE_CHECKING:
+    from askahead.data.snapshot import Rows, Snapshot
+    from askahead.data.split import Split
+    from askahead.drift.views import View
+    from askahead.intent_tree import IntentTree
+    from askahead.suggest.examples import Array
+    from askahead.task import Scorer
+    from askahead.training.summary import OnProgress, TrainingSummary
+
+
+@dataclass(frozen=True)
+class SuggestTask:
+    spec: SuggestSpec
+
+    scorecard = Scorecard(main="mrr@6", guards=("hr@1", "hr@6"), others=("mrr", "map"))
+
+    @property
+    def days_needed(self) -> int:
+        drift = self.spec.drift
+        windows = (self.spec.training.window_days, drift.reference_days, drift.window_days)
+        return max(windows) + self.spec.model.history_days
+
+    def sources(self) -> list[tuple[TableSchema, str]]:
+        spec = self.spec
+        requests = TableSchema(
+            "requests",
+            required=("user_id", "timestamp", "intent"),
+            optional=("request_id",),
+            identity=("request_id",),
+            has_features=True,
+            ignored=frozenset(spec.features.ignore),
+            verbatim=frozenset(spec.features.categorical + spec.features.multi_valued),
+            renamed=spec.columns,
+        )
+        events = TableSchema("events", ("user_id", "timestamp", "event"), renamed=spec.columns)
+        tables = [(requests, spec.data.requests), (events, spec.data.events)]
+        return [(schema, location) for schema, location in tables if location]
+
+    def leak_candidates(self, snapshot: Snapshot) -> list[str]:
+        return [key for key in snapshot.info.features if key not in self.spec.features.not_leaks]
+
+    def drift_views(self, snapshot: Snapshot, days: int) -> Iterator[View]:
+        from askahead.suggest.views import drift_views
+
+        return drift_views(self.spec, snapshot, days)
+
+    def build_features(self, snapshot: Snapshot, split: Split, features: Path) -> str:
+        from askahead.suggest.features import build_features
+
+        encoder = build_features(self.spec, snapshot, split, features)
+        values = sum(len(vocabulary.values) for vocabulary in encoder.vocabularies)
+        return f"{values:,} feature values, {len(encoder.events):,} kinds of event"
+
+    def intent_centroids(self, features: Path) -> tuple[list[str], Array]:
+        from askahead.suggest.centroids import intent_centroids
+
+        return intent_centroids(features)
+
+    def train(
+        self, features: Path, tree: IntentTree, bundle: Path, on_progress: OnProgress
+    ) -> TrainingSummary:
+        from askahead.suggest.train import train
+
+        return train(self.spec, features, tree, bundle, on_progress)
+
+    def load_model(self, bundle: Path) -> Scorer:
+        from askahead.suggest.scorers import Suggester
+
+        return Suggester(bundle)
+
+    def baselines(self, snapshot: Snapshot, train: Rows) -> dict[str, Scorer]:
+        from askahead.suggest.scorers import OwnPastIntents
+
+        return {"own past intents": OwnPastIntents(snapshot.examples, train)}

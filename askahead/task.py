@@ -1,0 +1,72 @@
+"""What a task must provide. The DAG, the gate, the store and the report know no more of it."""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Protocol
+
+from askahead.data.schema import TableSchema
+from askahead.spec import Spec
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+    from askahead.data.snapshot import Rows, Snapshot, Table
+    from askahead.data.split import Split
+    from askahead.drift.views import View
+    from askahead.intent_tree import IntentTree
+    from askahead.release.metrics import Scorecard
+    from askahead.training.summary import OnProgress, TrainingSummary
+
+
+class Scorer(Protocol):
+    """A model or a baseline."""
+
+    @property
+    def intents(self) -> list[str]: ...
+
+    def scores(
+        self, table: "Table", rows: "Rows", snapshot: "Snapshot"
+    ) -> "Iterator[NDArray[np.float32]]":
+        """A score for each of `intents`, for the rows in order, a batch at a time.
+
+        What came before each row is looked up in `snapshot`.
+        """
+
+
+class Task(Protocol):
+    """Methods import heavy libraries when called, so that each step loads only its own."""
+
+    @property
+    def spec(self) -> Spec: ...
+
+    @property
+    def scorecard(self) -> "Scorecard": ...
+
+    @property
+    def days_needed(self) -> int:
+        """How far before its date a run reads."""
+
+    def sources(self) -> list[tuple[TableSchema, str]]:
+        """Each table and where it is. The first holds the labels."""
+
+    def leak_candidates(self, snapshot: "Snapshot") -> list[str]:
+        """The features that must not give the label away."""
+
+    def drift_views(self, snapshot: "Snapshot", days: int) -> "Iterator[View]":
+        """What to watch for drift, over the snapshot's last `days`."""
+
+    def build_features(self, snapshot: "Snapshot", split: "Split", features: Path) -> str:
+        """Write what training needs into `features`, and describe it in a few words."""
+
+    def intent_centroids(self, features: Path) -> "tuple[list[str], NDArray[Any]]": ...
+
+    def train(
+        self, features: Path, tree: "IntentTree", bundle: Path, on_progress: "OnProgress"
+    ) -> "TrainingSummary":
+        """Write everything that `load_model` needs into `bundle`."""
+
+    def load_model(self, bundle: Path) -> Scorer: ...
+
+    def baselines(self, snapshot: "Snapshot", train: "Rows") -> Mapping[str, Scorer]:
+        """Simple rivals to show beside popularity."""

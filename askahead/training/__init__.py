@@ -1,0 +1,1 @@
+"""The training loop and the export, shared by every task."""

@@ -1,0 +1,20 @@
+"""Where training runs, and at what precision."""
+
+import torch
+
+from askahead.errors import Refusal
+
+
+def choose_device(wanted: str) -> torch.device:
+    if wanted == "cuda" and not torch.cuda.is_available():
+        raise Refusal(
+            "The spec says `training.device: cuda`, but torch finds no GPU. "
+            "Install a CUDA build of torch, or set the device to auto."
+        )
+    return torch.device("cuda" if wanted != "cpu" and torch.cuda.is_available() else "cpu")
+
+
+def precision_for(device: torch.device) -> torch.dtype:
+    if device.type != "cuda":
+        return torch.float32
+    return torch.bfloat16 if torch.cuda.is_bf16_supported(False) else torch.float16

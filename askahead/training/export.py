@@ -1,0 +1,42 @@
+"""From a torch model to the ONNX file that ships, and the check that the two agree."""
+
+import warnings
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import nn
+
+from askahead.release.runtime import MODEL_FILE, Inputs, OnnxModel
+
+WEIGHTS_FILE = "weights.safetensors"
+
+
+def export_onnx(
+    model: nn.Module, example: Inputs, axes: Mapping[str, str | None], bundle: Path
+) -> None:
+    """`axes` lists the model's inputs in order, and names each one's second axis if it varies."""
+    dynamic = {name: {0: "rows"} | ({1: axis} if axis else {}) for name, axis in axes.items()}
+    with warnings.catch_warnings(action="ignore"):  # they foretell what export_error measures
+        torch.onnx.export(
+            model,
+            tuple(torch.from_numpy(example[name]) for name in axes),
+            bundle / MODEL_FILE,
+            input_names=list(axes),
+            output_names=["scores"],
+            dynamic_axes=dynamic | {"scores": {0: "rows"}},
+            opset_version=18,
+            dynamo=False,  # the newer exporter fixes an LSTM's length at the example's
+        )
+
+
+@torch.no_grad()
+def export_error(model: nn.Module, batches: Iterable[Inputs], bundle: Path) -> float:
+    """The largest gap between the model's scores and the bundle's. NaN if either gives NaN."""
+    exported = OnnxModel(bundle)
+    gaps = [
+        np.abs(model(*map(torch.from_numpy, batch.values())).numpy() - exported.scores(batch)).max()
+        for batch in batches
+    ]
+    return float(np.max(gaps))

@@ -1,0 +1,1 @@
+"""One KFP component a file. Each reads artifacts, calls the library and writes artifacts."""

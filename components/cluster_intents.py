@@ -1,0 +1,17 @@
+from kfp.dsl import Artifact, Dataset, Input, Output
+
+from askahead.components.base import component
+
+
+@component
+def cluster_intents(night: str, features: Input[Dataset], tree: Output[Artifact]) -> None:
+    """Group the intents by their centroids."""
+    from pathlib import Path
+
+    from askahead.intent_tree import IntentTree
+    from askahead.night.context import running
+
+    with running(night, "intent tree") as step:
+        clustered = IntentTree.cluster(*step.task.intent_centroids(Path(features.path)))
+        clustered.save(tree.path)
+        step.say(f"{len(clustered.intents):,} intents in {clustered.group_count:,} groups")

@@ -1,0 +1,36 @@
+from kfp.dsl import Artifact, Dataset, Input, Model
+
+from askahead.components.base import component
+
+
+@component
+def deploy(
+    night: str,
+    snapshot: Input[Dataset],
+    decision: Input[Artifact],
+    bundle: Input[Model],
+    evaluation: Input[Artifact],
+    verdict: Input[Artifact],
+) -> None:
+    """Store the candidate as a version, and move the live pointer if it passed."""
+    from pathlib import Path
+
+    from askahead.data.snapshot import Snapshot
+    from askahead.drift.findings import Decision
+    from askahead.night.context import running
+    from askahead.release.deployment import promote, store_candidate
+    from askahead.release.findings import Evaluation, Verdict
+
+    with running(night, "deploy") as step:
+        run_id, judged = step.night.run_id, Verdict.load(verdict.path)
+        version = step.record.candidate_version = store_candidate(
+            step.task,
+            step.store,
+            run_id,
+            Snapshot(snapshot.path),
+            Path(bundle.path),
+            Evaluation.load(evaluation.path),
+            judged,
+        )
+        live = judged.passed and promote(step.store, version, Decision.load(decision.path), run_id)
+        step.say(f"{version} is {'live' if live else 'stored, and not live'}")

@@ -1,0 +1,34 @@
+from kfp.dsl import Artifact, Dataset, Input, Model, Output
+
+from askahead.components.base import component
+
+
+@component
+def evaluate(
+    night: str,
+    snapshot: Input[Dataset],
+    decision: Input[Artifact],
+    bundle: Input[Model],
+    evaluation: Output[Artifact],
+) -> None:
+    """Score the exported bundle, the live one and the baselines on the same holdout."""
+    from contextlib import nullcontext
+    from pathlib import Path
+
+    from askahead.data.snapshot import Snapshot
+    from askahead.data.split import split_rows
+    from askahead.drift.findings import Decision
+    from askahead.night.context import running
+    from askahead.release.evaluation import evaluate
+
+    with running(night, "evaluate") as step:
+        data, decided = Snapshot(snapshot.path), Decision.load(decision.path)
+        split = split_rows(data, step.spec.training, decided.holdout_rows)
+        rival = decided.live_version
+        with step.store.bundle(rival) if rival else nullcontext() as live:
+            found = evaluate(step.task, data, split, Path(bundle.path), live)
+        found.save(evaluation.path)
+        step.record.evaluation = found
+        main = step.task.scorecard.main
+        scores = ", ".join(f"{name} {metrics[main]:.3f}" for name, metrics in found.metrics.items())
+        step.say(f"{main.upper()}: {scores}")

@@ -1,0 +1,32 @@
+"""One night: ingest, validate, detect drift and, only if that calls for it, retrain."""
+
+from kfp import dsl
+
+from askahead.components.build_features import build_features
+from askahead.components.cluster_intents import cluster_intents
+from askahead.components.deploy import deploy
+from askahead.components.detect_drift import detect_drift
+from askahead.components.evaluate import evaluate
+from askahead.components.gate import gate
+from askahead.components.ingest import ingest
+from askahead.components.report import report
+from askahead.components.train import train
+from askahead.components.validate import validate
+
+
+@dsl.pipeline(name="askahead-nightly")
+def nightly(night: str) -> None:
+    with dsl.ExitHandler(report(night=night)):
+        snapshot = ingest(night=night).outputs["snapshot"]
+        validated = validate(night=night, snapshot=snapshot)
+        drift = detect_drift(night=night, snapshot=snapshot).after(validated)
+        tonight = {"night": night, "snapshot": snapshot, "decision": drift.outputs["decision"]}
+
+        # On the return value: the local runner silently skips an If on a named output.
+        with dsl.If(drift.outputs["Output"] == True, name="retrain"):  # noqa: E712
+            features = build_features(**tonight).outputs["features"]
+            tree = cluster_intents(night=night, features=features).outputs["tree"]
+            trained = train(night=night, features=features, tree=tree).outputs
+            evaluation = evaluate(**tonight, bundle=trained["bundle"]).outputs["evaluation"]
+            verdict = gate(night=night, evaluation=evaluation, training=trained["training"]).output
+            deploy(**tonight, bundle=trained["bundle"], evaluation=evaluation, verdict=verdict)
