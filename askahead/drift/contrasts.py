@@ -2,7 +2,7 @@
 
 import datetime as dt
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -103,11 +103,27 @@ def _strongest(
     for aspect in aspects(profile, profile.tally_of(cells)):
         history = History(profile.days, aspect.history, settings.min_effect, chance)
         reference = history.reference_for(aspect.current, weekdays)
-        contrasts.append(Contrast(profile.name, profile.kind, aspect, reference))
+        contrast = Contrast(profile.name, profile.kind, aspect, reference)
+        contrasts.append(_worth_a_retrain(contrast, settings.min_share))
     presence = contrasts[0]
     if presence.excess >= 1:  # the plainest account, where it holds
         return presence
     return max((each for each in contrasts if not each.is_improvement), key=lambda c: c.excess)
+
+
+def _worth_a_retrain(contrast: Contrast, min_share: float) -> Contrast:
+    """Raises the limit to where `min_share` of the rows would have moved.
+
+    The distance is steep near zero: a feature that is absent from 6% of rows on some days and
+    from none on others would pass for drift. What is new or gone counts at any share.
+    """
+    new_intents = contrast.kind == "intents" and contrast.aspect.name == "novelty"
+    before, after = contrast.before, contrast.after
+    moved = np.abs(before / before.sum() - after / after.sum()).sum() / 2
+    if new_intents or contrast.change in ("appeared", "vanished") or contrast.excess < 1:
+        return contrast
+    limit = max(contrast.reference.limit, distance(before, after) * min_share / moved)
+    return replace(contrast, reference=replace(contrast.reference, limit=limit))
 
 
 def _never_present(view: View, baseline: Baseline) -> Profile:

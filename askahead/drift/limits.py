@@ -12,6 +12,9 @@ from askahead.drift.views import Counts
 
 _MIN_BLOCK_ROWS = 300  # a reference of one small Sunday could never show a change
 _DAY_SPREADS = 2.5
+_CONFIRMING_CHANCE = 0.002
+_UNMISTAKABLE = 1.5  # times the limit; a lesser change may be one odd day
+_TYPICAL_STEP = 0.7  # a quantile, below the steps that weekends and launches make
 _WEEK = dt.timedelta(7)
 
 
@@ -70,10 +73,16 @@ class History:
                 limit = self._limit(usual, current, len(alike), 1)
                 return Reference(usual, self._days[alike[0]], limit, same_weekdays=True)
         limit = self._limit(total, current, len(steady), 1)
+        last = self._blocks[-1]
+        if distance(total, current) >= limit and not _plainly_differ(last, current):
+            # A change too slight to be placed, which the live model has already seen.
+            return Reference(last, self._days[self._starts[-1]], self._limit(last, current, 1, 1))
         return Reference(total, self._days[self._starts[first]], limit)
 
     def _limit(self, first: Counts, second: Counts, first_days: int, second_days: int) -> float:
-        between_days = self._day_variance * (1 / first_days + 1 / second_days)
+        # A small day is the work of few people and causes, and so strays further than a full one.
+        full_days = min(second_days, second.sum() / self._blocks.sum(axis=1).mean())
+        between_days = self._day_variance * (1 / first_days + 1 / full_days)
         noise = sampling_noise(first, second, self._chance)
         return max(self._min_effect, float(np.sqrt(noise**2 + _DAY_SPREADS**2 * between_days)))
 
@@ -97,7 +106,7 @@ class History:
                 )
                 for cut in range(first + 1, count)
             ]
-            if max(excesses) > 1:
+            if max(excesses) > _UNMISTAKABLE:
                 return first + 1 + int(np.argmax(excesses))
         return 0
 
@@ -108,6 +117,10 @@ class History:
             day.weekday() for day in by_day
         }
         return whole_week and all(self._excess(*pair, 1, 1) <= 1 for pair in pairs)
+
+
+def _plainly_differ(first: Counts, second: Counts) -> bool:
+    return distance(first, second) > sampling_noise(first, second, _CONFIRMING_CHANCE)
 
 
 def _block_starts(rows: Counts) -> list[int]:
@@ -124,13 +137,15 @@ def _block_starts(rows: Counts) -> list[int]:
 def _day_variance(blocks: Counts) -> float:
     """How much real days differ, beyond sampling, as a squared distance for one day.
 
-    The median step between neighbours is not moved by a lasting change, as a spread would be.
+    A typical step between neighbours is not moved by a lasting change, as a spread would be.
     """
     steps = [
         distance(*pair) ** 2 - _freedom(*pair) * _variance_unit(*pair)
         for pair in itertools.pairwise(blocks)
     ]
-    return max(0, float(np.median(steps)) / 2) if len(steps) >= 3 else 0
+    if len(steps) < 3:
+        return 0
+    return max(0, float(np.quantile(steps, _TYPICAL_STEP, method="lower")) / 2)
 
 
 def _freedom(first: Counts, second: Counts) -> int:

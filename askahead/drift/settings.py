@@ -12,6 +12,8 @@ class DriftSettings(Settings):
     """The live model's last days, which they are compared with."""
     min_effect: float = Field(0.05, gt=0, lt=1)
     """The smallest Jensen-Shannon distance that is worth a retrain."""
+    min_share: float = Field(0.1, ge=0, lt=1)
+    """The smallest share of rows that must move, unless something is new or gone."""
     false_alarm_rate: float = Field(0.005, gt=0, lt=1)
     """The share of quiet nights on which sampling noise may flag something."""
     max_model_age_days: int = Field(30, ge=1)

@@ -68,7 +68,9 @@ def open_night(spec: Spec, store: Store, date: dt.date | None, force: bool) -> N
 
 def _drive(night: Night, work: Path, log: Path, on_progress: Callable[[Progress], None]) -> None:
     night.save(work / "night.json")
-    environment = os.environ | {
+    environment = {
+        "OMP_WAIT_POLICY": "PASSIVE",  # spinning threads train ten times slower on a busy machine
+        **os.environ,
         "TMPDIR": str(work),  # so that a killed step leaves nothing behind
         "PYTHONSAFEPATH": "1",  # a folder named askahead in the working directory is not us
         "PYTHONUNBUFFERED": "1",

@@ -44,12 +44,12 @@ class ModelSettings(OptimizerSettings):
     """null takes the paper's 6 * N ** 0.25 for a vocabulary of N."""
     cross_layers: int = Field(3, ge=0, le=16)
     hidden_sizes: list[PositiveInt] = Field([256], min_length=1, max_length=16)
-    dropout: float = Field(0.3, ge=0, lt=1)
-    feature_dropout: float = Field(0.15, ge=0, lt=1)
+    dropout: float = Field(0.4, ge=0, lt=1)
+    feature_dropout: float = Field(0.1, ge=0, lt=1)
     """The chance that a feature is left out of a training row, as if it had been retired."""
     min_count: int = Field(3, ge=1)
     """A feature value or an event that training sees less often counts as unseen."""
-    trace_length: int = Field(50, ge=1, le=2000)
+    trace_length: int = Field(30, ge=1, le=2000)
     """How many of a user's last events the LSTM reads."""
     past_intents: int = Field(100, ge=0, le=2000)
     """How many of a user's own last intents count towards the next. 0 turns the term off."""
@@ -61,7 +61,7 @@ class ModelSettings(OptimizerSettings):
     """1 is the ratio-sensitive loss, 0 is cross-entropy, and anything between is a blend."""
     tree_loss_weight: float = Field(0.3, ge=0)
     """The weight of the cross-entropy at each upper level of the intent tree."""
-    half_life_days: float | None = Field(60, gt=0)
+    half_life_days: float | None = Field(45, gt=0)
     """A training row this old counts half as much as the newest. null weighs all alike."""
 
     @model_validator(mode="before")

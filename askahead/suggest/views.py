@@ -29,7 +29,7 @@ def _events_view(snapshot: Snapshot, days: int) -> View:
 
     A user's events come in bursts, so counting them all would overstate the evidence.
     """
-    in_window = f"day >= '{snapshot.first_of(days)}'"
+    in_window = f"day BETWEEN '{snapshot.first_of(days)}' AND '{snapshot.info.date}'"
     with sql.connect() as db:
         sample = db.sql(
             f"""SELECT day, event

@@ -28,7 +28,7 @@ class OptimizerSettings(Settings):
     learning_rate: float = Field(0.005, gt=0)
     learning_rate_decay: float = Field(0.9, gt=0, le=1)
     """The learning rate is multiplied by this after each epoch."""
-    weight_decay: float = Field(0.05, ge=0)
+    weight_decay: float = Field(0.2, ge=0)
     gradient_clip: float = Field(5.0, gt=0)
     average_epochs: float = Field(1.0, ge=0)
     """The weights that ship are a moving average over about this many epochs. 0 turns it off."""
