@@ -1,6 +1,5 @@
-from kfp.dsl import Artifact, Input, Output
-
 from askahead.components.base import component
+from kfp.dsl import Artifact, Input, Output
 
 
 @component

@@ -1,6 +1,5 @@
-from kfp.dsl import Dataset, Output
-
 from askahead.components.base import component
+from kfp.dsl import Dataset, Output
 
 
 @component

@@ -1,7 +1,5 @@
 """One night: ingest, validate, detect drift and, only if that calls for it, retrain."""
 
-from kfp import dsl
-
 from askahead.components.build_features import build_features
 from askahead.components.cluster_intents import cluster_intents
 from askahead.components.deploy import deploy
@@ -12,6 +10,7 @@ from askahead.components.ingest import ingest
 from askahead.components.report import report
 from askahead.components.train import train
 from askahead.components.validate import validate
+from kfp import dsl
 
 
 @dsl.pipeline(name="askahead-nightly")

@@ -45,7 +45,9 @@ def run(
     spec_path: SpecPath,
     date: Annotated[
         str | None,
-        typer.Option(help="YYYY-MM-DD, or 'latest' for the newest day in the data.", show_default="yesterday"),
+        typer.Option(
+            help="YYYY-MM-DD, or 'latest' for the newest day in the data.", show_default="yesterday"
+        ),
     ] = None,
     force: Annotated[bool, typer.Option("--force", help="Retrain without drift.")] = False,
     runner: Annotated[Literal["local"], typer.Option(help="Where the steps run.")] = "local",
@@ -75,7 +77,9 @@ def backfill(
     if nights < 1:
         raise Refusal(f"--from {start} is after --to {end}. Swap them.")
     if nights > MAX_BACKFILL_NIGHTS:
-        raise Refusal(f"That is {nights:,} nights; the limit is {MAX_BACKFILL_NIGHTS:,}. Narrow it.")
+        raise Refusal(
+            f"That is {nights:,} nights; the limit is {MAX_BACKFILL_NIGHTS:,}. Narrow it."
+        )
     results = _replay(spec, (start + dt.timedelta(n) for n in range(nights)), quiet=as_json)
     if as_json:
         print(json.dumps([result.public() for result in results]))

@@ -101,7 +101,9 @@ def _delimited(file: SourceFile, schema: TableSchema) -> tuple[list[str], str]:
 
 def _source(file: SourceFile) -> str:
     compression = "gzip" if file.gzipped else "uncompressed"
-    return f"{sql.file_literal(file.path)}, compression = '{compression}', hive_partitioning = false"
+    return (
+        f"{sql.file_literal(file.path)}, compression = '{compression}', hive_partitioning = false"
+    )
 
 
 def _as_text(names: list[str]) -> str:

@@ -16,7 +16,9 @@ _FORMULA = r"^([=+@\t\r]|-.*[^\d.])"
 
 def check_output(path: Path) -> None:
     if extension(path.name) not in FORMATS:
-        raise Refusal(f"Cannot tell the format of {path}. End it in .parquet, .csv, .tsv or .jsonl.")
+        raise Refusal(
+            f"Cannot tell the format of {path}. End it in .parquet, .csv, .tsv or .jsonl."
+        )
 
 
 def write_table(table: pa.Table, path: Path) -> None:
@@ -31,7 +33,9 @@ def write_table(table: pa.Table, path: Path) -> None:
     }[FORMATS[suffix]]
     if FORMATS[suffix] == "parquet" and compression == "gzip":
         raise Refusal(f"Parquet is compressed already. Leave the .gz off {path}.")
-    columns = [_as_cell(field) if FORMATS[suffix] == "csv" else field.name for field in table.schema]
+    columns = [
+        _as_cell(field) if FORMATS[suffix] == "csv" else field.name for field in table.schema
+    ]
     try:
         with sql.connect() as db, replacing(path.absolute()) as scratch:
             db.register("result", table)

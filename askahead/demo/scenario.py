@@ -58,7 +58,9 @@ def _write_logs(folder: Path) -> None:
     bot = Bot(users=1_500, seed=0)
     for days in range((_LOGGING_FAULT - _FIRST_DAY).days + 1):
         date = _FIRST_DAY + dt.timedelta(days)
-        campaign = {"winter_sale": "coupon_problem"} if date < _LAUNCH else {"wallet": "payment_help"}
+        campaign = (
+            {"winter_sale": "coupon_problem"} if date < _LAUNCH else {"wallet": "payment_help"}
+        )
         requests, events = bot.day(date, _ROWS_A_DAY, campaign)
         if date == _LOGGING_FAULT:
             requests["intent"] = requests["intent"].sample(frac=1, random_state=0).to_numpy()

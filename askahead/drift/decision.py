@@ -74,7 +74,9 @@ def decide(night: Situation) -> Decision:
     least = night.spec.gate.min_rows
     usable, needed, share = _rows_to_judge_by(night, rule, window_rows)
     if usable < needed:
-        wait = f"But judging a candidate takes {needed:,} new labelled rows, and there are {usable:,}."
+        wait = (
+            f"But judging a candidate takes {needed:,} new labelled rows, and there are {usable:,}."
+        )
         return decision("too_few_rows", f"{reason} {wait} Waiting for more.")
     full = max(_FULL_HOLDOUT, window_rows * _FULL_HOLDOUT_SHARE)
     return decision(rule, reason, int(max(least, min(usable * share, full))))
@@ -102,7 +104,9 @@ def _wait_after_last_candidate(night: Situation, new_rows: int) -> str | None:
         return None
     tried = last.decision
     retry_date = last.date + dt.timedelta(night.spec.drift.retry_days)
-    same_cause = tried.fingerprint == night.spec.fingerprint and {*night.drifted} <= {*tried.drifted}
+    same_cause = tried.fingerprint == night.spec.fingerprint and {*night.drifted} <= {
+        *tried.drifted
+    }
     if not same_cause or new_rows >= 2 * max(1, tried.new_rows) or night.date >= retry_date:
         return None
     return (

@@ -49,7 +49,9 @@ class Reference:
 class History:
     """One aspect of one view over the reference days."""
 
-    def __init__(self, days: list[dt.date], counts: Counts, min_effect: float, chance: float) -> None:
+    def __init__(
+        self, days: list[dt.date], counts: Counts, min_effect: float, chance: float
+    ) -> None:
         self._days = days
         self._counts = counts
         self._min_effect = min_effect

@@ -1,4 +1,4 @@
-"""Progress from inside a step. It travels as marked lines on stdout, which every runner passes on."""
+"""Progress from inside a step, as marked lines on stdout, which every runner passes on."""
 
 from typing import Self
 

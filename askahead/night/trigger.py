@@ -1,4 +1,4 @@
-"""Gathers what the retrain decision rests on: the live model, tonight's drift and earlier nights."""
+"""Gathers what the retrain decision rests on: the live model, the drift and earlier nights."""
 
 import itertools
 

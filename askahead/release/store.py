@@ -119,7 +119,9 @@ class Store:
             content = path.read_bytes()
             checksums[path.name] = hashlib.sha256(content).hexdigest()
             self.storage.write(_key(manifest.version, path.name), content)
-        self.storage.write(manifest_key, manifest.model_copy(update={"files": checksums}).to_bytes())
+        self.storage.write(
+            manifest_key, manifest.model_copy(update={"files": checksums}).to_bytes()
+        )
 
     def manifest(self, version: str) -> Manifest:
         key = _key(version, _MANIFEST_FILE)

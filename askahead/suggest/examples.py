@@ -67,7 +67,12 @@ class Examples:
             horizon,
         )
         past, past_age = _recent(
-            self.past_ids, self.past_times, self.past_spans[rows], encoder.past_intents, now, horizon
+            self.past_ids,
+            self.past_times,
+            self.past_spans[rows],
+            encoder.past_intents,
+            now,
+            horizon,
         )
         start, stop = self.bag_spans[rows].T
         return {

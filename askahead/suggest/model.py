@@ -78,7 +78,9 @@ class AttendedTrace(nn.Module):
         super().__init__()
         self.embed = embedding(events, settings.embedding_size)
         self.size = size = self.embed.embedding_dim
-        self.age = nn.Sequential(Age(), nn.Linear(_AGE_SCALES, size)) if settings.time_aware else None
+        self.age = (
+            nn.Sequential(Age(), nn.Linear(_AGE_SCALES, size)) if settings.time_aware else None
+        )
         self.lstm = nn.LSTM(size, size, batch_first=True)
         self.key = nn.Linear(size, size, bias=False)
         self.query = nn.Linear(bag_size, size, bias=False)
@@ -155,7 +157,9 @@ class ADMSCN(nn.Module):
         self.dropout = nn.Dropout(settings.dropout)
         self.size = size + settings.hidden_sizes[-1] + self.trace.size
         self.output = nn.Linear(self.size, intents)
-        self.past = PastIntents(intents, self.bag.size, self.size) if settings.past_intents else None
+        self.past = (
+            PastIntents(intents, self.bag.size, self.size) if settings.past_intents else None
+        )
 
     def read(
         self,

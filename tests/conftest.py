@@ -1,0 +1,58 @@
+import os
+import shutil
+import uuid
+
+os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")  # the tests run side by side
+
+import boto3
+import pytest
+from hypothesis import settings
+from moto.server import ThreadedMotoServer
+
+from tests.shop import Shop
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def shop(tmp_path):
+    """A week of logs, and no model."""
+    return Shop(tmp_path / "shop").log_days(range(7))
+
+
+@pytest.fixture(scope="session")
+def _first_night(tmp_path_factory):
+    shop = Shop(tmp_path_factory.mktemp("live")).log_days(range(7))
+    assert shop.night(6).outcome == "promoted"
+    return shop
+
+
+@pytest.fixture
+def live_shop(_first_night, tmp_path):
+    """A week of logs, and the model of day 6 live."""
+    return Shop(shutil.copytree(_first_night.folder, tmp_path / "shop"))
+
+
+@pytest.fixture(scope="session")
+def _s3_endpoint():
+    server = ThreadedMotoServer("127.0.0.1", port=0, verbose=False)
+    server.start()
+    yield f"http://127.0.0.1:{server.get_host_and_port()[1]}"
+    server.stop()
+
+
+@pytest.fixture
+def bucket(_s3_endpoint, monkeypatch):
+    """The name of an empty bucket, on a server that child processes reach too."""
+    for name in [name for name in os.environ if name.startswith("AWS_")]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("AWS_ENDPOINT_URL", _s3_endpoint)
+    monkeypatch.setenv("AWS_ACCESS_KEY_ID", "test")
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "not-a-real-secret")
+    monkeypatch.setenv("AWS_DEFAULT_REGION", "us-east-1")
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+    monkeypatch.setenv("AWS_CONFIG_FILE", os.devnull)
+    name = uuid.uuid4().hex
+    boto3.client("s3").create_bucket(Bucket=name)
+    return name

@@ -1,0 +1,90 @@
+"""The shape of the package and of the DAG, and what they rely on in KFP."""
+
+import re
+import shutil
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+from askahead.components.gate import gate
+from askahead.pipelines.nightly import nightly
+from kfp.local import subprocess_task_handler
+
+from askahead.night.kfp_driver import with_our_python
+
+ROOT = Path(__file__).parents[1]
+ORCHESTRATION = {"kfp", "evidently", "great_expectations"}
+
+
+@pytest.mark.parametrize(
+    ("module", "unwanted"),
+    [
+        ("askahead.cli.app", ORCHESTRATION | {"torch", "duckdb", "pandas", "boto3"}),
+        ("askahead.prediction, askahead.suggest.scorers", ORCHESTRATION | {"torch"}),
+        ("askahead.suggest.train", ORCHESTRATION | {"duckdb"}),
+    ],
+)
+def test_heavy_libraries_load_only_where_they_are_needed(module, unwanted):
+    code = f"import sys, {module}; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert unwanted.intersection(loaded) == set()
+
+
+def test_only_the_registry_knows_a_task_and_only_the_driver_knows_kfp():
+    def importers(pattern):
+        files = [p for top in ("askahead", "components") for p in (ROOT / top).rglob("*.py")]
+        found = [p for p in files if re.search(rf"(from|import) {pattern}", p.read_text())]
+        return {p.relative_to(ROOT).as_posix() for p in found}
+
+    outside = {name for name in importers("askahead.suggest") if "/suggest/" not in name}
+    assert outside == {"askahead/tasks.py"}
+    library = {name for name in importers("kfp") if name.startswith("askahead/")}
+    assert library == {"askahead/night/kfp_driver.py"}
+
+
+def test_retraining_lies_under_a_condition_and_the_report_runs_whatever_happens():
+    spec = nightly.pipeline_spec
+    strategy = spec.root.dag.tasks["report"].trigger_policy
+    assert strategy.strategy == strategy.ALL_UPSTREAM_TASKS_COMPLETED
+    night = spec.components["comp-exit-handler-1"].dag.tasks
+    (branch,) = (task for task in night.values() if task.trigger_policy.condition)
+    assert "detect-drift-Output" in branch.trigger_policy.condition
+    assert "validate" in night["detect-drift"].dependent_tasks
+    retraining = set(spec.components[branch.component_ref.name].dag.tasks)
+    assert retraining == {
+        "build-features",
+        "cluster-intents",
+        "train",
+        "evaluate",
+        "gate",
+        "deploy",
+    }
+    assert "pip install" not in str(spec)
+
+
+def test_the_interpreter_is_quoted_and_parameters_are_left_alone():
+    command = [*gate.component_spec.implementation.container.command, "/data/python3/logs"]
+    ours = with_our_python(command, "/my venv/python")
+    assert "'/my venv/python' -m kfp" in ours[2]
+    assert ours[3:] == command[3:]
+    # When this fails, KFP has mended the fault and the driver's replacement can go.
+    assert subprocess_task_handler.replace_python_executable(command, "x")[-1] == "/data/x/logs"
+
+
+def test_the_wheel_holds_every_file_under_one_import_name(tmp_path):
+    folders = ["askahead", "components", "pipelines", "feature_specs"]
+    source = tmp_path / "source"
+    for folder in folders:
+        shutil.copytree(
+            ROOT / folder, source / folder, ignore=shutil.ignore_patterns("__pycache__")
+        )
+    files = [p.relative_to(source).as_posix() for p in source.rglob("*") if p.is_file()]
+    for name in ("pyproject.toml", "README.md"):
+        shutil.copy(ROOT / name, source)
+    build = [sys.executable, "-m", "build", "--wheel", "--no-isolation", "-o", tmp_path, source]
+    subprocess.run(build, check=True, capture_output=True)
+    packed = zipfile.ZipFile(next(tmp_path.glob("*.whl"))).namelist()
+    expected = {f"askahead/{name.removeprefix('askahead/')}" for name in files}
+    assert {name for name in packed if ".dist-info/" not in name} == expected

@@ -1,0 +1,45 @@
+import numpy as np
+import pyarrow as pa
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn.metrics import average_precision_score
+
+from askahead.release.bootstrap import paired_interval
+from askahead.release.metrics import Ranking, top_intents
+
+INTENTS = list("abcdefgh")
+
+
+def test_metrics_by_hand_with_an_unknown_label_as_a_miss():
+    scores = np.tile(-np.arange(8.0), (4, 1))
+    ranking = Ranking.of([scores[:1], scores[1:]], INTENTS, pa.array(["a", "b", "h", "new"]))
+    assert ranking.summary(["hr@1", "hr@6", "mrr@6", "mrr", "map"]) == pytest.approx(
+        {"hr@1": 1 / 4, "hr@6": 2 / 4, "mrr@6": 1.5 / 4, "mrr": 1.625 / 4, "map": 0.75 / 4}
+    )
+
+
+def test_scores_that_are_not_numbers_are_misses():
+    assert Ranking.of([np.full((1, 8), np.nan)], INTENTS, pa.array(["a"])).per_row("hr@6") == [0]
+
+
+@given(st.integers(0, 999))
+def test_ranks_agree_with_predictions_and_map_with_scikit_learn(seed):
+    random = np.random.default_rng(seed)
+    scores, labels = random.integers(4, size=(30, 8)).astype(float), random.integers(8, size=30)
+    ranking = Ranking.of([scores], INTENTS, pa.array(np.array(INTENTS)[labels]))
+    assert list(ranking.ranks - 1) == list((top_intents(scores, 8) == labels[:, None]).argmax(1))
+    expected = [average_precision_score(labels == c, scores[:, c]) for c in np.unique(labels)]
+    assert ranking.summary(["map"])["map"] == pytest.approx(np.mean(expected))
+
+
+def test_the_interval_matches_theory_on_many_rows():
+    differences = np.repeat([-1.0, 0, 1], [200, 1500, 300])
+    half_width = 1.96 * differences.std() / np.sqrt(2000)
+    expected = (0.05 - half_width, 0.05 + half_width)
+    assert paired_interval(differences, 0.025) == pytest.approx(expected, abs=0.002)
+
+
+def test_a_few_rows_prove_nothing_but_a_dozen_can():
+    assert paired_interval(np.full(2, -0.5), 0.005)[1] >= 0
+    assert paired_interval(np.full(12, -1.0), 0.005)[1] < 0

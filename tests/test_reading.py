@@ -1,0 +1,212 @@
+"""Files as people save them give the same snapshot as a clean one, or a message."""
+
+import datetime as dt
+import gzip
+import tempfile
+from pathlib import Path
+
+import boto3
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from askahead.data.ingest import ingest
+from askahead.errors import Refusal
+from askahead.tasks import task_from
+
+HEADER = "user_id,timestamp,intent,plan,spend"
+CLEAN = f"{HEADER}\n007,2026-03-04 09:30:00,NA,gold,1.5\n8,2026-03-14 21:05:00,refund,,1200\n"
+EXPECTED = {
+    "user_id": ["007", "8"],
+    "timestamp": ["2026-03-04 09:30:00+00:00", "2026-03-14 21:05:00+00:00"],
+    "intent": ["NA", "refund"],
+    "feature:plan": ["gold", None],
+    "feature:spend": ["1.5", "1200"],
+}
+
+
+def snapshot_of(location, date=None, **keys):
+    task = task_from({"name": "x", "task": "suggest", "data": {"requests": str(location)}, **keys})
+    with tempfile.TemporaryDirectory() as folder:
+        snapshot = ingest(task, date, Path(folder))
+        frame = pd.read_parquet(snapshot.examples.path)
+    frame["timestamp"] = frame["timestamp"].dt.tz_convert("UTC").astype(str)
+    return frame.astype(object).where(frame.notna(), None)
+
+
+def read(location, **keys):
+    return (
+        snapshot_of(location, **keys).drop(columns=["request_id", "day", "place"]).to_dict("list")
+    )
+
+
+@pytest.fixture
+def save(tmp_path):
+    def write(content, name="requests.csv"):
+        path = tmp_path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return path
+
+    return write
+
+
+def with_times(first, second):
+    return CLEAN.replace("2026-03-04 09:30:00", first).replace("2026-03-14 21:05:00", second)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        CLEAN,
+        "\ufeff" + CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace(",", "\t"),
+        CLEAN.replace(",", ";").replace("1.5", "1,5").replace("1200", "1.200"),
+        CLEAN.replace("1200", '"1,200"'),
+        CLEAN.replace(",", ", "),
+        "Requests of March\n\n" + CLEAN,
+        "Requests of March,,,,\n,,,,\n" + CLEAN,
+        CLEAN.replace("\n8", "\n\n,,,,\n8") + "\n\n",
+        CLEAN.replace(HEADER, " User ID ,TIMESTAMP,Intent,Plan ,SPEND"),
+        "," + CLEAN.replace("\n007", "\n0,007").replace("\n8", "\n1,8"),
+        CLEAN.replace("\n8", "\n8.0"),
+        with_times("2026-03-04T10:30:00+01:00", "2026-03-14T21:05:00Z"),
+        with_times("04/03/2026 09:30", "14/03/2026 21:05"),
+        with_times("04.03.26 09:30:00", "14.03.26 21:05:00"),
+        with_times("3/4/2026 9:30 AM", "3/14/2026 9:05 PM"),
+        with_times("4 Mar 2026 09:30", '"March 14, 2026 9:05 PM"'),
+        with_times("2026/03/04 09:30:00", '"Sat, 14 Mar 2026 22:05:00 +0100"'),
+        with_times("1772616600", "1773522300000"),
+    ],
+)
+def test_a_csv_file_reads_the_same_however_it_was_saved(save, content):
+    assert read(save(content)) == EXPECTED
+
+
+@pytest.mark.parametrize("name", ["r.parquet", "r.jsonl", "r.tsv", "r.parquet.gz", "r.jsonl.gz"])
+def test_every_format_reads_the_same(save, name):
+    frame = pd.read_csv(save(CLEAN), dtype={"user_id": str}, keep_default_na=False)
+    frame["timestamp"] = pd.to_datetime(frame["timestamp"])
+    content = {
+        "parquet": frame.to_parquet(),
+        "jsonl": frame.to_json(orient="records", lines=True, date_format="iso").encode(),
+        "tsv": frame.to_csv(sep="\t", index=False).encode(),
+    }[name.split(".")[1]]
+    table = read(save(gzip.compress(content) if name.endswith(".gz") else content, name))
+    table["feature:spend"] = [text.removesuffix(".0") for text in table["feature:spend"]]
+    assert table == EXPECTED
+
+
+@given(st.lists(st.text("ab ,;\"'\n\t|é问", min_size=1).map("<{}>".format), min_size=1, max_size=5))
+def test_any_text_survives_a_csv_file(texts):
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "r.csv")
+        rows = {"user_id": "u", "timestamp": "2026-03-04", "intent": texts}
+        pd.DataFrame(rows).to_csv(path, index=False)
+        assert read(path)["intent"] == texts
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (with_times("04/03/2026", "05/03/2026"), "'04/03/2026' in .*requests.csv is ambiguous"),
+        (with_times("13/03/2026", "03/14/2026"), "day first, but .* month first"),
+        (with_times("2026-03-04", "soon"), "Row 2 of .*requests.csv has the timestamp 'soon'"),
+        (with_times("", "2026-03-04"), "Row 1 of .*requests.csv has no timestamp"),
+        (CLEAN.replace("1.5", '"1,500"'), "'1,500' in column 'spend' is ambiguous"),
+        (CLEAN.replace("intent", "label"), "requests.csv has no column 'intent'.*columns:"),
+        (CLEAN.replace("spend", "Plan"), "2 columns named 'plan'"),
+        (CLEAN[:-12], "requests.csv cannot be read.*still being written"),
+        (CLEAN.replace("gold", "göld").encode("latin-1"), "not UTF-8"),
+        (HEADER, "a header but no rows"),
+        ("", "is empty"),
+        (HEADER + "".join(f",c{n}" for n in range(5000)), "limit is 5,000"),
+    ],
+    ids=lambda value: value[:20] if isinstance(value, str) else "bytes",
+)
+def test_what_cannot_be_read_is_refused_with_its_cause(save, content, message):
+    with pytest.raises(Refusal, match=message):
+        read(save(content))
+
+
+def test_a_truncated_parquet_file_is_refused(save):
+    whole = pd.read_csv(save(CLEAN)).to_parquet()
+    with pytest.raises(Refusal, match=r"r\.parquet cannot be read"):
+        read(save(whole[:-20], "r.parquet"))
+
+
+def test_the_spec_settles_an_ambiguous_date(save):
+    path = save(with_times("04/03/2026", "05/03/2026"))
+    assert read(path, date_order="month_first")["timestamp"][0].startswith("2026-04-03")
+
+
+def test_other_files_settle_an_ambiguous_date(save):
+    save(f"{HEADER}\n1,04/03/2026,a,,\n", "logs/a.csv")
+    folder = save(f"{HEADER}\n1,13/03/2026,a,,\n", "logs/b.csv").parent
+    assert read(folder)["timestamp"][0].startswith("2026-03-04")
+
+
+def test_days_and_bare_times_follow_the_time_zone(save):
+    times = ["2026-10-25 00:10", "2026-10-25T22:59:00Z", "2026-10-25T23:00:00Z"]  # a 25-hour day
+    path = save("user_id,timestamp,intent\n" + "".join(f"u,{time},a\n" for time in times))
+    rows = snapshot_of(path, dt.date(2026, 10, 25), timezone="Europe/Berlin")
+    assert rows["timestamp"].tolist() == ["2026-10-24 22:10:00+00:00", "2026-10-25 22:59:00+00:00"]
+    assert set(rows["day"]) == {dt.date(2026, 10, 25)}
+
+
+def test_columns_can_be_renamed_and_ignored(save):
+    path = save(CLEAN.replace("intent", "Category").replace("user_id", "Customer"))
+    keys = {"columns": {"intent": "category", "user_id": "Customer"}}
+    table = read(path, **keys, features={"ignore": ["Spend"]})
+    assert table == {name: cells for name, cells in EXPECTED.items() if name != "feature:spend"}
+
+
+def test_daily_files_may_differ_in_their_columns(save):
+    save("user_id,timestamp,intent,plan\n1,2026-03-04,a,gold\n", "my [logs]/day=4/part.csv")
+    save(
+        '{"intent":"b","timestamp":"2026-03-05","user_id":2,"new":true}', "my [logs]/day=5/p.jsonl"
+    )
+    save("half written", "my [logs]/_temporary/part.csv")
+    table = read(save("", "my [logs]/_SUCCESS").parent)
+    assert table["user_id"] == ["1", "2"]
+    assert {name: cells for name, cells in table.items() if ":" in name} == {
+        "feature:new": [None, "true"],
+        "feature:plan": ["gold", None],
+    }
+
+
+def test_a_file_delivered_twice_counts_once_but_a_double_click_twice(save):
+    double_click = "user_id,timestamp,intent\n" + "u,2026-03-04 10:00,a\n" * 2
+    save(double_click, "logs/a.csv")
+    assert len(snapshot_of(save(double_click, "logs/a copy.csv").parent)) == 2
+
+
+def test_equal_rows_under_one_id_count_once(save):
+    assert (
+        len(snapshot_of(save("request_id,user_id,timestamp,intent\n" + "1,u,20260304,a\n" * 2)))
+        == 1
+    )
+
+
+def test_a_pattern_picks_its_files(save, tmp_path):
+    save(CLEAN, "requests-1.csv")
+    save("user_id,timestamp,event\n", "events-1.csv")
+    assert read(tmp_path / "requests-*.csv") == EXPECTED
+
+
+@pytest.mark.parametrize("location", ["logs", "logs/", "logs/*.csv", "logs/r.csv"])
+def test_s3_locations(bucket, location):
+    s3 = boto3.client("s3")
+    s3.put_object(Bucket=bucket, Key="logs/r.csv", Body=CLEAN.encode())
+    s3.put_object(Bucket=bucket, Key="logs/_SUCCESS", Body=b"")
+    s3.put_object(Bucket=bucket, Key="logs-old/r.csv", Body=b"not ours")
+    assert read(f"s3://{bucket}/{location}") == EXPECTED
+
+
+def test_missing_data_is_refused(bucket, tmp_path):
+    for location in (tmp_path / "nothing.csv", f"s3://{bucket}/nothing"):
+        with pytest.raises(Refusal, match=r"Found no data at .*nothing"):
+            read(location)
+    with pytest.raises(Refusal, match=r"no-such-bucket.*bucket exists"):
+        read("s3://no-such-bucket/logs")

@@ -1,0 +1,61 @@
+"""The report in a real browser."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import sync_playwright
+
+from askahead.night.runs import REPORT_FILE, Runs
+
+CHROMIUM = shutil.which("chromium") or shutil.which("google-chrome")
+MARKUP = "</script><img src=x onerror=alert(1)><b>{{7*7}}</b>![x](x.png)"
+
+pytestmark = pytest.mark.skipif(not CHROMIUM, reason="Chromium is not installed")
+
+
+@pytest.fixture
+def page():
+    """Fails the test on a script error, a dialog or a request for anything but a page."""
+    trouble = []
+    with sync_playwright() as playwright:
+        context = playwright.chromium.launch(executable_path=CHROMIUM).new_context(offline=True)
+        page = context.new_page()
+        page.on("pageerror", lambda error: trouble.append(error))
+        page.on("dialog", lambda dialog: (trouble.append(dialog), dialog.dismiss()))
+        page.on("request", lambda r: r.resource_type == "document" or trouble.append(r.url))
+        yield page
+    assert trouble == []
+
+
+def test_the_page_tells_what_drifted_why_it_retrained_and_each_check(live_shop, page):
+    def with_markup(rows):
+        return rows.assign(tier=rows["tier"].mask(rows.index % 2 == 0, MARKUP), **{MARKUP: "on"})
+
+    live_shop.configure(gate={"slices": ["tier"], "floors": {"hr@1": 0.99}})
+    record = live_shop.log_days([7], edit=with_markup).night(7)
+    page.goto(Path(Runs(live_shop.store).locate(record.run_id, REPORT_FILE)).as_uri())
+
+    assert page.text_content("h1") == "rejected"
+    assert "Reaches the floor for HR@1" in page.inner_text("#explanation")
+    assert "Retrained. Drift in" in page.inner_text("#decision")
+    assert {MARKUP, "tier"} <= set(record.drifted)
+    drift = page.inner_text("#drift")
+    for finding in record.drift.findings[: len(record.drifted)]:
+        assert (
+            f"{finding.name}\t{finding.change}\t{finding.distance:.3f}\t{finding.limit:.3f}"
+            in drift
+        )
+    checks = page.locator("#checks tr").all_inner_texts()[1:]
+    assert len(checks) == len(record.verdict.checks)
+    hit_rate = record.evaluation.metrics["candidate"]["hr@1"]
+    assert checks[0] == f"fail\tReaches the floor for HR@1 HR@1\t{hit_rate:.3f}\t≥ 0.990"
+    assert page.locator("img, b, script").count() == 0
+
+    page.set_viewport_size({"width": 360, "height": 700})
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
+
+    page.click("text=Evidently's page")
+    page.wait_for_selector("text=Drift in column 'tier'")
+    assert page.get_by_text("Data drift detected").count() == len(record.drifted)
+    assert page.locator("img").count() == 0
