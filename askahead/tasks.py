@@ -85,7 +85,7 @@ def _check_names(task: Task) -> None:
         for column in schema.columns
         for name in (column, f"{schema.name}.{column}")
     ]
-    sections = {
+    sections: dict[str, tuple[Mapping[str, object], list[str]]] = {
         "columns": (task.spec.columns, list(dict.fromkeys(columns))),
         "gate.floors": (task.spec.gate.floors, task.scorecard.shown),
     }

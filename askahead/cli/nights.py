@@ -129,7 +129,7 @@ def _night(
         details = "" if record.failure else printable(record.explanation)
         stdout.print(str(record.date or "latest"), outcome_label(record.outcome or ""), details)
     return NightResult(
-        date=record.date and str(record.date),
+        date=str(record.date) if record.date else None,
         outcome=record.outcome,
         drifted=record.drifted,
         candidate_version=record.candidate_version,

@@ -13,8 +13,8 @@ from askahead.data.values import positions_in
 Floats = NDArray[np.float64]
 
 PER_ROW: dict[str, Callable[[Floats], Floats]] = {  # from the rank of each row's true intent
-    "hr@1": lambda ranks: 1.0 * (ranks <= 1),
-    "hr@6": lambda ranks: 1.0 * (ranks <= 6),
+    "hr@1": lambda ranks: (ranks <= 1).astype(float),
+    "hr@6": lambda ranks: (ranks <= 6).astype(float),
     "mrr@6": lambda ranks: (ranks <= 6) / ranks,
     "mrr": lambda ranks: 1 / ranks,
 }

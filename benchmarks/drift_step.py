@@ -1,0 +1,35 @@
+"""The drift step's comparison by itself, and its peer, for replaying nights without training."""
+
+import pandas as pd
+from evidently import Report
+from evidently.metrics import ValueDrift
+
+from askahead.data.snapshot import Snapshot
+from askahead.drift.baseline import Baseline
+from askahead.drift.check import measure_all
+from askahead.drift.contrasts import contrast_views
+from askahead.task import Task
+
+_NOT_WATCHED = {"request_id", "user_id", "timestamp"}
+
+
+def drifted(task: Task, snapshot: Snapshot, baseline: Baseline) -> list[str]:
+    contrasts = list(contrast_views(task, snapshot, baseline))
+    return measure_all(contrasts, snapshot, task.spec.drift.window_days)[0].drifted
+
+
+def evidently_defaults(reference: pd.DataFrame, current: pd.DataFrame) -> list[str]:
+    """The columns that Evidently flags with its own methods and thresholds.
+
+    It is spared the columns that would abort it: those that either side lacks or leaves empty.
+    """
+    shared = reference.columns[reference.notna().any()].intersection(
+        current.columns[current.notna().any()]
+    )
+    flagged = []
+    for column in shared.difference(_NOT_WATCHED):
+        sides = (frame[[column]].astype("category") for frame in (current, reference))
+        (test,) = Report([ValueDrift(column=column)], include_tests=True).run(*sides).tests_results
+        if test.status.value == "FAIL":
+            flagged.append(column)
+    return flagged

@@ -1,0 +1,61 @@
+"""How often the trigger fires over a real log, if every retrain goes live.
+
+python -m benchmarks.replay SPEC
+"""
+
+import argparse
+import collections
+import datetime as dt
+import tempfile
+from pathlib import Path
+
+import pandas as pd
+
+from askahead.data.ingest import ingest
+from askahead.data.snapshot import Snapshot
+from askahead.drift.baseline import Baseline
+from askahead.tasks import load_task
+from benchmarks.drift_step import drifted, evidently_defaults
+
+
+def as_of(whole: Snapshot, date: dt.date) -> Snapshot:
+    """Every window ends at the snapshot's date, so one ingest serves all nights."""
+    whole.info.date, whole.info.rows_by_day = date, {date: 1}
+    return whole
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("spec", type=Path)
+    parser.add_argument("--no-peer", action="store_true")
+    options = parser.parse_args()
+    task = load_task(options.spec)
+    reference_days = task.spec.drift.reference_days
+
+    with tempfile.TemporaryDirectory() as folder:
+        whole = ingest(task, None, Path(folder))
+        rows = pd.read_parquet(whole.examples.path).drop(columns=["day", "place"])
+        dates = pd.date_range(whole.examples.days[0], whole.info.date).date
+        first, *nights = dates[reference_days - 1 :]
+
+        baseline = Baseline.of(task, as_of(whole, first), 1, 0)
+        fired, causes = 0, collections.Counter()
+        for date in nights:
+            if names := drifted(task, as_of(whole, date), baseline):
+                fired += 1
+                causes.update(names)
+                baseline = Baseline.of(task, whole, 1, 0)
+        print(f"askahead fired on {fired} of {len(nights)} nights: {dict(causes.most_common())}")
+        if options.no_peer:
+            return
+
+        reference, fired = rows.iloc[as_of(whole, first).recent(reference_days)], 0
+        for date in nights:
+            if evidently_defaults(reference, rows.iloc[as_of(whole, date).recent(1)]):
+                fired += 1
+                reference = rows.iloc[whole.recent(reference_days)]
+        print(f"Evidently's defaults flagged a column on {fired} of {len(nights)} nights")
+
+
+if __name__ == "__main__":
+    main()
