@@ -1,8 +1,9 @@
 """The keys that every task's spec has."""
 
 import hashlib
+import json
+import os
 import zoneinfo
-from pathlib import Path
 from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field, ValidationInfo, field_validator
@@ -20,7 +21,7 @@ def _resolve(location: str, info: ValidationInfo) -> str:
         return location
     if "://" in location:
         raise ValueError("use a path or an s3:// URI")
-    return str((info.context["folder"] / Path(location).expanduser()).resolve())
+    return str((info.context["folder"] / os.path.expanduser(location)).resolve())  # noqa: PTH111
 
 
 Location = Annotated[str, Field(min_length=1), AfterValidator(_resolve)]
@@ -62,11 +63,7 @@ class Spec(Settings):
     @property
     def fingerprint(self) -> str:
         """Changes with any setting that changes what would be trained."""
-        shaping = self.model_dump_json(
-            exclude={
-                **dict.fromkeys(["name", "store", "data", "columns", "drift", "gate"], True),
-                "date_order": True,
-                "training": {"device", "min_rows"},
-            }
-        )
-        return hashlib.sha256(shaping.encode()).hexdigest()[:16]
+        unshaping = dict.fromkeys(["name", "store", "columns", "date_order", "drift", "gate"], True)
+        shaping = self.model_dump(exclude={**unshaping, "training": {"device", "min_rows"}})
+        shaping["data"] = [table for table, location in shaping["data"].items() if location]
+        return hashlib.sha256(json.dumps(shaping, sort_keys=True).encode()).hexdigest()[:16]

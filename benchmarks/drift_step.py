@@ -1,5 +1,7 @@
 """The drift step's comparison by itself, and its peer, for replaying nights without training."""
 
+import warnings
+
 import pandas as pd
 from evidently import Report
 from evidently.metrics import ValueDrift
@@ -10,12 +12,15 @@ from askahead.drift.check import measure_all
 from askahead.drift.contrasts import contrast_views
 from askahead.task import Task
 
+warnings.filterwarnings("ignore", "divide by zero")  # in the chi-squared test of the defaults
+
 _NOT_WATCHED = {"request_id", "user_id", "timestamp"}
 
 
 def drifted(task: Task, snapshot: Snapshot, baseline: Baseline) -> list[str]:
-    contrasts = list(contrast_views(task, snapshot, baseline))
-    return measure_all(contrasts, snapshot, task.spec.drift.window_days)[0].drifted
+    days = task.spec.drift.window_days
+    contrasts = list(contrast_views(task, snapshot, baseline, days))
+    return measure_all(contrasts, snapshot, days)[0].drifted
 
 
 def evidently_defaults(reference: pd.DataFrame, current: pd.DataFrame) -> list[str]:

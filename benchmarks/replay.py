@@ -34,7 +34,7 @@ def main() -> None:
 
     with tempfile.TemporaryDirectory() as folder:
         whole = ingest(task, None, Path(folder))
-        rows = pd.read_parquet(whole.examples.path).drop(columns=["day", "place"])
+        rows = pd.read_parquet(whole.examples.path).drop(columns=["day", "place", "known_at"])
         dates = pd.date_range(whole.examples.days[0], whole.info.date).date
         first, *nights = dates[reference_days - 1 :]
 

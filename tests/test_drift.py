@@ -56,7 +56,7 @@ class Log:
 
     def check(self, number):
         snapshot = self._snapshot(number)
-        return measure_all(list(contrast_views(self.task, snapshot, self.baseline)), snapshot, 1)
+        return measure_all(list(contrast_views(self.task, snapshot, self.baseline, 1)), snapshot, 1)
 
     def changes(self, number):
         return {f.name: f.change for f in self.check(number)[0].findings if f.drifted}
@@ -126,6 +126,27 @@ def test_the_end_of_a_short_campaign_is_flagged(log, days_on):
     last = 13 + days_on
     log.add(range(14, last + 1), lambda rows: rows.assign(sale=rows["fifth"])).go_live(last)
     assert log.add([last + 1]).changes(last + 1) == {"sale": "vanished"}
+
+
+def test_a_launch_on_a_small_log_is_flagged_once(tmp_path):
+    log = Log(tmp_path).add(range(14), size=200).go_live(13)
+    log.add([14, 15], lambda rows: rows.assign(sale=rows["plan"]), size=200)
+    assert log.changes(14) == {"sale": "appeared"}
+    assert log.go_live(14).changes(15) == {}
+
+
+def test_new_intents_are_named(log):
+    drift, _ = log.add([14], CHANGES["new intent"][0]).check(14)
+    assert drift.findings[0].new_values[0] == "99"
+
+
+def test_renaming_shows_among_thousands_of_values(tmp_path):
+    def shops(rows):
+        return rows.assign(city=(rows["spend"] * 1e9 % 8000).astype(int).map("shop {}".format))
+
+    log = Log(tmp_path).add(range(5), shops, size=15_000).go_live(4)
+    log.add([5], lambda rows: CHANGES["rare values are renamed"][0](shops(rows)), size=15_000)
+    assert log.changes(5) == {"city": "more new values"}
 
 
 def test_a_small_last_day_does_not_blind_the_trigger(log):

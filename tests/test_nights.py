@@ -97,7 +97,7 @@ def test_no_verdict_is_not_a_pass():
 def test_after_a_rejection_the_same_drift_waits_for_twice_the_rows(live_shop):
     live_shop.configure(gate={"floors": {"hr@1": 0.99}}).log_days([7], WALLET)
     assert failures(live_shop.night(7)) == ["Reaches the floor for HR@1"]
-    live_shop.configure(gate={}).log_days([8, 9], WALLET, rows=300)
+    live_shop.log_days([8, 9], WALLET, rows=300)
     waiting = live_shop.night(8)
     assert (waiting.outcome, waiting.decision.rule) == ("skipped", "tried_recently")
     assert "800 of 1,000" in waiting.explanation
@@ -105,11 +105,32 @@ def test_after_a_rejection_the_same_drift_waits_for_twice_the_rows(live_shop):
 
 
 def test_drift_on_too_few_rows_waits_until_there_are_enough(live_shop):
-    live_shop.log_days([7, 8], WALLET, rows=110)
+    live_shop.log_days([7, 9], WALLET, rows=110).log_days([8], {}, rows=1)
     waiting = live_shop.night(7)
     assert (waiting.outcome, waiting.decision.rule) == ("skipped", "too_few_rows")
     assert "takes 150 new labelled rows, and there are 110" in waiting.explanation
-    assert live_shop.night(8).decision.holdout_rows == 110
+    assert live_shop.night(8).drifted == []
+    assert live_shop.night(9).decision.holdout_rows == 110
+
+
+def test_labels_that_come_a_day_late_are_still_checked(live_shop):
+    live_shop.log_days([7], edit=lambda rows: rows.assign(intent="new_" + rows["intent"]))
+    live_shop.log_days([8], edit=lambda rows: rows.assign(intent=None))
+    assert sorted(live_shop.night(8).drifted) == ["(intents)", "(live model)"]
+
+
+def test_a_long_window_holds_no_day_that_the_live_model_has_seen(live_shop):
+    record = live_shop.configure(drift={"window_days": 4}).log_days([7]).night(7)
+    assert (record.drift.first_day, record.drift.rows) == (day(7), 500)
+
+
+def test_slices_follow_the_declared_kind(live_shop):
+    live_shop.configure(gate={"slices": ["tags"]}, features={"multi_valued": ["tags"]})
+    record = live_shop.log_days([7], edit=lambda rows: rows.assign(tags="a|b")).night(7)
+    assert [each.rows_name for each in record.evaluation.against_live[-2:]] == [
+        "tags = a",
+        "tags = b",
+    ]
 
 
 @pytest.mark.parametrize(

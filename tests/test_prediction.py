@@ -52,6 +52,24 @@ def test_deleting_a_rows_own_record_and_all_that_follows_changes_no_score(shop):
     assert_same(predicted(shop, row.drop(columns="intent"), top_k=100), before)
 
 
+def test_a_rows_own_record_is_not_history_in_another_format(shop):
+    rows = shop.rows(8)[:20].drop_duplicates("user_id")
+    rows["timestamp"] = rows["timestamp"].dt.tz_localize(None) + pd.Timedelta(999, "ns")
+    shop.log(8).unlink()
+    before = predicted(shop, rows)
+    rows.to_csv(shop.log(8).with_suffix(".csv"))
+    assert_same(predicted(shop, rows), before)
+
+
+def test_an_event_with_a_bare_date_counts_from_the_next_day(shop):
+    rows = pd.DataFrame({"user_id": "new", "timestamp": ["2026-03-09 15:00", "2026-03-10"]})
+    before = predicted(shop, rows)
+    (shop.folder / "events/dates.csv").write_text(
+        "user_id,timestamp,event\nnew,2026-03-09,view_refund"
+    )
+    assert list(predicted(shop, rows)["score_1"] == before["score_1"]) == [True, False]
+
+
 @pytest.mark.parametrize("table", ["requests", "events"])
 def test_what_came_before_does_count(shop, table):
     rows = shop.rows(8)[:20]
@@ -105,7 +123,9 @@ def test_history_is_what_the_same_user_did_strictly_earlier_in_order(requests, e
     def table(pairs, path):
         rows = pd.DataFrame(pairs, columns=["user_id", "timestamp"]).astype({"user_id": "string"})
         rows["timestamp"] = pd.to_datetime(rows["timestamp"], unit="s", utc=True)
-        rows.assign(place=rows.index, event=rows.index.astype(str)).to_parquet(path)
+        rows.assign(
+            known_at=rows["timestamp"], place=rows.index, event=rows.index.astype(str)
+        ).to_parquet(path)
         return Table(path)
 
     with tempfile.TemporaryDirectory() as folder:

@@ -12,6 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from askahead.data.ingest import ingest
+from askahead.data.sources import covers
 from askahead.errors import Refusal
 from askahead.tasks import task_from
 
@@ -35,9 +36,11 @@ def snapshot_of(location, date=None, **keys):
     return frame.astype(object).where(frame.notna(), None)
 
 
-def read(location, **keys):
+def read(location, date=dt.date(2026, 6, 1), **keys):
     return (
-        snapshot_of(location, **keys).drop(columns=["request_id", "day", "place"]).to_dict("list")
+        snapshot_of(location, date, **keys)
+        .drop(columns=["request_id", "day", "place", "known_at"])
+        .to_dict("list")
     )
 
 
@@ -77,6 +80,9 @@ def with_times(first, second):
         with_times("3/4/2026 9:30 AM", "3/14/2026 9:05 PM"),
         with_times("4 Mar 2026 09:30", '"March 14, 2026 9:05 PM"'),
         with_times("2026/03/04 09:30:00", '"Sat, 14 Mar 2026 22:05:00 +0100"'),
+        CLEAN.replace("\n", "\r\n", 1).replace("\n8", "\n   \n8"),
+        CLEAN.replace(",", ";").replace("1.5", "1,5").replace("1200", "1\u00a0200"),
+        with_times("20260304093000", "202603142105"),
         with_times("1772616600", "1773522300000"),
     ],
 )
@@ -187,6 +193,40 @@ def test_equal_rows_under_one_id_count_once(save):
         len(snapshot_of(save("request_id,user_id,timestamp,intent\n" + "1,u,20260304,a\n" * 2)))
         == 1
     )
+
+
+def test_a_numeric_label_is_the_same_with_and_without_a_point(save):
+    path = save("user_id,timestamp,intent\nu,2026-03-04,3\nu,2026-03-05,3.0\n")
+    assert read(path)["intent"] == ["3", "3"]
+
+
+def test_the_latest_day_is_not_a_mistyped_year(save):
+    path = save(CLEAN + "8,2026-03-15,a,,\n9,2062-03-15,a,,\n")
+    assert read(path, date=None)["user_id"] == ["007", "8", "8"]
+
+
+def test_an_id_column_that_the_spec_names_must_exist(save):
+    with pytest.raises(Refusal, match="no column 'tikcet'"):
+        read(save(CLEAN), columns={"request_id": "tikcet"})
+
+
+def test_a_sorted_export_with_bare_dates_does_not_end_in_one_intent(save):
+    path = save("user_id,timestamp,intent\n" + "u,2026-03-04,a\n" * 50 + "u,2026-03-04,b\n" * 50)
+    assert set(read(path)["intent"][-20:]) == {"a", "b"}
+
+
+@pytest.mark.parametrize(
+    ("location", "file", "covered"),
+    [
+        ("logs", "logs/new/out.csv", True),
+        ("logs/*.csv", "logs/out.csv", True),
+        ("a [b]/**/*.csv", "a [b]/out.csv", True),
+        ("logs/*.csv", "logs/out.parquet", False),
+        ("logs", "logs.csv", False),
+    ],
+)
+def test_which_files_a_location_covers(tmp_path, location, file, covered):
+    assert covers(str(tmp_path / location), tmp_path / file) == covered
 
 
 def test_a_pattern_picks_its_files(save, tmp_path):

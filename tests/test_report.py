@@ -49,7 +49,7 @@ def test_the_page_tells_what_drifted_why_it_retrained_and_each_check(live_shop, 
     checks = page.locator("#checks tr").all_inner_texts()[1:]
     assert len(checks) == len(record.verdict.checks)
     hit_rate = record.evaluation.metrics["candidate"]["hr@1"]
-    assert checks[0] == f"fail\tReaches the floor for HR@1 HR@1\t{hit_rate:.3f}\t≥ 0.990"
+    assert checks[0] == f"fail\tReaches the floor for HR@1 HR@1\t{hit_rate:.4f}\t≥ 0.9900"
     assert page.locator("img, b, script").count() == 0
 
     page.set_viewport_size({"width": 360, "height": 700})

@@ -59,6 +59,11 @@ def test_the_paper_preset_sets_defaults_that_keys_still_override(load):
     assert (model.ratio_loss_share, model.past_intents, model.trace_length) == (1, 0, 10)
 
 
+def test_adding_events_changes_the_fingerprint_and_moving_data_does_not(load):
+    assert load(LEAST.replace("logs", "logs, events: e")).fingerprint != load(LEAST).fingerprint
+    assert load(LEAST.replace("logs", "moved")).fingerprint == load(LEAST).fingerprint
+
+
 def test_only_settings_that_shape_the_model_change_the_fingerprint(load):
     plain = load(LEAST).fingerprint
     for line in ["store: ./other", "gate: {margin: 0.1}", "training: {device: cpu}"]:

@@ -45,6 +45,16 @@ def test_rows_that_differ_under_one_id(shop):
     assert "share a request_id with a row that differs: 20260308-0" in problems(shop)
 
 
+def test_an_id_is_no_intent(shop):
+    shop.log_days(range(7), edit=lambda rows: rows.assign(intent=rows["request_id"]))
+    assert "has 3,500 distinct values" in problems(shop)
+
+
+def test_a_declared_column_may_be_gone_but_not_misspelt(shop):
+    assert problems(shop.configure(features={"ignore": ["retired", "sale2", "tier"]})) == ""
+    assert "Did you mean 'channel'?" in problems(shop.configure(features={"ignore": ["chanel"]}))
+
+
 def test_a_misspelt_slice(shop):
     assert "Did you mean 'tier'?" in problems(shop.configure(gate={"slices": ["teir"]}))
 

@@ -1,5 +1,6 @@
 """The entry point."""
 
+import io
 import signal
 import sys
 from typing import Annotated
@@ -33,6 +34,8 @@ def _options(
 
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # a scheduler's stop is a Ctrl-C
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # cron's locale may be plain ASCII
     try:
         app(prog_name="askahead")
     except AskaheadError as error:

@@ -9,6 +9,7 @@ import typer
 
 from askahead.cli.options import AsJson, InputTable, SpecPath
 from askahead.cli.terminal import outcome_label, printable, stderr, stdout
+from askahead.data.sources import covers
 from askahead.errors import Refusal
 from askahead.night.conclusion import outcome_of
 from askahead.night.runs import REPORT_FILE, Runs
@@ -71,7 +72,7 @@ def predict(
     task = load_task(spec_path)
     check_output(output)
     for source in (table, *(location for _, location in task.sources())):
-        if output.resolve().is_relative_to(Path(source).resolve()):
+        if covers(source, output):
             raise Refusal(f"{output} would overwrite or join {source}. Choose another `--output`.")
     predictions = prediction.predict(task, table, top_k)
     write_table(predictions, output)

@@ -3,12 +3,13 @@
 Text is the one type that daily files agree on, so a change of format alone changes no value.
 """
 
+import itertools
 from collections.abc import Mapping
 
 from askahead.data import sql
 from askahead.errors import Refusal
 
-_DECIMAL_COMMA = r"[+-]?(\d+|[1-9]\d{0,2}(\.\d{3})+)(,\d+)?"
+_DECIMAL_COMMA = r"[+-]?(\d+|[1-9]\d{0,2}([. \x{202f}]\d{3})+)(,\d+)?"
 _THOUSANDS_COMMA = r"[+-]?(\d+|[1-9]\d{0,2}(,\d{3})+)(\.\d+)?"
 
 
@@ -18,23 +19,25 @@ def as_text(column: str, sql_type: str) -> str:
     if sql_type in ("FLOAT", "DOUBLE"):
         # Whole numbers become floats as soon as their column has a gap.
         return rf"regexp_replace(nullif({column}::VARCHAR, 'nan'), '\.0$', '')"
-    return f"nullif(trim({column}::VARCHAR, E' \\t\\r\\n\u00a0'), '')"
+    return f"nullif(trim(replace({column}::VARCHAR, '\u00a0', ' '), E' \\t\\r\\n'), '')"
 
 
-def as_id(text: str) -> str:
+def as_name(text: str) -> str:
+    """An id or a label that is a number: pandas saves 3 as 3.0 once its column has a gap."""
     return rf"regexp_replace({text}, '^(\d+)\.0$', '\1')"
 
 
 def plain_numbers(
-    db: sql.Connection, relation: str, texts: Mapping[str, str], file: str
+    db: sql.Connection, relation: str, columns: Mapping[str, str], file: str
 ) -> dict[str, str]:
-    """New expressions for those of `texts` that hold numbers written with commas."""
-    if not texts:
+    """Expressions for the features, given with their text columns, that are numbers with commas."""
+    if not columns:
         return {}
-    commas = ", ".join(f"bool_or(contains({text}, ','))" for text in texts.values())
+    commas = ", ".join(f"bool_or(contains({column}, ','))" for column in columns.values())
     has_comma = sql.one_row(db, f"SELECT {commas} FROM {relation}")
     rewritten = {}
-    for name, text in (item for item, found in zip(texts.items(), has_comma, strict=True) if found):
+    for name, column in itertools.compress(columns.items(), has_comma):
+        text = as_text(column, "VARCHAR")
         decimal, thousands, example = sql.one_row(
             db,
             f"""SELECT bool_and(regexp_full_match({text}, '{_DECIMAL_COMMA}')),
@@ -49,7 +52,7 @@ def plain_numbers(
                 "under `features.categorical` if it holds no numbers."
             )
         if decimal:
-            rewritten[name] = f"replace(replace({text}, '.', ''), ',', '.')"
+            rewritten[name] = rf"replace(regexp_replace({text}, '[^\d,+-]', '', 'g'), ',', '.')"
         elif thousands:
             rewritten[name] = f"replace({text}, ',', '')"
     return rewritten

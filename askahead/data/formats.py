@@ -57,7 +57,7 @@ def open_file(
     elif file.format == "jsonl":
         header, reader = _json_lines(db, file)
     else:
-        header, reader = _delimited(file, schema)
+        header, reader = _delimited(file, schema, scratch)
     aliases = ", ".join(f"c{position}" for position in range(len(header)))
     return OpenFile(header, f"{reader} AS file({aliases})") if header else None
 
@@ -72,19 +72,30 @@ def _parquet(file: SourceFile, scratch: Path) -> tuple[list[str], str]:
 
 
 def _json_lines(db: sql.Connection, file: SourceFile) -> tuple[list[str], str]:
-    source = f"{_source(file)}, format = 'auto'"
+    compression = "gzip" if file.gzipped else "uncompressed"
+    source = (
+        f"{sql.file_literal(file.path)}, format = 'auto', compression = '{compression}', "
+        "hive_partitioning = false"
+    )
     keys = f"SELECT DISTINCT unnest(json_keys(json)) FROM read_json_objects({source}) ORDER BY 1"
     header = [key for (key,) in db.execute(keys).fetchall() if key]
     return header, f"read_json({source}, records = true, columns = {_as_text(header)})"
 
 
-def _delimited(file: SourceFile, schema: TableSchema) -> tuple[list[str], str]:
+def _delimited(file: SourceFile, schema: TableSchema, scratch: Path) -> tuple[list[str], str]:
     """The header is the line that names most of our columns, which also settles the separator."""
-    with (gzip.open if file.gzipped else open)(file.path, "rt", encoding="utf-8-sig") as text:
+    # DuckDB's strict mode catches a half-written row, but also mixed line ends and blank lines.
+    tidy = scratch / "tidy.csv"
+    with (
+        (gzip.open if file.gzipped else open)(file.path, "rt", encoding="utf-8-sig") as text,
+        tidy.open("w", encoding="utf-8") as copy,
+    ):
         lines = iter(lambda: text.readline(MAX_LINE_BYTES), "")
+        copy.writelines("\n" if line.isspace() else line for line in lines)
+    with tidy.open(encoding="utf-8") as text:
         readings = [
             (next(csv.reader([line], delimiter=separator, skipinitialspace=True)), separator, skip)
-            for skip, line in enumerate(itertools.islice(lines, _HEADER_WITHIN_LINES))
+            for skip, line in enumerate(itertools.islice(text, _HEADER_WITHIN_LINES))
             for separator in _SEPARATORS
             if line.strip()
         ]
@@ -92,17 +103,10 @@ def _delimited(file: SourceFile, schema: TableSchema) -> tuple[list[str], str]:
         return [], ""
     header, separator, skip = max(readings, key=lambda reading: schema.count_known(reading[0]))
     return header, (
-        f"read_csv({_source(file)}, auto_detect = false, header = true, skip = {skip}, "
+        f"read_csv({sql.file_literal(tidy)}, auto_detect = false, header = true, skip = {skip}, "
         f"delim = {sql.literal(separator)}, quote = '\"', escape = '\"', "
-        f"max_line_size = {MAX_LINE_BYTES}, "
+        f"max_line_size = {MAX_LINE_BYTES}, hive_partitioning = false, "
         f"columns = {_as_text([f'c{position}' for position in range(len(header))])})"
-    )
-
-
-def _source(file: SourceFile) -> str:
-    compression = "gzip" if file.gzipped else "uncompressed"
-    return (
-        f"{sql.file_literal(file.path)}, compression = '{compression}', hive_partitioning = false"
     )
 
 

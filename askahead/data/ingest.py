@@ -1,6 +1,7 @@
 """From the spec's data to a snapshot."""
 
 import datetime as dt
+import itertools
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,12 +10,19 @@ from pathlib import Path
 
 from askahead.data import sql
 from askahead.data.reading import RawTable, read_table
-from askahead.data.schema import TableSchema
 from askahead.data.snapshot import INFO_FILE, Snapshot, SnapshotInfo, Table
 from askahead.errors import Refusal
 from askahead.task import Task
 
 _DAYS_COUNTED = 35  # enough to tell what each day of the week usually brings
+_STRAY_ROWS = 10
+_STRAY_AFTER = dt.timedelta(7)
+
+# From when a row may count as history. A bare date may mean any time of its day. And formats round
+# nanoseconds differently, which must not put a request's own record just before it.
+_KNOWN_AT = """timestamp + if(
+    timestamp = day::TIMESTAMPTZ OR epoch_us(timestamp) % 86400000000 = 0,
+    INTERVAL 1 DAY - INTERVAL 1 MILLISECOND, INTERVAL 10 MICROSECOND)"""
 
 
 def ingest(task: Task, date: dt.date | None, folder: Path) -> Snapshot:
@@ -40,10 +48,9 @@ def ingest_for_queries(
     """
     spec = task.spec
     schema = task.sources()[0][0]
+    schema = schema.without_requiring(*schema.identity, *([] if labelled else ["intent"]))
     with _workspace(spec.timezone) as (db, scratch):
-        queries = read_table(
-            db, location, schema if labelled else _unlabelled(schema), spec.date_order, scratch
-        )
+        queries = read_table(db, location, schema, spec.date_order, scratch)
         first, last = sql.one_row(db, f"SELECT min(day), max(day) FROM {queries.view}")
         if first is None:
             raise Refusal(f"{location} has a header but no rows. Give a file with rows to score.")
@@ -63,11 +70,6 @@ def _workspace(timezone: str) -> Iterator[tuple[sql.Connection, Path]]:
         yield db, Path(scratch)
 
 
-def _unlabelled(schema: TableSchema) -> TableSchema:
-    required = tuple(column for column in schema.required if column != "intent")
-    return replace(schema, required=required, optional=(*schema.optional, "intent"))
-
-
 def _rows_by_day(
     db: sql.Connection, table: RawTable, date: dt.date | None, location: str
 ) -> dict[dt.date, int]:
@@ -80,7 +82,16 @@ def _rows_by_day(
             f"{date} is before the first row of {location}, which is from {first_day}. "
             f"Choose a date up to {counts[-1][0]}, or `--date latest`."
         )
-    return dict([(day, rows) for day, rows in counts if not date or day <= date][-_DAYS_COUNTED:])
+    last = date or _latest_real_day(counts)
+    return dict([(day, rows) for day, rows in counts if day <= last][-_DAYS_COUNTED:])
+
+
+def _latest_real_day(counts: list[tuple[dt.date, int]]) -> dt.date:
+    """A model dated by a mistyped year would keep out every night until then."""
+    for (day, rows), (day_before, _) in itertools.pairwise(reversed(counts)):
+        if rows >= _STRAY_ROWS or day - day_before <= _STRAY_AFTER:
+            return day
+    return counts[0][0]
 
 
 def _write_snapshot(
@@ -104,6 +115,7 @@ def _write_snapshot(
         rows=rows,
         duplicates=duplicates,
         features=tables[0].features,
+        headers=sorted(tables[0].headers),
         rows_by_day=rows_by_day,
     ).save(folder / INFO_FILE)
     return Snapshot(folder)
@@ -132,10 +144,11 @@ def _find_repeats(db: sql.Connection, table: RawTable, where: str) -> int:
 
 
 def _write_table(db: sql.Connection, table: RawTable, where: str, path: Path) -> int:
+    """Ties are shuffled, or the holdout of a sorted export with bare dates would be lopsided."""
     (count,) = sql.one_row(
         db,
-        f"""COPY (SELECT {", ".join(table.columns)}, day, place FROM {table.view}
-                  WHERE {where} ORDER BY timestamp, place)
+        f"""COPY (SELECT {", ".join(table.columns)}, day, place, {_KNOWN_AT} AS known_at
+                  FROM {table.view} WHERE {where} ORDER BY timestamp, hash(place))
             TO {sql.literal(path)} (FORMAT parquet, ROW_GROUP_SIZE {sql.ROW_GROUP})""",
     )
     return count

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from askahead.data import cells, sql, timestamps
-from askahead.data.formats import explained, open_file
-from askahead.data.schema import FEATURE_PREFIX, TableSchema
+from askahead.data.formats import OpenFile, explained, open_file
+from askahead.data.schema import FEATURE_PREFIX, TableSchema, column_key
 from askahead.data.sources import SourceFile, find_files
 from askahead.errors import Refusal
 
@@ -20,6 +20,8 @@ class RawTable:
     """Has the schema's columns, the features, `day`, `file` and `place` (the order of arrival)."""
     features: dict[str, str]
     """Each feature's key, and its name as the last file spells it."""
+    headers: frozenset[str]
+    """The key of every column in any file, whether it is read or not."""
 
     @property
     def columns(self) -> list[str]:
@@ -37,13 +39,15 @@ def read_table(
     """The view reads from copies in `scratch`, so later changes to the files do not reach it."""
     folder = Path(tempfile.mkdtemp(dir=scratch))
     features: dict[str, str] = {}
+    headers: set[str] = set()
     copies = []
     for number, file in enumerate(find_files(location, folder)):
         copy = folder / f"{number}.parquet"
         with explained(file):
-            features |= _copy_as_text(db, file, schema, number, copy)
-        if copy.exists():
-            copies.append(sql.file_literal(copy))
+            if opened := open_file(db, file, schema, folder):
+                features |= _copy_as_text(db, file, opened, schema, number, copy)
+                headers.update(map(column_key, opened.header))
+                copies.append(sql.file_literal(copy))
     if not copies:
         raise Refusal(f"{location} is empty: it has no header and no rows. Export it again.")
 
@@ -55,15 +59,17 @@ def read_table(
             FROM (SELECT *, coalesce(instant, {instant}) AS timestamp FROM {rows})"""
     )
     _refuse_bad_times(db, view)
-    return RawTable(schema, view, dict(sorted(features.items())))
+    return RawTable(schema, view, dict(sorted(features.items())), frozenset(headers))
 
 
 def _copy_as_text(
-    db: sql.Connection, file: SourceFile, schema: TableSchema, number: int, copy: Path
+    db: sql.Connection,
+    file: SourceFile,
+    opened: OpenFile,
+    schema: TableSchema,
+    number: int,
+    copy: Path,
 ) -> dict[str, str]:
-    opened = open_file(db, file, schema, copy.parent)
-    if opened is None:
-        return {}
     positions = schema.match(opened.header, file.name)
     types = [row[1] for row in db.execute(f"DESCRIBE FROM {opened.relation}").fetchall()]
     texts = {name: cells.as_text(f"c{at}", types[at]) for name, at in positions.items()}
@@ -73,15 +79,15 @@ def _copy_as_text(
         if name.startswith(FEATURE_PREFIX)
     }
     maybe_numbers = {
-        key: texts[FEATURE_PREFIX + key]
+        key: f"c{at}"
         for key, at in features.items()
-        if types[at] == "VARCHAR" and key not in schema.verbatim
+        if types[at] == "VARCHAR" and schema.kind(key) in ("auto", "numeric")
     }
     for key, text in cells.plain_numbers(db, opened.relation, maybe_numbers, file.name).items():
         texts[FEATURE_PREFIX + key] = text
     for column in schema.columns:
         text = texts.get(column, "NULL::VARCHAR")
-        texts[column] = cells.as_id(text) if column.endswith("_id") else text
+        texts[column] = text if column == "timestamp" else cells.as_name(text)
 
     blank = f"coalesce({', '.join(map(sql.identifier, texts))}) IS NULL"
     time = positions["timestamp"]

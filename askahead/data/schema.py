@@ -3,9 +3,12 @@
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Literal, Self
 
 from askahead.errors import Refusal, some_of
+
+Kind = Literal["auto", "categorical", "numeric", "multi_valued"]
 
 MAX_COLUMNS = 5_000
 FEATURE_PREFIX = "feature:"  # keeps users' column names apart from ours in a snapshot
@@ -28,14 +31,22 @@ class TableSchema:
     has_features: bool = False
     """Whether every other column is a feature. If not, other columns are left unread."""
     ignored: frozenset[str] = frozenset()
-    verbatim: frozenset[str] = frozenset()
-    """Features whose text is never a number, however it looks."""
+    kinds: Mapping[str, Kind] = field(default_factory=dict)
+    """The features whose kind the spec declares."""
     renamed: Mapping[str, str] = field(default_factory=dict)
     """The spec's `columns`."""
 
     @property
     def columns(self) -> tuple[str, ...]:
         return self.required + self.optional
+
+    def kind(self, feature: str) -> Kind:
+        return self.kinds.get(feature, "auto")
+
+    def without_requiring(self, *columns: str) -> Self:
+        required = tuple(column for column in self.required if column not in columns)
+        optional = tuple(column for column in self.columns if column not in required)
+        return replace(self, required=required, optional=optional)
 
     def spellings(self, column: str) -> list[str]:
         """The names that one of our columns may have in a file, the preferred one first."""

@@ -14,6 +14,9 @@ from askahead.documents import Document
 
 INFO_FILE = "snapshot.json"
 
+_MAX_LABEL_LAG = 7  # days
+_ENOUGH_LABELS = 150
+
 Rows = NDArray[np.int64]
 """Positions in a table, ascending."""
 
@@ -27,6 +30,8 @@ class SnapshotInfo(Document):
     """Rows left out because they were delivered twice."""
     features: dict[str, str]
     """Each feature's key, and its name in the user's files."""
+    headers: list[str]
+    """The key of every column in the first table's files, whether it was read or not."""
     rows_by_day: dict[dt.date, int]
     """Examples on each of the last days that had any."""
 
@@ -110,6 +115,15 @@ class Snapshot:
     def recent(self, days: int, *, labelled: bool = False) -> Rows:
         """The examples of the run's date and the days before it, `days` in all."""
         return self.examples.between(self.first_of(days), self.info.date, labelled=labelled)
+
+    def newest_labels(self, days: int) -> Rows:
+        """The labelled rows of the last `days`, and of up to a week more where labels come late."""
+        enough = min(_ENOUGH_LABELS, len(self.recent(days)) / 2)
+        for lag in range(_MAX_LABEL_LAG + 1):
+            rows = self.recent(days + lag, labelled=True)
+            if len(rows) >= enough:
+                break
+        return rows
 
     def first_of(self, days: int) -> dt.date:
         """The first date of a window of `days` that ends with the run's date."""

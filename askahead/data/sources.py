@@ -48,13 +48,29 @@ def extension(name: str) -> str:
 
 def find_files(location: str, downloads: Path) -> list[SourceFile]:
     """The location's files in name order. Those on S3 are copied into `downloads`."""
-    files = _fetch_from_s3(location, downloads) if is_s3(location) else _find_locally(location)
+    try:
+        files = _fetch_from_s3(location, downloads) if is_s3(location) else _find_locally(location)
+    except OSError as error:
+        raise Refusal(f"{location} cannot be read: {error.strerror}. Check the path.") from error
     if not files:
         raise Refusal(
             f"Found no data at {location}. Check the path: it should lead to a Parquet, CSV, TSV "
             "or JSON Lines file, or to a folder of them."
         )
     return files
+
+
+def covers(location: str, file: Path) -> bool:
+    """Whether a file at that path would be read as part of the location."""
+    whole, target = Path(location).resolve(), file.resolve()
+    root = next(folder for folder in (whole, *whole.parents) if target.is_relative_to(folder))
+    pattern, name = (path.relative_to(root).as_posix() for path in (whole, target))
+    return root == whole or _matches(name, pattern)
+
+
+def _matches(name: str, pattern: str) -> bool:
+    patterns = [pattern, pattern.replace("**/", ""), f"{pattern.rstrip('/')}/*".lstrip("/")]
+    return any(fnmatchcase(name, each) for each in patterns)
 
 
 def _find_locally(location: str) -> list[SourceFile]:
@@ -67,7 +83,9 @@ def _find_locally(location: str) -> list[SourceFile]:
     matches = glob.glob(pattern, root_dir=root, recursive=True)  # noqa: PTH207
     found = [root / match for match in matches]
     found += [file for folder in found for file in folder.rglob("*")]
-    names = _tables({file.relative_to(root).as_posix() for file in found if file.is_file()})
+    names = _tables(
+        {file.relative_to(root).as_posix() for file in found if file.is_file()}, pattern
+    )
     return [SourceFile(str(root / name), root / name) for name in names]
 
 
@@ -82,9 +100,10 @@ def _fetch_from_s3(location: str, downloads: Path) -> list[SourceFile]:
         keys = [pattern]
     else:
         root = stem[: stem.rfind("/") + 1]
-        patterns = [pattern, pattern.replace("**/", ""), f"{pattern.rstrip('/')}/*".lstrip("/")]
-        matches = [key for key in keys if any(fnmatchcase(key, each) for each in patterns)]
-        keys = [root + name for name in _tables(key.removeprefix(root) for key in matches)]
+        matches = [key for key in keys if _matches(key, pattern)]
+        keys = [
+            root + name for name in _tables((key.removeprefix(root) for key in matches), pattern)
+        ]
 
     files = [SourceFile(bucket.locate(key), downloads / str(n)) for n, key in enumerate(keys)]
     for key, file in zip(keys, files, strict=True):
@@ -92,11 +111,12 @@ def _fetch_from_s3(location: str, downloads: Path) -> list[SourceFile]:
     return files
 
 
-def _tables(names: Iterable[str]) -> list[str]:
+def _tables(names: Iterable[str], pattern: str) -> list[str]:
     """Leave out markers such as _SUCCESS, and what writers hide while they work."""
+    extensions = {*FORMATS, *(_ONLY_WHEN_NAMED.keys() & {extension(pattern)})}
     return sorted(
         name
         for name in names
-        if extension(name) in FORMATS
+        if extension(name) in extensions
         and not any(part.startswith(("_", ".")) and "=" not in part for part in name.split("/"))
     )

@@ -8,6 +8,7 @@ from askahead.errors import Refusal
 DateOrder = Literal["day_first", "month_first"]
 
 _EITHER_WAY = r"^(\d{1,2})[/.-](\d{1,2})[/.-](\d{4}|\d{2})\b"
+_COMPACT = r"(19|20)\d{10}(\d\d)?"  # as an epoch, that many digits would be in the 1970s
 _EPOCH = r"\d{9,19}(\.\d+)?|\d\.\d+e\+?\d+"
 _NAMED_MONTHS = ["%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%d-%b-%Y", "%a %d %b %Y"]
 _YEAR_FIRST = ["%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%Y%m%d"]
@@ -25,6 +26,8 @@ def parse_expression(db: sql.Connection, rows: str, order: DateOrder | None) -> 
     unit = f"pow(1000, greatest(0, ceil(({digits} - 10) / 3)))"
     with_slashes = rf"regexp_replace(time_text, '{_EITHER_WAY}', '\1/\2/\3')"
     return f"""CASE
+        WHEN regexp_full_match(time_text, '{_COMPACT}')
+            THEN try_strptime(rpad(time_text, 14, '0'), '%Y%m%d%H%M%S')::TIMESTAMPTZ
         WHEN regexp_full_match(time_text, '{_EPOCH}')
             THEN try(to_timestamp(time_text::DOUBLE / {unit}))
         WHEN regexp_matches(time_text, '{_EITHER_WAY}')

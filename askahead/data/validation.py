@@ -1,5 +1,7 @@
 """The Great Expectations suite that a night's data must pass."""
 
+import difflib
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -50,6 +52,7 @@ def _row_rules(task: Task, snapshot: Snapshot) -> Iterator[_Rule]:
     columns = ("day", "intent", *schema.identity)
     window = pd.DataFrame({c: snapshot.examples.column(c, rows).to_pandas() for c in columns})
 
+    most_intents = max(2, min(MAX_INTENTS, int(window["intent"].count()) // 2))
     due = rows_were_due(info.rows_by_day, info.date)
     yield _Rule(
         "The day has rows, if any were due",
@@ -75,11 +78,11 @@ def _row_rules(task: Task, snapshot: Snapshot) -> Iterator[_Rule]:
         "The intents are a set of classes",
         window,
         expectations.ExpectColumnUniqueValueCountToBeBetween(
-            column="intent", min_value=2, max_value=MAX_INTENTS
+            column="intent", min_value=2, max_value=most_intents
         ),
         lambda result: (
             f"The intent column of {location} has {result['observed_value']:,} distinct values, "
-            f"and a model needs from 2 to {MAX_INTENTS:,}. Check `columns.intent` in the spec."
+            f"and these rows can teach from 2 to {most_intents:,}. Check `columns.intent`."
         ),
     )
     for column in schema.identity:
@@ -107,6 +110,18 @@ def _feature_rules(task: Task, snapshot: Snapshot) -> Iterator[_Rule]:
         ),
     )
 
+    schema = task.sources()[0][0]
+    misspelt = _misspellings({*schema.ignored, *schema.kinds}, snapshot.info.headers)
+    yield _Rule(
+        "The columns under `features` are spelt as in the data",
+        pd.DataFrame({"misspelt": misspelt}, dtype=object),
+        expectations.ExpectTableRowCountToEqual(value=0),
+        lambda _: (
+            f"`features` names '{misspelt[0]}', which is not a column. "
+            f"{did_you_mean(misspelt[0], names)} If the column is gone, take it out of the spec."
+        ),
+    )
+
     labelled = snapshot.recent(task.spec.training.window_days, labelled=True)
     scores = leak_scores(snapshot.examples, task.leak_candidates(snapshot), labelled)
     leaks = [f"'{names[key]}'" for key, score in scores.items() if score > MAX_LEAK_SCORE]
@@ -120,3 +135,14 @@ def _feature_rules(task: Task, snapshot: Snapshot) -> Iterator[_Rule]:
             "is known beforehand, list it under `features.not_leaks`."
         ),
     )
+
+
+def _misspellings(declared: set[str], headers: list[str]) -> list[str]:
+    """A declared column may be retired. It is misspelt only if another is all but the same."""
+    others = set(headers) - declared
+    return [
+        name
+        for name in sorted(declared - set(headers))
+        for near in difflib.get_close_matches(name, others, n=1, cutoff=0.8)
+        if re.sub(r"\d", "", name) != re.sub(r"\d", "", near)  # sale_2 is no typo for sale_3
+    ]

@@ -5,16 +5,15 @@ import json
 import re
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Literal, Self
+from typing import Self
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from askahead.data.schema import Kind
 from askahead.documents import Document
-
-Kind = Literal["auto", "categorical", "numeric", "multi_valued"]
 
 _NUMBER = r"^[+-]?((0|[1-9]\d*)(\.\d*)?|\.\d+)([eE][+-]?\d{1,2})?$"  # 007 is a name
 _MOST_NUMBERS_AS_NAMES = 20
@@ -114,10 +113,10 @@ def _items(text: str) -> list[str]:
 
 
 def _canonical(text: str) -> str:
-    """One spelling for what writers spell differently: 2.50 and 2.5, 3.0 and 3, TRUE and true."""
+    """One spelling for what writers spell differently: 2.50 and 2.5, 3.0 and 3, Gold and gold."""
     if "." in text and re.fullmatch(r"-?\d+\.\d*", text):
         return text.rstrip("0").removesuffix(".")
-    return text.lower() if text.lower() in ("true", "false") else text
+    return text.lower()
 
 
 def by_frequency(column: pa.Array, min_count: int = 1) -> list[str]:

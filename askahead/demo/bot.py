@@ -51,7 +51,7 @@ class Bot:
         for name, intent in campaigns.items():
             reached = random.random(rows) < 0.35
             features[name] = np.where(reached, np.array("enrolled", object), np.array(None))
-            logits[reached] += 6 * (intent == INTENTS)
+            logits[reached] += 8 * (intent == INTENTS)
         intents = INTENTS[(logits + random.gumbel(size=logits.shape)).argmax(axis=1)]
 
         seconds = np.sort(random.integers(3600, 86_400, rows))

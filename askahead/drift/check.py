@@ -1,6 +1,5 @@
 """Compares a night with the live model's baseline."""
 
-import datetime as dt
 from pathlib import Path
 
 from askahead.data.snapshot import Snapshot
@@ -9,6 +8,7 @@ from askahead.drift.baseline import BASELINE_FILE, Baseline
 from askahead.drift.contrasts import Contrast, contrast_score, contrast_views
 from askahead.drift.findings import Drift
 from askahead.release.evaluation import rank
+from askahead.release.store import Manifest
 from askahead.task import Task
 
 _NEAR_MISSES = 10
@@ -16,18 +16,19 @@ _MAX_ON_EVIDENTLY_PAGE = 20
 
 
 def check_drift(
-    task: Task, snapshot: Snapshot, live_bundle: Path, live_date: dt.date
+    task: Task, snapshot: Snapshot, live: Manifest, live_bundle: Path
 ) -> tuple[Drift, str | None]:
     """The findings and, if something drifted, Evidently's page."""
     baseline = Baseline.load(live_bundle / BASELINE_FILE)
-    contrasts = list(contrast_views(task, snapshot, baseline))
-    days_since = (snapshot.info.date - live_date).days
-    rows = snapshot.recent(min(days_since, task.spec.drift.window_days), labelled=True)
+    days = min(task.spec.drift.window_days, (snapshot.info.date - live.date).days)
+    contrasts = list(contrast_views(task, snapshot, baseline, days))
+    rows = snapshot.newest_labels(days)
+    rows = rows[snapshot.examples.times[rows] > live.trained_until]
     if len(rows):
         ranking = rank(task.load_model(live_bundle), snapshot.examples, rows, snapshot)
         score = ranking.per_row(task.scorecard.main).mean()
-        contrasts.append(contrast_score(baseline, live_date, len(rows), score, task.spec.drift))
-    drift, flagged = measure_all(contrasts, snapshot, task.spec.drift.window_days)
+        contrasts.append(contrast_score(baseline, live.date, len(rows), score, task.spec.drift))
+    drift, flagged = measure_all(contrasts, snapshot, days)
     return drift, evidently_tests.page(flagged[:_MAX_ON_EVIDENTLY_PAGE]) if flagged else None
 
 

@@ -17,6 +17,7 @@ from askahead.drift.views import Counts, Profile, View, ViewKind
 from askahead.task import Task
 
 _ALL_BUT_GONE = 0.05  # of a view's presence on the other side
+_NEW_VALUES_NAMED = 5
 _OTHER_CHANGES = {
     "values": "values shifted",
     "novelty": "more new values",
@@ -30,6 +31,7 @@ class Contrast:
     kind: ViewKind
     aspect: Aspect
     reference: Reference
+    new_values: tuple[str, ...] = ()
 
     @property
     def before(self) -> Counts:
@@ -59,13 +61,15 @@ class Contrast:
         return "vanished" if after < _ALL_BUT_GONE * before else "absent more often"
 
 
-def contrast_views(task: Task, snapshot: Snapshot, baseline: Baseline) -> Iterator[Contrast]:
+def contrast_views(
+    task: Task, snapshot: Snapshot, baseline: Baseline, days: int
+) -> Iterator[Contrast]:
     settings = task.spec.drift
     profiles = {(profile.kind, profile.key): profile for profile in baseline.profiles}
     ignored = task.sources()[0][0].ignored
-    window = snapshot.recent(settings.window_days)
+    window = snapshot.recent(days)
     weekdays = {day.weekday() for day in np.unique(snapshot.examples.days[window]).tolist()}
-    views = {(v.kind, v.key): v for v in task.drift_views(snapshot, settings.window_days)}
+    views = {(v.kind, v.key): v for v in task.drift_views(snapshot, days)}
     chance = _chance(settings, len(profiles.keys() | views.keys()))
 
     for identity in views | profiles:
@@ -108,7 +112,10 @@ def _strongest(
     presence = contrasts[0]
     if presence.excess >= 1:  # the plainest account, where it holds
         return presence
-    return max((each for each in contrasts if not each.is_improvement), key=lambda c: c.excess)
+    strongest = max((each for each in contrasts if not each.is_improvement), key=lambda c: c.excess)
+    if strongest.excess >= 1 and strongest.aspect.name == "novelty":
+        return replace(strongest, new_values=tuple(profile.unlisted(cells, _NEW_VALUES_NAMED)))
+    return strongest
 
 
 def _worth_a_retrain(contrast: Contrast, min_share: float) -> Contrast:

@@ -1,7 +1,6 @@
 """Whether to retrain tonight, and on how large a holdout."""
 
 import datetime as dt
-import itertools
 from dataclasses import dataclass
 
 from askahead.data.snapshot import Snapshot
@@ -21,6 +20,7 @@ class EarlierNight:
 
     date: dt.date
     decision: Decision
+    rows_checked: int
     candidate_held_back: bool
 
 
@@ -42,6 +42,10 @@ class Situation:
     def drifted(self) -> list[str]:
         return self.drift.drifted if self.drift else []
 
+    @property
+    def attempt(self) -> str:
+        return self.spec.fingerprint + self.spec.gate.model_dump_json()
+
     def labelled_rows(self, days: int) -> int:
         return len(self.snapshot.recent(min(days, self.spec.training.window_days), labelled=True))
 
@@ -57,7 +61,7 @@ def decide(night: Situation) -> Decision:
             rule=rule,
             reason=reason,
             live_version=live.version if live else None,
-            fingerprint=night.spec.fingerprint,
+            attempt=night.attempt,
             new_rows=new_rows,
             holdout_rows=holdout_rows,
             drifted=night.drifted,
@@ -94,6 +98,8 @@ def _trigger(night: Situation) -> tuple[Rule, str]:
         return "drift", f"Drift in {some_of(night.drifted)}."
     if age >= night.spec.drift.max_model_age_days:
         return "too_old", f"The live model is {age} days old."
+    if not night.drift or not night.drift.rows:
+        return "quiet", "There are no new rows to check."
     return "quiet", "Nothing drifted."
 
 
@@ -104,9 +110,7 @@ def _wait_after_last_candidate(night: Situation, new_rows: int) -> str | None:
         return None
     tried = last.decision
     retry_date = last.date + dt.timedelta(night.spec.drift.retry_days)
-    same_cause = tried.fingerprint == night.spec.fingerprint and {*night.drifted} <= {
-        *tried.drifted
-    }
+    same_cause = tried.attempt == night.attempt and {*night.drifted} <= {*tried.drifted}
     if not same_cause or new_rows >= 2 * max(1, tried.new_rows) or night.date >= retry_date:
         return None
     return (
@@ -123,18 +127,21 @@ def _rows_to_judge_by(night: Situation, rule: Rule, window_rows: int) -> tuple[i
     window = night.snapshot.recent(night.spec.training.window_days, labelled=True)
     unseen = int((night.snapshot.examples.times[window] > night.live.trained_until).sum())
     unseen = min(unseen, max(0, window_rows - least))  # some must be left to train on
-    if not night.drifted:
+    if not night.drift or not night.drifted:
         return unseen, least, 0.5
     # The candidate must train on some of the rows that drifted, or it learns nothing new.
-    drifted = min(unseen, night.labelled_rows(_days_of_drift(night)))
+    drifted = min(unseen, night.labelled_rows(_days_of_drift(night, night.drift)))
     if rule == "drift":
         return drifted, least * 3 // 2, 0.5
     return (drifted if drifted >= least else unseen), least, 0.5
 
 
-def _days_of_drift(night: Situation) -> int:
+def _days_of_drift(night: Situation, drift: Drift) -> int:
     """Tonight's window, and the nights before it on which the same drift was already seen."""
-    before = (each for each in night.earlier if each.date < night.date)
-    same = itertools.takewhile(lambda each: {*each.decision.drifted} & {*night.drifted}, before)
-    first = min((each.date for each in same), default=night.date)
-    return (night.date - first).days + night.spec.drift.window_days
+    first = night.date
+    for each in (each for each in night.earlier if each.date < night.date):
+        if {*each.decision.drifted} & {*drift.drifted}:
+            first = min(first, each.date)
+        elif 2 * each.rows_checked >= drift.rows:  # a weekend's few rows prove nothing
+            break
+    return (night.date - min(first, drift.first_day)).days + 1

@@ -29,6 +29,7 @@ def measure(contrast: Contrast) -> Finding:
         drifted=bool(result.drifted) and not contrast.is_improvement,
         reference_from=contrast.reference.first_day,
         same_weekdays=contrast.reference.same_weekdays,
+        new_values=list(contrast.new_values),
         shares=[
             Share(value=cell, before=then / before.sum(), after=now / after.sum())
             for cell, then, now in zip(contrast.aspect.cells, before, after, strict=True)

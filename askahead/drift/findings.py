@@ -39,6 +39,8 @@ class Finding(Document):
     reference_from: dt.date
     same_weekdays: bool
     shares: list[Share]
+    new_values: list[str]
+    """The commonest, where new values are what drifted."""
 
     def largest_moves(self, count: int) -> list[Share]:
         """The shares that moved most, still in their own order, which matters for bins."""
@@ -64,7 +66,8 @@ class Decision(Document):
     reason: str
     live_version: str | None
     """The model that was live when this was decided, and that a candidate is judged against."""
-    fingerprint: str
+    attempt: str
+    """Stands for the model's and the gate's settings."""
     new_rows: int
     """Labelled rows later than the live model's date."""
     holdout_rows: int = 0

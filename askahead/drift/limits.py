@@ -6,11 +6,13 @@ import itertools
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import special
 
 from askahead.drift.views import Counts
 
 _MIN_BLOCK_ROWS = 300  # a reference of one small Sunday could never show a change
+_MIN_ROWS_SINCE_CHANGE = 100
 _DAY_SPREADS = 2.5
 _CONFIRMING_CHANCE = 0.002
 _UNMISTAKABLE = 1.5  # times the limit; a lesser change may be one odd day
@@ -20,9 +22,14 @@ _WEEK = dt.timedelta(7)
 
 def distance(first: Counts, second: Counts) -> float:
     """Jensen-Shannon distance with natural logarithms: from 0 to about 0.83."""
-    p, q = first / first.sum(), second / second.sum()
+    return float(_distances(first, second))
+
+
+def _distances(first: Counts, second: Counts) -> NDArray[np.float64]:
+    p, q = first / first.sum(-1, keepdims=True), second / second.sum(-1, keepdims=True)
     mean = (p + q) / 2
-    return float(np.sqrt(max(0, (special.rel_entr(p, mean) + special.rel_entr(q, mean)).sum() / 2)))
+    divergence = (special.rel_entr(p, mean) + special.rel_entr(q, mean)).sum(-1) / 2
+    return np.sqrt(np.maximum(0, divergence))
 
 
 def sampling_noise(first: Counts, second: Counts, chance: float) -> float:
@@ -56,9 +63,9 @@ class History:
         self._counts = counts
         self._min_effect = min_effect
         self._chance = chance
-        self._starts = _block_starts(counts.sum(axis=1))
-        self._blocks = np.add.reduceat(counts, self._starts)
-        self._day_variance = _day_variance(self._blocks)
+        blocks = np.add.reduceat(counts, _block_starts(counts.sum(axis=1)))
+        self._day_variance = _day_variance(blocks)
+        self._full_day = blocks.sum(axis=1).mean()
 
     def reference_for(self, current: Counts, weekdays: set[int]) -> Reference:
         """The days since the view last changed or, in a weekly rhythm, the same weekdays.
@@ -66,51 +73,44 @@ class History:
         A launch in the reference days is thus flagged once, and so is its end.
         """
         first = self._last_change()
-        steady = self._blocks[first:]
-        total = steady.sum(axis=0)
-        alike = [at for at, day in enumerate(self._days) if day.weekday() in weekdays]
-        if alike:
+        steady = self._counts[first:].sum(axis=0)
+        if alike := [at for at, day in enumerate(self._days) if day.weekday() in weekdays]:
             usual = self._counts[alike].sum(axis=0)
-            if self._excess(total, usual, len(steady), len(alike)) > 1 and self._repeats_weekly():
-                limit = self._limit(usual, current, len(alike), 1)
+            if self._excess(steady, usual) > 1 and self._repeats_weekly():
+                limit = self._limit(usual, current)
                 return Reference(usual, self._days[alike[0]], limit, same_weekdays=True)
-        limit = self._limit(total, current, len(steady), 1)
-        last = self._blocks[-1]
-        if distance(total, current) >= limit and not _plainly_differ(last, current):
-            # A change too slight to be placed, which the live model has already seen.
-            return Reference(last, self._days[self._starts[-1]], self._limit(last, current, 1, 1))
-        return Reference(total, self._days[self._starts[first]], limit)
+        if self._excess(steady, current) >= 1:
+            newest = first + _block_starts(self._counts[first:].sum(axis=1))[-1]
+            last = self._counts[newest:].sum(axis=0)
+            if distance(last, current) <= sampling_noise(last, current, _CONFIRMING_CHANCE):
+                # A change too slight to be placed, which the live model has already seen.
+                first, steady = newest, last
+        return Reference(steady, self._days[first], self._limit(steady, current))
 
-    def _limit(self, first: Counts, second: Counts, first_days: int, second_days: int) -> float:
+    def _limit(self, first: Counts, second: Counts) -> float:
         # A small day is the work of few people and causes, and so strays further than a full one.
-        full_days = min(second_days, second.sum() / self._blocks.sum(axis=1).mean())
-        between_days = self._day_variance * (1 / first_days + 1 / full_days)
+        shares_of_a_day = self._full_day / first.sum() + self._full_day / second.sum()
+        between_days = _DAY_SPREADS**2 * self._day_variance * shares_of_a_day
         noise = sampling_noise(first, second, self._chance)
-        return max(self._min_effect, float(np.sqrt(noise**2 + _DAY_SPREADS**2 * between_days)))
+        return max(self._min_effect, float(np.sqrt(noise**2 + between_days)))
 
-    def _excess(self, first: Counts, second: Counts, first_days: int, second_days: int) -> float:
+    def _excess(self, first: Counts, second: Counts) -> float:
         """Above 1 where the two differ."""
         apart = distance(first, second)
-        if apart < self._min_effect:
-            return 0
-        return apart / self._limit(first, second, first_days, second_days)
+        return apart / self._limit(first, second) if apart >= self._min_effect else 0
 
     def _last_change(self) -> int:
-        """The first block of the last stretch in which no part differs from what follows it."""
-        count = len(self._blocks)
-        for first in range(count - 2, -1, -1):
-            excesses = [
-                self._excess(
-                    self._blocks[first:cut].sum(axis=0),
-                    self._blocks[cut:].sum(axis=0),
-                    cut - first,
-                    count - cut,
-                )
-                for cut in range(first + 1, count)
-            ]
-            if max(excesses) > _UNMISTAKABLE:
-                return first + 1 + int(np.argmax(excesses))
-        return 0
+        """The first day of the last stretch in which no part differs from what follows it."""
+        from_day = self._counts[::-1].cumsum(axis=0)[::-1]
+        firsts, cuts = np.triu_indices((from_day.sum(axis=1) >= _MIN_ROWS_SINCE_CHANGE).sum(), 1)
+        before, after = from_day[firsts] - from_day[cuts], from_day[cuts]
+        far_apart = _distances(before, after) > _UNMISTAKABLE * self._min_effect
+        changes = [
+            (firsts[at], excess, cuts[at])
+            for at in np.flatnonzero(far_apart)
+            if (excess := self._excess(before[at], after[at])) > _UNMISTAKABLE
+        ]
+        return int(max(changes)[2]) if changes else 0
 
     def _repeats_weekly(self) -> bool:
         by_day = dict(zip(self._days, self._counts, strict=True))
@@ -118,11 +118,7 @@ class History:
         whole_week = {day.weekday() for day in by_day if day - _WEEK in by_day} == {
             day.weekday() for day in by_day
         }
-        return whole_week and all(self._excess(*pair, 1, 1) <= 1 for pair in pairs)
-
-
-def _plainly_differ(first: Counts, second: Counts) -> bool:
-    return distance(first, second) > sampling_noise(first, second, _CONFIRMING_CHANCE)
+        return whole_week and all(self._excess(*pair) <= 1 for pair in pairs)
 
 
 def _block_starts(rows: Counts) -> list[int]:

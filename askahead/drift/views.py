@@ -8,13 +8,14 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from askahead.data.values import Kind, Reading
+from askahead.data.schema import Kind
+from askahead.data.values import Reading
 from askahead.documents import Document
 
 ViewKind = Literal["feature", "intents", "events", "quality"]
 Counts = NDArray[np.int64]
 
-MAX_VALUES = 5_000
+MAX_VALUES = 50_000
 
 _BINS = 10
 _MIN_COUNT_ON_ONE_DAY = 10
@@ -79,6 +80,12 @@ class Profile(Document):
             present=np.bincount(day_of[np.unique(found.rows)], minlength=len(days)).tolist(),
             counts=np.column_stack([counts[:, listed], others]).tolist(),
         )
+
+    def unlisted(self, cells: pa.Array, limit: int) -> list[str]:
+        """The commonest values in newer cells that the reference days did not list."""
+        found, listed = self.reading.instances(cells), set(self.values)
+        ranked = (found.names[code] for code in np.argsort(-found.counts(), kind="stable"))
+        return [name for name in ranked if name not in listed][:limit]
 
     def tally(self) -> Tally:
         return Tally(np.array(self.rows), np.array(self.present), np.array(self.counts))

@@ -16,7 +16,7 @@ def decide_night(step: StepContext, snapshot: Snapshot) -> Decision:
         from askahead.drift.check import check_drift  # Evidently takes seconds to import
 
         with step.store.bundle(live.version) as bundle:
-            drift, page = check_drift(step.task, snapshot, bundle, live.date)
+            drift, page = check_drift(step.task, snapshot, live, bundle)
         if page:
             step.runs.attach(step.night.run_id, EVIDENTLY_FILE, page.encode())
     step.record.drift = drift
@@ -27,7 +27,12 @@ def decide_night(step: StepContext, snapshot: Snapshot) -> Decision:
 def nights_since(live: Manifest, runs: Runs) -> list[EarlierNight]:
     records = itertools.takewhile(lambda record: record.run_id > live.run_id, runs.newest_first())
     return [
-        EarlierNight(record.date, record.decision, record.outcome in ("rejected", "pending"))
+        EarlierNight(
+            record.date,
+            record.decision,
+            record.drift.rows if record.drift else 0,
+            record.outcome in ("rejected", "pending"),
+        )
         for record in records
         if record.date and record.decision and record.decision.live_version == live.version
     ]

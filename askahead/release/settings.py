@@ -8,7 +8,7 @@ from askahead.documents import Settings
 
 
 class GateSettings(Settings):
-    margin: float = Field(0.01, ge=0, le=1)
+    margin: float = Field(0.02, ge=0, le=1)
     """How far the main metric may lie below the live model's."""
     significance: float = Field(0.025, gt=0, lt=0.5)
     """The chance that noise alone is taken for "clearly better" or "significantly worse"."""

@@ -31,4 +31,4 @@ def render_run_page(spec: Spec, record: RunRecord) -> str:
 def _figure(value: float) -> str:
     if value == 0:
         return "0"
-    return f"{value:.1e}" if abs(value) < 0.001 else f"{value:.3f}"
+    return f"{value:.1e}" if abs(value) < 0.0001 else f"{value:.4f}"

@@ -106,7 +106,7 @@ class Encoder(Document):
 
 def _readings(column: pa.Array, spec: SuggestSpec, feature: str) -> list[Reading]:
     """Whole numbers may be amounts or ids, so they are read both ways."""
-    reading = Reading.fit(column, spec.features.kind(feature), _BINS)
+    reading = Reading.fit(column, spec.features.kinds.get(feature, "auto"), _BINS)
     if reading.kind == "auto" and reading.edges and not np.any(as_numbers(column) % 1 > 0):
         return [reading, Reading()]
     return [reading]

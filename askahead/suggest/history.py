@@ -28,11 +28,11 @@ def history_before(requests: Table, rows: Rows, source: Table | None, column: st
         db.register("asked", pa.table({**asked, "n": rows}))
         db.execute(
             f"""CREATE TEMP TABLE items AS
-                SELECT user_id, timestamp, {column} AS item,
-                       row_number() OVER (ORDER BY user_id, timestamp, place) AS stop
+                SELECT user_id, known_at AS timestamp, {column} AS item,
+                       row_number() OVER (ORDER BY user_id, known_at, place) AS stop
                 FROM {sql.parquet(source.path)} AS source
                 SEMI JOIN (SELECT user_id, max(timestamp) AS last FROM asked GROUP BY 1) AS users
-                    ON source.user_id = users.user_id AND source.timestamp < users.last
+                    ON source.user_id = users.user_id AND source.known_at < users.last
                 WHERE {column} IS NOT NULL"""
         )
         spans = db.execute(

@@ -4,8 +4,7 @@ from typing import Any, Literal
 
 from pydantic import Field, PositiveInt, field_validator, model_validator
 
-from askahead.data.schema import column_key
-from askahead.data.values import Kind
+from askahead.data.schema import Kind, column_key
 from askahead.documents import Settings
 from askahead.spec import Location, Spec
 from askahead.training.settings import OptimizerSettings
@@ -32,9 +31,10 @@ class FeatureSettings(Settings):
     def _as_keys(cls, names: list[str]) -> list[str]:
         return sorted(map(column_key, names))
 
-    def kind(self, key: str) -> Kind:
+    @property
+    def kinds(self) -> dict[str, Kind]:
         kinds: tuple[Kind, ...] = ("categorical", "numeric", "multi_valued")
-        return next((kind for kind in kinds if key in getattr(self, kind)), "auto")
+        return {key: kind for kind in kinds for key in getattr(self, kind)}
 
 
 class ModelSettings(OptimizerSettings):

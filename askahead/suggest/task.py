@@ -37,14 +37,15 @@ class SuggestTask:
         spec = self.spec
         requests = TableSchema(
             "requests",
-            required=("user_id", "timestamp", "intent"),
-            optional=("request_id",),
+            required=("user_id", "timestamp", "intent", "request_id"),
             identity=("request_id",),
             has_features=True,
             ignored=frozenset(spec.features.ignore),
-            verbatim=frozenset(spec.features.categorical + spec.features.multi_valued),
+            kinds=spec.features.kinds,
             renamed=spec.columns,
         )
+        if requests.spellings("request_id") == ["request_id"]:  # unless the spec names it
+            requests = requests.without_requiring("request_id")
         events = TableSchema("events", ("user_id", "timestamp", "event"), renamed=spec.columns)
         tables = [(requests, spec.data.requests), (events, spec.data.events)]
         return [(schema, location) for schema, location in tables if location]

@@ -16,8 +16,9 @@ def drift_views(spec: SuggestSpec, snapshot: Snapshot, days: int) -> Iterator[Vi
     rows = snapshot.recent(days)
     for key, name in snapshot.info.features.items():
         cells = requests.feature(key, rows)
-        yield View("feature", key, name, cells, requests.days[rows], spec.features.kind(key))
-    rows = snapshot.recent(days, labelled=True)
+        kind = spec.features.kinds.get(key, "auto")
+        yield View("feature", key, name, cells, requests.days[rows], kind)
+    rows = snapshot.newest_labels(days)
     intents = requests.column("intent", rows)
     yield View("intents", "", "(intents)", intents, requests.days[rows], "categorical")
     if "events" in snapshot.tables:
