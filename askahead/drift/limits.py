@@ -13,7 +13,7 @@ from askahead.drift.views import Counts
 
 _MIN_BLOCK_ROWS = 300  # a reference of one small Sunday could never show a change
 _MIN_ROWS_SINCE_CHANGE = 100
-_DAY_SPREADS = 2.5
+_DAY_SPREADS = 3.5
 _CONFIRMING_CHANCE = 0.002
 _UNMISTAKABLE = 1.5  # times the limit; a lesser change may be one odd day
 _TYPICAL_STEP = 0.7  # a quantile, below the steps that weekends and launches make
@@ -89,8 +89,9 @@ class History:
 
     def _limit(self, first: Counts, second: Counts) -> float:
         # A small day is the work of few people and causes, and so strays further than a full one.
-        shares_of_a_day = self._full_day / first.sum() + self._full_day / second.sum()
-        between_days = _DAY_SPREADS**2 * self._day_variance * shares_of_a_day
+        # A large one is still one day.
+        strays = self._full_day / first.sum() + max(1, self._full_day / second.sum())
+        between_days = _DAY_SPREADS**2 * self._day_variance * strays
         noise = sampling_noise(first, second, self._chance)
         return max(self._min_effect, float(np.sqrt(noise**2 + between_days)))
 
@@ -138,7 +139,8 @@ def _day_variance(blocks: Counts) -> float:
     A typical step between neighbours is not moved by a lasting change, as a spread would be.
     """
     steps = [
-        distance(*pair) ** 2 - _freedom(*pair) * _variance_unit(*pair)
+        distance(*pair) ** 2
+        - _chi_squared(_freedom(*pair), 1 - _TYPICAL_STEP) * _variance_unit(*pair)
         for pair in itertools.pairwise(blocks)
     ]
     if len(steps) < 3:
