@@ -131,6 +131,16 @@ def test_every_part_learns_and_the_tree_adds_to_the_loss():
     }
 
 
+def test_mixed_precision_gives_nearly_the_same_loss_in_float32(monkeypatch):
+    batch = tensors(random_batch(ENCODER, 64, 5)) | {"labels": torch.arange(64) % 5, "weights": 1}
+    objective = Objective(ENCODER, TREE, ModelSettings(dropout=0, feature_dropout=0))
+    monkeypatch.setattr(torch.backends.mkldnn, "enabled", False)  # few CPUs have its bfloat16 LSTM
+    with torch.autocast("cpu", torch.bfloat16):
+        mixed = objective(**batch)
+        mixed.backward()
+    torch.testing.assert_close(mixed, objective(**batch), rtol=0.02, atol=0)
+
+
 @pytest.mark.parametrize("preset", ["default", "paper"])
 def test_the_export_agrees_with_torch_at_other_shapes_and_when_empty(preset, tmp_path):
     network = model(preset=preset)

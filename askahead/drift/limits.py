@@ -116,9 +116,7 @@ class History:
     def _repeats_weekly(self) -> bool:
         by_day = dict(zip(self._days, self._counts, strict=True))
         pairs = [(by_day[day - _WEEK], by_day[day]) for day in by_day if day - _WEEK in by_day]
-        whole_week = {day.weekday() for day in by_day if day - _WEEK in by_day} == {
-            day.weekday() for day in by_day
-        }
+        whole_week = len(pairs) >= len({day.weekday() for day in by_day})
         return whole_week and all(self._excess(*pair) <= 1 for pair in pairs)
 
 

@@ -1,0 +1,39 @@
+"""A store that a release wrote must open whole in every later one.
+
+Each folder under stores/ was written by the first night of the simulated shop. Never write one
+again: a new format gets a new folder, and the old ones a migration.
+"""
+
+import shutil
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from askahead.night.runs import Runs
+from askahead.prediction import predict
+
+
+@pytest.fixture(params=sorted((Path(__file__).parent / "stores").iterdir()), ids=lambda p: p.name)
+def old_shop(request, shop):
+    shutil.copytree(request.param, shop.folder / "store" / "shop")
+    return shop
+
+
+def test_its_live_model_gives_the_answers_that_it_gave_then(old_shop):
+    kept = old_shop.folder / "store" / "shop" / "expected"
+    old_shop.configure(data={table: f"{kept}/{table}.csv" for table in ("requests", "events")})
+    found = predict(old_shop.task, str(kept / "requests.csv"), 2).to_pandas()
+    expected = pd.read_csv(kept / "predictions.csv")
+    assert list(found["intent_1"]) == list(expected["intent_1"])
+    assert list(found["score_1"]) == pytest.approx(list(expected["score_1"]), abs=1e-5)
+
+
+def test_its_history_reads_and_the_next_night_compares_with_its_model(old_shop):
+    (first,) = Runs(old_shop.store).newest_first()
+    (move,) = old_shop.store.pointer().audit
+    assert (first.outcome, first.verdict.passed) == ("promoted", True)
+    assert (move.run_id, move.version) == (first.run_id, first.live_version)
+    record = old_shop.log_days([7], campaigns={}).night(7)
+    assert "sale" in record.drifted
+    assert "live" in record.evaluation.metrics
