@@ -43,6 +43,8 @@ def main() -> None:
         started = time.perf_counter()
         outcome = json.loads(askahead("run", spec, "--date", options.date, "--json"))["outcome"]
         print(f"{outcome} in {time.perf_counter() - started:.0f} s")
+        if outcome != "promoted":
+            return
         later.drop(columns="intent").to_parquet(rows)
         askahead("predict", spec, rows, "--output", output)
         hits = pd.read_parquet(output).filter(like="intent_").to_numpy() == later[["intent"]].values

@@ -150,6 +150,7 @@ class ADMSCN(nn.Module):
         self.clock = embedding(_CLOCK_VALUES, 8) if settings.time_aware else None
         size = self.bag.size + self.trace.size + (8 if self.clock else 0)
         size += self.bag.size if settings.past_intents else 0
+        self.input_dropout = nn.Dropout(settings.input_dropout)
         self.cross = CrossLayers(size, settings.cross_layers)
         self.mlp = nn.Sequential()
         for inputs, outputs in itertools.pairwise([size, *settings.hidden_sizes]):
@@ -178,7 +179,7 @@ class ADMSCN(nn.Module):
             parts.append(self.clock(clock).sum(1))
         if self.past is not None:
             parts.append(self.past.summary(past, past_age))
-        joined = torch.cat(parts, -1)
+        joined = self.input_dropout(torch.cat(parts, -1))
         context = self.dropout(torch.cat([self.cross(joined), self.mlp(joined), behaviour], -1))
         logits = self.output(context).float()
         if self.past is not None:

@@ -45,6 +45,9 @@ class ModelSettings(OptimizerSettings):
     cross_layers: int = Field(3, ge=0, le=16)
     hidden_sizes: list[PositiveInt] = Field([256], min_length=1, max_length=16)
     dropout: float = Field(0.4, ge=0, lt=1)
+    """Before the output layer."""
+    input_dropout: float = Field(0.2, ge=0, lt=1)
+    """Before the cross layers and the MLP."""
     feature_dropout: float = Field(0.1, ge=0, lt=1)
     """The chance that a feature is left out of a training row, as if it had been retired."""
     min_count: int = Field(3, ge=1)
@@ -80,6 +83,7 @@ _PAPER = {  # section 5.4, with everything that the paper does not have turned o
     "min_steps_per_epoch": 1,
     "weight_decay": 0.0,
     "average_epochs": 0.0,
+    "input_dropout": 0.0,
     "feature_dropout": 0.0,
     "past_intents": 0,
     "time_aware": False,
