@@ -133,7 +133,9 @@ def test_every_part_learns_and_the_tree_adds_to_the_loss():
 
 def test_mixed_precision_gives_nearly_the_same_loss_in_float32(monkeypatch):
     batch = tensors(random_batch(ENCODER, 64, 5)) | {"labels": torch.arange(64) % 5, "weights": 1}
-    objective = Objective(ENCODER, TREE, ModelSettings(dropout=0, input_dropout=0, feature_dropout=0))
+    objective = Objective(
+        ENCODER, TREE, ModelSettings(dropout=0, input_dropout=0, feature_dropout=0)
+    )
     monkeypatch.setattr(torch.backends.mkldnn, "enabled", False)  # few CPUs have its bfloat16 LSTM
     with torch.autocast("cpu", torch.bfloat16):
         mixed = objective(**batch)

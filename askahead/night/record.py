@@ -9,6 +9,7 @@ from askahead import __version__
 from askahead.data.findings import DataCheck
 from askahead.documents import Document
 from askahead.drift.findings import Decision, Drift
+from askahead.errors import some_of
 from askahead.release.findings import Evaluation, Verdict
 from askahead.training.summary import TrainingSummary
 
@@ -58,8 +59,8 @@ class RunRecord(Document):
             return self.failure.message
         reason = self.decision.reason if self.decision else ""
         if self.outcome == "rejected" and self.verdict:
-            names = "; ".join(check.name for check in self.verdict.failures)
-            return f"{reason} The candidate failed the gate: {names}."
+            names = some_of(f"'{check.name}'" for check in self.verdict.failures)
+            return f"{reason} The candidate failed the gate on {names}."
         endings: dict[Outcome | None, str] = {
             "promoted": "The candidate passed the gate and went live.",
             "pending": "The candidate passed, but another model went live while it trained.",
