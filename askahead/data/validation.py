@@ -82,7 +82,7 @@ def _row_rules(task: Task, snapshot: Snapshot) -> Iterator[_Rule]:
         ),
         lambda result: (
             f"The intent column of {location} has {result['observed_value']:,} distinct values, "
-            f"and these rows can teach from 2 to {most_intents:,}. Check `columns.intent`."
+            f"and a model needs from 2 to {MAX_INTENTS:,} that recur. Check `columns.intent`."
         ),
     )
     for column in schema.identity:

@@ -88,7 +88,7 @@ def decide(night: Situation) -> Decision:
 
 def _trigger(night: Situation) -> tuple[Rule, str]:
     if night.live is None:
-        return "no_live_model", "No model is live."
+        return "no_live_model", "No model was live."
     age = (night.date - night.live.date).days
     if night.force:
         return "forced", "The run was forced."
