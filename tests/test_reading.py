@@ -8,7 +8,7 @@ from pathlib import Path
 import boto3
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from askahead.data.ingest import ingest
@@ -105,6 +105,7 @@ def test_every_format_reads_the_same(save, name):
 
 
 @given(st.lists(st.text("ab ,;\"'\n\t|é问", min_size=1).map("<{}>".format), min_size=1, max_size=5))
+@example(["<\n \n>"])
 def test_any_text_survives_a_csv_file(texts):
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "r.csv")

@@ -90,8 +90,11 @@ def _delimited(file: SourceFile, schema: TableSchema, scratch: Path) -> tuple[li
         (gzip.open if file.gzipped else open)(file.path, "rt", encoding="utf-8-sig") as text,
         tidy.open("w", encoding="utf-8") as copy,
     ):
-        lines = iter(lambda: text.readline(MAX_LINE_BYTES), "")
-        copy.writelines("\n" if line.isspace() else line for line in lines)
+        quotes = 0
+        while line := text.readline(MAX_LINE_BYTES):
+            inside_a_cell = quotes % 2
+            copy.write("\n" if line.isspace() and not inside_a_cell else line)
+            quotes += line.count('"')
     with tidy.open(encoding="utf-8") as text:
         readings = [
             (next(csv.reader([line], delimiter=separator, skipinitialspace=True)), separator, skip)

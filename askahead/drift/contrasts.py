@@ -94,7 +94,9 @@ def contrast_score(
     A metric between 0 and 1 varies no more than a coin with that mean, so it is tested as one.
     """
     before = _as_coin(baseline.holdout_rows, baseline.holdout_score)
-    aspect = Aspect("score", ["short of a perfect score", "score"], before[None], _as_coin(rows, score), 0)
+    aspect = Aspect(
+        "score", ["short of a perfect score", "score"], before[None], _as_coin(rows, score), 0
+    )
     chance = _chance(settings, len(baseline.profiles))
     history = History([date], aspect.history, settings.min_effect, chance)
     return Contrast("(live model)", "quality", aspect, history.reference_for(aspect.current, set()))
