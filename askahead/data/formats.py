@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TextIO
 
 import duckdb
 import pyarrow as pa
@@ -84,21 +85,11 @@ def _json_lines(db: sql.Connection, file: SourceFile) -> tuple[list[str], str]:
 
 def _delimited(file: SourceFile, schema: TableSchema, scratch: Path) -> tuple[list[str], str]:
     """The header is the line that names most of our columns, which also settles the separator."""
-    # DuckDB's strict mode catches a half-written row, but also mixed line ends and blank lines.
-    tidy = scratch / "tidy.csv"
-    with (
-        (gzip.open if file.gzipped else open)(file.path, "rt", encoding="utf-8-sig") as text,
-        tidy.open("w", encoding="utf-8") as copy,
-    ):
-        quotes = 0
-        while line := text.readline(MAX_LINE_BYTES):
-            inside_a_cell = quotes % 2
-            copy.write("\n" if line.isspace() and not inside_a_cell else line)
-            quotes += line.count('"')
+    tidy = _tidy_copy(file, scratch)
     with tidy.open(encoding="utf-8") as text:
         readings = [
             (next(csv.reader([line], delimiter=separator, skipinitialspace=True)), separator, skip)
-            for skip, line in enumerate(itertools.islice(text, _HEADER_WITHIN_LINES))
+            for skip, line in enumerate(itertools.islice(_lines(text), _HEADER_WITHIN_LINES))
             for separator in _SEPARATORS
             if line.strip()
         ]
@@ -111,6 +102,26 @@ def _delimited(file: SourceFile, schema: TableSchema, scratch: Path) -> tuple[li
         f"max_line_size = {MAX_LINE_BYTES}, hive_partitioning = false, "
         f"columns = {_as_text([f'c{position}' for position in range(len(header))])})"
     )
+
+
+def _tidy_copy(file: SourceFile, scratch: Path) -> Path:
+    """DuckDB's strict mode catches a half-written row, but also mixed line ends and blank lines."""
+    tidy = scratch / "tidy.csv"
+    with (
+        (gzip.open if file.gzipped else open)(file.path, "rt", encoding="utf-8-sig") as text,
+        tidy.open("w", encoding="utf-8") as copy,
+    ):
+        quotes = 0
+        for line in _lines(text):
+            inside_a_cell = quotes % 2
+            copy.write("\n" if line.isspace() and not inside_a_cell else line)
+            quotes += line.count('"')
+    return tidy
+
+
+def _lines(text: TextIO) -> Iterator[str]:
+    """An overlong line comes in pieces, so that it is never held whole."""
+    return iter(lambda: text.readline(MAX_LINE_BYTES), "")
 
 
 def _as_text(names: list[str]) -> str:

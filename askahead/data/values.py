@@ -31,6 +31,10 @@ class Instances:
     def counts(self) -> NDArray[np.int64]:
         return np.bincount(self.codes, minlength=len(self.names))
 
+    def commonest(self) -> NDArray[np.intp]:
+        """The codes, most frequent first."""
+        return np.argsort(-self.counts(), kind="stable")
+
 
 class Reading(Document):
     """How one feature's cells are read: by name or, given `edges`, by quantile bin."""

@@ -127,10 +127,10 @@ def _worth_a_retrain(contrast: Contrast, min_share: float) -> Contrast:
     from none on others would pass for drift. What is new or gone counts at any share.
     """
     new_intents = contrast.kind == "intents" and contrast.aspect.name == "novelty"
-    before, after = contrast.before, contrast.after
-    moved = np.abs(before / before.sum() - after / after.sum()).sum() / 2
     if new_intents or contrast.change in ("appeared", "vanished") or contrast.excess < 1:
         return contrast
+    before, after = contrast.before, contrast.after
+    moved = np.abs(before / before.sum() - after / after.sum()).sum() / 2
     limit = max(contrast.reference.limit, distance(before, after) * min_share / moved)
     return replace(contrast, reference=replace(contrast.reference, limit=limit))
 

@@ -84,7 +84,7 @@ class Profile(Document):
     def unlisted(self, cells: pa.Array, limit: int) -> list[str]:
         """The commonest values in newer cells that the reference days did not list."""
         found, listed = self.reading.instances(cells), set(self.values)
-        ranked = (found.names[code] for code in np.argsort(-found.counts(), kind="stable"))
+        ranked = (found.names[code] for code in found.commonest())
         return [name for name in ranked if name not in listed][:limit]
 
     def tally(self) -> Tally:

@@ -75,7 +75,7 @@ def _slices(task: Task, snapshot: Snapshot, rows: Rows) -> Iterator[tuple[str, M
         key = column_key(name)
         cells = snapshot.examples.feature(key, rows)
         found = Reading.fit(cells, task.sources()[0][0].kind(key), _BINS_PER_SLICE).instances(cells)
-        frequent = np.argsort(-found.counts(), kind="stable")[:_VALUES_PER_SLICE]
+        frequent = found.commonest()[:_VALUES_PER_SLICE]
         holders = {f"= {found.names[code]}": found.rows[found.codes == code] for code in frequent}
         holders["is anything rarer"] = found.rows[~np.isin(found.codes, frequent)]
         holders["is absent"] = np.setdiff1d(np.arange(len(rows)), found.rows)
