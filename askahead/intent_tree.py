@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 from askahead.documents import Document
 
 TREE_FILE = "tree.json"
+UNK = "UNK"
+"""The label of a turn with no clear intent."""
 
 
 class IntentTree(Document):
@@ -27,6 +29,11 @@ class IntentTree(Document):
             merges = hierarchy.linkage(centroids / np.maximum(lengths, 1e-12), method="ward")
             groups = hierarchy.fcluster(merges, round(math.sqrt(len(intents))), "maxclust") - 1
         return cls(intents=intents, levels=[[0] * len(intents), groups.tolist()])
+
+    def with_unk(self) -> Self:
+        """UNK lies outside the tree, and so is a node of its own at every level."""
+        levels = [[*level, max(level) + 1] for level in self.levels]
+        return type(self)(intents=[*self.intents, UNK], levels=levels)
 
     @property
     def group_count(self) -> int:

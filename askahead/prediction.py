@@ -26,20 +26,23 @@ class LiveMetrics:
 
 
 def predict(task: Task, location: str, top_k: int) -> pa.Table:
-    """One row for each of the input's, in its order: ids, then intents, then their scores."""
+    """A row for each request or user's turn, in input order: ids, intents, then their scores."""
     with _live_model_on(task, location, labelled=False) as (_, model, table, snapshot):
         best, scores = [], []
-        for batch in model.scores(table, np.arange(len(table)), snapshot):
+        rows = np.flatnonzero(table.is_example)
+        if not len(rows):
+            raise Refusal(f"{location} has only the agent's turns. Give a file with a user's turn.")
+        for batch in model.scores(table, rows, snapshot):
             best.append(top_intents(batch, top_k))
             scores.append(np.take_along_axis(batch, best[-1], axis=1))
-        schema, names = task.sources()[0][0], pa.array(model.intents)
+        schema, names = task.sources()[0].schema, pa.array(model.intents)
         ids = [*schema.identity, *(column for column in schema.required if column != "intent")]
-        columns = {c: cells for c in ids if (cells := table.column(c)).null_count < len(table)}
+        columns = {c: cells for c in ids if (cells := table.column(c, rows)).null_count < len(rows)}
         for place, intents in enumerate(np.concatenate(best).T, start=1):
             columns[f"intent_{place}"] = names.take(intents)
         for place, values in enumerate(np.concatenate(scores).T, start=1):
             columns[f"score_{place}"] = values
-        return pa.table(columns).take(np.argsort(table.column("place").to_numpy()))
+        return pa.table(columns).take(np.argsort(table.column("place", rows).to_numpy()))
 
 
 def evaluate_live(task: Task, location: str) -> LiveMetrics:

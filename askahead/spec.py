@@ -1,5 +1,6 @@
 """The keys that every task's spec has."""
 
+import datetime as dt
 import hashlib
 import json
 import os
@@ -16,7 +17,7 @@ from askahead.storage import is_s3
 from askahead.training.settings import TrainingSettings
 
 
-def _resolve(location: str, info: ValidationInfo) -> str:
+def resolve(location: str, info: ValidationInfo) -> str:
     if is_s3(location) or not info.context:
         return location
     if "://" in location:
@@ -24,7 +25,7 @@ def _resolve(location: str, info: ValidationInfo) -> str:
     return str((info.context["folder"] / os.path.expanduser(location)).resolve())  # noqa: PTH111
 
 
-Location = Annotated[str, Field(min_length=1), AfterValidator(_resolve)]
+Location = Annotated[str, Field(min_length=1), AfterValidator(resolve)]
 """A path, which is relative to the spec's folder, or an S3 URI."""
 
 
@@ -59,6 +60,10 @@ class Spec(Settings):
                 f"unknown time zone '{zone}'. {did_you_mean(zone, sorted(zones.values()))}"
             )
         return zones[zone.lower()]
+
+    @property
+    def yesterday(self) -> dt.date:
+        return dt.datetime.now(zoneinfo.ZoneInfo(self.timezone)).date() - dt.timedelta(1)
 
     @property
     def fingerprint(self) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
-from askahead.data.schema import TableSchema
+from askahead.data.schema import Source
 from askahead.spec import Spec
 
 if TYPE_CHECKING:
@@ -13,9 +13,11 @@ if TYPE_CHECKING:
 
     from askahead.data.snapshot import Rows, Snapshot, Table
     from askahead.data.split import Split
+    from askahead.drift.period import Period
     from askahead.drift.views import View
     from askahead.intent_tree import IntentTree
     from askahead.release.metrics import Scorecard
+    from askahead.storage import Storage
     from askahead.training.summary import OnProgress, TrainingSummary
 
 
@@ -47,22 +49,40 @@ class Task(Protocol):
     def days_needed(self) -> int:
         """How far before its date a run reads."""
 
-    def sources(self) -> list[tuple[TableSchema, str]]:
+    def sources(self) -> list[Source]:
         """Each table and where it is. The first holds the labels."""
 
     def leak_candidates(self, snapshot: "Snapshot") -> list[str]:
         """The features that must not give the label away."""
 
-    def drift_views(self, snapshot: "Snapshot", days: int) -> "Iterator[View]":
-        """What to watch for drift, over the snapshot's last `days`."""
+    def drift_views(self, period: "Period") -> "Iterator[View]":
+        """What to watch for drift in the data itself."""
+
+    def model_views(self, period: "Period", bundle: Path) -> "Iterator[View]":
+        """And what to watch through a model's eyes."""
 
     def build_features(self, snapshot: "Snapshot", split: "Split", features: Path) -> str:
         """Write what training needs into `features`, and describe it in a few words."""
 
-    def intent_centroids(self, features: Path) -> "tuple[list[str], NDArray[Any]]": ...
+    def pretrain(
+        self, features: Path, storage: "Storage", encoder: Path, on_progress: "OnProgress"
+    ) -> str:
+        """Write what training starts from into `encoder`, and describe it in a few words.
+
+        What later nights can reuse goes into `storage`.
+        """
+
+    def intent_centroids(
+        self, features: Path, encoder: Path
+    ) -> "tuple[list[str], NDArray[Any]]": ...
 
     def train(
-        self, features: Path, tree: "IntentTree", bundle: Path, on_progress: "OnProgress"
+        self,
+        features: Path,
+        encoder: Path,
+        tree: "IntentTree",
+        bundle: Path,
+        on_progress: "OnProgress",
     ) -> "TrainingSummary":
         """Write everything that `load_model` needs into `bundle`."""
 

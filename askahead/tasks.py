@@ -1,6 +1,6 @@
 """From a spec file to its task."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -8,13 +8,19 @@ import yaml
 from pydantic import ValidationError
 
 from askahead.errors import Refusal, did_you_mean
+from askahead.interpret.spec import InterpretSpec
+from askahead.interpret.task import InterpretTask
+from askahead.spec import Spec
 from askahead.suggest.spec import SuggestSpec
 from askahead.suggest.task import SuggestTask
 from askahead.task import Task
 
 MAX_SPEC_BYTES = 1_000_000
 
-_TASKS = {"suggest": (SuggestSpec, SuggestTask)}
+_TASKS: dict[str, tuple[type[Spec], Callable[[Any], Task]]] = {
+    "suggest": (SuggestSpec, SuggestTask),
+    "interpret": (InterpretSpec, InterpretTask),
+}
 
 
 class _SpecLoader(yaml.SafeLoader):

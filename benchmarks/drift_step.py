@@ -10,6 +10,7 @@ from askahead.data.snapshot import Snapshot
 from askahead.drift.baseline import Baseline
 from askahead.drift.check import measure_all
 from askahead.drift.contrasts import contrast_views
+from askahead.drift.period import Period
 from askahead.task import Task
 
 warnings.filterwarnings("ignore", "divide by zero")  # in the chi-squared test of the defaults
@@ -17,10 +18,15 @@ warnings.filterwarnings("ignore", "divide by zero")  # in the chi-squared test o
 _NOT_WATCHED = {"request_id", "user_id", "timestamp"}
 
 
+def baseline_of(task: Task, snapshot: Snapshot) -> Baseline:
+    period = Period.reference(snapshot, task.spec.drift.reference_days)
+    return Baseline.of(period, task.drift_views(period), 1, 0)
+
+
 def drifted(task: Task, snapshot: Snapshot, baseline: Baseline) -> list[str]:
-    days = task.spec.drift.window_days
-    contrasts = list(contrast_views(task, snapshot, baseline, days))
-    return measure_all(contrasts, snapshot, days)[0].drifted
+    period = Period.newest(snapshot, task.spec.drift.window_days)
+    contrasts = list(contrast_views(task, period, task.drift_views(period), baseline))
+    return measure_all(contrasts, period)[0].drifted
 
 
 def evidently_defaults(reference: pd.DataFrame, current: pd.DataFrame) -> list[str]:

@@ -13,9 +13,8 @@ import pandas as pd
 
 from askahead.data.ingest import ingest
 from askahead.data.snapshot import Snapshot
-from askahead.drift.baseline import Baseline
 from askahead.tasks import load_task
-from benchmarks.drift_step import drifted, evidently_defaults
+from benchmarks.drift_step import baseline_of, drifted, evidently_defaults
 
 
 def as_of(whole: Snapshot, date: dt.date) -> Snapshot:
@@ -38,13 +37,13 @@ def main() -> None:
         dates = pd.date_range(whole.examples.days[0], whole.info.date).date
         first, *nights = dates[reference_days - 1 :]
 
-        baseline = Baseline.of(task, as_of(whole, first), 1, 0)
+        baseline = baseline_of(task, as_of(whole, first))
         fired, causes = 0, collections.Counter()
         for date in nights:
             if names := drifted(task, as_of(whole, date), baseline):
                 fired += 1
                 causes.update(names)
-                baseline = Baseline.of(task, whole, 1, 0)
+                baseline = baseline_of(task, whole)
         print(f"askahead fired on {fired} of {len(nights)} nights: {dict(causes.most_common())}")
         if options.no_peer:
             return

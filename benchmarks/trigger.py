@@ -18,7 +18,7 @@ import pyarrow.parquet as pq
 from askahead.data.ingest import ingest
 from askahead.drift.baseline import Baseline
 from askahead.tasks import task_from
-from benchmarks.drift_step import drifted, evidently_defaults
+from benchmarks.drift_step import baseline_of, drifted, evidently_defaults
 
 FIRST_DAY = dt.date(2026, 1, 5)
 REFERENCE_DAYS = 14
@@ -89,7 +89,7 @@ class World:
 
     def go_live(self, number: int, edits: dict[int, Edit]) -> Baseline:
         days = range(number + 1 - REFERENCE_DAYS, number + 1)
-        return Baseline.of(self.task, self.snapshot(days, edits), 1, 0)
+        return baseline_of(self.task, self.snapshot(days, edits))
 
     def night(self, number: int, baseline: Baseline, edit: Edit = unchanged) -> list[str]:
         snapshot = self.snapshot(range(number, number + 1), {number: edit})

@@ -4,9 +4,13 @@ from kfp.dsl import Artifact, Dataset, Input, Output
 
 @component
 def build_features(
-    night: str, snapshot: Input[Dataset], decision: Input[Artifact], features: Output[Dataset]
+    night: str,
+    snapshot: Input[Dataset],
+    decision: Input[Artifact],
+    split: Output[Artifact],
+    features: Output[Dataset],
 ) -> None:
-    """Fit the encoder on the training rows, and encode them as of their own time."""
+    """Split the rows, and turn those that a candidate may learn from into its inputs."""
     from pathlib import Path
 
     from askahead.data.snapshot import Snapshot
@@ -15,7 +19,8 @@ def build_features(
     from askahead.night.context import running
 
     with running(night, "features") as step:
-        data = Snapshot(snapshot.path)
-        split = split_rows(data, step.spec.training, Decision.load(decision.path).holdout_rows)
-        contents = step.task.build_features(data, split, Path(features.path))
-        step.say(f"{split}; {contents}")
+        data, decided = Snapshot(snapshot.path), Decision.load(decision.path)
+        live = step.store.experience(decided.live_version) if decided.live_version else None
+        rows = split_rows(data, step.spec.training, decided.holdout_rows, live)
+        rows.save(split.path)
+        step.say(f"{rows}; {step.task.build_features(data, rows, Path(features.path))}")

@@ -1,9 +1,11 @@
 from askahead.components.base import component
-from kfp.dsl import Artifact, Dataset, Input, Output
+from kfp.dsl import Artifact, Dataset, Input, Model, Output
 
 
 @component
-def cluster_intents(night: str, features: Input[Dataset], tree: Output[Artifact]) -> None:
+def cluster_intents(
+    night: str, features: Input[Dataset], encoder: Input[Model], tree: Output[Artifact]
+) -> None:
     """Group the intents by their centroids."""
     from pathlib import Path
 
@@ -11,6 +13,7 @@ def cluster_intents(night: str, features: Input[Dataset], tree: Output[Artifact]
     from askahead.night.context import running
 
     with running(night, "intent tree") as step:
-        clustered = IntentTree.cluster(*step.task.intent_centroids(Path(features.path)))
+        intents, centroids = step.task.intent_centroids(Path(features.path), Path(encoder.path))
+        clustered = IntentTree.cluster(intents, centroids)
         clustered.save(tree.path)
         step.say(f"{len(clustered.intents):,} intents in {clustered.group_count:,} groups")

@@ -7,6 +7,7 @@ def deploy(
     night: str,
     snapshot: Input[Dataset],
     decision: Input[Artifact],
+    split: Input[Artifact],
     bundle: Input[Model],
     evaluation: Input[Artifact],
     verdict: Input[Artifact],
@@ -15,6 +16,7 @@ def deploy(
     from pathlib import Path
 
     from askahead.data.snapshot import Snapshot
+    from askahead.data.split import Split
     from askahead.drift.findings import Decision
     from askahead.night.context import running
     from askahead.release.deployment import promote, store_candidate
@@ -27,6 +29,7 @@ def deploy(
             step.store,
             run_id,
             Snapshot(snapshot.path),
+            Split.load(split.path),
             Path(bundle.path),
             Evaluation.load(evaluation.path),
             judged,

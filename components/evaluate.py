@@ -7,6 +7,7 @@ def evaluate(
     night: str,
     snapshot: Input[Dataset],
     decision: Input[Artifact],
+    split: Input[Artifact],
     bundle: Input[Model],
     evaluation: Output[Artifact],
 ) -> None:
@@ -15,19 +16,18 @@ def evaluate(
     from pathlib import Path
 
     from askahead.data.snapshot import Snapshot
-    from askahead.data.split import split_rows
+    from askahead.data.split import Split
     from askahead.drift.findings import Decision
     from askahead.night.context import running
     from askahead.release.evaluation import evaluate
+    from askahead.release.findings import title_of
 
     with running(night, "evaluate") as step:
-        data, decided = Snapshot(snapshot.path), Decision.load(decision.path)
-        split = split_rows(data, step.spec.training, decided.holdout_rows)
-        rival = decided.live_version
+        data, rival = Snapshot(snapshot.path), Decision.load(decision.path).live_version
         with step.store.bundle(rival) if rival else nullcontext() as live:
-            found = evaluate(step.task, data, split, Path(bundle.path), live)
+            found = evaluate(step.task, data, Split.load(split.path), Path(bundle.path), live)
         found.save(evaluation.path)
         step.record.evaluation = found
         main = step.task.scorecard.main
         scores = ", ".join(f"{name} {metrics[main]:.3f}" for name, metrics in found.metrics.items())
-        step.say(f"{main.upper()}: {scores}")
+        step.say(f"{title_of(main)}: {scores}")

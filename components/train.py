@@ -6,6 +6,7 @@ from kfp.dsl import Artifact, Dataset, Input, Model, Output
 def train(
     night: str,
     features: Input[Dataset],
+    encoder: Input[Model],
     tree: Input[Artifact],
     bundle: Output[Model],
     training: Output[Artifact],
@@ -18,7 +19,11 @@ def train(
 
     with running(night, "train") as step:
         summary = step.record.training = step.task.train(
-            Path(features.path), IntentTree.load(tree.path), Path(bundle.path), step.advance
+            Path(features.path),
+            Path(encoder.path),
+            IntentTree.load(tree.path),
+            Path(bundle.path),
+            step.advance,
         )
         summary.save(training.path)
         fit = summary.fit

@@ -7,6 +7,7 @@ from askahead.components.detect_drift import detect_drift
 from askahead.components.evaluate import evaluate
 from askahead.components.gate import gate
 from askahead.components.ingest import ingest
+from askahead.components.pretrain import pretrain
 from askahead.components.report import report
 from askahead.components.train import train
 from askahead.components.validate import validate
@@ -23,9 +24,12 @@ def nightly(night: str) -> None:
 
         # On the return value: the local runner silently skips an If on a named output.
         with dsl.If(drift.outputs["Output"] == True, name="retrain"):  # noqa: E712
-            features = build_features(**tonight).outputs["features"]
-            tree = cluster_intents(night=night, features=features).outputs["tree"]
-            trained = train(night=night, features=features, tree=tree).outputs
-            evaluation = evaluate(**tonight, bundle=trained["bundle"]).outputs["evaluation"]
+            built = build_features(**tonight).outputs
+            given = {"night": night, "features": built["features"]}
+            encoder = pretrain(**given).outputs["encoder"]
+            tree = cluster_intents(**given, encoder=encoder).outputs["tree"]
+            trained = train(**given, encoder=encoder, tree=tree).outputs
+            candidate = {**tonight, "split": built["split"], "bundle": trained["bundle"]}
+            evaluation = evaluate(**candidate).outputs["evaluation"]
             verdict = gate(night=night, evaluation=evaluation, training=trained["training"]).output
-            deploy(**tonight, bundle=trained["bundle"], evaluation=evaluation, verdict=verdict)
+            deploy(**candidate, evaluation=evaluation, verdict=verdict)

@@ -9,6 +9,7 @@ import pytest
 from hypothesis import settings
 from moto.server import ThreadedMotoServer
 
+from tests.chat_bot import ChatBot
 from tests.shop import Shop
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
@@ -32,6 +33,25 @@ def _first_night(tmp_path_factory):
 def live_shop(_first_night, tmp_path):
     """A week of logs, and the model of day 6 live."""
     return Shop(shutil.copytree(_first_night.folder, tmp_path / "shop"))
+
+
+@pytest.fixture
+def bot(tmp_path):
+    """No logs, and no model."""
+    return ChatBot(tmp_path / "bot")
+
+
+@pytest.fixture(scope="session")
+def _first_chat_night(tmp_path_factory):
+    bot = ChatBot(tmp_path_factory.mktemp("chat")).log_days(range(7))
+    assert bot.night(6).outcome == "promoted"
+    return bot
+
+
+@pytest.fixture
+def live_bot(_first_chat_night, tmp_path):
+    """A week of chats, and the model of day 6 live."""
+    return ChatBot(shutil.copytree(_first_chat_night.folder, tmp_path / "bot"))
 
 
 @pytest.fixture(scope="session")

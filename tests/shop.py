@@ -17,6 +17,7 @@ from askahead.components.detect_drift import detect_drift
 from askahead.components.evaluate import evaluate
 from askahead.components.gate import gate
 from askahead.components.ingest import ingest
+from askahead.components.pretrain import pretrain
 from askahead.components.report import report
 from askahead.components.train import train
 from askahead.components.validate import validate
@@ -90,7 +91,7 @@ class Shop:
         `before` maps a component's name to something that happens just before it runs.
         """
         night = open_night(self.task.spec, self.store, day(number), force)
-        steps = [ingest, validate, detect_drift, build_features, cluster_intents]
+        steps = [ingest, validate, detect_drift, build_features, pretrain, cluster_intents]
         with tempfile.TemporaryDirectory() as folder, suppress(AskaheadError):
             for step in [*steps, train, evaluate, gate, deploy]:
                 (before or {}).get(step.python_func.__name__, lambda _: None)(Path(folder))

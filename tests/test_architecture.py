@@ -23,7 +23,8 @@ ORCHESTRATION = {"kfp", "evidently", "great_expectations"}
     [
         ("askahead.cli.app", ORCHESTRATION | {"torch", "duckdb", "pandas", "boto3"}),
         ("askahead.prediction, askahead.suggest.scorers", ORCHESTRATION | {"torch"}),
-        ("askahead.suggest.train", ORCHESTRATION | {"duckdb"}),
+        ("askahead.interpret.command, askahead.interpret.scorers", ORCHESTRATION | {"torch"}),
+        ("askahead.suggest.train, askahead.interpret.train", ORCHESTRATION | {"duckdb"}),
     ],
 )
 def test_heavy_libraries_load_only_where_they_are_needed(module, unwanted):
@@ -38,8 +39,9 @@ def test_only_the_registry_knows_a_task_and_only_the_driver_knows_kfp():
         found = [p for p in files if re.search(rf"(from|import) {pattern}", p.read_text())]
         return {p.relative_to(ROOT).as_posix() for p in found}
 
-    outside = {name for name in importers("askahead.suggest") if "/suggest/" not in name}
-    assert outside == {"askahead/tasks.py"}
+    for task in ("suggest", "interpret"):
+        outside = {name for name in importers(f"askahead.{task}") if f"/{task}/" not in name}
+        assert outside == {"askahead/tasks.py"}
     library = {name for name in importers("kfp") if name.startswith("askahead/")}
     assert library == {"askahead/night/kfp_driver.py"}
 
@@ -55,6 +57,7 @@ def test_retraining_lies_under_a_condition_and_the_report_runs_whatever_happens(
     retraining = set(spec.components[branch.component_ref.name].dag.tasks)
     assert retraining == {
         "build-features",
+        "pretrain",
         "cluster-intents",
         "train",
         "evaluate",

@@ -47,6 +47,7 @@ def test_from_logs_on_s3_to_predictions(shop, bucket, tmp_path):
         "validate",
         "drift",
         "features",
+        "pretrain",
         "intent",
         "train",
         "evaluate",
@@ -157,7 +158,7 @@ def test_the_demo_shows_each_outcome(tmp_path):
     run = askahead("demo", "--dir", tmp_path / "my démo")
     assert run.returncode == 0, run.stderr
     nights = [line.split()[1] for line in run.stdout.splitlines() if line.startswith("2026")]
-    assert nights == ["promoted", "skipped", "promoted", "skipped", "rejected"]
+    assert nights == ["promoted", "skipped", "promoted", "skipped", "rejected", "promoted"]
     assert "Drift in wallet, winter_sale" in run.stdout
 
 

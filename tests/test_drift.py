@@ -11,6 +11,7 @@ from askahead.drift import evidently_tests
 from askahead.drift.baseline import Baseline
 from askahead.drift.check import measure_all
 from askahead.drift.contrasts import contrast_score, contrast_views
+from askahead.drift.period import Period
 from askahead.drift.settings import DriftSettings
 from askahead.tasks import task_from
 from tests.shop import day
@@ -50,13 +51,15 @@ class Log:
         return ingest(self.task, day(number), self.folder / "snapshot")
 
     def go_live(self, number):
-        baseline = Baseline.of(self.task, self._snapshot(number), 1000, 0.5)
+        period = Period.reference(self._snapshot(number), self.task.spec.drift.reference_days)
+        baseline = Baseline.of(period, self.task.drift_views(period), 1000, 0.5)
         self.baseline = Baseline.model_validate_json(baseline.to_bytes())
         return self
 
     def check(self, number):
-        snapshot = self._snapshot(number)
-        return measure_all(list(contrast_views(self.task, snapshot, self.baseline, 1)), snapshot, 1)
+        period = Period.newest(self._snapshot(number), 1)
+        views = self.task.drift_views(period)
+        return measure_all(list(contrast_views(self.task, period, views, self.baseline)), period)
 
     def changes(self, number):
         return {f.name: f.change for f in self.check(number)[0].findings if f.drifted}

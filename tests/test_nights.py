@@ -7,8 +7,7 @@ import pandas as pd
 import pytest
 
 from askahead.data.snapshot import Snapshot
-from askahead.data.split import split_rows
-from askahead.drift.findings import Decision
+from askahead.data.split import Split
 from askahead.night.conclusion import outcome_of
 from askahead.release.findings import Check, Verdict
 from askahead.training.summary import TrainingSummary
@@ -32,8 +31,7 @@ def test_drift_retrains_on_some_of_its_rows_and_is_judged_on_rows_that_nobody_sa
     first, seen = live_shop.store.live(), {}
 
     def look(artifacts):
-        snapshot, decision = Snapshot(artifacts / "snapshot"), Decision.load(artifacts / "decision")
-        split = split_rows(snapshot, live_shop.task.spec.training, decision.holdout_rows)
+        snapshot, split = Snapshot(artifacts / "snapshot"), Split.load(artifacts / "split")
         seen.update({name: snapshot.examples.times[rows] for name, rows in vars(split).items()})
 
     record = live_shop.log_days([7, 8], WALLET).night(7, before={"train": look})

@@ -72,7 +72,7 @@ def test_only_settings_that_shape_the_model_change_the_fingerprint(load):
         assert load(LEAST + line).fingerprint != plain
 
 
-@pytest.mark.parametrize("name", ["demo", "helpdesk", "production"])
+@pytest.mark.parametrize("name", ["chat", "demo", "demo_chat", "helpdesk", "production"])
 def test_the_examples_load_and_survive_the_trip_to_a_step(name):
     spec = load_task(resources.files("askahead.feature_specs") / f"{name}.yaml").spec
     assert task_from(spec.model_dump(mode="json")).spec == spec

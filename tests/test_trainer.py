@@ -6,7 +6,8 @@ from hypothesis import strategies as st
 
 from askahead.errors import AskaheadError, Refusal
 from askahead.training.batching import length_buckets
-from askahead.training.settings import OptimizerSettings, TrainingSettings
+from askahead.training.regimen import Regimen
+from askahead.training.settings import TrainingSettings
 from askahead.training.trainer import Dataset, Trainer
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
@@ -23,10 +24,10 @@ class Mean(torch.nn.Module):
 
 def fit(train, dev, **settings):
     def constant(value):
-        return Dataset(np.zeros(320, int), lambda rows: {"target": np.full(len(rows), value)})
+        return Dataset(np.zeros(320, int), lambda rows, _: {"target": np.full(len(rows), value)})
 
-    objective, optimizing = Mean(), OptimizerSettings(learning_rate=0.02, weight_decay=0)
-    trainer = Trainer(objective, optimizing, TrainingSettings(epochs=20, **settings))
+    objective, regimen = Mean(), Regimen(20, 16, 0.02, lambda done: 0.9 ** int(done))
+    trainer = Trainer(objective, regimen, TrainingSettings(**settings))
     return objective, trainer.fit(constant(train), constant(dev), lambda done, total: None)
 
 

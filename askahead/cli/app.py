@@ -1,16 +1,12 @@
 """The entry point."""
 
-import io
-import signal
-import sys
 from typing import Annotated
 
 import typer
 
 from askahead import __version__
 from askahead.cli import live, nights
-from askahead.cli.terminal import show_error
-from askahead.errors import AskaheadError
+from askahead.cli.terminal import run_app
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 for command in (nights.demo, nights.run, nights.backfill, live.status, live.predict, live.evaluate):
@@ -33,11 +29,4 @@ def _options(
 
 
 def main() -> None:
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # a scheduler's stop is a Ctrl-C
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # cron's locale may be plain ASCII
-    try:
-        app(prog_name="askahead")
-    except AskaheadError as error:
-        show_error(str(error))
-        sys.exit(error.exit_status)
+    run_app(app, "askahead")

@@ -13,6 +13,7 @@ from askahead.data.sources import covers
 from askahead.errors import Refusal
 from askahead.night.conclusion import outcome_of
 from askahead.night.runs import REPORT_FILE, Runs
+from askahead.release.findings import title_of
 from askahead.release.store import Store
 from askahead.tasks import load_task
 
@@ -71,7 +72,7 @@ def predict(
 
     task = load_task(spec_path)
     check_output(output)
-    for source in (table, *(location for _, location in task.sources())):
+    for source in (table, *(at for each in task.sources() for at in each.locations)):
         if covers(source, output):
             raise Refusal(f"{output} would overwrite or join {source}. Choose another `--output`.")
     predictions = prediction.predict(task, table, top_k)
@@ -91,4 +92,4 @@ def evaluate(spec_path: SpecPath, table: InputTable, as_json: AsJson = False) ->
 
 
 def _figures(metrics: dict[str, float]) -> str:
-    return ", ".join(f"{name.upper()} {value:.4f}" for name, value in metrics.items())
+    return ", ".join(f"{title_of(name)} {value:.4f}" for name, value in metrics.items())

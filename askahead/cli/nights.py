@@ -6,14 +6,13 @@ from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Annotated, Literal
-from zoneinfo import ZoneInfo
 
 import typer
 from rich.text import Text
 
 from askahead.cli.options import AsJson, SpecPath
 from askahead.cli.terminal import outcome_label, printable, show_error, stderr, stdout, step_lines
-from askahead.errors import AskaheadError, Refusal
+from askahead.errors import AskaheadError, Refusal, some_of
 from askahead.night.launch import INTERRUPTED, run_night
 from askahead.night.record import Outcome
 from askahead.night.runs import REPORT_FILE, Runs
@@ -92,12 +91,16 @@ def demo(
     ] = Path("askahead-demo"),
 ) -> None:
     """Run several nights of a simulated bot, offline."""
-    from askahead.demo.scenario import STORY, set_up
+    from askahead.demo.scenario import STORIES, set_up
 
-    spec_path = set_up(folder)
-    spec = load_task(spec_path).spec
-    results = _replay(spec, STORY, quiet=False, notes=STORY)
-    stdout.print(f"\nThe data is simulated. Its spec is {spec_path}")
+    set_up(folder)
+    results: list[NightResult] = []
+    for name, story in STORIES.items():
+        if not results or results[-1].error != INTERRUPTED.message:
+            results += _replay(load_task(folder / name).spec, story, quiet=False, notes=story)
+    stdout.print(
+        f"\nThe data is simulated. Its specs are in {folder.absolute()}: {some_of(STORIES)}"
+    )
     raise typer.Exit(max(result.exit_status for result in results))
 
 
@@ -148,7 +151,7 @@ def _refused(error: AskaheadError, date: dt.date | None) -> NightResult:
 
 def _night_date(given: str | None, spec: Spec) -> dt.date | None:
     if given is None:
-        return dt.datetime.now(ZoneInfo(spec.timezone)).date() - dt.timedelta(1)
+        return spec.yesterday
     return None if given.lower() == "latest" else _parse_date(given, "--date")
 
 

@@ -6,5 +6,5 @@ from typing import Annotated
 import typer
 
 SpecPath = Annotated[Path, typer.Argument(metavar="SPEC", help="The YAML spec.")]
-InputTable = Annotated[str, typer.Argument(metavar="INPUT", help="A table of requests.")]
+InputTable = Annotated[str, typer.Argument(metavar="INPUT", help="A table of requests or turns.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]

@@ -1,13 +1,18 @@
 """What people see. Progress goes to stderr, so that stdout holds only the result."""
 
+import io
 import re
+import signal
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+import typer
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 from rich.text import Text
 
+from askahead.errors import AskaheadError
 from askahead.night import progress
 
 OUTCOME_STYLES = {
@@ -34,6 +39,18 @@ def outcome_label(outcome: str) -> Text:
 
 def show_error(message: str) -> None:
     stderr.print(Text("error:", "bold red"), printable(message))
+
+
+def run_app(app: typer.Typer, name: str) -> None:
+    """A failure that explains itself ends in its message, with no traceback."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # a scheduler's stop is a Ctrl-C
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # cron's locale may be plain ASCII
+    try:
+        app(prog_name=name)
+    except AskaheadError as error:
+        show_error(str(error))
+        sys.exit(error.exit_status)
 
 
 @contextmanager

@@ -15,14 +15,16 @@ import duckdb
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from askahead.data import sql
+from askahead.data import rasa, sql
 from askahead.data.schema import TableSchema
 from askahead.data.sources import SourceFile
 from askahead.errors import Refusal
 
 MAX_LINE_BYTES = 2_000_000
 _HEADER_WITHIN_LINES = 50
-_SEPARATORS = ",;\t|"
+_LINES_SAMPLED = 5_000
+SEPARATORS = ",;\t|"
+_NO_SEPARATOR = "\x1f"
 
 
 @dataclass(frozen=True)
@@ -57,6 +59,8 @@ def open_file(
         header, reader = _parquet(file, scratch)
     elif file.format == "jsonl":
         header, reader = _json_lines(db, file)
+    elif file.format == "rasa":
+        header, reader = _rasa(file, schema, scratch)
     else:
         header, reader = _delimited(file, schema, scratch)
     aliases = ", ".join(f"c{position}" for position in range(len(header)))
@@ -83,6 +87,16 @@ def _json_lines(db: sql.Connection, file: SourceFile) -> tuple[list[str], str]:
     return header, f"read_json({source}, records = true, columns = {_as_text(header)})"
 
 
+def _rasa(file: SourceFile, schema: TableSchema, scratch: Path) -> tuple[list[str], str]:
+    with (gzip.open if file.gzipped else open)(file.path, "rb") as content:
+        examples = rasa.read_examples(content, file.name)
+    if not examples:
+        return [], ""
+    header, path = _text_and_intent(schema), scratch / "rasa.parquet"
+    pq.write_table(pa.table(list(map(pa.array, zip(*examples, strict=True))), header), path)
+    return header, sql.parquet(path)
+
+
 def _delimited(file: SourceFile, schema: TableSchema, scratch: Path) -> tuple[list[str], str]:
     """The header is the line that names most of our columns, which also settles the separator."""
     tidy = _tidy_copy(file, scratch)
@@ -90,18 +104,47 @@ def _delimited(file: SourceFile, schema: TableSchema, scratch: Path) -> tuple[li
         readings = [
             (next(csv.reader([line], delimiter=separator, skipinitialspace=True)), separator, skip)
             for skip, line in enumerate(itertools.islice(_lines(text), _HEADER_WITHIN_LINES))
-            for separator in _SEPARATORS
+            for separator in SEPARATORS
             if line.strip()
         ]
     if not readings:
         return [], ""
     header, separator, skip = max(readings, key=lambda reading: schema.count_known(reading[0]))
+    if schema.of_turns and (bare := _bare_texts_and_labels(tidy, schema, header)):
+        (header, separator), skip = bare, -1
+    if len(header) == 1:  # so a comma in a line is part of its text
+        separator = _NO_SEPARATOR
     return header, (
-        f"read_csv({sql.file_literal(tidy)}, auto_detect = false, header = true, skip = {skip}, "
-        f"delim = {sql.literal(separator)}, quote = '\"', escape = '\"', "
-        f"max_line_size = {MAX_LINE_BYTES}, hive_partitioning = false, "
+        f"read_csv({sql.file_literal(tidy)}, auto_detect = false, header = false, "
+        f"skip = {skip + 1}, delim = {sql.literal(separator)}, quote = '\"', escape = '\"', "
+        f"allow_quoted_nulls = false, max_line_size = {MAX_LINE_BYTES}, hive_partitioning = false, "
         f"columns = {_as_text([f'c{position}' for position in range(len(header))])})"
     )
+
+
+def _bare_texts_and_labels(
+    path: Path, schema: TableSchema, header: list[str]
+) -> tuple[list[str], str] | None:
+    """The header and separator of two columns with no header, if the first line is surely data."""
+    if schema.count_known(header) >= min(2, len(header)):
+        return None
+    for separator in SEPARATORS:
+        with path.open(encoding="utf-8") as text:
+            lines = itertools.islice(_lines(text), _LINES_SAMPLED)
+            rows = [row for row in csv.reader(lines, delimiter=separator) if any(row)]
+        if {len(row) for row in rows[:-1]} != {2}:
+            continue
+        columns = list(zip(*rows[:-1], strict=True))
+        at = min((0, 1), key=lambda column: len(set(columns[column])))
+        labels, texts = columns[at], columns[1 - at]
+        if labels.count(labels[0]) > 1 and 2 * len(set(labels)) <= len(set(texts)):
+            names = _text_and_intent(schema)
+            return (names if at else names[::-1]), separator
+    return None
+
+
+def _text_and_intent(schema: TableSchema) -> list[str]:
+    return [schema.spellings(column)[0] for column in ("text", "intent")]
 
 
 def _tidy_copy(file: SourceFile, scratch: Path) -> Path:

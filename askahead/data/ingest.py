@@ -8,8 +8,9 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from askahead.data import sql
+from askahead.data import sql, turns
 from askahead.data.reading import RawTable, read_table
+from askahead.data.schema import Source
 from askahead.data.snapshot import INFO_FILE, Snapshot, SnapshotInfo, Table
 from askahead.errors import Refusal
 from askahead.task import Task
@@ -29,12 +30,9 @@ def ingest(task: Task, date: dt.date | None, folder: Path) -> Snapshot:
     """Copy what a night needs, up to the end of `date` (None: the newest day in the data)."""
     spec = task.spec
     with _workspace(spec.timezone) as (db, scratch):
-        tables = [
-            read_table(db, location, schema, spec.date_order, scratch)
-            for schema, location in task.sources()
-        ]
-        rows_by_day = _rows_by_day(db, tables[0], date, task.sources()[0][1])
-        date = date or max(rows_by_day)
+        tables = [read_table(db, source, spec.date_order, scratch) for source in task.sources()]
+        rows_by_day = _rows_by_day(db, tables[0], date, task.sources()[0].name)
+        date = date or max(rows_by_day, default=spec.yesterday)
         first = date - dt.timedelta(task.days_needed)
         return _write_snapshot(db, tables, first, date, rows_by_day, folder)
 
@@ -47,20 +45,23 @@ def ingest_for_queries(
     The table is in time order like any other; its `place` column gives the order in the input.
     """
     spec = task.spec
-    schema = task.sources()[0][0]
+    schema = task.sources()[0].schema
     schema = schema.without_requiring(*schema.identity, *([] if labelled else ["intent"]))
     with _workspace(spec.timezone) as (db, scratch):
-        queries = read_table(db, location, schema, spec.date_order, scratch)
-        first, last = sql.one_row(db, f"SELECT min(day), max(day) FROM {queries.view}")
-        if first is None:
+        queries = read_table(db, Source(schema, [location]), spec.date_order, scratch)
+        count, last = sql.one_row(db, f"SELECT count(*), max(day) FROM {queries.view}")
+        if not count:
             raise Refusal(f"{location} has a header but no rows. Give a file with rows to score.")
         folder.mkdir(parents=True, exist_ok=True)
         _write_table(db, queries, "true", folder / "queries.parquet")
+        history = [] if schema.of_turns else task.sources()  # a turn's context is in the input
         tables = [
-            read_table(db, source, replace(each, has_features=False), spec.date_order, scratch)
-            for each, source in task.sources()
+            read_table(db, Source(replace(each, has_features=False), at), spec.date_order, scratch)
+            for each, at in history
         ]
-        snapshot = _write_snapshot(db, tables, dt.date.min, last, {}, folder)
+        snapshot = Snapshot(folder)
+        if tables:
+            _write_snapshot(db, tables, dt.date.min, last, {}, folder)
         return Table(folder / "queries.parquet"), snapshot
 
 
@@ -76,8 +77,11 @@ def _rows_by_day(
     counts = db.execute(f"SELECT day, count(*) FROM {table.view} GROUP BY 1 ORDER BY 1").fetchall()
     if not counts:
         raise Refusal(f"{location} has a header but no rows. Check the export that writes it.")
+    has_undated, counts = counts[-1][0] is None, [each for each in counts if each[0]]
+    if not counts:
+        return {}
     first_day = counts[0][0]
-    if date and date < first_day:
+    if date and date < first_day and not has_undated:
         raise Refusal(
             f"{date} is before the first row of {location}, which is from {first_day}. "
             f"Choose a date up to {counts[-1][0]}, or `--date latest`."
@@ -103,7 +107,7 @@ def _write_snapshot(
     folder: Path,
 ) -> Snapshot:
     folder.mkdir(parents=True, exist_ok=True)
-    in_window = f"day BETWEEN '{first}' AND '{last}'"
+    in_window = f"(day IS NULL OR day BETWEEN '{first}' AND '{last}')"
     rows, duplicates = {}, 0
     for table in tables:
         duplicates += _find_repeats(db, table, in_window)
@@ -145,10 +149,13 @@ def _find_repeats(db: sql.Connection, table: RawTable, where: str) -> int:
 
 def _write_table(db: sql.Connection, table: RawTable, where: str, path: Path) -> int:
     """Ties are shuffled, or the holdout of a sorted export with bare dates would be lopsided."""
+    columns, ties = table.columns, "hash(place)"
+    if table.schema.of_turns:
+        columns, ties = turns.snapshot_columns(columns), "unit, place"
     (count,) = sql.one_row(
         db,
-        f"""COPY (SELECT {", ".join(table.columns)}, day, place, {_KNOWN_AT} AS known_at
-                  FROM {table.view} WHERE {where} ORDER BY timestamp, hash(place))
+        f"""COPY (SELECT {", ".join(columns)}, day, place, {_KNOWN_AT} AS known_at
+                  FROM {table.view} WHERE {where} ORDER BY timestamp NULLS FIRST, {ties})
             TO {sql.literal(path)} (FORMAT parquet, ROW_GROUP_SIZE {sql.ROW_GROUP})""",
     )
     return count

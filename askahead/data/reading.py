@@ -1,13 +1,14 @@
 """All the files of one table, as one DuckDB view with our column names and real timestamps."""
 
 import tempfile
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from askahead.data import cells, sql, timestamps
+from askahead.data import cells, sql, timestamps, turns
 from askahead.data.formats import OpenFile, explained, open_file
-from askahead.data.schema import FEATURE_PREFIX, TableSchema, column_key
-from askahead.data.sources import SourceFile, find_files
+from askahead.data.schema import FEATURE_PREFIX, Source, TableSchema, column_key
+from askahead.data.sources import FORMATS, RASA_FORMATS, SourceFile, find_files
 from askahead.errors import Refusal
 
 _ROWS_PER_FILE = 2**40  # so that one number orders rows by file, then by place in the file
@@ -31,8 +32,7 @@ class RawTable:
 
 def read_table(
     db: sql.Connection,
-    location: str,
-    schema: TableSchema,
+    source: Source,
     date_order: timestamps.DateOrder | None,
     scratch: Path,
 ) -> RawTable:
@@ -41,7 +41,10 @@ def read_table(
     features: dict[str, str] = {}
     headers: set[str] = set()
     copies = []
-    for number, file in enumerate(find_files(location, folder)):
+    schema = source.schema
+    extensions = (FORMATS | RASA_FORMATS if schema.of_turns else FORMATS).keys()
+    files = [file for each in source.locations for file in find_files(each, extensions, folder)]
+    for number, file in enumerate(files):
         copy = folder / f"{number}.parquet"
         with explained(file):
             if opened := open_file(db, file, schema, folder):
@@ -49,16 +52,22 @@ def read_table(
                 headers.update(map(column_key, opened.header))
                 copies.append(sql.file_literal(copy))
     if not copies:
-        raise Refusal(f"{location} is empty: it has no header and no rows. Export it again.")
+        if all(file.format == "rasa" for file in files):
+            raise Refusal(f"{source.name} has no examples under `nlu`. Give Rasa's NLU file.")
+        raise Refusal(f"{source.name} is empty: it has no header and no rows. Export it again.")
 
     rows = f"read_parquet([{', '.join(copies)}], union_by_name = true, hive_partitioning = false)"
     instant = timestamps.parse_expression(db, rows, date_order)
     view = f"rows_{folder.name}"
+    if schema.of_turns:
+        rows = turns.in_our_words(rows)
     db.execute(
         f"""CREATE VIEW {view} AS SELECT *, timestamp::DATE AS day
             FROM (SELECT *, coalesce(instant, {instant}) AS timestamp FROM {rows})"""
     )
-    _refuse_bad_times(db, view)
+    _refuse_bad_times(db, view, may_be_undated=schema.of_turns)
+    if schema.of_turns:
+        _refuse_bad_turns(db, view)
     return RawTable(schema, view, dict(sorted(features.items())), frozenset(headers))
 
 
@@ -87,37 +96,67 @@ def _copy_as_text(
         texts[FEATURE_PREFIX + key] = text
     for column in schema.columns:
         text = texts.get(column, "NULL::VARCHAR")
-        texts[column] = text if column == "timestamp" else cells.as_name(text)
+        texts[column] = text if column in ("timestamp", "text") else cells.as_name(text)
 
-    blank = f"coalesce({', '.join(map(sql.identifier, texts))}) IS NULL"
-    time = positions["timestamp"]
-    typed_time = types[time].startswith(("TIMESTAMP", "DATE"))
+    time = positions.get("timestamp")
+    typed_time = time is not None and types[time].startswith(("TIMESTAMP", "DATE"))
     db.execute(
         f"""COPY (
-            SELECT * EXCLUDE (timestamp), {"NULL::VARCHAR" if typed_time else "timestamp"}
+            SELECT * EXCLUDE (timestamp, blank), {"NULL::VARCHAR" if typed_time else "timestamp"}
                    AS time_text, {sql.literal(file.name)} AS file
             FROM (SELECT {", ".join(f"{text} AS {sql.identifier(c)}" for c, text in texts.items())},
                          {f"c{time}" if typed_time else "NULL"}::TIMESTAMPTZ AS instant,
+                         {_is_blank(file, schema, types, positions.values())} AS blank,
                          {number * _ROWS_PER_FILE} + row_number() OVER () AS place
                   FROM {opened.relation})
-            WHERE NOT {blank}
+            WHERE NOT blank
         ) TO {sql.literal(copy)} (FORMAT parquet, ROW_GROUP_SIZE {sql.ROW_GROUP})"""
     )
     return {key: opened.header[at].strip() for key, at in features.items()}
 
 
-def _refuse_bad_times(db: sql.Connection, view: str) -> None:
+def _is_blank(file: SourceFile, schema: TableSchema, types: list[str], read: Iterable[int]) -> str:
+    """A turn with no text is still a turn, if anything shows that its row was meant."""
+    if schema.of_turns and len(types) == 1:
+        return "c0 IS NULL" if file.format == "csv" else "false"
+    telling = range(len(types)) if schema.of_turns else read
+    return f"coalesce({', '.join(cells.as_text(f'c{at}', types[at]) for at in telling)}) IS NULL"
+
+
+def _first_bad(
+    db: sql.Connection, view: str, column: str, is_bad: str
+) -> tuple[str, str, str] | None:
+    """Where the first bad cell is, what it holds, and a sentence on how many more there are."""
     count, first = sql.one_row(
         db,
-        f"""SELECT count(*), arg_min((file, place % {_ROWS_PER_FILE}, time_text), place)
-            FROM {view} WHERE timestamp IS NULL OR NOT isfinite(timestamp)
-                           OR day NOT BETWEEN '1900-01-01' AND '9000-01-01'""",
+        f"""SELECT count(*), arg_min((file, place % {_ROWS_PER_FILE}, {column}), place)
+            FROM {view} WHERE {is_bad}""",
     )
-    if count:
-        file, row, text = first
-        problem = f"the timestamp '{text[:60]}', which is not a time" if text else "no timestamp"
-        others = f" The same goes for {count - 1:,} more." if count > 1 else ""
+    if not count:
+        return None
+    file, row, text = first
+    others = f" The same goes for {count - 1:,} more." if count > 1 else ""
+    return f"Row {row:,} of {file}", (text or "")[:60], others
+
+
+def _refuse_bad_times(db: sql.Connection, view: str, *, may_be_undated: bool) -> None:
+    is_bad = """(timestamp IS NULL OR NOT isfinite(timestamp)
+                 OR day NOT BETWEEN '1900-01-01' AND '9000-01-01')"""
+    if may_be_undated:  # but only a whole file
+        is_bad += (
+            f" AND file IN (SELECT file FROM {view} WHERE time_text NOTNULL OR instant NOTNULL)"
+        )
+    if found := _first_bad(db, view, "time_text", is_bad):
+        where, text, others = found
+        problem = f"the timestamp '{text}', which is not a time" if text else "no timestamp"
         raise Refusal(
-            f"Row {row:,} of {file} has {problem}.{others} "
+            f"{where} has {problem}.{others} "
             "Write times such as 2026-05-22 14:30:00, or remove those rows."
         )
+
+
+def _refuse_bad_turns(db: sql.Connection, view: str) -> None:
+    for column, (is_bad, remedy) in turns.PROBLEMS.items():
+        if found := _first_bad(db, view, column, is_bad):
+            where, text, others = found
+            raise Refusal(f"{where} has the {column} '{text}'.{others} {remedy}.")

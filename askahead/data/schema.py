@@ -2,9 +2,9 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Literal, Self
+from typing import Literal, NamedTuple, Self
 
 from askahead.errors import Refusal, some_of
 
@@ -30,11 +30,17 @@ class TableSchema:
     """The columns that identify a row, where they are filled in."""
     has_features: bool = False
     """Whether every other column is a feature. If not, other columns are left unread."""
+    only_features: frozenset[str] = frozenset()
+    """Columns to read as features all the same."""
     ignored: frozenset[str] = frozenset()
     kinds: Mapping[str, Kind] = field(default_factory=dict)
     """The features whose kind the spec declares."""
     renamed: Mapping[str, str] = field(default_factory=dict)
     """The spec's `columns`."""
+    synonyms: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """Other names that a column commonly has. One is taken where no second rivals it."""
+    of_turns: bool = False
+    """Whether the rows are turns of chats, which may be undated."""
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -59,26 +65,35 @@ class TableSchema:
     def count_known(self, header: Sequence[str]) -> int:
         """How many of our columns a would-be header names."""
         keys = {column_key(name) for name in header}
-        return sum(any(column_key(s) in keys for s in self.spellings(c)) for c in self.columns)
+        return sum(self._find(column, keys) is not None for column in self.columns)
 
     def match(self, header: Sequence[str], file: str) -> dict[str, int]:
         """The position in `header` of each column to be read, under its name in a snapshot."""
         positions = self._positions(header, file)
-        matched = {}
+        matched = {
+            FEATURE_PREFIX + key: positions[key] for key in self.only_features & {*positions}
+        }
         for column in self.columns:
-            spellings = self.spellings(column)
-            if present := [key for key in map(column_key, spellings) if key in positions]:
-                matched[column] = positions.pop(present[0])
+            if key := self._find(column, positions):
+                matched[column] = positions.pop(key)
             elif column in self.required:
                 raise Refusal(
-                    f"{file} has no column '{spellings[0]}'; it has {some_of(header, 12)}. Add it, "
-                    f"or give its name in the spec: `columns: {{{column}: YOUR_COLUMN}}`."
+                    f"{file} has no column '{self.spellings(column)[0]}'; it has "
+                    f"{some_of((name[:40] for name in header), 12)}. Add it, or give its name in "
+                    f"the spec: `columns: {{{column}: YOUR_COLUMN}}`."
                 )
         if self.has_features:
             for key, position in positions.items():
                 if key not in self.ignored:
                     matched[FEATURE_PREFIX + key] = position
         return matched
+
+    def _find(self, column: str, keys: Container[str]) -> str | None:
+        spellings = self.spellings(column)
+        if present := [key for key in map(column_key, spellings) if key in keys]:
+            return present[0]
+        synonyms = [key for key in self.synonyms.get(column, ()) if key in keys]
+        return synonyms[0] if len(synonyms) == 1 and spellings == [column] else None
 
     def _positions(self, header: Sequence[str], file: str) -> dict[str, int]:
         if len(header) > MAX_COLUMNS:
@@ -92,3 +107,12 @@ class TableSchema:
             if count > 1 and key not in self.ignored:
                 raise Refusal(f"{file} has {count} columns named '{key}'. Rename all but one.")
         return dict(named)
+
+
+class Source(NamedTuple):
+    schema: TableSchema
+    locations: Sequence[str]
+
+    @property
+    def name(self) -> str:
+        return some_of(self.locations)

@@ -37,7 +37,10 @@ class SnapshotInfo(Document):
 
 
 class Table:
-    """A Parquet file in time order, read a few columns and row groups at a time."""
+    """A Parquet file, read a few columns and row groups at a time.
+
+    Undated rows come first, by their unit's hash, and then the others in time order.
+    """
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -62,17 +65,38 @@ class Table:
 
     @cached_property
     def times(self) -> NDArray[np.int64]:
-        """Microseconds since 1970."""
-        return self.column("timestamp").cast(pa.int64()).to_numpy()
+        """Microseconds since 1970; 0 for an undated row."""
+        return self.column("timestamp").cast(pa.int64()).fill_null(0).to_numpy()
+
+    @cached_property
+    def undated(self) -> NDArray[np.bool_]:
+        return np.isnat(self.days)
+
+    @cached_property
+    def is_example(self) -> NDArray[np.bool_]:
+        """Whether a row asks for an intent, which an agent's turn does not."""
+        if "is_example" not in self._columns:
+            return np.ones(len(self), bool)
+        return self.column("is_example").to_numpy(zero_copy_only=False)
+
+    @cached_property
+    def units(self) -> NDArray[np.int64] | None:
+        """Where rows belong together, as a conversation's do: a stable hash that they share."""
+        return self.column("unit").to_numpy() if "unit" in self._columns else None
+
+    @cached_property
+    def fingerprints(self) -> NDArray[np.int64]:
+        """In a table with units, a stable hash of what each row says."""
+        return self.column("fingerprint").to_numpy()
 
     @cached_property
     def labelled(self) -> NDArray[np.bool_]:
         return self.column("intent").is_valid().to_numpy(zero_copy_only=False)
 
     def between(self, first: dt.date, last: dt.date, *, labelled: bool = False) -> Rows:
-        """The rows from the start of one day to the end of another."""
+        """The examples from the start of one day to the end of another."""
         inside = (self.days >= np.datetime64(first)) & (self.days <= np.datetime64(last))
-        return np.flatnonzero(inside & self.labelled if labelled else inside)
+        return np.flatnonzero(inside & (self.labelled if labelled else self.is_example))
 
     def column(self, name: str, rows: Rows | None = None) -> pa.Array:
         """A column that the table lacks is one that no row holds."""
@@ -115,6 +139,12 @@ class Snapshot:
     def recent(self, days: int, *, labelled: bool = False) -> Rows:
         """The examples of the run's date and the days before it, `days` in all."""
         return self.examples.between(self.first_of(days), self.info.date, labelled=labelled)
+
+    def window(self, days: int, *, labelled: bool = False) -> Rows:
+        """The recent examples and the undated ones, which never grow old."""
+        table = self.examples
+        undated = table.undated & (table.labelled if labelled else table.is_example)
+        return np.concatenate([np.flatnonzero(undated), self.recent(days, labelled=labelled)])
 
     def newest_labels(self, days: int) -> Rows:
         """The labelled rows of the last `days`, and of up to a week more where labels come late."""

@@ -2,7 +2,8 @@
 
 import glob
 import re
-from collections.abc import Iterable
+import tempfile
+from collections.abc import Iterable, Set
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
@@ -19,6 +20,7 @@ FORMATS = {
     ".ndjson": "jsonl",
 }
 _ONLY_WHEN_NAMED = {".txt": "csv", ".json": "jsonl"}  # in a folder these are notes and manifests
+RASA_FORMATS = {".yml": "rasa", ".yaml": "rasa"}
 _WILDCARD = re.compile(r"[*?[]")
 
 
@@ -34,7 +36,7 @@ class SourceFile:
 
     @property
     def format(self) -> str:
-        if found := (FORMATS | _ONLY_WHEN_NAMED).get(extension(self.name)):
+        if found := (FORMATS | _ONLY_WHEN_NAMED | RASA_FORMATS).get(extension(self.name)):
             return found
         raise Refusal(
             f"{self.name} is not in a format that askahead reads. "
@@ -46,10 +48,13 @@ def extension(name: str) -> str:
     return PurePosixPath(name.lower().removesuffix(".gz")).suffix
 
 
-def find_files(location: str, downloads: Path) -> list[SourceFile]:
+def find_files(location: str, extensions: Set[str], downloads: Path) -> list[SourceFile]:
     """The location's files in name order. Those on S3 are copied into `downloads`."""
     try:
-        files = _fetch_from_s3(location, downloads) if is_s3(location) else _find_locally(location)
+        if is_s3(location):
+            files = _fetch_from_s3(location, extensions, Path(tempfile.mkdtemp(dir=downloads)))
+        else:
+            files = _find_locally(location, extensions)
     except OSError as error:
         raise Refusal(f"{location} cannot be read: {error.strerror}. Check the path.") from error
     if not files:
@@ -73,7 +78,7 @@ def _matches(name: str, pattern: str) -> bool:
     return any(fnmatchcase(name, each) for each in patterns)
 
 
-def _find_locally(location: str) -> list[SourceFile]:
+def _find_locally(location: str, extensions: Set[str]) -> list[SourceFile]:
     path = Path(location)
     if path.is_file():
         return [SourceFile(location, path)]
@@ -84,12 +89,12 @@ def _find_locally(location: str) -> list[SourceFile]:
     found = [root / match for match in matches]
     found += [file for folder in found for file in folder.rglob("*")]
     names = _tables(
-        {file.relative_to(root).as_posix() for file in found if file.is_file()}, pattern
+        {file.relative_to(root).as_posix() for file in found if file.is_file()}, pattern, extensions
     )
     return [SourceFile(str(root / name), root / name) for name in names]
 
 
-def _fetch_from_s3(location: str, downloads: Path) -> list[SourceFile]:
+def _fetch_from_s3(location: str, extensions: Set[str], downloads: Path) -> list[SourceFile]:
     from askahead.storage.s3 import S3Prefix
 
     bucket_name, _, pattern = location.removeprefix("s3://").partition("/")
@@ -100,10 +105,8 @@ def _fetch_from_s3(location: str, downloads: Path) -> list[SourceFile]:
         keys = [pattern]
     else:
         root = stem[: stem.rfind("/") + 1]
-        matches = [key for key in keys if _matches(key, pattern)]
-        keys = [
-            root + name for name in _tables((key.removeprefix(root) for key in matches), pattern)
-        ]
+        matches = [key.removeprefix(root) for key in keys if _matches(key, pattern)]
+        keys = [root + name for name in _tables(matches, pattern, extensions)]
 
     files = [SourceFile(bucket.locate(key), downloads / str(n)) for n, key in enumerate(keys)]
     for key, file in zip(keys, files, strict=True):
@@ -111,9 +114,9 @@ def _fetch_from_s3(location: str, downloads: Path) -> list[SourceFile]:
     return files
 
 
-def _tables(names: Iterable[str], pattern: str) -> list[str]:
+def _tables(names: Iterable[str], pattern: str, extensions: Set[str]) -> list[str]:
     """Leave out markers such as _SUCCESS, and what writers hide while they work."""
-    extensions = {*FORMATS, *(_ONLY_WHEN_NAMED.keys() & {extension(pattern)})}
+    extensions = extensions | (_ONLY_WHEN_NAMED.keys() & {extension(pattern)})
     return sorted(
         name
         for name in names

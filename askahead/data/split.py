@@ -1,15 +1,23 @@
 """Which rows train a candidate, which stop its training, and which judge it."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
+from safetensors.numpy import load_file, save_file
 
-from askahead.data.snapshot import Rows, Snapshot
+from askahead.data.experience import Experience
+from askahead.data.snapshot import Rows, Snapshot, Table
+from askahead.errors import Refusal
 from askahead.training.settings import TrainingSettings
 
 _DEV_SHARE = 0.05
 _MIN_DEV_ROWS = 10
 _MAX_DEV_ROWS = 10_000
+_MIN_HOLDOUT_ROWS = 10
 
 
 @dataclass(frozen=True)
@@ -21,15 +29,69 @@ class Split:
     def __str__(self) -> str:
         return f"{len(self.train):,} train, {len(self.dev):,} dev, {len(self.holdout):,} holdout"
 
+    @classmethod
+    def load(cls, path: Path | str) -> Self:
+        return cls(**load_file(path))
 
-def split_rows(snapshot: Snapshot, settings: TrainingSettings, holdout_rows: int) -> Split:
-    """The holdout is the newest rows.
+    def save(self, path: Path | str) -> None:
+        Path(path).parent.mkdir(parents=True, exist_ok=True)
+        save_file(vars(self), path)
+
+
+def split_rows(
+    snapshot: Snapshot, settings: TrainingSettings, holdout_rows: int, live: Experience | None
+) -> Split:
+    """The holdout is the newest rows; among undated ones, those with the highest hash.
 
     Dev rows are drawn from across the rest. Were they the next newest, they would keep from
     training the very rows that drifted.
     """
-    rows = snapshot.recent(settings.window_days, labelled=True)
-    earlier, holdout = rows[:-holdout_rows], rows[-holdout_rows:]
-    dev_rows = int(np.clip(len(earlier) * _DEV_SHARE, _MIN_DEV_ROWS, _MAX_DEV_ROWS))
-    shuffled = np.random.default_rng(settings.seed).permutation(earlier)
-    return Split(np.sort(shuffled[dev_rows:]), np.sort(shuffled[:dev_rows]), holdout)
+    table, rows = snapshot.examples, snapshot.window(settings.window_days, labelled=True)
+    dev_rows = int(np.clip((len(rows) - holdout_rows) * _DEV_SHARE, _MIN_DEV_ROWS, _MAX_DEV_ROWS))
+    random = np.random.default_rng(settings.seed)
+    if table.units is None:
+        shuffled = random.permutation(rows[:-holdout_rows])
+        return Split(
+            np.sort(shuffled[dev_rows:]), np.sort(shuffled[:dev_rows]), rows[-holdout_rows:]
+        )
+
+    eligible = live.untrained(table, rows) if live else rows
+    holdout = _set_aside(table, table.units, rows, table.units[eligible][::-1], holdout_rows, 1 / 2)
+    rest = np.setdiff1d(rows, holdout)
+    # The hash's low bits are independent of the high ones, which chose an undated holdout.
+    scrambled = (table.units[rest] ^ random.integers(2**30)) % 2**30
+    dev = _set_aside(
+        table, table.units, rest, table.units[rest][scrambled.argsort()], dev_rows, 1 / 3
+    )
+    if len(holdout) < _MIN_HOLDOUT_ROWS or not len(dev):
+        raise Refusal(
+            f"The {len(rows):,} labelled turns are in {len(np.unique(table.units[rows])):,} "
+            "conversations or distinct texts, too few for each intent to set some aside for "
+            "testing. Add examples, and check that `conversation_id` differs between chats."
+        )
+    return Split(np.setdiff1d(rest, dev), dev, holdout)
+
+
+def _set_aside(
+    table: Table,
+    units: NDArray[np.int64],
+    rows: Rows,
+    offered: Iterable[int],
+    count: int,
+    most_of_an_intent: float,
+) -> Rows:
+    """Whole units in the order offered, but for those that a rare intent cannot spare."""
+    by_unit = np.argsort(units[rows], kind="stable")
+    ordered = units[rows][by_unit]
+    labels = table.column("intent", rows).dictionary_encode().indices.to_numpy()
+    spare = np.floor(np.bincount(labels) * most_of_an_intent)
+    taken = np.zeros(len(rows), bool)
+    for unit in dict.fromkeys(offered):
+        members = by_unit[slice(*np.searchsorted(ordered, [unit, unit + 1]))]
+        wanted = np.bincount(labels[members], minlength=len(spare))
+        if (wanted <= spare).all():
+            spare -= wanted
+            taken[members] = True
+            if (count := count - len(members)) <= 0:
+                break
+    return rows[taken]

@@ -1,12 +1,14 @@
 """The Great Expectations suite that a night's data must pass."""
 
 import difflib
+import functools
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import great_expectations as gx
+import numpy as np
 import pandas as pd
 from great_expectations import expectations
 from great_expectations.data_context.types.base import ProgressBarsConfig
@@ -15,7 +17,7 @@ from askahead.data.due import rows_were_due
 from askahead.data.findings import DataCheck
 from askahead.data.leaks import leak_scores
 from askahead.data.schema import column_key
-from askahead.data.snapshot import Snapshot
+from askahead.data.snapshot import Rows, Snapshot
 from askahead.errors import did_you_mean, some_of
 from askahead.task import Task
 
@@ -38,7 +40,8 @@ def validate(task: Task, snapshot: Snapshot) -> list[DataCheck]:
     asset = context.data_sources.add_pandas("snapshot").add_dataframe_asset("rows")
     definition = asset.add_batch_definition_whole_dataframe("whole")
     checks = []
-    for rule in (*_row_rules(task, snapshot), *_feature_rules(task, snapshot)):
+    kinds = (_row_rules, _identity_rules, _turn_rules, _feature_rules)
+    for rule in (rule for rules in kinds for rule in rules(task, snapshot)):
         outcome = definition.get_batch({"dataframe": rule.frame}).validate(rule.expectation)
         problem = None if outcome.success else rule.problem(outcome.result)
         checks.append(DataCheck(name=rule.name, problem=problem))
@@ -46,17 +49,16 @@ def validate(task: Task, snapshot: Snapshot) -> list[DataCheck]:
 
 
 def _row_rules(task: Task, snapshot: Snapshot) -> Iterator[_Rule]:
-    schema, location = task.sources()[0]
-    training, info = task.spec.training, snapshot.info
-    rows = snapshot.recent(training.window_days)
-    columns = ("day", "intent", *schema.identity)
-    window = pd.DataFrame({c: snapshot.examples.column(c, rows).to_pandas() for c in columns})
+    location, training, info = task.sources()[0].name, task.spec.training, snapshot.info
+    rows = snapshot.window(training.window_days)
+    window = _frame(snapshot, ["intent"], rows)
 
     most_intents = max(2, min(MAX_INTENTS, int(window["intent"].count()) // 2))
-    due = rows_were_due(info.rows_by_day, info.date)
+    due = bool(info.rows_by_day) and rows_were_due(info.rows_by_day, info.date)
+    in_window = f" in the {training.window_days} days up to {info.date}" * bool(info.rows_by_day)
     yield _Rule(
         "The day has rows, if any were due",
-        window[window["day"] == info.date],
+        pd.DataFrame(index=range(info.rows_by_day.get(info.date, 0))),
         expectations.ExpectTableRowCountToBeBetween(min_value=int(due)),
         lambda _: (
             f"{location} has no rows on {info.date}, though rows were due; the last before it are "
@@ -69,9 +71,9 @@ def _row_rules(task: Task, snapshot: Snapshot) -> Iterator[_Rule]:
         window.dropna(subset="intent"),
         expectations.ExpectTableRowCountToBeBetween(min_value=training.min_rows),
         lambda result: (
-            f"{location} has {result['observed_value']:,} rows with an intent in the "
-            f"{training.window_days} days up to {info.date}, and training takes at least "
-            f"{training.min_rows:,}. Add labelled rows, or raise `training.window_days`."
+            f"{location} has {result['observed_value']:,} rows with an intent{in_window}, "
+            f"and training takes at least {training.min_rows:,}. Add labelled rows"
+            + (", or raise `training.window_days`." if in_window else ".")
         ),
     )
     yield _Rule(
@@ -85,17 +87,45 @@ def _row_rules(task: Task, snapshot: Snapshot) -> Iterator[_Rule]:
             f"and a model needs from 2 to {MAX_INTENTS:,} that recur. Check `columns.intent`."
         ),
     )
-    for column in schema.identity:
-        yield _Rule(
-            f"No two rows differ under one {column}",
-            window,
-            expectations.ExpectColumnValuesToBeUnique(column=column),
-            lambda result, column=column: (  # type: ignore[misc]
-                f"In {location}, {result['unexpected_count']:,} rows share a {column} with a row "
-                f"that differs: {some_of(dict.fromkeys(result['partial_unexpected_list']))}. "
-                "Keep one row for each id."
-            ),
-        )
+
+
+def _identity_rules(task: Task, snapshot: Snapshot) -> Iterator[_Rule]:
+    source, table = task.sources()[0], snapshot.examples
+    first_day = np.datetime64(snapshot.first_of(task.spec.training.window_days))
+    parts = _frame(snapshot, source.schema.identity, np.flatnonzero(~(table.days < first_day)))
+    parts = parts.dropna().astype(str)
+    name = " and ".join(source.schema.identity)
+    ids = functools.reduce(lambda a, b: a + " / " + b, (parts[column] for column in parts))
+    yield _Rule(
+        f"No two rows differ under one {name}",
+        pd.DataFrame({"id": ids}, dtype=object),
+        expectations.ExpectColumnValuesToBeUnique(column="id"),
+        lambda result: (
+            f"In {source.name}, {result['unexpected_count']:,} rows share a {name} with a row "
+            f"that differs: {some_of(dict.fromkeys(result['partial_unexpected_list']))}. "
+            "Keep one row for each id."
+        ),
+    )
+
+
+def _turn_rules(task: Task, snapshot: Snapshot) -> Iterator[_Rule]:
+    source = task.sources()[0]
+    if not source.schema.of_turns:
+        return
+    rows = snapshot.window(task.spec.training.window_days, labelled=True)
+    yield _Rule(
+        "Most labelled turns have text",
+        _frame(snapshot, ["text"], rows),
+        expectations.ExpectColumnValuesToNotBeNull(column="text", mostly=0.5),
+        lambda result: (
+            f"In {source.name}, {result['unexpected_count']:,} of {len(rows):,} labelled turns "
+            "have no text. Check the export, and `columns.text`."
+        ),
+    )
+
+
+def _frame(snapshot: Snapshot, columns: Iterable[str], rows: Rows) -> pd.DataFrame:
+    return pd.DataFrame({c: snapshot.examples.column(c, rows).to_pandas() for c in columns})
 
 
 def _feature_rules(task: Task, snapshot: Snapshot) -> Iterator[_Rule]:
@@ -110,7 +140,7 @@ def _feature_rules(task: Task, snapshot: Snapshot) -> Iterator[_Rule]:
         ),
     )
 
-    schema = task.sources()[0][0]
+    schema = task.sources()[0].schema
     misspelt = _misspellings({*schema.ignored, *schema.kinds}, snapshot.info.headers)
     yield _Rule(
         "The columns under `features` are spelt as in the data",

@@ -6,50 +6,54 @@ from importlib import resources
 from pathlib import Path
 
 from askahead.demo.bot import Bot
+from askahead.demo.chats import day_of_chats
 from askahead.errors import Refusal
 
 _FIRST_DAY = dt.date(2026, 3, 2)
 _FIRST_NIGHT, _ORDINARY, _LAUNCH, _SETTLED, _LOGGING_FAULT = (
     dt.date(2026, 3, day) for day in range(15, 20)
 )
-STORY = {
+_STORY = {
     _FIRST_NIGHT: "Two weeks of logs, and no model yet.",
     _ORDINARY: "An ordinary day.",
     _LAUNCH: "The winter sale ends, and a wallet is launched.",
     _SETTLED: "The wallet's second day.",
     _LOGGING_FAULT: "A logging fault files each intent under the wrong request.",
 }
+_CHAT_STORY = {_FIRST_NIGHT: "The same shop's chats, and no model to interpret them yet."}
+STORIES = {"demo.yaml": _STORY, "demo_chat.yaml": _CHAT_STORY}
+"""By the name of the spec."""
 
 _ROWS_A_DAY = 800
+_CHATS_A_DAY = 40
 _MARKER = ".askahead-demo"
-_SPEC = "demo.yaml"
-_CONTENTS = ("requests", "events", "store")
+_LOGS = ("requests", "events", "turns")
 
 
-def set_up(folder: Path) -> Path:
-    """Write the logs and the spec, in place of an earlier demo's. Returns the spec's path."""
+def set_up(folder: Path) -> None:
+    """Write the logs and the specs, in place of an earlier demo's."""
     try:
         _clear(folder)
         _write_logs(folder)
-        spec = resources.files("askahead.feature_specs").joinpath(_SPEC)
-        (folder / _SPEC).write_bytes(spec.read_bytes())
+        for name in STORIES:
+            spec = resources.files("askahead.feature_specs").joinpath(name)
+            (folder / name).write_bytes(spec.read_bytes())
     except OSError as error:
         raise Refusal(
             f"{folder} cannot be written: {error.strerror}. Choose another folder with `--dir`."
         ) from error
-    return (folder / _SPEC).absolute()
 
 
 def _clear(folder: Path) -> None:
     if (folder / _MARKER).exists():
-        for made_by_demo in ("requests", "events", "store/demo"):
+        for made_by_demo in (*_LOGS, "store/demo", "store/demo-chat"):
             shutil.rmtree(folder / made_by_demo, ignore_errors=True)
-    elif taken := [name for name in (*_CONTENTS, _SPEC) if (folder / name).exists()]:
+    elif taken := [name for name in (*_LOGS, "store", *STORIES) if (folder / name).exists()]:
         raise Refusal(
             f"{folder / taken[0]} exists, and the demo would overwrite it. "
             "Choose another folder with `--dir`."
         )
-    for name in _CONTENTS:
+    for name in _LOGS:
         (folder / name).mkdir(parents=True, exist_ok=True)
     (folder / _MARKER).touch()
 
@@ -66,3 +70,5 @@ def _write_logs(folder: Path) -> None:
             requests["intent"] = requests["intent"].sample(frac=1, random_state=0).to_numpy()
         requests.to_csv(folder / "requests" / f"{date}.csv", index=False)
         events.to_csv(folder / "events" / f"{date}.csv", index=False)
+        if date <= _FIRST_NIGHT:
+            day_of_chats(date, _CHATS_A_DAY).to_csv(folder / "turns" / f"{date}.csv", index=False)

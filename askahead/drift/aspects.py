@@ -17,7 +17,7 @@ _MIN_EXPECTED = 10
 
 @dataclass(frozen=True)
 class Aspect:
-    name: Literal["presence", "values", "novelty", "score"]
+    name: Literal["presence", "values", "novelty", "score", "rate"]
     cells: list[str]
     history: Counts
     """Reference days by cells."""
@@ -28,6 +28,10 @@ class Aspect:
 
 def aspects(profile: Profile, now: Tally) -> Iterator[Aspect]:
     before = profile.tally()
+    if profile.kind in ("rate", "unknown"):
+        cells = ["(all others)", profile.name]
+        yield Aspect("rate", cells, _presence(before), _presence(now)[0], only_if_rising=1)
+        return
     yield Aspect("presence", [ABSENT, "(present)"], _presence(before), _presence(now)[0])
     yield _values(profile.values, before, now)
     if len(profile.values) < MAX_VALUES:  # or an unlisted value need not be a new one

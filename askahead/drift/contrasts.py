@@ -1,27 +1,31 @@
 """Each view's newest window beside its reference, ready to be tested."""
 
 import datetime as dt
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
 
-from askahead.data.snapshot import Snapshot
 from askahead.data.values import Reading
 from askahead.drift.aspects import ASPECTS_PER_VIEW, Aspect, aspects
 from askahead.drift.baseline import Baseline
+from askahead.drift.examples import telling_examples
+from askahead.drift.findings import Example
 from askahead.drift.limits import History, Reference, distance
+from askahead.drift.period import Period
 from askahead.drift.settings import DriftSettings
 from askahead.drift.views import Counts, Profile, View, ViewKind
 from askahead.task import Task
 
 _ALL_BUT_GONE = 0.05  # of a view's presence on the other side
 _NEW_VALUES_NAMED = 5
+_MIN_UNKNOWN_ROWS = 2  # one may be a slip of the hand
 _OTHER_CHANGES = {
     "values": "values shifted",
     "novelty": "more new values",
     "score": "scores lower",
+    "rate": "more frequent",
 }
 
 
@@ -32,6 +36,7 @@ class Contrast:
     aspect: Aspect
     reference: Reference
     new_values: tuple[str, ...] = ()
+    examples: tuple[Example, ...] = ()
 
     @property
     def before(self) -> Counts:
@@ -62,14 +67,13 @@ class Contrast:
 
 
 def contrast_views(
-    task: Task, snapshot: Snapshot, baseline: Baseline, days: int
+    task: Task, period: Period, watched: Iterable[View], baseline: Baseline
 ) -> Iterator[Contrast]:
     settings = task.spec.drift
     profiles = {(profile.kind, profile.key): profile for profile in baseline.profiles}
-    ignored = task.sources()[0][0].ignored
-    window = snapshot.recent(days)
-    weekdays = {day.weekday() for day in np.unique(snapshot.examples.days[window]).tolist()}
-    views = {(v.kind, v.key): v for v in task.drift_views(snapshot, days)}
+    ignored = task.sources()[0].schema.ignored
+    weekdays = {day.weekday() for day in np.unique(period.days_of(period.rows)).tolist()}
+    views = {(view.kind, view.key): view for view in watched}
     chance = _chance(settings, len(profiles.keys() | views.keys()))
 
     for identity in views | profiles:
@@ -77,13 +81,20 @@ def contrast_views(
         if identity[0] == "feature" and identity[1] not in ignored:
             # A column that is not there is a feature that no row holds.
             profile = profile or _never_present(views[identity], baseline)
-            cells = view.cells if view else pa.nulls(len(window), pa.string())
+            cells = view.cells if view else pa.nulls(len(period.rows), pa.string())
         elif profile and view:
             cells = view.cells
         else:
             continue
-        if len(cells):
-            yield _strongest(profile, cells, weekdays, settings, chance)
+        if not len(cells):
+            continue
+        if profile.kind == "unknown":
+            contrast = _anything_unknown(profile, cells)
+        else:
+            contrast = _strongest(profile, cells, weekdays, settings, chance)
+        if view and view.texts and contrast.excess >= 1:
+            contrast = replace(contrast, examples=telling_examples(profile, cells, view.texts))
+        yield contrast
 
 
 def contrast_score(
@@ -114,10 +125,22 @@ def _strongest(
     presence = contrasts[0]
     if presence.excess >= 1:  # the plainest account, where it holds
         return presence
-    strongest = max((each for each in contrasts if not each.is_improvement), key=lambda c: c.excess)
+    worse = [each for each in contrasts if not each.is_improvement]
+    strongest = max(worse, key=lambda each: each.excess, default=presence)
     if strongest.excess >= 1 and strongest.aspect.name == "novelty":
         return replace(strongest, new_values=tuple(profile.unlisted(cells, _NEW_VALUES_NAMED)))
     return strongest
+
+
+def _anything_unknown(profile: Profile, cells: pa.Array) -> Contrast:
+    (aspect,) = aspects(profile, profile.tally_of(cells))
+    before, just_too_few = aspect.history.sum(axis=0), _MIN_UNKNOWN_ROWS - 0.5
+    limit = 1.0  # past any distance
+    if len(cells) >= _MIN_UNKNOWN_ROWS:
+        limit = distance(before, np.array([len(cells) - just_too_few, just_too_few]))
+    reference = Reference(before, profile.days[0], limit)
+    names = tuple(profile.unlisted(cells, _NEW_VALUES_NAMED))
+    return Contrast(profile.name, profile.kind, aspect, reference, names)
 
 
 def _worth_a_retrain(contrast: Contrast, min_share: float) -> Contrast:

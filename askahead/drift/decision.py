@@ -3,7 +3,8 @@
 import datetime as dt
 from dataclasses import dataclass
 
-from askahead.data.snapshot import Snapshot
+from askahead.data.experience import Experience
+from askahead.data.snapshot import Rows, Snapshot
 from askahead.drift.findings import Decision, Drift, Rule
 from askahead.errors import some_of
 from askahead.release.store import Manifest
@@ -12,6 +13,7 @@ from askahead.spec import Spec
 _FULL_HOLDOUT = 1_000
 _FULL_HOLDOUT_SHARE = 0.02  # of the training window, where that is more
 _FIRST_HOLDOUT_SHARE = 0.25
+_UNDATED_HOLDOUT_SHARE = 0.15  # less, since these rows never age into training
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,8 @@ class Situation:
     spec: Spec
     snapshot: Snapshot
     live: Manifest | None
+    experience: Experience | None
+    """The live model's."""
     drift: Drift | None
     earlier: list[EarlierNight]
     """Newest first."""
@@ -46,14 +50,21 @@ class Situation:
     def attempt(self) -> str:
         return self.spec.fingerprint + self.spec.gate.model_dump_json()
 
-    def labelled_rows(self, days: int) -> int:
-        return len(self.snapshot.recent(min(days, self.spec.training.window_days), labelled=True))
+    @property
+    def window(self) -> Rows:
+        return self.snapshot.window(self.spec.training.window_days, labelled=True)
+
+    def new_rows(self, days: int) -> int:
+        """The labelled rows of the last `days`, and undated ones added since the live model."""
+        table, days = self.snapshot.examples, min(days, self.spec.training.window_days)
+        added = table.labelled[self.experience.added(table)].sum() if self.experience else 0
+        return len(self.snapshot.recent(days, labelled=True)) + int(added)
 
 
 def decide(night: Situation) -> Decision:
     live = night.live
-    window_rows = night.labelled_rows(night.spec.training.window_days)
-    new_rows = night.labelled_rows((night.date - live.date).days) if live else window_rows
+    window_rows = len(night.window)
+    new_rows = night.new_rows((night.date - live.date).days) if live else window_rows
 
     def decision(rule: Rule, reason: str, holdout_rows: int = 0) -> Decision:
         return Decision(
@@ -76,7 +87,7 @@ def decide(night: Situation) -> Decision:
         return decision("tried_recently", f"{reason} {wait}")
 
     least = night.spec.gate.min_rows
-    usable, needed, share = _rows_to_judge_by(night, rule, window_rows)
+    usable, needed, share = _rows_to_judge_by(night, rule)
     if usable < needed:
         wait = (
             f"But judging a candidate takes {needed:,} new labelled rows, and there are {usable:,}."
@@ -119,18 +130,20 @@ def _wait_after_last_candidate(night: Situation, new_rows: int) -> str | None:
     )
 
 
-def _rows_to_judge_by(night: Situation, rule: Rule, window_rows: int) -> tuple[int, int, float]:
+def _rows_to_judge_by(night: Situation, rule: Rule) -> tuple[int, int, float]:
     """The newest rows that may go into the holdout, how many it takes, and the holdout's share."""
-    least = night.spec.gate.min_rows
-    if night.live is None:
-        return window_rows, 2 * least, _FIRST_HOLDOUT_SHARE
-    window = night.snapshot.recent(night.spec.training.window_days, labelled=True)
-    unseen = int((night.snapshot.examples.times[window] > night.live.trained_until).sum())
-    unseen = min(unseen, max(0, window_rows - least))  # some must be left to train on
+    least, window, table = night.spec.gate.min_rows, night.window, night.snapshot.examples
+    undated = table.undated[window].all()
+    if night.experience is None:
+        return len(window), 2 * least, _UNDATED_HOLDOUT_SHARE if undated else _FIRST_HOLDOUT_SHARE
+    unseen = len(night.experience.untrained(table, window))
+    unseen = min(unseen, max(0, len(window) - least))  # some must be left to train on
+    if undated:  # the live model's own holdout serves again, with a like share of what was added
+        return unseen, least, min(1, _UNDATED_HOLDOUT_SHARE * len(window) / max(1, unseen))
     if not night.drift or not night.drifted:
         return unseen, least, 0.5
     # The candidate must train on some of the rows that drifted, or it learns nothing new.
-    drifted = min(unseen, night.labelled_rows(_days_of_drift(night, night.drift)))
+    drifted = min(unseen, night.new_rows(_days_of_drift(night, night.drift)))
     if rule == "drift":
         return drifted, least * 3 // 2, 0.5
     return (drifted if drifted >= least else unseen), least, 0.5

@@ -30,6 +30,7 @@ def measure(contrast: Contrast) -> Finding:
         reference_from=contrast.reference.first_day,
         same_weekdays=contrast.reference.same_weekdays,
         new_values=list(contrast.new_values),
+        examples=list(contrast.examples),
         shares=[
             Share(value=cell, before=then / before.sum(), after=now / after.sum())
             for cell, then, now in zip(contrast.aspect.cells, before, after, strict=True)

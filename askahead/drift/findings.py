@@ -26,6 +26,11 @@ class Share(Document):
     after: float
 
 
+class Example(Document):
+    value: str
+    text: str
+
+
 class Finding(Document):
     """One view against its reference, in the aspect that came closest to its limit."""
 
@@ -41,6 +46,7 @@ class Finding(Document):
     shares: list[Share]
     new_values: list[str]
     """The commonest, where new values are what drifted."""
+    examples: list[Example] = Field(default_factory=list)
 
     def largest_moves(self, count: int) -> list[Share]:
         """The shares that moved most, still in their own order, which matters for bins."""
@@ -69,6 +75,6 @@ class Decision(Document):
     attempt: str
     """Stands for the model's and the gate's settings."""
     new_rows: int
-    """Labelled rows later than the live model's date."""
+    """Labelled rows later than the live model's date, or undated and added since."""
     holdout_rows: int = 0
     drifted: list[str] = Field(default_factory=list)

@@ -12,7 +12,9 @@ from askahead.data.schema import Kind
 from askahead.data.values import Reading
 from askahead.documents import Document
 
-ViewKind = Literal["feature", "intents", "events", "quality"]
+ViewKind = Literal["feature", "intents", "events", "quality", "text", "rate", "unknown"]
+"""In a `rate` view only a rise in the rows that hold a value matters. In an `unknown` view a row
+holds a value only if the model has never met it, which takes no statistics to see."""
 Counts = NDArray[np.int64]
 
 MAX_VALUES = 50_000
@@ -31,6 +33,8 @@ class View:
     days: NDArray[np.datetime64]
     """Of each cell."""
     value_kind: Kind
+    texts: pa.Array | None = None
+    """What the user wrote, for each cell."""
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,9 @@ from askahead.release.store import Manifest
 
 def decide_night(step: StepContext, snapshot: Snapshot) -> Decision:
     live, drift = step.store.live(), None
-    if live and live.date < snapshot.info.date:
+    date = snapshot.info.date
+    # An undated table may change between two runs of one night.
+    if live and (live.date < date or (live.date == date and snapshot.examples.undated.any())):
         from askahead.drift.check import check_drift  # Evidently takes seconds to import
 
         with step.store.bundle(live.version) as bundle:
@@ -21,7 +23,10 @@ def decide_night(step: StepContext, snapshot: Snapshot) -> Decision:
             step.runs.attach(step.night.run_id, EVIDENTLY_FILE, page.encode())
     step.record.drift = drift
     earlier = nights_since(live, step.runs) if live else []
-    return decide(Situation(step.spec, snapshot, live, drift, earlier, step.night.force))
+    experience = step.store.experience(live.version) if live else None
+    return decide(
+        Situation(step.spec, snapshot, live, experience, drift, earlier, step.night.force)
+    )
 
 
 def nights_since(live: Manifest, runs: Runs) -> list[EarlierNight]:

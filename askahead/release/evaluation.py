@@ -4,12 +4,14 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from askahead.data.schema import column_key
 from askahead.data.snapshot import Rows, Snapshot, Table
 from askahead.data.split import Split
-from askahead.data.values import Reading, positions_in
+from askahead.data.values import Reading, by_frequency, positions_in
+from askahead.intent_tree import UNK
 from askahead.release.bootstrap import paired_interval
 from askahead.release.findings import CANDIDATE, LIVE, POPULARITY, Comparison, Evaluation
 from askahead.release.metrics import Ranking
@@ -19,6 +21,8 @@ from askahead.task import Scorer, Task
 _HEAD_SHARE = 0.8
 _VALUES_PER_SLICE = 20
 _BINS_PER_SLICE = 4
+_FREQUENT_ROWS = 8  # in the holdout; on fewer, not even a total loss could be significant
+_MOST_INTENTS_GUARDED = 100
 
 Mask = NDArray[np.bool_]
 
@@ -33,7 +37,7 @@ def evaluate(
 ) -> Evaluation:
     """Each bundle reads the rows with its own encoder, so their features and intents may differ."""
     table, rows, card = snapshot.examples, split.holdout, task.scorecard
-    popularity = Popularity(table, split.train)
+    popularity, units = Popularity(table, split.train), table.units
     scorers = {
         CANDIDATE: task.load_model(candidate),
         **({LIVE: task.load_model(live)} if live else {}),
@@ -44,7 +48,9 @@ def evaluate(
 
     def compare(rival: str, name: str, mask: Mask, metric: str, tail: float) -> Comparison:
         ours, theirs = (rankings[each].per_row(metric)[mask] for each in (CANDIDATE, rival))
-        low, high = paired_interval(ours - theirs, tail)
+        low, high = paired_interval(
+            ours - theirs, tail, None if units is None else units[rows][mask]
+        )
         return Comparison(
             rows_name=name,
             rows=len(ours),
@@ -55,11 +61,14 @@ def evaluate(
             high=high,
         )
 
-    everything = np.ones(len(rows), bool)
-    head = positions_in(popularity.head(_HEAD_SHARE), table.column("intent", rows)) >= 0
+    labels = table.column("intent", rows)
+    head = positions_in(popularity.head(_HEAD_SHARE), labels) >= 0
     slices = [("head intents", head), ("tail intents", ~head), *_slices(task, snapshot, rows)]
-    guards = [("all rows", everything, metric) for metric in (card.main, *card.guards)]
-    guards += [(name, mask, card.main) for name, mask in slices if mask.any()]
+    if card.guards_intents:
+        slices += _frequent_intents(labels)
+    guards = [("all rows", rankings[CANDIDATE].rows_of(m), m) for m in (card.main, *card.guards)]
+    guards += [(name, mask, card.main) for name, mask in slices]
+    guards = [(name, mask, metric) for name, mask, metric in guards if mask.any()]
     tail = task.spec.gate.significance
     return Evaluation(
         rows=len(rows),
@@ -70,11 +79,20 @@ def evaluate(
     )
 
 
+def _frequent_intents(labels: pa.Array) -> Iterator[tuple[str, Mask]]:
+    frequent = [name for name in by_frequency(labels, _FREQUENT_ROWS) if name != UNK]
+    places = positions_in(frequent, labels)
+    for place, name in enumerate(frequent[:_MOST_INTENTS_GUARDED]):
+        yield f"intent {name}", places == place
+
+
 def _slices(task: Task, snapshot: Snapshot, rows: Rows) -> Iterator[tuple[str, Mask]]:
     for name in task.spec.gate.slices:
         key = column_key(name)
         cells = snapshot.examples.feature(key, rows)
-        found = Reading.fit(cells, task.sources()[0][0].kind(key), _BINS_PER_SLICE).instances(cells)
+        found = Reading.fit(cells, task.sources()[0].schema.kind(key), _BINS_PER_SLICE).instances(
+            cells
+        )
         frequent = found.commonest()[:_VALUES_PER_SLICE]
         holders = {f"= {found.names[code]}": found.rows[found.codes == code] for code in frequent}
         holders["is anything rarer"] = found.rows[~np.isin(found.codes, frequent)]

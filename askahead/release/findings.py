@@ -6,6 +6,18 @@ from askahead.documents import Document
 
 CANDIDATE, LIVE, POPULARITY = "candidate", "live", "popularity"
 
+_TITLES = {
+    "accuracy": "accuracy",
+    "in_scope_accuracy": "in-scope accuracy",
+    "unk_recall": "UNK recall",
+    "macro_f1": "macro F1",
+    "weighted_f1": "weighted F1",
+}
+
+
+def title_of(metric: str) -> str:
+    return _TITLES.get(metric, metric.upper())
+
 
 class Comparison(Document):
     """The candidate against a rival, on one metric over some of the holdout."""

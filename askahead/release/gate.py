@@ -1,8 +1,9 @@
 """Whether a candidate has earned its place."""
 
+import math
 from collections.abc import Iterator
 
-from askahead.release.findings import CANDIDATE, Check, Evaluation, Verdict
+from askahead.release.findings import CANDIDATE, Check, Evaluation, Verdict, title_of
 from askahead.release.settings import GateSettings
 
 MAX_EXPORT_ERROR = 1e-4
@@ -16,7 +17,7 @@ def _checks(evaluation: Evaluation, export_error: float, settings: GateSettings)
     popularity = evaluation.against_popularity
     yield Check(
         name="Clearly beats popularity",
-        measure=f"lower bound of the lead in {popularity.metric.upper()}",
+        measure=f"lower bound of the lead in {title_of(popularity.metric)}",
         value=popularity.low,
         must_be=">",
         limit=0,
@@ -25,24 +26,25 @@ def _checks(evaluation: Evaluation, export_error: float, settings: GateSettings)
         main = evaluation.against_live[0]
         yield Check(
             name="Keeps up with the live model",
-            measure=f"lead in {main.metric.upper()}",
+            measure=f"lead in {title_of(main.metric)}",
             value=main.candidate - main.rival,
             must_be="≥",
             limit=-settings.margin,
         )
     for guard in evaluation.against_live:
         yield Check(
-            name=f"Not significantly worse in {guard.metric.upper()} on {guard.rows_name}",
+            name=f"Not significantly worse in {title_of(guard.metric)} on {guard.rows_name}",
             measure="upper bound of the lead",
             value=guard.high,
             must_be="≥",
             limit=0,
         )
+    reached = evaluation.metrics[CANDIDATE]
     for metric, floor in settings.floors.items():
         yield Check(
-            name=f"Reaches the floor for {metric.upper()}",
-            measure=metric.upper(),
-            value=evaluation.metrics[CANDIDATE][metric],
+            name=f"Reaches the floor for {title_of(metric)}",
+            measure=title_of(metric) if metric in reached else "the holdout has no rows for it",
+            value=reached.get(metric, math.nan),
             must_be="≥",
             limit=floor,
         )

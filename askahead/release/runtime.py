@@ -22,5 +22,5 @@ class OnnxModel:
         self._input_names = [each.name for each in self._session.get_inputs()]
 
     def scores(self, inputs: Inputs) -> NDArray[np.float32]:
-        """Each row's probability for each intent."""
+        """Each row's probability or logit for each intent, as the task exported it."""
         return self._session.run(None, {name: inputs[name] for name in self._input_names})[0]

@@ -13,6 +13,7 @@ from typing import Literal, TypeVar
 from pydantic import Field, ValidationError
 
 from askahead import __version__
+from askahead.data.experience import EXPERIENCE_FILE, Experience
 from askahead.documents import Document
 from askahead.errors import AskaheadError, Refusal
 from askahead.spec import Spec
@@ -130,10 +131,12 @@ class Store:
         raise self._damaged(key, "is missing")
 
     @contextmanager
-    def bundle(self, version: str) -> Iterator[Path]:
+    def bundle(self, version: str, only: str | None = None) -> Iterator[Path]:
         """A temporary folder with a version's files, each checked against its checksum."""
         with tempfile.TemporaryDirectory(prefix="askahead-") as folder:
             for name, checksum in self.manifest(version).files.items():
+                if only not in (None, name):
+                    continue
                 content = self.storage.read(_key(version, name))
                 if content is None:
                     raise self._damaged(_key(version, name), "is missing")
@@ -141,6 +144,10 @@ class Store:
                     raise self._damaged(_key(version, name), "does not match its checksum")
                 Path(folder, Path(name).name).write_bytes(content)
             yield Path(folder)
+
+    def experience(self, version: str) -> Experience:
+        with self.bundle(version, only=EXPERIENCE_FILE) as folder:
+            return Experience.load(folder, self.manifest(version).trained_until)
 
     def _parse(self, key: str, content: bytes | None, kind: type[D]) -> D | None:
         try:

@@ -4,6 +4,7 @@ import jinja2
 
 from askahead.night.record import RunRecord
 from askahead.night.runs import EVIDENTLY_FILE
+from askahead.release.findings import title_of
 from askahead.spec import Spec
 
 _MAX_CHARTS = 30
@@ -22,6 +23,7 @@ def render_run_page(spec: Spec, record: RunRecord) -> str:
         "percent": "{:.1%}".format,
         "signed": "{:+.3f}".format,
         "figure": _figure,
+        "metric_title": title_of,
     }
     return templates.get_template("run.html").render(
         spec=spec, run=record, evidently_page=EVIDENTLY_FILE, max_charts=_MAX_CHARTS

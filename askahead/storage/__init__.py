@@ -20,6 +20,9 @@ class Storage(Protocol):
 
     def write(self, key: str, content: bytes) -> None: ...
 
+    def delete(self, key: str) -> None:
+        """Does nothing if there is no such blob."""
+
     def swap(self, key: str, expected: bytes | None, content: bytes) -> bool:
         """Write only if the key still holds `expected` (None: nothing), and say whether it did."""
 

@@ -56,6 +56,10 @@ class Folder:
         with self._explained("written"), replacing(self._root / key) as scratch:
             scratch.write_bytes(content)
 
+    def delete(self, key: str) -> None:
+        with self._explained("written"):
+            (self._root / key).unlink(missing_ok=True)
+
     def swap(self, key: str, expected: bytes | None, content: bytes) -> bool:
         with self._explained("written"), FileLock(self._root / ".lock"):
             unchanged = self.read(key) == expected

@@ -45,6 +45,10 @@ class S3Prefix:
         with self._explained("written", key):
             self._put(key, content)
 
+    def delete(self, key: str) -> None:
+        with self._explained("deleted", key):
+            self._client.delete_object(Bucket=self._bucket, Key=self._prefix + key)
+
     def swap(self, key: str, expected: bytes | None, content: bytes) -> bool:
         current, tag = self._read_with_tag(key)
         if current != expected:

@@ -13,13 +13,13 @@ from askahead.suggest.encoder import MAX_BAG, PADDING, Encoder
 Array = NDArray[Any]
 Batch = dict[str, Array]
 
-INPUT_AXES = {  # the model's inputs, in order, and what their second axis runs along
-    "bag": "instances",
-    "clock": None,
-    "trace": "events",
-    "trace_age": "events",
-    "past": "intents",
-    "past_age": "intents",
+INPUT_AXES = {  # the model's inputs, in order, and their axes that vary
+    "bag": ("rows", "instances"),
+    "clock": ("rows",),
+    "trace": ("rows", "events"),
+    "trace_age": ("rows", "events"),
+    "past": ("rows", "intents"),
+    "past_age": ("rows", "intents"),
 }
 SECONDS_A_DAY = 86_400
 

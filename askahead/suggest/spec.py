@@ -7,7 +7,7 @@ from pydantic import Field, PositiveInt, field_validator, model_validator
 from askahead.data.schema import Kind, column_key
 from askahead.documents import Settings
 from askahead.spec import Location, Spec
-from askahead.training.settings import OptimizerSettings
+from askahead.training.settings import TrainingSettings
 
 
 class DataSettings(Settings):
@@ -37,7 +37,7 @@ class FeatureSettings(Settings):
         return {key: kind for kind in kinds for key in getattr(self, kind)}
 
 
-class ModelSettings(OptimizerSettings):
+class ModelSettings(Settings):
     preset: Literal["default", "paper"] = "default"
     """Sets the defaults of the other keys."""
     embedding_size: int | None = Field(64, ge=1, le=1024)
@@ -66,6 +66,16 @@ class ModelSettings(OptimizerSettings):
     """The weight of the cross-entropy at each upper level of the intent tree."""
     half_life_days: float | None = Field(45, gt=0)
     """A training row this old counts half as much as the newest. null weighs all alike."""
+    batch_size: int = Field(256, ge=1)
+    min_steps_per_epoch: int = Field(100, ge=1)
+    """Small data gets smaller batches, so that an epoch still has this many steps."""
+    learning_rate: float = Field(0.005, gt=0)
+    learning_rate_decay: float = Field(0.9, gt=0, le=1)
+    """The learning rate is multiplied by this after each epoch."""
+    weight_decay: float = Field(0.2, ge=0)
+    gradient_clip: float = Field(5.0, gt=0)
+    average_epochs: float = Field(1.0, ge=0)
+    """The weights that ship are a moving average over about this many epochs. 0 turns it off."""
 
     @model_validator(mode="before")
     @classmethod
@@ -92,7 +102,13 @@ _PAPER = {  # section 5.4, with everything that the paper does not have turned o
 }
 
 
+class SuggestTraining(TrainingSettings):
+    epochs: int = Field(5, ge=1, le=1000)
+    """The most passes over the training rows."""
+
+
 class SuggestSpec(Spec):
     data: DataSettings
     features: FeatureSettings = FeatureSettings()
     model: ModelSettings = ModelSettings()
+    training: SuggestTraining = SuggestTraining()

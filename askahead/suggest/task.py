@@ -7,15 +7,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from askahead.data.schema import TableSchema
+from askahead.data.schema import Source, TableSchema
 from askahead.release.metrics import Scorecard
 from askahead.suggest.spec import SuggestSpec
 
 if TYPE_CHECKING:
     from askahead.data.snapshot import Rows, Snapshot
     from askahead.data.split import Split
+    from askahead.drift.period import Period
     from askahead.drift.views import View
     from askahead.intent_tree import IntentTree
+    from askahead.storage import Storage
     from askahead.suggest.examples import Array
     from askahead.task import Scorer
     from askahead.training.summary import OnProgress, TrainingSummary
@@ -33,7 +35,7 @@ class SuggestTask:
         windows = (self.spec.training.window_days, drift.reference_days, drift.window_days)
         return max(windows) + self.spec.model.history_days
 
-    def sources(self) -> list[tuple[TableSchema, str]]:
+    def sources(self) -> list[Source]:
         spec = self.spec
         requests = TableSchema(
             "requests",
@@ -48,15 +50,18 @@ class SuggestTask:
             requests = requests.without_requiring("request_id")
         events = TableSchema("events", ("user_id", "timestamp", "event"), renamed=spec.columns)
         tables = [(requests, spec.data.requests), (events, spec.data.events)]
-        return [(schema, location) for schema, location in tables if location]
+        return [Source(schema, [location]) for schema, location in tables if location]
 
     def leak_candidates(self, snapshot: Snapshot) -> list[str]:
         return [key for key in snapshot.info.features if key not in self.spec.features.not_leaks]
 
-    def drift_views(self, snapshot: Snapshot, days: int) -> Iterator[View]:
+    def drift_views(self, period: Period) -> Iterator[View]:
         from askahead.suggest.views import drift_views
 
-        return drift_views(self.spec, snapshot, days)
+        return drift_views(self.spec, period)
+
+    def model_views(self, period: Period, bundle: Path) -> Iterator[View]:
+        return iter(())
 
     def build_features(self, snapshot: Snapshot, split: Split, features: Path) -> str:
         from askahead.suggest.features import build_features
@@ -65,13 +70,18 @@ class SuggestTask:
         values = sum(len(vocabulary.values) for vocabulary in encoder.vocabularies)
         return f"{values:,} feature values, {len(encoder.events):,} kinds of event"
 
-    def intent_centroids(self, features: Path) -> tuple[list[str], Array]:
+    def pretrain(
+        self, features: Path, storage: Storage, encoder: Path, on_progress: OnProgress
+    ) -> str:
+        return "aDMSCN needs none"
+
+    def intent_centroids(self, features: Path, encoder: Path) -> tuple[list[str], Array]:
         from askahead.suggest.centroids import intent_centroids
 
         return intent_centroids(features)
 
     def train(
-        self, features: Path, tree: IntentTree, bundle: Path, on_progress: OnProgress
+        self, features: Path, encoder: Path, tree: IntentTree, bundle: Path, on_progress: OnProgress
     ) -> TrainingSummary:
         from askahead.suggest.train import train
 

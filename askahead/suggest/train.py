@@ -13,6 +13,7 @@ from askahead.suggest.examples import INPUT_AXES, SECONDS_A_DAY, Array, Batch, E
 from askahead.suggest.loss import Objective
 from askahead.suggest.spec import SuggestSpec
 from askahead.training.export import WEIGHTS_FILE, export_error, export_onnx
+from askahead.training.regimen import Regimen
 from askahead.training.summary import OnProgress, TrainingSummary
 from askahead.training.trainer import Dataset, Trainer
 
@@ -24,7 +25,7 @@ def train(
     examples, dev = Examples.load(features / "train"), Examples.load(features / "dev")
     torch.manual_seed(spec.training.seed)
     objective = Objective(encoder, tree, spec.model)
-    fit = Trainer(objective, spec.model, spec.training).fit(
+    fit = Trainer(objective, _regimen(spec), spec.training).fit(
         _dataset(examples, encoder, spec.model.half_life_days),
         _dataset(dev, encoder, None),
         on_progress,
@@ -59,6 +60,20 @@ def random_batch(encoder: Encoder, rows: int, length: int) -> Batch:
     }
 
 
+def _regimen(spec: SuggestSpec) -> Regimen:
+    model = spec.model
+    return Regimen(
+        epochs=spec.training.epochs,
+        batch_size=model.batch_size,
+        learning_rate=model.learning_rate,
+        schedule=lambda done: model.learning_rate_decay ** int(done),
+        min_steps_per_epoch=model.min_steps_per_epoch,
+        weight_decay=model.weight_decay,
+        gradient_clip=model.gradient_clip,
+        average_epochs=model.average_epochs,
+    )
+
+
 def _trial_batches(dev: Examples, encoder: Encoder) -> Iterator[Batch]:
     yield from (batch for _, batch in dev.in_order(encoder))
     for rows, length in [(1, 0), (5, 0), (1, 1), (7, encoder.trace_length)]:
@@ -71,7 +86,7 @@ def _dataset(examples: Examples, encoder: Encoder, half_life_days: float | None)
     weights = 0.5 ** (age_days / (half_life_days or np.inf))
     weights = (weights / weights.mean()).astype(np.float32)
 
-    def batch(places: Array) -> Batch:
+    def batch(places: Array, _: np.random.Generator) -> Batch:
         rows = known[places]
         labels = examples.labels[rows].astype(np.int64)
         return examples.batch(rows, encoder) | {"labels": labels, "weights": weights[rows]}

@@ -7,22 +7,23 @@ import pyarrow as pa
 
 from askahead.data import sql
 from askahead.data.snapshot import Snapshot
+from askahead.drift.period import Period
 from askahead.drift.views import View
 from askahead.suggest.spec import SuggestSpec
 
 
-def drift_views(spec: SuggestSpec, snapshot: Snapshot, days: int) -> Iterator[View]:
+def drift_views(spec: SuggestSpec, period: Period) -> Iterator[View]:
+    snapshot, rows = period.snapshot, period.rows
     requests = snapshot.examples
-    rows = snapshot.recent(days)
     for key, name in snapshot.info.features.items():
         cells = requests.feature(key, rows)
         kind = spec.features.kinds.get(key, "auto")
         yield View("feature", key, name, cells, requests.days[rows], kind)
-    rows = snapshot.newest_labels(days)
+    rows = period.labelled
     intents = requests.column("intent", rows)
     yield View("intents", "", "(intents)", intents, requests.days[rows], "categorical")
     if "events" in snapshot.tables:
-        yield _events_view(snapshot, days)
+        yield _events_view(snapshot, period.days)
 
 
 def _events_view(snapshot: Snapshot, days: int) -> View:

@@ -14,7 +14,9 @@ def choose_device(wanted: str) -> torch.device:
     return torch.device("cuda" if wanted != "cpu" and torch.cuda.is_available() else "cpu")
 
 
-def precision_for(device: torch.device) -> torch.dtype:
-    if device.type != "cuda":
-        return torch.float32
-    return torch.bfloat16 if torch.cuda.is_bf16_supported(False) else torch.float16
+def precision_for(device: torch.device, mixed_on_cpu: bool) -> torch.dtype:
+    if device.type == "cuda":
+        return torch.bfloat16 if torch.cuda.is_bf16_supported(False) else torch.float16
+    # Where a CPU only emulates bfloat16, it is slower than float32.
+    native = mixed_on_cpu and torch.cpu._is_avx512_bf16_supported()
+    return torch.bfloat16 if native else torch.float32

@@ -1,11 +1,12 @@
 """From a torch model to the ONNX file that ships, and the check that the two agree."""
 
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import nn
 
 from askahead.release.runtime import MODEL_FILE, Inputs, OnnxModel
@@ -14,10 +15,10 @@ WEIGHTS_FILE = "weights.safetensors"
 
 
 def export_onnx(
-    model: nn.Module, example: Inputs, axes: Mapping[str, str | None], bundle: Path
+    model: nn.Module, example: Inputs, axes: Mapping[str, Sequence[str]], bundle: Path
 ) -> None:
-    """`axes` lists the model's inputs in order, and names each one's second axis if it varies."""
-    dynamic = {name: {0: "rows"} | ({1: axis} if axis else {}) for name, axis in axes.items()}
+    """`axes` lists the model's inputs in order, and names each one's leading axes that vary."""
+    dynamic = {name: dict(enumerate(varying)) for name, varying in axes.items()}
     with warnings.catch_warnings(action="ignore"):  # they foretell what export_error measures
         torch.onnx.export(
             model,
@@ -32,11 +33,15 @@ def export_onnx(
 
 
 @torch.no_grad()
-def export_error(model: nn.Module, batches: Iterable[Inputs], bundle: Path) -> float:
+def export_error(
+    model: nn.Module,
+    batches: Iterable[Inputs],
+    bundle: Path,
+    as_scores: Callable[[NDArray[np.float32]], NDArray[np.float32]] = lambda output: output,
+) -> float:
     """The largest gap between the model's scores and the bundle's. NaN if either gives NaN."""
-    exported = OnnxModel(bundle)
-    gaps = [
-        np.abs(model(*map(torch.from_numpy, batch.values())).numpy() - exported.scores(batch)).max()
-        for batch in batches
-    ]
+    exported, gaps = OnnxModel(bundle), []
+    for batch in batches:
+        ours = model(*map(torch.from_numpy, batch.values())).numpy()
+        gaps.append(np.abs(as_scores(ours) - as_scores(exported.scores(batch))).max())
     return float(np.max(gaps))

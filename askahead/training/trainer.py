@@ -1,4 +1,4 @@
-"""The training loop: AdamW, mixed precision on a GPU, weight averaging and early stopping."""
+"""The training loop: AdamW, mixed precision, weight averaging, early stopping and resuming."""
 
 import copy
 import math
@@ -14,8 +14,10 @@ from torch import Tensor, nn
 
 from askahead.errors import AskaheadError
 from askahead.training.batching import length_buckets
+from askahead.training.checkpoint import Checkpoint, Position, Tensors
 from askahead.training.device import choose_device, precision_for
-from askahead.training.settings import OptimizerSettings, TrainingSettings
+from askahead.training.regimen import Regimen
+from askahead.training.settings import TrainingSettings
 from askahead.training.summary import Epoch, Fit, OnProgress
 
 _MIN_BATCH_SIZE = 16
@@ -25,97 +27,147 @@ _MIN_BATCH_SIZE = 16
 class Dataset:
     lengths: NDArray[np.int64]
     """Each row's cost in padding; batches are made of rows that are alike in this."""
-    batch: Callable[[NDArray[np.int64]], Mapping[str, NDArray[Any]]]
-    """The objective's keyword arguments for some rows."""
+    batch: Callable[[NDArray[np.int64], np.random.Generator], Mapping[str, NDArray[Any]]]
+    """The objective's keyword arguments for some rows. Any noise comes from the generator."""
+    examples_per_row: float = 1.0
+
+    def batches(self, examples: int, random: np.random.Generator) -> list[NDArray[np.int64]]:
+        return length_buckets(self.lengths, max(1, round(examples / self.examples_per_row)), random)
 
 
 class Trainer:
     """Minimizes an objective: a module that returns a batch's mean loss."""
 
-    def __init__(
-        self, objective: nn.Module, optimizing: OptimizerSettings, settings: TrainingSettings
-    ) -> None:
-        self._optimizing = optimizing
+    def __init__(self, objective: nn.Module, regimen: Regimen, settings: TrainingSettings) -> None:
+        self._regimen = regimen
         self._settings = settings
-        self._random = np.random.default_rng(settings.seed)
         self._device = choose_device(settings.device)
-        self._precision = precision_for(self._device)
-        self._averaged = copy.deepcopy(objective).to(self._device).eval()
-        self._objective = objective.to(self._device).train()
+        self._precision = precision_for(self._device, regimen.mixed_on_cpu)
+        self._objective = self._averaged = objective.to(self._device)
+        if regimen.average_epochs:
+            self._averaged = copy.deepcopy(objective)
+        by_rate: dict[float, list[nn.Parameter]] = {}
+        for name, parameter in objective.named_parameters():
+            if parameter.requires_grad:
+                by_rate.setdefault(regimen.rate_of(name), []).append(parameter)
         self._optimizer = torch.optim.AdamW(
-            objective.parameters(),
-            lr=optimizing.learning_rate,
-            weight_decay=optimizing.weight_decay,
+            [{"params": group, "rate": rate} for rate, group in by_rate.items()],
+            weight_decay=regimen.weight_decay,
             fused=True,
         )
         self._scaler = torch.GradScaler("cuda", enabled=self._precision == torch.float16)
-        self._steps = 0
+        self._at = Position()
+        self._best: Tensors = {}
 
-    def fit(self, train: Dataset, dev: Dataset, on_progress: OnProgress) -> Fit:
+    def fit(
+        self,
+        train: Dataset,
+        dev: Dataset,
+        on_progress: OnProgress,
+        checkpoint: Checkpoint | None = None,
+    ) -> Fit:
         """Leaves the objective on the CPU, with the weights that did best on the dev rows."""
-        rows = len(train.lengths)
-        enough_steps = max(_MIN_BATCH_SIZE, rows // self._optimizing.min_steps_per_epoch)
-        batch_size = min(self._optimizing.batch_size, enough_steps)
-        schedule = torch.optim.lr_scheduler.ExponentialLR(
-            self._optimizer, self._optimizing.learning_rate_decay
-        )
-        epochs: list[Epoch] = []
-        best, best_weights = 0, {}
-        started = time.perf_counter()
-        while len(epochs) < min(self._settings.epochs, best + self._settings.patience):
-            train_loss = self._train_epoch(train, batch_size, on_progress)
-            epochs.append(Epoch(train_loss=train_loss, dev_loss=self._dev_loss(dev)))
-            if not math.isfinite(train_loss + epochs[-1].dev_loss):
-                raise AskaheadError(
-                    f"Training diverged: the loss was not a number in epoch {len(epochs)}. "
-                    "Lower `model.learning_rate`."
-                )
-            if not best or epochs[-1].dev_loss < epochs[best - 1].dev_loss:
-                best, best_weights = len(epochs), copy.deepcopy(self._averaged.state_dict())
-            schedule.step()
-        self._objective.cpu().eval().load_state_dict(best_weights)
+        if checkpoint and (saved := checkpoint.read()):
+            self._restore(*saved)
+        at, started, examples = self._at, time.perf_counter(), 0.0
+        while len(at.epochs) < min(self._regimen.epochs, at.best_epoch + self._settings.patience):
+            batches = self._batches(train)
+            self._objective.train()
+            for rows in batches[at.epoch_steps :]:
+                self._step(train, rows, len(batches))
+                examples += len(rows) * train.examples_per_row
+                on_progress(at.steps, max(at.steps, len(batches) * self._regimen.epochs))
+                if checkpoint and checkpoint.is_due:
+                    checkpoint.write(at, self._state())
+            self._end_epoch(dev)
+        self._objective.cpu().eval().load_state_dict(self._best)
         return Fit(
             device=self._device.type,
-            epochs=epochs,
-            best_epoch=best,
-            examples_per_second=rows * len(epochs) / (time.perf_counter() - started),
+            epochs=at.epochs,
+            best_epoch=at.best_epoch,
+            examples_per_second=examples / (time.perf_counter() - started),
         )
 
-    def _train_epoch(self, data: Dataset, batch_size: int, on_progress: OnProgress) -> float:
-        batches = length_buckets(data.lengths, batch_size, self._random)
-        total = torch.zeros((), device=self._device)
-        for rows in batches:
-            loss = self._loss(self._objective, data, rows)
-            self._optimizer.zero_grad()
-            self._scaler.scale(loss).backward()
-            self._scaler.unscale_(self._optimizer)
-            nn.utils.clip_grad_norm_(self._objective.parameters(), self._optimizing.gradient_clip)
-            self._scaler.step(self._optimizer)
-            self._scaler.update()
-            self._steps += 1
-            self._update_average(span=self._optimizing.average_epochs * len(batches))
-            total += loss.detach()
-            on_progress(self._steps, len(batches) * self._settings.epochs)
-        return total.item() / len(batches)
+    def _batches(self, data: Dataset) -> list[NDArray[np.int64]]:
+        examples = round(len(data.lengths) * data.examples_per_row)
+        enough_steps = max(_MIN_BATCH_SIZE, examples // self._regimen.min_steps_per_epoch)
+        random = np.random.default_rng([self._settings.seed, 0, len(self._at.epochs)])
+        return data.batches(min(self._regimen.batch_size, enough_steps), random)
+
+    def _step(self, data: Dataset, rows: NDArray[np.int64], steps_per_epoch: int) -> None:
+        at, regimen = self._at, self._regimen
+        done = len(at.epochs) + (at.epoch_steps + 0.5) / steps_per_epoch
+        for group in self._optimizer.param_groups:
+            group["lr"] = regimen.learning_rate * group["rate"] * regimen.schedule(done)
+        # Seeded by the step, so that a checkpoint needs no generator's state.
+        random = np.random.default_rng([self._settings.seed, 1, at.steps])
+        torch.manual_seed(int(random.integers(2**63)))
+        loss = self._loss(self._objective, data.batch(rows, random))
+        self._optimizer.zero_grad()
+        self._scaler.scale(loss).backward()
+        self._scaler.unscale_(self._optimizer)
+        nn.utils.clip_grad_norm_(self._objective.parameters(), regimen.gradient_clip, foreach=True)
+        self._scaler.step(self._optimizer)
+        self._scaler.update()
+        at.steps, at.epoch_steps = at.steps + 1, at.epoch_steps + 1
+        at.losses += loss.item()
+        if not math.isfinite(at.losses):
+            raise self._diverged()
+        if regimen.average_epochs:
+            self._update_average(span=regimen.average_epochs * steps_per_epoch)
+
+    def _end_epoch(self, dev: Dataset) -> None:
+        at, dev_loss = self._at, self._dev_loss(dev)
+        if not math.isfinite(dev_loss):
+            raise self._diverged()
+        at.epochs.append(Epoch(train_loss=at.losses / at.epoch_steps, dev_loss=dev_loss))
+        at.losses = at.epoch_steps = 0
+        if not at.best_epoch or dev_loss < at.epochs[at.best_epoch - 1].dev_loss:
+            at.best_epoch, self._best = len(at.epochs), copy.deepcopy(self._averaged.state_dict())
+
+    def _diverged(self) -> AskaheadError:
+        return AskaheadError(
+            f"Training diverged: the loss was not a number in epoch {len(self._at.epochs) + 1}. "
+            "Lower `model.learning_rate`."
+        )
 
     @torch.no_grad()
     def _update_average(self, span: float) -> None:
         # Early on the span is cut short, so that the random start is soon forgotten.
-        pull = 1 / max(1, min(span, self._steps / 4))
+        pull = 1 / max(1, min(span, self._at.steps / 4))
         averaged, current = self._averaged, self._objective
         for mean, weight in zip(averaged.parameters(), current.parameters(), strict=True):
-            mean.lerp_(weight, pull)
+            if weight.requires_grad:
+                mean.lerp_(weight, pull)
         for kept, buffer in zip(averaged.buffers(), current.buffers(), strict=True):
             kept.copy_(buffer)
 
     @torch.no_grad()
     def _dev_loss(self, data: Dataset) -> float:
-        batches = length_buckets(data.lengths, self._optimizing.batch_size, self._random)
-        total = sum(self._loss(self._averaged, data, rows).item() * len(rows) for rows in batches)
+        self._averaged.eval()
+        random = np.random.default_rng(self._settings.seed)
+        total = sum(
+            self._loss(self._averaged, data.batch(rows, random)).item() * len(rows)
+            for rows in data.batches(self._regimen.batch_size, random)
+        )
         return total / len(data.lengths)
 
-    def _loss(self, objective: nn.Module, data: Dataset, rows: NDArray[np.int64]) -> Tensor:
-        batch = {k: torch.as_tensor(v, device=self._device) for k, v in data.batch(rows).items()}
+    def _loss(self, objective: nn.Module, arrays: Mapping[str, NDArray[Any]]) -> Tensor:
+        batch = {name: torch.as_tensor(each, device=self._device) for name, each in arrays.items()}
         mixed = self._precision != torch.float32
         with torch.autocast(self._device.type, self._precision, enabled=mixed):
             return objective(**batch)
+
+    def _state(self) -> dict[str, Tensors]:
+        state = {"weights": self._objective.state_dict(), "best": self._best}
+        if self._regimen.average_epochs:
+            state["averaged"] = self._averaged.state_dict()
+        moments = self._optimizer.state_dict()["state"]
+        return state | {str(number): tensors for number, tensors in moments.items()}
+
+    def _restore(self, at: Position, state: dict[str, Tensors]) -> None:
+        self._at, self._best = at, state.get("best", {})
+        self._objective.load_state_dict(state["weights"])
+        self._averaged.load_state_dict(state.get("averaged", state["weights"]))
+        moments = {int(name): tensors for name, tensors in state.items() if name.isdigit()}
+        self._optimizer.load_state_dict(self._optimizer.state_dict() | {"state": moments})

@@ -1,0 +1,123 @@
+"""sambertcmd's files: no header, and on each row a query with its context."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from askahead.errors import Refusal, did_you_mean
+from askahead.intent_tree import UNK
+from askahead.interpret.conversations import Conversation, Turn
+from askahead.storage.folder import replacing
+
+MAX_CELL_CHARACTERS = 2_000_000
+
+Row = dict[str, str]
+
+_SEPARATORS = "\t,;|"
+_MARKER = re.compile(r"(\[QUE\]|\[ANS\])")
+_BETWEEN_TURNS = re.compile(r"\[SEP\]|\|\|\||[\r\n]+")
+_FORMULA = re.compile(r"[=+@\t\r]|-.*[^\d.,e-]")  # a spreadsheet would run it
+
+
+@dataclass(frozen=True)
+class Columns:
+    names: list[str]
+    query: str
+    context: str | None
+    label: str | None
+
+    @classmethod
+    def parse(cls, schema: str, query: str, context: str | None, label: str | None) -> Self:
+        """`schema` is like `context:str:1,query:str:1`. Columns with those names need no flag."""
+        names = [column.partition(":")[0].strip() for column in schema.split(",")]
+        if not all(names) or len({*names}) < len(names):
+            raise Refusal("Name each column once in --inputSchema, as in query:str:1,label:str:1.")
+        flags = {"--querySequence": query, "--contextSequence": context, "--labelName": label}
+        for flag, name in flags.items():
+            if name is not None and name not in names:
+                raise Refusal(
+                    f"{flag} '{name}' is not in --inputSchema. {did_you_mean(name, names)}"
+                )
+        context = context or ("context" if "context" in names else None)
+        return cls(names, query, context, label or ("label" if "label" in names else None))
+
+    def conversation(self, row: Row) -> Conversation:
+        label = row[self.label].strip() if self.label else ""
+        query = Turn(row[self.query].strip(), True, UNK if label.upper() == UNK else label or None)
+        return [*context_turns(row[self.context] if self.context else ""), query]
+
+
+def context_turns(context: str) -> list[Turn]:
+    """Marked with [QUE] and [ANS]; or else taking turns, with the agent's last."""
+    unmarked, *marked = _MARKER.split(context)
+    texts = [text.strip() for text in _BETWEEN_TURNS.split(unmarked) if text.strip()]
+    return [
+        *(Turn(text, by_user=(len(texts) - at) % 2 == 0) for at, text in enumerate(texts)),
+        *(
+            Turn(text.strip(), mark == "[QUE]")
+            for mark, text in zip(marked[::2], marked[1::2], strict=True)
+        ),
+    ]
+
+
+def read_rows(path: Path, names: list[str]) -> tuple[list[Row], str]:
+    """The rows, and the separator: the one that gives every row the schema's columns."""
+    csv.field_size_limit(MAX_CELL_CHARACTERS)
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise Refusal(f"{path} cannot be read: {error.strerror}. Check --input.") from error
+    except UnicodeDecodeError as error:
+        raise Refusal(f"{path} is not UTF-8 text. Save it again as UTF-8.") from error
+    failures = []
+    for separator in _SEPARATORS:
+        # Tab-separated files seldom quote, and a quotation mark in them is then the user's own.
+        for quoted in (True, False) if separator == "\t" else (True,):
+            rows, failure = _split(text, separator, quoted, len(names))
+            if failure:
+                failures.append((len(rows), failure))
+                continue
+            if rows and [cell.strip().lower() for cell in rows[0]] == list(map(str.lower, names)):
+                del rows[0]
+            if not rows:
+                raise Refusal(f"{path} has no rows. Check --input.")
+            return [dict(zip(names, row, strict=True)) for row in rows], separator
+    _, (_, problem) = max(failures)
+    raise Refusal(
+        f"In {path}, {problem}, and --inputSchema names {len(names)} columns. Mend the row or the "
+        "schema, and quote any cell that holds the separator."
+    )
+
+
+def _split(
+    text: str, separator: str, quoted: bool, width: int
+) -> tuple[list[list[str]], tuple[int, str] | None]:
+    """The rows up to the first that does not fit, and that row's width and problem."""
+    quoting = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
+    reader = csv.reader(io.StringIO(text), delimiter=separator, quoting=quoting, strict=True)
+    rows: list[list[str]] = []
+    try:
+        for row in reader:
+            if len(row) == width:
+                rows.append(row)
+            elif any(map(str.strip, row)):
+                return rows, (len(row), f"line {reader.line_num:,} has {len(row)} cells")
+    except csv.Error as error:
+        return rows, (0, f"line {reader.line_num:,} cannot be read ({error})")
+    return rows, None
+
+
+def write_rows(path: Path, rows: Iterable[list[str]], separator: str) -> None:
+    """A line for each row, whatever its cells hold."""
+    try:
+        with replacing(path.absolute()) as scratch, scratch.open("w", encoding="utf-8") as file:
+            writer = csv.writer(file, delimiter=separator, lineterminator="\n")
+            for row in rows:
+                cells = (" ".join(cell.splitlines()) for cell in row)
+                writer.writerow("'" + cell if _FORMULA.match(cell) else cell for cell in cells)
+    except OSError as error:
+        raise Refusal(f"{path} cannot be written: {error.strerror}. Check --output.") from error

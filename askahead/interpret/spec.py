@@ -1,0 +1,143 @@
+"""The keys that an `interpret` spec adds, and the defaults that it changes."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
+
+from askahead.documents import Settings
+from askahead.drift.settings import DriftSettings
+from askahead.release.settings import GateSettings
+from askahead.spec import Location, Spec, resolve
+from askahead.training.settings import TrainingSettings
+
+Level = Literal["utterance", "pair", "dialogue"]
+HeadPart = Literal["cls", "mean", "cnn"]
+
+AUTO, SCRATCH = "auto", "scratch"
+
+
+class DataSettings(Settings):
+    turns: Annotated[
+        list[Location], BeforeValidator(lambda given: given if isinstance(given, list) else [given])
+    ] = Field(min_length=1, max_length=1_000)
+
+
+class SizeSettings(Settings):
+    """Of an encoder that is trained from scratch."""
+
+    vocabulary_size: int = Field(8_000, ge=100, le=500_000)
+    embedding_size: int = Field(128, ge=1, le=4_096)
+    hidden_size: int = Field(192, ge=3, le=4_096)
+    heads: int = Field(6, ge=3, le=64)
+    layers: int = Field(3, ge=1, le=48)
+    shared_layers: bool = True
+
+    @model_validator(mode="after")
+    def _heads_divide_the_channels(self) -> Self:
+        if self.hidden_size % self.heads:
+            raise ValueError("`hidden_size` must be a multiple of `heads`")
+        return self
+
+
+class PretrainingSettings(Settings):
+    epochs: int | None = Field(None, ge=0, le=1_000)
+    """null is 0 for an encoder that is trained already, and goes by the data's size otherwise."""
+    mask_share: float = Field(0.15, gt=0, lt=1)
+    structure_weight: float = Field(0.9, ge=0)
+    """Of dialogue structure prediction. 0 leaves masked words alone."""
+    batch_size: int = Field(64, ge=1)
+    """In turns."""
+    learning_rate: float | None = Field(None, gt=0)
+
+
+class ModelSettings(Settings):
+    preset: Literal["default", "paper", "tiny"] = "default"
+    """Sets the defaults of the other keys."""
+    encoder: str = Field(AUTO, min_length=1)
+    """`auto`, `scratch`, a name on the Hugging Face Hub, or a folder."""
+    size: SizeSettings = SizeSettings()
+    pretraining: PretrainingSettings = PretrainingSettings()
+    one_pass: bool = True
+    """Whether one pass labels every turn, with no turn attending to a later one."""
+    attention: list[Level] = Field(["utterance", "pair", "dialogue"], min_length=1, max_length=3)
+    head: list[HeadPart] = Field(["cls", "mean", "cnn"], min_length=1)
+    cosine_scale: float | None = Field(16.0, gt=0)
+    """null takes a linear classifier in place of the cosine one."""
+    max_tokens: int = Field(512, ge=16, le=8_192)
+    tree_loss_weight: float = Field(0.1, ge=0)
+    label_smoothing: float = Field(0.05, ge=0, lt=1)
+    dropout: float = Field(0.1, ge=0, lt=1)
+    word_dropout: float = Field(0.05, ge=0, lt=1)
+    gibberish_share: float = Field(0.03, ge=0, le=1)
+    """Made-up nonsense that is added as UNK, as a share of the labelled turns."""
+    unk_threshold: float | None = Field(None, ge=0, le=1)
+    """The least probability at which an intent is the answer. null chooses it on the dev rows."""
+    batch_size: int = Field(32, ge=1)
+    """In labelled turns."""
+    learning_rate: float | None = Field(None, gt=0)
+    """null goes by whether the encoder is a published one."""
+    weight_decay: float = Field(0.01, ge=0)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _apply_preset(cls, given: Any) -> Any:
+        preset = _PRESETS.get(str(given.get("preset"))) if isinstance(given, dict) else None
+        if not preset:
+            return given
+        size = given.get("size") or {}
+        return preset | given | ({"size": preset["size"] | size} if isinstance(size, dict) else {})
+
+    @field_validator("encoder")
+    @classmethod
+    def _find_folder(cls, encoder: str, info: ValidationInfo) -> str:
+        if encoder.lower() in (AUTO, SCRATCH):
+            return encoder.lower()
+        beside_spec = info.context and (info.context["folder"] / encoder).is_dir()
+        return resolve(encoder, info) if beside_spec or encoder[0] in "./~" else encoder
+
+
+_PRESETS: dict[str, dict[str, Any]] = {
+    "paper": {  # sections 2.2 and 3.1, with everything that the paper does not have turned off
+        "encoder": SCRATCH,
+        "size": {"vocabulary_size": 30_000, "hidden_size": 756, "heads": 12, "layers": 12},
+        "one_pass": False,
+        "head": ["cls", "cnn"],
+        "cosine_scale": None,
+        "max_tokens": 128,
+        "tree_loss_weight": 0.7,
+        "label_smoothing": 0.0,
+        "word_dropout": 0.0,
+        "gibberish_share": 0.0,
+        "unk_threshold": 0.0,
+        "learning_rate": 1e-5,
+        "weight_decay": 0.0,
+    },
+    "tiny": {
+        "encoder": SCRATCH,
+        "size": {"embedding_size": 32, "hidden_size": 48, "heads": 3, "layers": 2},
+        "max_tokens": 128,
+    },
+}
+
+
+class InterpretTraining(TrainingSettings):
+    epochs: int | None = Field(None, ge=1, le=1_000)
+    """null gives small data more epochs than large."""
+    patience: int = Field(3, ge=1)
+    min_rows: int = Field(50, ge=20)
+
+
+class InterpretDrift(DriftSettings):
+    min_share: float = Field(0.05, ge=0, lt=1)
+
+
+class InterpretGate(GateSettings):
+    min_rows: int = Field(25, ge=10)
+
+
+class InterpretSpec(Spec):
+    data: DataSettings
+    model: ModelSettings = ModelSettings()
+    drift: InterpretDrift = InterpretDrift()
+    training: InterpretTraining = InterpretTraining()
+    gate: InterpretGate = InterpretGate()

@@ -1,0 +1,122 @@
+"""The interpret task, behind the interface of `askahead.task`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from askahead.data.schema import Source, TableSchema, column_key
+from askahead.interpret.conversations import Corpus
+from askahead.interpret.spec import InterpretSpec
+from askahead.release.metrics import Scorecard
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    from askahead.data.snapshot import Rows, Snapshot
+    from askahead.data.split import Split
+    from askahead.drift.period import Period
+    from askahead.drift.views import View
+    from askahead.intent_tree import IntentTree
+    from askahead.storage import Storage
+    from askahead.task import Scorer
+    from askahead.training.summary import OnProgress, TrainingSummary
+
+SCORECARD = Scorecard(
+    main="accuracy",
+    guards=("unk_recall",),
+    others=("in_scope_accuracy", "macro_f1", "weighted_f1"),
+    guards_intents=True,
+)
+
+_CORPUS_FILE = "corpus.json"
+_SYNONYMS = {
+    "text": ("utterance", "query", "message", "sentence", "question"),
+    "intent": ("label", "category"),
+    "conversation_id": ("dialogue_id", "dialog_id", "chat_id", "session_id"),
+    "role": ("speaker",),
+}
+
+
+@dataclass(frozen=True)
+class InterpretTask:
+    spec: InterpretSpec
+
+    scorecard = SCORECARD
+
+    @property
+    def days_needed(self) -> int:
+        drift = self.spec.drift
+        return max(self.spec.training.window_days, drift.reference_days, drift.window_days)
+
+    def sources(self) -> list[Source]:
+        optional = ("conversation_id", "turn", "role", "timestamp", "shop_id")
+        turns = TableSchema(
+            "turns",
+            required=("text", "intent", *optional),
+            identity=("conversation_id", "turn"),
+            only_features=frozenset(map(column_key, self.spec.gate.slices)),
+            renamed=self.spec.columns,
+            synonyms=_SYNONYMS,
+            of_turns=True,
+        )
+        unnamed = [column for column in optional if turns.spellings(column) == [column]]
+        return [Source(turns.without_requiring(*unnamed), self.spec.data.turns)]
+
+    def leak_candidates(self, snapshot: Snapshot) -> list[str]:
+        return []
+
+    def drift_views(self, period: Period) -> Iterator[View]:
+        from askahead.interpret.views import drift_views
+
+        return drift_views(period)
+
+    def model_views(self, period: Period, bundle: Path) -> Iterator[View]:
+        from askahead.interpret.views import model_views
+
+        return model_views(period, bundle, self.spec.training.window_days)
+
+    def build_features(self, snapshot: Snapshot, split: Split, features: Path) -> str:
+        from askahead.interpret.tables import corpus_of
+
+        corpus = corpus_of(snapshot.examples, split)
+        corpus.save(features / _CORPUS_FILE)
+        return f"{sum(map(len, corpus.train)):,} turns in {len(corpus.train):,} conversations"
+
+    def pretrain(
+        self, features: Path, storage: Storage, encoder: Path, on_progress: OnProgress
+    ) -> str:
+        from askahead.interpret.start import starting_encoder
+
+        corpus, spec = Corpus.load(features / _CORPUS_FILE), self.spec
+        start, account = starting_encoder(corpus, spec.model, spec.training, storage, on_progress)
+        start.save(encoder)
+        return account
+
+    def intent_centroids(self, features: Path, encoder: Path) -> tuple[list[str], NDArray[Any]]:
+        from askahead.interpret.centroids import centroids_for_tree
+        from askahead.interpret.pretrained import Pretrained
+
+        corpus = Corpus.load(features / _CORPUS_FILE)
+        return centroids_for_tree(corpus, Pretrained.load(encoder), self.spec.model)
+
+    def train(
+        self, features: Path, encoder: Path, tree: IntentTree, bundle: Path, on_progress: OnProgress
+    ) -> TrainingSummary:
+        from askahead.interpret.pretrained import Pretrained
+        from askahead.interpret.train import train
+
+        corpus, start = Corpus.load(features / _CORPUS_FILE), Pretrained.load(encoder)
+        return train(corpus, start, tree, self.spec.model, self.spec.training, bundle, on_progress)
+
+    def load_model(self, bundle: Path) -> Scorer:
+        from askahead.interpret.scorers import BundleScorer
+
+        return BundleScorer(bundle)
+
+    def baselines(self, snapshot: Snapshot, train: Rows) -> dict[str, Scorer]:
+        from askahead.interpret.scorers import TfIdf
+
+        return {"TF-IDF": TfIdf(snapshot.examples, train)}

@@ -1,0 +1,87 @@
+"""Word pieces, and the markers that are not words."""
+
+import string
+from pathlib import Path
+from typing import Self
+
+from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, trainers
+
+from askahead.errors import Refusal
+
+TOKENIZER_FILE = "tokenizer.json"
+
+_SPECIAL = {"[UNK]": "<unk>", "[CLS]": "<s>", "[SEP]": "</s>", "[MASK]": "<mask>"}
+_CHARACTERS_READ = 10_000  # at each end of a text; no window holds more
+
+
+class Vocabulary:
+    """[QUE] and [ANS] take the two ids after the tokenizer's own."""
+
+    def __init__(self, tokenizer: Tokenizer) -> None:
+        tokenizer.no_padding()
+        tokenizer.no_truncation()
+        tokenizer.encode_special_tokens = True  # a user who types [SEP] has typed text
+        self._tokenizer = tokenizer
+        self.unknown, self.cls, self.sep, self.mask = (self._id(*each) for each in _SPECIAL.items())
+        self.que: int = tokenizer.get_vocab_size()
+        self.ans = self.que + 1
+
+    def __len__(self) -> int:
+        return self.ans + 1
+
+    @classmethod
+    def train(cls, texts: list[str], size: int) -> Self:
+        """The same texts always give the same vocabulary."""
+        learner = _word_pieces({})
+        seen = {c for text in texts for c in learner.normalizer.normalize_str(text)}
+        letters = sorted({*seen, *string.ascii_lowercase, *string.digits} - {" "})
+        # The trainer breaks ties by id, and would number these in an order that varies.
+        fixed = [*_SPECIAL, *letters, *(f"##{c}" for c in letters if _joins_words(learner, c))]
+        trainer = trainers.WordPieceTrainer(
+            vocab_size=size, min_frequency=2, special_tokens=fixed, show_progress=False
+        )
+        learner.train_from_iterator(texts, trainer)
+        return cls(_word_pieces(learner.get_vocab()))
+
+    @classmethod
+    def parse(cls, content: bytes) -> Self:
+        return cls(Tokenizer.from_buffer(content))
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        return cls.parse((folder / TOKENIZER_FILE).read_bytes())
+
+    def to_bytes(self) -> bytes:
+        return self._tokenizer.to_str().encode()
+
+    def save(self, folder: Path) -> None:
+        (folder / TOKENIZER_FILE).write_bytes(self.to_bytes())
+
+    def encode(self, texts: list[str]) -> list[list[int]]:
+        ends = [
+            f"{text[:_CHARACTERS_READ]} {text[-_CHARACTERS_READ:]}"
+            if len(text) > 2 * _CHARACTERS_READ
+            else text
+            for text in texts
+        ]
+        encoded = self._tokenizer.encode_batch_fast(ends, add_special_tokens=False)
+        return [each.ids for each in encoded]
+
+    def _id(self, *spellings: str) -> int:
+        for spelling in spellings:
+            if (found := self._tokenizer.token_to_id(spelling)) is not None:
+                return found
+        raise Refusal(f"The encoder's tokenizer has no {spellings[0]}. Choose a BERT-like encoder.")
+
+
+def _word_pieces(ids: dict[str, int]) -> Tokenizer:
+    tokenizer = Tokenizer(models.WordPiece(ids, unk_token="[UNK]"))
+    tokenizer.normalizer = normalizers.BertNormalizer(strip_accents=False)
+    tokenizer.pre_tokenizer = pre_tokenizers.BertPreTokenizer()
+    return tokenizer
+
+
+def _joins_words(tokenizer: Tokenizer, character: str) -> bool:
+    """Punctuation and Chinese characters always stand alone."""
+    twice = tokenizer.normalizer.normalize_str(character * 2)
+    return len(tokenizer.pre_tokenizer.pre_tokenize_str(twice)) == 1
