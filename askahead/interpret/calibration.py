@@ -10,9 +10,13 @@ from askahead.documents import Document
 Logits = NDArray[np.float32]
 
 _TEMPERATURES = np.geomspace(0.2, 5, 81)
-_THRESHOLDS = np.linspace(0.01, 0.95, 95)
-_LEAST_UNK_SHARE = 0.15
-_BLUR = 0.05
+_THRESHOLDS = np.linspace(0, 0.6, 61)
+_BLUR = 0.08  # of a probability, so that no one row decides the threshold
+
+# Out-of-scope turns are a larger share of real traffic than of what people label. The second
+# share stands where nobody labelled any.
+_LEAST_UNK_SHARE, _UNLABELLED_UNK_SHARE = 0.1, 0.004
+_IMAGINED_UNK_ROWS = 1
 
 
 class Calibration(Document):
@@ -45,7 +49,21 @@ class Calibration(Document):
 
 
 def _best_threshold(probabilities: NDArray[np.float64], labels: NDArray[np.int64]) -> float:
-    return 0.3
+    """The one that gains most UNK turns for the right answers that it gives up.
+
+    Dev has few doubtful rows, so each kind gains some imagined ones, spread over all probabilities.
+    """
+    is_unk = labels == probabilities.shape[1] - 1
+    best = probabilities[:, :-1].max(axis=1)
+    answered = best > probabilities[:, -1]
+    refused = (1 + np.tanh((_THRESHOLDS[:, None] - best[answered & is_unk]) / _BLUR / 2)) / 2
+    caught = refused.sum(axis=1) + _IMAGINED_UNK_ROWS * _THRESHOLDS
+    # A calibrated answer is right as often as its probability says.
+    in_scope = best[answered & ~is_unk]
+    lost = (in_scope < _THRESHOLDS[:, None]) @ in_scope + _THRESHOLDS**2 / 2
+    share = max(is_unk.mean(), _LEAST_UNK_SHARE) if is_unk.any() else _UNLABELLED_UNK_SHARE
+    gain = share * caught / (is_unk.sum() + _IMAGINED_UNK_ROWS)
+    return _THRESHOLDS[np.argmax(gain - (1 - share) * lost / ((~is_unk).sum() + 1))]
 
 
 def _softmax(logits: NDArray[np.floating]) -> NDArray[np.float64]:

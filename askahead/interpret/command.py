@@ -107,7 +107,7 @@ def _separator(output: Path, of_input: str) -> str:
 
 def _start(encoder: str | None, source: Path | None, target: Path, mode: str) -> str | None:
     """Training takes up what pre-training left in the folder named, or in its own."""
-    named = encoder or (source and str(source.absolute()))
+    named = encoder or (str(source.absolute()) if source else None)
     pretrained = Path(named or target) / modes.ENCODER_FOLDER
     return (
         str(pretrained.absolute()) if (named or mode == "train") and pretrained.is_dir() else named

@@ -36,7 +36,7 @@ def corpus_from(train: list[Conversation], dev: list[Conversation] | None) -> Co
     """With no dev file, a stable twentieth of the rows serves, but never an intent's last rows."""
     if dev is not None:
         return Corpus(train=train, dev=dev)
-    left, aside = Counter(chat[-1].intent for chat in train), set()
+    left, aside = Counter(chat[-1].intent for chat in train), set[int]()
     for at in sorted(range(len(train)), key=lambda at: zlib.crc32(train[at][-1].text.encode())):
         if len(aside) * _DEV_EVERY < len(train) and left[train[at][-1].intent] > 2:
             left[train[at][-1].intent] -= 1

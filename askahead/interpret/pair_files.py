@@ -97,8 +97,12 @@ def _split(
     text: str, separator: str, quoted: bool, width: int
 ) -> tuple[list[list[str]], tuple[int, str] | None]:
     """The rows up to the first that does not fit, and that row's width and problem."""
-    quoting = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
-    reader = csv.reader(io.StringIO(text), delimiter=separator, quoting=quoting, strict=True)
+    reader = csv.reader(
+        io.StringIO(text),
+        delimiter=separator,
+        quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE,
+        strict=True,
+    )
     rows: list[list[str]] = []
     try:
         for row in reader:

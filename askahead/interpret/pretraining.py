@@ -111,7 +111,7 @@ def corrupt(
         return session, NO_LABEL
     queries = queries[: random.integers(max(2, len(queries) // 2 + 1), len(queries) + 1)]
     original = session[: queries[-1] + 1]
-    changed, structure = list(original), Structure(random.integers(len(Structure)))
+    changed, structure = list(original), Structure(int(random.integers(len(Structure))))
     if structure == Structure.PERMUTATION:
         first, second = random.choice(queries, 2, replace=False)
         changed[first], changed[second] = changed[second], changed[first]

@@ -9,7 +9,7 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import Tensor
 
-from askahead.errors import AskaheadError, Refusal
+from askahead.errors import Refusal
 from askahead.interpret.encoder import Shape
 from askahead.interpret.pretrained import ORIGIN_FILE, Origin, Pretrained
 from askahead.interpret.vocabulary import TOKENIZER_FILE, Vocabulary
@@ -78,7 +78,7 @@ def _download(name: str) -> Path:
             return Path(str(cached[0])).parent
         return Path([hub.hf_hub_download(name, file) for file in _FILES][0]).parent  # noqa: RUF015
     except Exception as error:  # the Hub's client raises its transport's errors as well as its own
-        raise AskaheadError(
+        raise Refusal(
             f"The encoder {name} is not in the cache, and could not be downloaded "
             f"({type(error).__name__}). {_REMEDY}"
         ) from error
