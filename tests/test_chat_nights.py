@@ -38,20 +38,30 @@ def test_a_new_intent_is_flagged_and_learned_and_quiet_nights_are_skipped(live_b
     assert live_bot.night(9).decision.rule == "quiet"
 
 
-def test_an_undated_table_is_retrained_when_it_gains_an_intent(bot):
+@pytest.mark.parametrize("with_logs", [False, True], ids=["alone", "beside unlabelled logs"])
+def test_a_small_undated_table_is_retrained_when_it_gains_or_loses_an_intent(bot, with_logs):
     def save(intents):
-        turns = pd.concat([day_of_chats(day(0), 300), day_of_chats(day(1), 12, intents)])
-        alone = turns[(turns["role"] == "user") & ~turns["text"].str.contains(" one")]
-        alone[["text", "intent"]].to_csv(bot.folder / "turns" / "examples.csv", index=False)
+        turns = day_of_chats(day(0), 300, WITH_GIFT_WRAP).drop_duplicates("text")
+        alone = turns[turns["intent"].isin(intents) & ~turns["text"].str.contains(" one")]
+        examples = alone.groupby("intent").head(22)[["text", "intent"]]
+        examples.to_csv(bot.folder / "turns" / "examples.csv", index=False)
 
+    def answer():
+        return bot.predict(chat("user: can you gift wrap the red mug"))["intent_1"][0]
+
+    if with_logs:
+        bot.log_days([5, 6], chats=10, edit=lambda turns: turns.assign(intent=None))
+    bot.configure(training={"epochs": 12}, gate={"margin": 0.2})
     save(USUAL_INTENTS)
     assert bot.night(5).outcome == "promoted"
     assert bot.night(6).decision.rule == "quiet"
-    save(["gift_wrap"])
-    record = bot.night(5)
-    assert (record.outcome, "(new intents)" in record.drifted) == ("promoted", True)
-    assert bot.predict(chat("user: can you gift wrap the red mug"))["intent_1"][0] == "gift_wrap"
+    save(WITH_GIFT_WRAP)
+    assert "(new intents)" in bot.night(5).drifted
+    assert answer() == "gift_wrap"
     assert bot.night(5).decision.rule == "quiet"
+    save(USUAL_INTENTS[1:])
+    assert bot.night(5).decision.rule == "labels_corrected"
+    assert answer() != "gift_wrap"
 
 
 def rewritten(change, share=0.4):

@@ -16,7 +16,8 @@ from askahead.interpret.command import app
 from askahead.interpret.pair_files import read_rows
 from tests.shop import day
 
-TRAIN = """--mode train --input=train.csv,dev.csv --inputSchema=context:str:1,query:str:1,label:str:1
+TRAIN = """--mode train --input=train.csv,dev.csv
+    --inputSchema=context:str:1,query:str:1,label:str:1
     --contextSequence=context --querySequence=query --sequenceLength=128 --labelName=label
     --checkpointDir=./trained_models/ --numEpochs=6 --batchSize=32 --optimizerType=adam"""
 PREDICT = """--mode predict --input=test.csv --output=test.pred.csv
@@ -99,6 +100,13 @@ def test_a_file_reads_alike_however_it_was_saved(tmp_path, content):
     (tmp_path / "t.csv").write_bytes(content.encode())
     expected = [{"query": '"a", b', "label": "x"}, {"query": "c;d", "label": "y"}]
     assert read_rows(tmp_path / "t.csv", ["query", "label"])[0] == expected
+
+
+def test_no_line_is_lost_to_a_stray_quote_or_an_empty_query(tmp_path):
+    queries = ['"where is it', "", 'the screen is 15"']
+    for names, ending in [(["query"], "\n"), (["query", "label"], "\tx\n")]:
+        (tmp_path / "t.tsv").write_text("".join(query + ending for query in queries))
+        assert [row["query"] for row in read_rows(tmp_path / "t.tsv", names)[0]] == queries
 
 
 @pytest.mark.parametrize(

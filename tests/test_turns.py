@@ -71,6 +71,19 @@ def test_a_plain_file_of_text_and_label(load, content):
     assert pairs(load({"t.csv": content})[1]) == sorted(PAIRS)
 
 
+def test_in_a_tab_separated_file_a_quotation_mark_may_be_the_users_own(load):
+    lines = ['"where is it', "hello", 'the screen is 15"']
+    _, snapshot = load({"t.tsv": "text\tintent\n" + "".join(f"{line}\ta\n" for line in lines)})
+    assert pairs(snapshot) == [(line, "a") for line in sorted(lines)]
+
+
+def test_a_renamed_optional_column_need_be_in_only_one_file(load):
+    files = {"seed.csv": texts(60), "logs.csv": texts(9, 100).assign(at="2026-03-02")}
+    assert not any(check.problem for check in validate(*load(files, columns={"timestamp": "at"})))
+    checks = validate(*load(files, columns={"timestamp": "att"}))
+    assert any("no file" in (check.problem or "") for check in checks)
+
+
 RASA = """version: "3.1"
 nlu:
 - intent: book
@@ -110,7 +123,8 @@ def test_a_rasa_project_gives_its_examples_without_markup(tmp_path):
     [
         "conversation_id,turn,role,text,intent\n"
         "7,10,User,and blue?,unk\n7,2,BOT,Welcome,greet\n7.0,9,customer,price?,price\n",
-        "conversation_id,role,text,intent\n7,agent,Welcome,\n7,user,price?,price\n7,,and blue?,UNK\n",
+        "conversation_id,role,text,intent\n7,agent,Welcome,\n"
+        "7,user,price?,price\n7,,and blue?,UNK\n",
         "Session ID,Speaker,Message,Label,Timestamp\n7,user,price?,price,2026-03-02 10:01\n"
         "7,user,and blue?,UNK,2026-03-02 10:01\n7,assistant,Welcome,,2026-03-02 10:00\n",
     ],
@@ -189,6 +203,33 @@ def test_a_later_holdout_has_nothing_that_the_live_model_trained_on(load):
     second, _ = split_texts(load, texts(500), holdout=120, live=live)
     assert len(second["holdout"]) == 120
     assert not second["holdout"] & (first["train"] | first["dev"])
+
+
+def test_renumbering_undated_conversations_moves_none_and_corrects_nothing(load):
+    rows = texts(400).assign(conversation_id=lambda rows: rows.index // 2)
+    parts, live = split_texts(load, rows)
+    renumbered = rows.assign(conversation_id=999 - rows["conversation_id"])
+    assert split_texts(load, renumbered, live=live)[0] == parts
+    assert not live.is_corrected_by(load({"t.csv": renumbered})[1].examples)
+
+
+@pytest.mark.parametrize(
+    ("edit", "corrects"),
+    [
+        (lambda rows: rows.assign(intent=rows["intent"].mask(rows.index == 7, 0)), True),
+        (lambda rows: rows[rows["intent"] != 3], True),
+        (lambda rows: pd.concat([rows[20:], texts(20, 500), rows[30:31].assign(intent=4)]), False),
+    ],
+    ids=["relabelled", "intent removed", "rolled on"],
+)
+def test_corrections_are_told_from_a_file_that_only_moves_on(load, edit, corrects):
+    _, live = split_texts(load, texts(200))
+    assert live.is_corrected_by(load({"t.csv": edit(texts(200))})[1].examples) == corrects
+
+
+def test_three_examples_of_each_intent_can_be_split(load):
+    parts, _ = split_texts(load, texts(63).assign(intent=lambda rows: rows.index % 21), holdout=25)
+    assert [len(part) for part in parts.values()] == [32, 10, 21]
 
 
 def test_every_intent_keeps_rows_to_train_on(load):

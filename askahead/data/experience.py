@@ -1,10 +1,12 @@
 """Which rows a stored model has met, so that later nights can tell the others from them."""
 
+import zlib
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 from safetensors.numpy import load_file, save_file
 
@@ -13,20 +15,30 @@ from askahead.data.snapshot import Rows, Table
 EXPERIENCE_FILE = "experience.safetensors"
 
 
+Hashes = NDArray[np.int64]
+
+
+def _none() -> Hashes:
+    return np.zeros(0, np.int64)
+
+
 @dataclass(frozen=True)
 class Experience:
     trained_until: int
     """The time of the newest row that shaped the model. It is all that a plain log needs."""
-    trained_units: NDArray[np.int64] = field(default_factory=lambda: np.zeros(0, np.int64))
-    undated_rows: NDArray[np.int64] = field(default_factory=lambda: np.zeros(0, np.int64))
+    trained_units: Hashes = field(default_factory=_none)
+    undated_rows: Hashes = field(default_factory=_none)
     """The fingerprints of those in its snapshot, trained on or not."""
+    undated_labels: Hashes = field(default_factory=_none)
+    """For each labelled one: its fingerprint, its unit and its intent's checksum."""
 
     @classmethod
     def of(cls, table: Table, trained: Rows) -> Self:
         until = int(table.times[trained].max())
         if table.units is None:
             return cls(until)
-        return cls(until, np.unique(table.units[trained]), table.fingerprints[table.undated])
+        undated = table.fingerprints[table.undated]
+        return cls(until, np.unique(table.units[trained]), undated, _undated_labels(table))
 
     @classmethod
     def load(cls, bundle: Path, trained_until: int) -> Self:
@@ -35,7 +47,7 @@ class Experience:
 
     def save(self, bundle: Path) -> None:
         if len(self.trained_units):
-            arrays = {"trained_units": self.trained_units, "undated_rows": self.undated_rows}
+            arrays = {name: each for name, each in vars(self).items() if name != "trained_until"}
             save_file(arrays, bundle / EXPERIENCE_FILE)
 
     def untrained(self, table: Table, rows: Rows) -> Rows:
@@ -47,3 +59,24 @@ class Experience:
         """The undated examples that were added or changed since."""
         rows = np.flatnonzero(table.undated & table.is_example)
         return rows[~np.isin(table.fingerprints[rows], self.undated_rows)] if len(rows) else rows
+
+    def is_corrected_by(self, table: Table) -> bool:
+        """Whether an undated text has another label now, or an undated intent has gone."""
+        if not len(self.undated_labels):
+            return False
+        then, now = self.undated_labels.T, _undated_labels(table).T
+        gone, come = then[1, ~np.isin(then[0], now[0])], now[1, ~np.isin(now[0], then[0])]
+        intents = _checksums(table.column("intent").drop_null().unique())
+        return bool(np.isin(gone, come).any() or not np.isin(then[2], intents).all())
+
+
+def _undated_labels(table: Table) -> Hashes:
+    rows = np.flatnonzero(table.undated & table.labelled)
+    units = table.column("unit", rows).to_numpy()
+    return np.column_stack(
+        [table.fingerprints[rows], units, _checksums(table.column("intent", rows))]
+    )
+
+
+def _checksums(names: pa.Array) -> Hashes:
+    return np.array([zlib.crc32(name.encode()) for name in names.tolist()], np.int64)

@@ -16,6 +16,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from askahead.data import rasa, sql
+from askahead.data.quoting import quotes_are_text
 from askahead.data.schema import TableSchema
 from askahead.data.sources import SourceFile
 from askahead.errors import Refusal
@@ -114,10 +115,15 @@ def _delimited(file: SourceFile, schema: TableSchema, scratch: Path) -> tuple[li
         (header, separator), skip = bare, -1
     if len(header) == 1:  # so a comma in a line is part of its text
         separator = _NO_SEPARATOR
+    quote = '"'
+    if schema.of_turns and separator == "\t":
+        with tidy.open(encoding="utf-8") as text:
+            quote = "" if quotes_are_text(list(_lines(text))[skip + 1 :], len(header)) else quote
     return header, (
         f"read_csv({sql.file_literal(tidy)}, auto_detect = false, header = false, "
-        f"skip = {skip + 1}, delim = {sql.literal(separator)}, quote = '\"', escape = '\"', "
-        f"allow_quoted_nulls = false, max_line_size = {MAX_LINE_BYTES}, hive_partitioning = false, "
+        f"skip = {skip + 1}, delim = {sql.literal(separator)}, quote = '{quote}', "
+        f"escape = '{quote}', allow_quoted_nulls = false, max_line_size = {MAX_LINE_BYTES}, "
+        "hive_partitioning = false, "
         f"columns = {_as_text([f'c{position}' for position in range(len(header))])})"
     )
 
@@ -131,7 +137,15 @@ def _bare_texts_and_labels(
     for separator in SEPARATORS:
         with path.open(encoding="utf-8") as text:
             lines = itertools.islice(_lines(text), _LINES_SAMPLED)
-            rows = [row for row in csv.reader(lines, delimiter=separator) if any(row)]
+            rows = [
+                row
+                for row in csv.reader(
+                    lines,
+                    delimiter=separator,
+                    quoting=csv.QUOTE_NONE if separator == "\t" else csv.QUOTE_MINIMAL,
+                )
+                if any(row)
+            ]
         if {len(row) for row in rows[:-1]} != {2}:
             continue
         columns = list(zip(*rows[:-1], strict=True))

@@ -77,9 +77,14 @@ class TableSchema:
             if key := self._find(column, positions):
                 matched[column] = positions.pop(key)
             elif column in self.required:
+                add = (
+                    "Add it"
+                    if self.count_known(header)
+                    else "Add a first line that names the columns"
+                )
                 raise Refusal(
                     f"{file} has no column '{self.spellings(column)[0]}'; it has "
-                    f"{some_of((name[:40] for name in header), 12)}. Add it, or give its name in "
+                    f"{some_of((name[:40] for name in header), 12)}. {add}, or give its name in "
                     f"the spec: `columns: {{{column}: YOUR_COLUMN}}`."
                 )
         if self.has_features:

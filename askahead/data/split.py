@@ -17,7 +17,7 @@ from askahead.training.settings import TrainingSettings
 _DEV_SHARE = 0.05
 _MIN_DEV_ROWS = 10
 _MAX_DEV_ROWS = 10_000
-_MIN_HOLDOUT_ROWS = 10
+MIN_HOLDOUT_ROWS = 10
 
 
 @dataclass(frozen=True)
@@ -56,18 +56,22 @@ def split_rows(
         )
 
     eligible = live.untrained(table, rows) if live else rows
-    holdout = _set_aside(table, table.units, rows, table.units[eligible][::-1], holdout_rows, 1 / 2)
+    holdout = _set_aside(
+        table, table.units, rows, table.units[eligible][::-1], holdout_rows, at_most_one_in=3
+    )
     rest = np.setdiff1d(rows, holdout)
     # The hash's low bits are independent of the high ones, which chose an undated holdout.
     scrambled = (table.units[rest] ^ random.integers(2**30)) % 2**30
     dev = _set_aside(
-        table, table.units, rest, table.units[rest][scrambled.argsort()], dev_rows, 1 / 3
+        table, table.units, rest, table.units[rest][scrambled.argsort()], dev_rows, at_most_one_in=2
     )
-    if len(holdout) < _MIN_HOLDOUT_ROWS or not len(dev):
+    if len(holdout) < MIN_HOLDOUT_ROWS or not len(dev):
+        in_chats = table.column("conversation_id", rows).null_count < len(rows)
         raise Refusal(
             f"The {len(rows):,} labelled turns are in {len(np.unique(table.units[rows])):,} "
-            "conversations or distinct texts, too few for each intent to set some aside for "
-            "testing. Add examples, and check that `conversation_id` differs between chats."
+            f"{'conversations' if in_chats else 'distinct texts'}, too few for the intents to set "
+            "some aside for testing. Give each intent several examples"
+            + (", and check that `conversation_id` differs between chats." if in_chats else ".")
         )
     return Split(np.setdiff1d(rest, dev), dev, holdout)
 
@@ -78,13 +82,13 @@ def _set_aside(
     rows: Rows,
     offered: Iterable[int],
     count: int,
-    most_of_an_intent: float,
+    at_most_one_in: int,
 ) -> Rows:
     """Whole units in the order offered, but for those that a rare intent cannot spare."""
     by_unit = np.argsort(units[rows], kind="stable")
     ordered = units[rows][by_unit]
     labels = table.column("intent", rows).dictionary_encode().indices.to_numpy()
-    spare = np.floor(np.bincount(labels) * most_of_an_intent)
+    spare = np.bincount(labels) // at_most_one_in
     taken = np.zeros(len(rows), bool)
     for unit in dict.fromkeys(offered):
         members = by_unit[slice(*np.searchsorted(ordered, [unit, unit + 1]))]

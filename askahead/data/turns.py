@@ -30,18 +30,21 @@ def in_our_words(rows: str) -> str:
 
 
 def snapshot_columns(columns: list[str]) -> list[str]:
-    """A unit is what no split may cut: a conversation, or all the copies of an undated text."""
+    """A unit is what no split may cut: a conversation, or all the copies of an undated text.
+
+    An undated conversation is known by what was said, since exports number theirs anew.
+    """
     plain_text = r"lower(trim(regexp_replace(text, '[\s\p{P}]+', ' ', 'g')))"
-    alone, in_chat = (
-        _stable_hash("epoch_us(timestamp)", plain_text),
-        _stable_hash("conversation_id"),
-    )
+    said, chat = _stable_hash("epoch_us(timestamp)", plain_text), "(PARTITION BY conversation_id)"
+    unit = f"""CASE WHEN conversation_id IS NULL THEN {said}
+                    WHEN count(timestamp) OVER {chat} > 0 THEN {_stable_hash("conversation_id")}
+                    ELSE (sum({said}) OVER {chat} % {2**60})::BIGINT END"""
     return [
         *(column for column in columns if column != sql.identifier("turn")),
         "turn::BIGINT AS turn",
         "role = 'user' AS is_example",
-        f"if(conversation_id IS NULL, {alone}, {in_chat}) AS unit",
-        f"{_stable_hash('conversation_id', 'turn', 'role', 'text', 'intent')} AS fingerprint",
+        f"{unit} AS unit",
+        f"{_stable_hash('unit', 'role', 'text', 'intent')} AS fingerprint",
     ]
 
 

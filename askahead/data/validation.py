@@ -112,6 +112,20 @@ def _turn_rules(task: Task, snapshot: Snapshot) -> Iterator[_Rule]:
     source = task.sources()[0]
     if not source.schema.of_turns:
         return
+    spellings = [source.schema.spellings(column) for column in source.schema.optional]
+    headers = snapshot.info.headers
+    missing = [
+        each[0] for each in spellings if each[1:] and not {*map(column_key, each)} & {*headers}
+    ]
+    yield _Rule(
+        "The columns under `columns` are in the data",
+        pd.DataFrame({"missing": missing}, dtype=object),
+        expectations.ExpectTableRowCountToEqual(value=0),
+        lambda _: (
+            f"`columns` names '{missing[0]}', which no file of {source.name} has. "
+            f"{did_you_mean(missing[0], headers)}"
+        ),
+    )
     rows = snapshot.window(task.spec.training.window_days, labelled=True)
     yield _Rule(
         "Most labelled turns have text",

@@ -82,8 +82,8 @@ def contrast_views(
             # A column that is not there is a feature that no row holds.
             profile = profile or _never_present(views[identity], baseline)
             cells = view.cells if view else pa.nulls(len(period.rows), pa.string())
-        elif profile and view:
-            cells = view.cells
+        elif view and (profile or view.kind == "unknown"):
+            profile, cells = profile or _never_present(view, baseline), view.cells
         else:
             continue
         if not len(cells):

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from askahead.data.experience import Experience
 from askahead.data.snapshot import Rows, Snapshot
+from askahead.data.split import MIN_HOLDOUT_ROWS
 from askahead.drift.findings import Decision, Drift, Rule
 from askahead.errors import some_of
 from askahead.release.store import Manifest
@@ -107,6 +108,8 @@ def _trigger(night: Situation) -> tuple[Rule, str]:
         return "settings_changed", "The spec's model settings changed."
     if night.drifted:
         return "drift", f"Drift in {some_of(night.drifted)}."
+    if night.experience and night.experience.is_corrected_by(night.snapshot.examples):
+        return "labels_corrected", "Undated examples were relabelled, or an intent was removed."
     if age >= night.spec.drift.max_model_age_days:
         return "too_old", f"The live model is {age} days old."
     if not night.drift or not night.drift.rows:
@@ -133,13 +136,18 @@ def _wait_after_last_candidate(night: Situation, new_rows: int) -> str | None:
 def _rows_to_judge_by(night: Situation, rule: Rule) -> tuple[int, int, float]:
     """The newest rows that may go into the holdout, how many it takes, and the holdout's share."""
     least, window, table = night.spec.gate.min_rows, night.window, night.snapshot.examples
-    undated = table.undated[window].all()
-    if night.experience is None:
-        return len(window), 2 * least, _UNDATED_HOLDOUT_SHARE if undated else _FIRST_HOLDOUT_SHARE
+    if night.live is None or night.experience is None:
+        mostly_undated = table.undated[window].mean() > 0.5
+        share = _UNDATED_HOLDOUT_SHARE if mostly_undated else _FIRST_HOLDOUT_SHARE
+        return len(window), 2 * least, share
     unseen = len(night.experience.untrained(table, window))
     unseen = min(unseen, max(0, len(window) - least))  # some must be left to train on
-    if undated:  # the live model's own holdout serves again, with a like share of what was added
-        return unseen, least, min(1, _UNDATED_HOLDOUT_SHARE * len(window) / max(1, unseen))
+    logged = len(night.snapshot.recent((night.date - night.live.date).days, labelled=True))
+    edited = rule != "drift" or table.labelled[night.experience.added(table)].any()
+    if table.undated[window].any() and edited and logged < 2 * least:
+        # No night will bring more. The live model's holdout serves again, if edits have left half.
+        share = min(1, _UNDATED_HOLDOUT_SHARE * len(window) / max(1, unseen))
+        return unseen, max(MIN_HOLDOUT_ROWS, least // 2), share
     if not night.drift or not night.drifted:
         return unseen, least, 0.5
     # The candidate must train on some of the rows that drifted, or it learns nothing new.

@@ -12,6 +12,7 @@ Rule = Literal[
     "forced",
     "settings_changed",
     "drift",
+    "labels_corrected",
     "too_old",
     "quiet",
     "live_is_newer",

@@ -38,7 +38,10 @@ class Period:
             return cls(snapshot, days, rows, snapshot.window(days, labelled=True), rows)
         # After a silence the period reaches back to the last rows, or it would be empty.
         silent_days = (snapshot.info.date - max(snapshot.info.rows_by_day)).days
-        return cls.newest(snapshot, days + silent_days)
+        period = cls.newest(snapshot, days + silent_days)
+        if len(period.labelled):
+            return period
+        return replace(period, labelled=snapshot.window(days, labelled=True))
 
     def judged_on(self, holdout: Rows, model: Experience) -> Self:
         """Only from the holdout on are labelled and unlabelled rows in their true proportion."""

@@ -21,9 +21,11 @@ from askahead.training.regimen import Regimen, warm_up_then_fade
 from askahead.training.summary import Fit, OnProgress
 from askahead.training.trainer import Dataset, Trainer
 
-_PUBLISHED_RATE, _SCRATCH_RATE = 1e-4, 1e-3
+_PUBLISHED_RATE, _SCRATCH_RATE = 1.5e-4, 1e-3
 _HEAD_RATE = 1e-3
-_AVERAGE = 0.0
+_MIN_STEPS_PER_EPOCH = 30
+_FEWEST_EPOCHS, _USUAL_EPOCHS, _MOST_EPOCHS = 2, 5, 20
+_TURNS_TO_READ, _TOKENS_TO_READ = 8_000, 1_600_000  # over all epochs: at least, and at most
 
 
 def fine_tune(
@@ -40,7 +42,7 @@ def fine_tune(
     model = _untuned(chats, intents, start, settings)
     train = _dataset(chats, intents, layout, settings.word_dropout)
     dev = _dataset(corpus.dev, intents, layout, word_dropout=0)
-    regimen = _regimen(start, settings, training.epochs or 5)
+    regimen = _regimen(start, settings, training.epochs or _epochs_for(train, start))
     trainer = Trainer(Objective(model, tree, settings), regimen, training)
     return model, trainer.fit(train, dev, on_progress)
 
@@ -95,6 +97,14 @@ def _drop_words(window: Window, share: float, random: np.random.Generator) -> Wi
     return replace(window, utterances=utterances)
 
 
+def _epochs_for(train: Dataset, start: Pretrained) -> int:
+    """Few turns need more passes to make enough steps, and many can do with fewer."""
+    turns, tokens = len(train.lengths) * train.examples_per_row, train.lengths.sum()
+    epochs = np.clip(_TOKENS_TO_READ / tokens, _FEWEST_EPOCHS, _USUAL_EPOCHS)
+    epochs = np.clip(_TURNS_TO_READ / turns, epochs, _MOST_EPOCHS)
+    return round(epochs) * (1 if start.is_published else 2)
+
+
 def _regimen(start: Pretrained, settings: ModelSettings, epochs: int) -> Regimen:
     rate = settings.learning_rate or (_PUBLISHED_RATE if start.is_published else _SCRATCH_RATE)
     head_multiple = max(1, _HEAD_RATE / rate) if start.is_published else 1
@@ -104,8 +114,7 @@ def _regimen(start: Pretrained, settings: ModelSettings, epochs: int) -> Regimen
         learning_rate=rate,
         schedule=warm_up_then_fade(epochs),
         rate_of=lambda name: 1 if name.startswith("model.encoder.") else head_multiple,
-        min_steps_per_epoch=30,
+        min_steps_per_epoch=_MIN_STEPS_PER_EPOCH,
         weight_decay=settings.weight_decay,
-        average_epochs=_AVERAGE,
         mixed_on_cpu=start.origin.shape.gains_from_bfloat16,
     )

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
+from askahead.data.quoting import quotes_are_text
 from askahead.errors import Refusal, did_you_mean
 from askahead.intent_tree import UNK
 from askahead.interpret.conversations import Conversation, Turn
@@ -75,17 +76,15 @@ def read_rows(path: Path, names: list[str]) -> tuple[list[Row], str]:
         raise Refusal(f"{path} is not UTF-8 text. Save it again as UTF-8.") from error
     failures = []
     for separator in _SEPARATORS:
-        # Tab-separated files seldom quote, and a quotation mark in them is then the user's own.
-        for quoted in (True, False) if separator == "\t" else (True,):
-            rows, failure = _split(text, separator, quoted, len(names))
-            if failure:
-                failures.append((len(rows), failure))
-                continue
-            if rows and [cell.strip().lower() for cell in rows[0]] == list(map(str.lower, names)):
-                del rows[0]
-            if not rows:
-                raise Refusal(f"{path} has no rows. Check --input.")
-            return [dict(zip(names, row, strict=True)) for row in rows], separator
+        rows, failure = _split(text, separator, len(names))
+        if failure:
+            failures.append((len(rows), failure))
+            continue
+        if rows and [cell.strip().lower() for cell in rows[0]] == list(map(str.lower, names)):
+            del rows[0]
+        if not rows:
+            raise Refusal(f"{path} has no rows. Check --input.")
+        return [dict(zip(names, row, strict=True)) for row in rows], separator
     _, (_, problem) = max(failures)
     raise Refusal(
         f"In {path}, {problem}, and --inputSchema names {len(names)} columns. Mend the row or the "
@@ -93,21 +92,21 @@ def read_rows(path: Path, names: list[str]) -> tuple[list[Row], str]:
     )
 
 
-def _split(
-    text: str, separator: str, quoted: bool, width: int
-) -> tuple[list[list[str]], tuple[int, str] | None]:
+def _split(text: str, separator: str, width: int) -> tuple[list[list[str]], tuple[int, str] | None]:
     """The rows up to the first that does not fit, and that row's width and problem."""
+    lines = io.StringIO(text).readlines()
+    literal = separator == "\t" and quotes_are_text(lines, width)
     reader = csv.reader(
-        io.StringIO(text),
+        lines,
         delimiter=separator,
-        quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE,
+        quoting=csv.QUOTE_NONE if literal else csv.QUOTE_MINIMAL,
         strict=True,
     )
     rows: list[list[str]] = []
     try:
         for row in reader:
-            if len(row) == width:
-                rows.append(row)
+            if len(row or [""]) == width:  # in a lone column, a blank line is an empty query
+                rows.append(row or [""])
             elif any(map(str.strip, row)):
                 return rows, (len(row), f"line {reader.line_num:,} has {len(row)} cells")
     except csv.Error as error:

@@ -22,7 +22,7 @@ from askahead.training.trainer import Dataset, Trainer
 NO_LABEL = -100  # what torch's cross-entropy skips
 
 _PUBLISHED_RATE, _SCRATCH_RATE = 5e-5, 1e-3
-_TURNS_TO_READ = 300_000  # by default, over all epochs
+_TURNS_TO_READ = 800_000  # by default, over all epochs
 _MOST_EPOCHS = 10
 
 

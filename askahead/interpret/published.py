@@ -11,6 +11,7 @@ from torch import Tensor
 
 from askahead.errors import Refusal
 from askahead.interpret.encoder import Shape
+from askahead.interpret.interpreter import INTERPRETER_FILE
 from askahead.interpret.pretrained import ORIGIN_FILE, Origin, Pretrained
 from askahead.interpret.vocabulary import TOKENIZER_FILE, Vocabulary
 
@@ -53,6 +54,8 @@ def load_encoder(source: str) -> Pretrained:
     folder = Path(source)
     if not folder.is_dir():
         folder = _download(source)
+    if (folder / INTERPRETER_FILE).exists():
+        raise Refusal(f"{source} holds a fine-tuned model, and not an encoder. {_REMEDY}")
     try:
         if (folder / ORIGIN_FILE).exists():
             return Pretrained.load(folder)

@@ -25,11 +25,11 @@ class DataSettings(Settings):
 class SizeSettings(Settings):
     """Of an encoder that is trained from scratch."""
 
-    vocabulary_size: int = Field(8_000, ge=100, le=500_000)
-    embedding_size: int = Field(128, ge=1, le=4_096)
-    hidden_size: int = Field(192, ge=3, le=4_096)
-    heads: int = Field(6, ge=3, le=64)
-    layers: int = Field(3, ge=1, le=48)
+    vocabulary_size: int = Field(4_000, ge=100, le=500_000)
+    embedding_size: int = Field(64, ge=1, le=4_096)
+    hidden_size: int = Field(96, ge=3, le=4_096)
+    heads: int = Field(3, ge=3, le=64)
+    layers: int = Field(2, ge=1, le=48)
     shared_layers: bool = True
 
     @model_validator(mode="after")
@@ -99,7 +99,13 @@ class ModelSettings(Settings):
 _PRESETS: dict[str, dict[str, Any]] = {
     "paper": {  # sections 2.2 and 3.1, with everything that the paper does not have turned off
         "encoder": SCRATCH,
-        "size": {"vocabulary_size": 30_000, "hidden_size": 756, "heads": 12, "layers": 12},
+        "size": {
+            "vocabulary_size": 30_000,
+            "embedding_size": 128,
+            "hidden_size": 756,
+            "heads": 12,
+            "layers": 12,
+        },
         "one_pass": False,
         "head": ["cls", "cnn"],
         "cosine_scale": None,
@@ -114,7 +120,7 @@ _PRESETS: dict[str, dict[str, Any]] = {
     },
     "tiny": {
         "encoder": SCRATCH,
-        "size": {"embedding_size": 32, "hidden_size": 48, "heads": 3, "layers": 2},
+        "size": {"embedding_size": 32, "hidden_size": 48},
         "max_tokens": 128,
     },
 }

@@ -52,18 +52,17 @@ class InterpretTask:
         return max(self.spec.training.window_days, drift.reference_days, drift.window_days)
 
     def sources(self) -> list[Source]:
-        optional = ("conversation_id", "turn", "role", "timestamp", "shop_id")
         turns = TableSchema(
             "turns",
-            required=("text", "intent", *optional),
+            required=("text", "intent"),
+            optional=("conversation_id", "turn", "role", "timestamp", "shop_id"),
             identity=("conversation_id", "turn"),
             only_features=frozenset(map(column_key, self.spec.gate.slices)),
             renamed=self.spec.columns,
             synonyms=_SYNONYMS,
             of_turns=True,
         )
-        unnamed = [column for column in optional if turns.spellings(column) == [column]]
-        return [Source(turns.without_requiring(*unnamed), self.spec.data.turns)]
+        return [Source(turns, self.spec.data.turns)]
 
     def leak_candidates(self, snapshot: Snapshot) -> list[str]:
         return []
