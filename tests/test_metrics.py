@@ -3,7 +3,7 @@ import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from sklearn.metrics import average_precision_score
+from sklearn.metrics import average_precision_score, f1_score
 
 from askahead.release.bootstrap import paired_interval
 from askahead.release.metrics import Ranking, top_intents
@@ -43,3 +43,28 @@ def test_the_interval_matches_theory_on_many_rows():
 def test_a_few_rows_prove_nothing_but_a_dozen_can():
     assert paired_interval(np.full(2, -0.5), 0.005)[1] >= 0
     assert paired_interval(np.full(12, -1.0), 0.005)[1] < 0
+
+
+def test_turns_of_one_conversation_count_as_one_piece_of_evidence():
+    differences, conversations = np.repeat([-1.0, 0], [20, 180]), np.arange(200) // 10
+    assert paired_interval(differences, 0.005)[1] < 0
+    assert paired_interval(differences, 0.005, conversations)[1] >= 0
+
+
+@given(st.integers(0, 999))
+def test_the_metrics_of_answers_agree_with_scikit_learn(seed):
+    random, intents = np.random.default_rng(seed), np.array([*"abcde", "UNK"])
+    scores, truth = (
+        random.random((30, 6)),
+        np.append(random.choice([*"abc", "new"], 25), ["UNK"] * 5),
+    )
+    answers = intents[scores.argmax(axis=1)]
+    expected = {
+        "accuracy": (answers == truth).mean(),
+        "in_scope_accuracy": (answers == truth)[:25].mean(),
+        "unk_recall": (answers == truth)[25:].mean(),
+        "macro_f1": f1_score(truth, answers, average="macro"),
+        "weighted_f1": f1_score(truth, answers, average="weighted"),
+    }
+    ranking = Ranking.of([scores], intents.tolist(), pa.array(truth))
+    assert ranking.summary(expected) == pytest.approx(expected)

@@ -59,3 +59,24 @@ def test_the_page_tells_what_drifted_why_it_retrained_and_each_check(live_shop, 
     page.wait_for_selector("text=Drift in column 'tier'")
     assert page.get_by_text("Data drift detected").count() == len(record.drifted)
     assert page.locator("img").count() == 0
+
+
+def test_text_drift_shows_the_turns_behind_it_as_text(live_bot, page):
+    def with_markup(turns):
+        chosen = turns["intent"] == "price"
+        return turns.assign(
+            text=turns["text"].mask(chosen, MARKUP), intent=turns["intent"].mask(chosen, MARKUP)
+        )
+
+    record = live_bot.log_days([7], chats=150, edit=with_markup).night(7)
+    page.goto(Path(Runs(live_bot.store).locate(record.run_id, REPORT_FILE)).as_uri())
+    assert MARKUP in page.locator("figure", has_text="(new intents)").locator("q").all_inner_texts()
+    assert "UNK recall" in page.inner_text("#gate")
+    assert "TF-IDF" in page.inner_text("#gate")
+    assert page.locator("img, b, script").count() == 0
+    page.set_viewport_size({"width": 360, "height": 700})
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
+
+    page.click("text=Evidently's page")
+    page.wait_for_selector("text=Drift in column '(new intents)'")
+    assert page.get_by_text("Data drift detected").count() == len(record.drifted)

@@ -5,6 +5,7 @@ import pytest
 from pydantic import BaseModel
 
 from askahead.errors import Refusal
+from askahead.interpret.spec import InterpretSpec
 from askahead.suggest.spec import SuggestSpec
 from askahead.tasks import load_task, task_from
 
@@ -78,9 +79,12 @@ def test_the_examples_load_and_survive_the_trip_to_a_step(name):
     assert task_from(spec.model_dump(mode="json")).spec == spec
 
 
-def test_the_docs_name_every_key():
+@pytest.mark.parametrize("spec", [SuggestSpec, InterpretSpec])
+def test_the_docs_name_every_key(spec):
+    def keys(section):
+        for name, field in section.model_fields.items():
+            nested = isinstance(field.annotation, type) and issubclass(field.annotation, BaseModel)
+            yield from keys(field.annotation) if nested else [name]
+
     page = (Path(__file__).parents[1] / "docs" / "spec.md").read_text()
-    for name, field in SuggestSpec.model_fields.items():
-        is_section = isinstance(field.annotation, type) and issubclass(field.annotation, BaseModel)
-        for key in field.annotation.model_fields if is_section else [name]:
-            assert f"`{key}`" in page
+    assert [key for key in keys(spec) if f"`{key}`" not in page] == []

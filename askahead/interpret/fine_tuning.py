@@ -24,8 +24,9 @@ from askahead.training.trainer import Dataset, Trainer
 _PUBLISHED_RATE, _SCRATCH_RATE = 1.5e-4, 1e-3
 _HEAD_RATE = 1e-3
 _MIN_STEPS_PER_EPOCH = 30
-_FEWEST_EPOCHS, _USUAL_EPOCHS, _MOST_EPOCHS = 2, 5, 20
-_TURNS_TO_READ, _TOKENS_TO_READ = 8_000, 1_600_000  # over all epochs: at least, and at most
+_FEWEST_EPOCHS, _USUAL_EPOCHS, _MOST_EPOCHS = 2, 5, 40
+_TOKENS_TO_READ = 1_600_000  # over all epochs; two cores manage that in about a quarter of an hour
+_TURNS_FROM_SCRATCH = 16_000
 
 
 def fine_tune(
@@ -98,11 +99,12 @@ def _drop_words(window: Window, share: float, random: np.random.Generator) -> Wi
 
 
 def _epochs_for(train: Dataset, start: Pretrained) -> int:
-    """Few turns need more passes to make enough steps, and many can do with fewer."""
-    turns, tokens = len(train.lengths) * train.examples_per_row, train.lengths.sum()
-    epochs = np.clip(_TOKENS_TO_READ / tokens, _FEWEST_EPOCHS, _USUAL_EPOCHS)
-    epochs = np.clip(_TURNS_TO_READ / turns, epochs, _MOST_EPOCHS)
-    return round(epochs) * (1 if start.is_published else 2)
+    """More passes over a few turns only undo what a published encoder knows."""
+    epochs = round(np.clip(_TOKENS_TO_READ / train.lengths.sum(), _FEWEST_EPOCHS, _USUAL_EPOCHS))
+    if start.is_published:
+        return epochs
+    turns = len(train.lengths) * train.examples_per_row
+    return round(np.clip(_TURNS_FROM_SCRATCH / turns, 2 * epochs, _MOST_EPOCHS))
 
 
 def _regimen(start: Pretrained, settings: ModelSettings, epochs: int) -> Regimen:

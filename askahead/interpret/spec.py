@@ -128,7 +128,7 @@ _PRESETS: dict[str, dict[str, Any]] = {
 
 class InterpretTraining(TrainingSettings):
     epochs: int | None = Field(None, ge=1, le=1_000)
-    """null gives small data more epochs than large."""
+    """null goes by the size of the data."""
     patience: int = Field(3, ge=1)
     min_rows: int = Field(50, ge=20)
 
