@@ -34,6 +34,7 @@ def main() -> None:
     parser.add_argument("folder", type=lambda text: Path(text).resolve())
     parser.add_argument("--score", choices=["test", "dev"], default="test")
     parser.add_argument("--extra", action="store_true", help="add `extra`, with its labels hidden")
+    parser.add_argument("--labelled", type=int, help="hide labels past so many rows of `train`")
     parser.add_argument("--keys", type=yaml.safe_load, default={}, help="more of the spec, as YAML")
     parser.add_argument("--keep", type=Path, help="a folder for the spec and the store")
     options = parser.parse_args()
@@ -46,6 +47,9 @@ def main() -> None:
         folder = (options.keep or Path(scratch)).resolve()
         folder.mkdir(exist_ok=True)
         spec, rows, output = (folder / name for name in ("s.yaml", "in.parquet", "out.parquet"))
+        if options.labelled:
+            train, given[0] = read(files["train"]), str(folder / "train.parquet")
+            train.assign(intent=train["intent"][: options.labelled]).to_parquet(given[0])
         if options.extra:
             given.append(str(folder / "extra.parquet"))
             read(files["extra"]).assign(intent=None).to_parquet(given[-1])

@@ -61,11 +61,11 @@ class ModelSettings(Settings):
     """Whether one pass labels every turn, with no turn attending to a later one."""
     attention: list[Level] = Field(["utterance", "pair", "dialogue"], min_length=1, max_length=3)
     head: list[HeadPart] = Field(["cls", "mean", "cnn"], min_length=1)
-    cosine_scale: float | None = Field(16.0, gt=0)
+    cosine_scale: float | None = Field(12.0, gt=0)
     """null takes a linear classifier in place of the cosine one."""
     max_tokens: int = Field(512, ge=16, le=8_192)
     tree_loss_weight: float = Field(0.1, ge=0)
-    label_smoothing: float = Field(0.05, ge=0, lt=1)
+    label_smoothing: float = Field(0.0, ge=0, lt=1)
     dropout: float = Field(0.1, ge=0, lt=1)
     word_dropout: float = Field(0.05, ge=0, lt=1)
     gibberish_share: float = Field(0.03, ge=0, le=1)
@@ -111,7 +111,6 @@ _PRESETS: dict[str, dict[str, Any]] = {
         "cosine_scale": None,
         "max_tokens": 128,
         "tree_loss_weight": 0.7,
-        "label_smoothing": 0.0,
         "word_dropout": 0.0,
         "gibberish_share": 0.0,
         "unk_threshold": 0.0,
