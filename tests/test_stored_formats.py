@@ -1,7 +1,7 @@
 """A store that a release wrote must open whole in every later one.
 
-Each folder under stores/ was written by the first night of the simulated shop. Never write one
-again: a new format gets a new folder, and the old ones a migration.
+Each folder under stores/ and chat_stores/ was written by a first night on simulated logs. Never
+write one again: a new format gets a new folder, and the old ones a migration.
 """
 
 import shutil
@@ -36,4 +36,17 @@ def test_its_history_reads_and_the_next_night_compares_with_its_model(old_shop):
     assert (move.run_id, move.version) == (first.run_id, first.live_version)
     record = old_shop.log_days([7], campaigns={}).night(7)
     assert "sale" in record.drifted
+    assert "live" in record.evaluation.metrics
+
+
+@pytest.mark.parametrize(
+    "kept", sorted((Path(__file__).parent / "chat_stores").iterdir()), ids=lambda p: p.name
+)
+def test_a_stored_interpreter_answers_as_it_did_and_the_next_night_builds_on_it(bot, kept):
+    shutil.copytree(kept, bot.folder / "store" / "bot")
+    found = bot.predict(pd.read_csv(kept / "expected" / "turns.csv"))
+    expected = pd.read_csv(kept / "expected" / "predictions.csv")
+    pd.testing.assert_frame_equal(found[list(expected)], expected, check_dtype=False, atol=1e-5)
+    record = bot.log_days(range(7)).log_days([7], ["gift_wrap", "price"]).night(7)
+    assert "(new intents)" in record.drifted
     assert "live" in record.evaluation.metrics

@@ -58,6 +58,8 @@ class Contrast:
 
     @property
     def change(self) -> str:
+        if self.kind == "unknown":
+            return "appeared"
         if self.aspect.name != "presence":
             return _OTHER_CHANGES[self.aspect.name]
         before, after = _share(self.before, 1), _share(self.after, 1)

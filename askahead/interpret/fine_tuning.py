@@ -25,7 +25,7 @@ _PUBLISHED_RATE, _SCRATCH_RATE = 1.5e-4, 1e-3
 _HEAD_RATE = 1e-3
 _MIN_STEPS_PER_EPOCH = 30
 _FEWEST_EPOCHS, _USUAL_EPOCHS, _MOST_EPOCHS = 2, 5, 40
-_TOKENS_TO_READ = 1_600_000  # over all epochs; two cores manage that in about a quarter of an hour
+_TOKENS_TO_READ = 1_600_000  # over all epochs, so that a night on two cores stays short
 _TURNS_FROM_SCRATCH = 16_000
 
 
