@@ -95,7 +95,7 @@ def test_the_order_of_the_bag_changes_nothing(order):
 
 def test_padding_changes_nothing():
     network, batch = model(), random_batch(ENCODER, 3, 4)
-    padded = {k: np.pad(v, [(0, 0), (0, 5)]) if INPUT_AXES[k] else v for k, v in batch.items()}
+    padded = {k: np.pad(v, [(0, 0), (0, 5)]) if INPUT_AXES[k][1:] else v for k, v in batch.items()}
     torch.testing.assert_close(scores(network, padded), scores(network, batch))
 
 
