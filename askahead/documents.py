@@ -1,11 +1,22 @@
 """The two kinds of structured document: what users write, and what askahead writes."""
 
+import os
 from pathlib import Path
 from typing import Any, Self
 
-from pydantic import BaseModel, ConfigDict, model_validator
+from pydantic import BaseModel, ConfigDict, ValidationInfo, model_validator
 
 from askahead.errors import did_you_mean
+from askahead.storage import is_s3
+
+
+def resolve(location: str, info: ValidationInfo) -> str:
+    """A path in a spec starts at the spec's folder."""
+    if is_s3(location) or not info.context:
+        return location
+    if "://" in location:
+        raise ValueError("use a path or an s3:// URI")
+    return str((info.context["folder"] / os.path.expanduser(location)).resolve())  # noqa: PTH111
 
 
 class Settings(BaseModel):

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from askahead.documents import Document
+from askahead.errors import some_of
 
 TREE_FILE = "tree.json"
 UNK = "UNK"
@@ -34,6 +35,17 @@ class IntentTree(Document):
         """UNK lies outside the tree, and so is a node of its own at every level."""
         levels = [[*level, max(level) + 1] for level in self.levels]
         return type(self)(intents=[*self.intents, UNK], levels=levels)
+
+    def paths(self) -> dict[str, list[str]]:
+        """For each intent: the root, its group by the group's most frequent intent, and itself."""
+        members: dict[int, list[str]] = {}
+        for intent, group in zip(self.intents, self.levels[-1], strict=True):
+            members.setdefault(group, []).append(intent)
+        return {
+            intent: ["(all)", some_of(group, 1), intent]
+            for group in members.values()
+            for intent in group
+        }
 
     @property
     def group_count(self) -> int:

@@ -3,27 +3,19 @@
 import datetime as dt
 import hashlib
 import json
-import os
 import zoneinfo
-from typing import Annotated, Literal
+from pathlib import Path
+from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, Field, ValidationInfo, field_validator
+from pydantic import AfterValidator, Field, field_validator, model_validator
 
-from askahead.documents import Settings
+from askahead.documents import Settings, resolve
 from askahead.drift.settings import DriftSettings
 from askahead.errors import did_you_mean
-from askahead.release.settings import GateSettings
+from askahead.release.settings import GateSettings, ReleaseSettings
+from askahead.serving.settings import DEFAULT_FILE, ServingSettings
 from askahead.storage import is_s3
 from askahead.training.settings import TrainingSettings
-
-
-def resolve(location: str, info: ValidationInfo) -> str:
-    if is_s3(location) or not info.context:
-        return location
-    if "://" in location:
-        raise ValueError("use a path or an s3:// URI")
-    return str((info.context["folder"] / os.path.expanduser(location)).resolve())  # noqa: PTH111
-
 
 Location = Annotated[str, Field(min_length=1), AfterValidator(resolve)]
 """A path, which is relative to the spec's folder, or an S3 URI."""
@@ -43,6 +35,17 @@ class Spec(Settings):
     drift: DriftSettings = DriftSettings()
     training: TrainingSettings = TrainingSettings()
     gate: GateSettings = GateSettings()
+    release: ReleaseSettings = ReleaseSettings()
+    serving: ServingSettings = ServingSettings()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _no_database_in_a_bucket(cls, given: Any) -> Any:
+        if isinstance(given, dict) and is_s3(str(given.get("store"))):
+            serving = given.get("serving") or {}
+            if isinstance(serving, dict) and not serving.get("database"):
+                return given | {"serving": serving | {"database": DEFAULT_FILE}}
+        return given
 
     @field_validator("name")
     @classmethod
@@ -62,13 +65,23 @@ class Spec(Settings):
         return zones[zone.lower()]
 
     @property
+    def database(self) -> str:
+        return self.serving.database or f"{self.store}/{DEFAULT_FILE}"
+
+    @property
+    def has_database(self) -> bool:
+        return "://" in self.database or Path(self.database).exists()
+
+    @property
     def yesterday(self) -> dt.date:
         return dt.datetime.now(zoneinfo.ZoneInfo(self.timezone)).date() - dt.timedelta(1)
 
     @property
     def fingerprint(self) -> str:
         """Changes with any setting that changes what would be trained."""
-        unshaping = dict.fromkeys(["name", "store", "columns", "date_order", "drift", "gate"], True)
+        unshaping = dict.fromkeys(
+            ["name", "store", "columns", "date_order", "drift", "gate", "release", "serving"], True
+        )
         shaping = self.model_dump(exclude={**unshaping, "training": {"device", "min_rows"}})
         shaping["data"] = [table for table, location in shaping["data"].items() if location]
         return hashlib.sha256(json.dumps(shaping, sort_keys=True).encode()).hexdigest()[:16]

@@ -1,6 +1,6 @@
 """What a task must provide. The DAG, the gate, the store and the report know no more of it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
@@ -9,6 +9,7 @@ from askahead.spec import Spec
 
 if TYPE_CHECKING:
     import numpy as np
+    import pyarrow as pa
     from numpy.typing import NDArray
 
     from askahead.data.snapshot import Rows, Snapshot, Table
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from askahead.drift.period import Period
     from askahead.drift.views import View
     from askahead.intent_tree import IntentTree
+    from askahead.online import Query, Reply, Responder, Served
     from askahead.release.metrics import Scorecard
     from askahead.storage import Storage
     from askahead.training.summary import OnProgress, TrainingSummary
@@ -44,6 +46,13 @@ class Task(Protocol):
 
     @property
     def scorecard(self) -> "Scorecard": ...
+
+    @property
+    def query_type(self) -> "type[Query]":
+        """The body of the task's route, and of its reply."""
+
+    @property
+    def reply_type(self) -> "type[Reply]": ...
 
     @property
     def days_needed(self) -> int:
@@ -87,6 +96,13 @@ class Task(Protocol):
         """Write everything that `load_model` needs into `bundle`."""
 
     def load_model(self, bundle: Path) -> Scorer: ...
+
+    def load_responder(self, bundle: Path) -> "Responder": ...
+
+    def served_tables(
+        self, traffic: "Iterable[Served]", own_ids: Container[str]
+    ) -> "dict[str, pa.Table]":
+        """The server's log as rows of the task's tables, but for the ids that those have."""
 
     def baselines(self, snapshot: "Snapshot", train: "Rows") -> Mapping[str, Scorer]:
         """Simple rivals to show beside popularity."""

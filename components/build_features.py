@@ -1,5 +1,6 @@
-from askahead.components.base import component
 from kfp.dsl import Artifact, Dataset, Input, Output
+
+from askahead.components.base import component
 
 
 @component
@@ -13,6 +14,7 @@ def build_features(
     """Split the rows, and turn those that a candidate may learn from into its inputs."""
     from pathlib import Path
 
+    from askahead.data.labels import impartial
     from askahead.data.snapshot import Snapshot
     from askahead.data.split import split_rows
     from askahead.drift.findings import Decision
@@ -21,6 +23,9 @@ def build_features(
     with running(night, "features") as step:
         data, decided = Snapshot(snapshot.path), Decision.load(decision.path)
         live = step.store.experience(decided.live_version) if decided.live_version else None
-        rows = split_rows(data, step.spec.training, decided.holdout_rows, live)
+        may_judge = (
+            impartial(data.examples, step.spec.gate) if live and not decided.needs_canary else None
+        )
+        rows = split_rows(data, step.spec.training, decided.holdout_rows, live, may_judge)
         rows.save(split.path)
         step.say(f"{rows}; {step.task.build_features(data, rows, Path(features.path))}")

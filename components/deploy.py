@@ -1,5 +1,6 @@
-from askahead.components.base import component
 from kfp.dsl import Artifact, Dataset, Input, Model
+
+from askahead.components.base import component
 
 
 @component
@@ -19,7 +20,7 @@ def deploy(
     from askahead.data.split import Split
     from askahead.drift.findings import Decision
     from askahead.night.context import running
-    from askahead.release.deployment import promote, store_candidate
+    from askahead.release.deployment import release, store_candidate
     from askahead.release.findings import Evaluation, Verdict
 
     with running(night, "deploy") as step:
@@ -34,5 +35,10 @@ def deploy(
             Evaluation.load(evaluation.path),
             judged,
         )
-        live = judged.passed and promote(step.store, version, Decision.load(decision.path), run_id)
+        if judged.passed:
+            decided = Decision.load(decision.path)
+            step.record.held_because = release(
+                step.store, version, decided, run_id, step.spec.release
+            )
+        live = judged.passed and not step.record.held_because
         step.say(f"{version} is {'live' if live else 'stored, and not live'}")

@@ -1,5 +1,6 @@
-from askahead.components.base import component
 from kfp.dsl import Artifact, Dataset, Input, Model, Output
+
+from askahead.components.base import component
 
 
 @component
@@ -23,7 +24,8 @@ def evaluate(
     from askahead.release.findings import title_of
 
     with running(night, "evaluate") as step:
-        data, rival = Snapshot(snapshot.path), Decision.load(decision.path).live_version
+        data, decided = Snapshot(snapshot.path), Decision.load(decision.path)
+        rival = None if decided.needs_canary else decided.live_version
         with step.store.bundle(rival) if rival else nullcontext() as live:
             found = evaluate(step.task, data, Split.load(split.path), Path(bundle.path), live)
         found.save(evaluation.path)

@@ -1,5 +1,7 @@
 """One night: ingest, validate, detect drift and, only if that calls for it, retrain."""
 
+from kfp import dsl
+
 from askahead.components.build_features import build_features
 from askahead.components.cluster_intents import cluster_intents
 from askahead.components.deploy import deploy
@@ -9,15 +11,16 @@ from askahead.components.gate import gate
 from askahead.components.ingest import ingest
 from askahead.components.pretrain import pretrain
 from askahead.components.report import report
+from askahead.components.settle_canary import settle_canary
 from askahead.components.train import train
 from askahead.components.validate import validate
-from kfp import dsl
 
 
 @dsl.pipeline(name="askahead-nightly")
 def nightly(night: str) -> None:
     with dsl.ExitHandler(report(night=night)):
-        snapshot = ingest(night=night).outputs["snapshot"]
+        settled = settle_canary(night=night)
+        snapshot = ingest(night=night).after(settled).outputs["snapshot"]
         validated = validate(night=night, snapshot=snapshot)
         drift = detect_drift(night=night, snapshot=snapshot).after(validated)
         tonight = {"night": night, "snapshot": snapshot, "decision": drift.outputs["decision"]}

@@ -1,16 +1,24 @@
 """The entry point."""
 
+from collections.abc import Callable
 from typing import Annotated
 
 import typer
 
 from askahead import __version__
-from askahead.cli import live, nights
+from askahead.cli import live, nights, releases, server
 from askahead.cli.terminal import run_app
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for command in (nights.demo, nights.run, nights.backfill, live.status, live.predict, live.evaluate):
+_COMMANDS: list[Callable[..., None]] = [
+    *(nights.demo, nights.run, nights.backfill),
+    *(live.status, live.predict, live.evaluate),
+    *(server.serve, releases.promote, releases.rollback),
+]
+for command in _COMMANDS:
     app.command()(command)
+app.add_typer(releases.canary, name="canary")
+app.add_typer(server.keys, name="keys")
 
 
 def _show_version(wanted: bool) -> None:

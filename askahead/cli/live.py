@@ -42,6 +42,7 @@ def status(spec_path: SpecPath, as_json: AsJson = False) -> None:
             "name": spec.name,
             "live_version": pointer.version,
             "live_metrics": live.metrics if live else None,
+            "canary": pointer.canary.model_dump(mode="json") if pointer.canary else None,
             "runs": listed,
             "audit": [move.model_dump(mode="json") for move in pointer.audit],
         }
@@ -52,10 +53,19 @@ def status(spec_path: SpecPath, as_json: AsJson = False) -> None:
         stdout.print(f"{spec.name}: {live.version} is live. Holdout: {_figures(live.metrics)}")
     else:
         stdout.print(f"{spec.name}: no model is live. Train one with `askahead run`.")
+    if canary := pointer.canary:
+        stdout.print(f"{canary.version} is in a canary, on {canary.share:.0%} of the users.")
+    if pointer.is_held:
+        stdout.print("Since a rollback, candidates wait for `askahead promote`.")
     for record in records:
         label = outcome_label(record.outcome or "unfinished")
         label.pad_right(10 - len(label))
-        stdout.print(f"  {record.date or 'latest'!s:10}", label, printable(record.explanation))
+        stdout.print(
+            f"  {record.date or 'latest'!s:10}",
+            label,
+            printable(record.explanation),
+            f"({record.candidate_version})" if record.candidate_version else "",
+        )
     if report := next(filter(None, reports), None):
         stdout.print(f"Last report: {report}")
 

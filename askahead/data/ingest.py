@@ -9,8 +9,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from askahead.data import sql, turns
+from askahead.data.moments import KNOWN_AT_SQL
 from askahead.data.reading import RawTable, read_table
 from askahead.data.schema import Source
+from askahead.data.served import with_served
 from askahead.data.snapshot import INFO_FILE, Snapshot, SnapshotInfo, Table
 from askahead.errors import Refusal
 from askahead.task import Task
@@ -19,18 +21,13 @@ _DAYS_COUNTED = 35  # enough to tell what each day of the week usually brings
 _STRAY_ROWS = 10
 _STRAY_AFTER = dt.timedelta(7)
 
-# From when a row may count as history. A bare date may mean any time of its day. And formats round
-# nanoseconds differently, which must not put a request's own record just before it.
-_KNOWN_AT = """timestamp + if(
-    timestamp = day::TIMESTAMPTZ OR epoch_us(timestamp) % 86400000000 = 0,
-    INTERVAL 1 DAY - INTERVAL 1 MILLISECOND, INTERVAL 10 MICROSECOND)"""
-
 
 def ingest(task: Task, date: dt.date | None, folder: Path) -> Snapshot:
     """Copy what a night needs, up to the end of `date` (None: the newest day in the data)."""
     spec = task.spec
     with _workspace(spec.timezone) as (db, scratch):
         tables = [read_table(db, source, spec.date_order, scratch) for source in task.sources()]
+        tables = with_served(db, task, tables, date, scratch)
         rows_by_day = _rows_by_day(db, tables[0], date, task.sources()[0].name)
         date = date or max(rows_by_day, default=spec.yesterday)
         first = date - dt.timedelta(task.days_needed)
@@ -154,7 +151,7 @@ def _write_table(db: sql.Connection, table: RawTable, where: str, path: Path) ->
         columns, ties = turns.snapshot_columns(columns), "unit, place"
     (count,) = sql.one_row(
         db,
-        f"""COPY (SELECT {", ".join(columns)}, day, place, {_KNOWN_AT} AS known_at
+        f"""COPY (SELECT {", ".join(columns)}, day, place, {KNOWN_AT_SQL} AS known_at
                   FROM {table.view} WHERE {where} ORDER BY timestamp NULLS FIRST, {ties})
             TO {sql.literal(path)} (FORMAT parquet, ROW_GROUP_SIZE {sql.ROW_GROUP})""",
     )

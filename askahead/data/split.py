@@ -39,7 +39,11 @@ class Split:
 
 
 def split_rows(
-    snapshot: Snapshot, settings: TrainingSettings, holdout_rows: int, live: Experience | None
+    snapshot: Snapshot,
+    settings: TrainingSettings,
+    holdout_rows: int,
+    live: Experience | None,
+    may_judge: NDArray[np.bool_] | None = None,
 ) -> Split:
     """The holdout is the newest rows; among undated ones, those with the highest hash.
 
@@ -49,17 +53,15 @@ def split_rows(
     table, rows = snapshot.examples, snapshot.window(settings.window_days, labelled=True)
     dev_rows = int(np.clip((len(rows) - holdout_rows) * _DEV_SHARE, _MIN_DEV_ROWS, _MAX_DEV_ROWS))
     random = np.random.default_rng(settings.seed)
+    judging = rows if may_judge is None else rows[may_judge[rows]]
     if table.units is None:
-        shuffled = random.permutation(rows[:-holdout_rows])
-        return Split(
-            np.sort(shuffled[dev_rows:]), np.sort(shuffled[:dev_rows]), rows[-holdout_rows:]
-        )
+        holdout = judging[-holdout_rows:]
+        shuffled = random.permutation(np.setdiff1d(rows, holdout))
+        return Split(np.sort(shuffled[dev_rows:]), np.sort(shuffled[:dev_rows]), holdout)
 
-    eligible = live.untrained(table, rows) if live else rows
-    holdout = _set_aside(
-        table, table.units, rows, table.units[eligible][::-1], holdout_rows, at_most_one_in=3
-    )
-    rest = np.setdiff1d(rows, holdout)
+    newest_first = table.units[live.untrained(table, judging) if live else judging][::-1]
+    holdout = _set_aside(table, table.units, judging, newest_first, holdout_rows, at_most_one_in=3)
+    rest = rows[~np.isin(table.units[rows], table.units[holdout])]
     # The hash's low bits are independent of the high ones, which chose an undated holdout.
     scrambled = (table.units[rest] ^ random.integers(2**30)) % 2**30
     dev = _set_aside(

@@ -1,7 +1,10 @@
 """From a column of text to the values that each row holds. The model and drift both use this."""
 
+import bisect
+import functools
 import itertools
 import json
+import math
 import re
 from contextlib import suppress
 from dataclasses import dataclass
@@ -16,6 +19,7 @@ from askahead.data.schema import Kind
 from askahead.documents import Document
 
 _NUMBER = r"^[+-]?((0|[1-9]\d*)(\.\d*)?|\.\d+)([eE][+-]?\d{1,2})?$"  # 007 is a name
+_IS_NUMBER = re.compile(_NUMBER, re.ASCII).fullmatch
 _MOST_NUMBERS_AS_NAMES = 20
 _QUOTED = re.compile(r"'([^']*)'|\"([^\"]*)\"")
 
@@ -54,6 +58,16 @@ class Reading(Document):
                 quantiles = np.quantile(found, np.arange(1, bins) / bins, method="lower")
                 return cls(kind=kind, edges=np.unique(quantiles).tolist())
         return cls(kind=kind)
+
+    def names(self, cell: str) -> list[str]:
+        """What `instances` finds in one cell."""
+        if self.edges is not None and _IS_NUMBER(cell) and math.isfinite(number := float(cell)):
+            return [self._bins[bisect.bisect_left(self.edges, number)]]
+        return _names_in(cell, self.kind)
+
+    @functools.cached_property
+    def _bins(self) -> list[str]:
+        return _bin_names(self.edges or [])
 
     def instances(self, column: pa.Array) -> Instances:
         if self.edges is None:

@@ -4,6 +4,7 @@ import itertools
 from pathlib import Path
 
 from askahead.data.experience import Experience
+from askahead.data.labels import impartial
 from askahead.data.snapshot import Snapshot
 from askahead.drift import evidently_tests
 from askahead.drift.baseline import BASELINE_FILE, Baseline
@@ -28,7 +29,8 @@ def check_drift(
     period = Period.newest(snapshot, days, experience)
     views = itertools.chain(task.drift_views(period), task.model_views(period, live_bundle))
     contrasts = list(contrast_views(task, period, views, baseline))
-    rows = period.independent(experience.untrained(snapshot.examples, period.labelled))
+    rows = experience.untrained(snapshot.examples, period.labelled)
+    rows = period.independent(rows[impartial(snapshot.examples, task.spec.gate)[rows]])
     if len(rows):
         ranking = rank(task.load_model(live_bundle), snapshot.examples, rows, snapshot)
         score = ranking.per_row(task.scorecard.main).mean()

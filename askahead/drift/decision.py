@@ -3,7 +3,11 @@
 import datetime as dt
 from dataclasses import dataclass
 
+import numpy as np
+from numpy.typing import NDArray
+
 from askahead.data.experience import Experience
+from askahead.data.labels import impartial
 from askahead.data.snapshot import Rows, Snapshot
 from askahead.data.split import MIN_HOLDOUT_ROWS
 from askahead.drift.findings import Decision, Drift, Rule
@@ -38,6 +42,8 @@ class Situation:
     earlier: list[EarlierNight]
     """Newest first."""
     force: bool
+    canary: str | None = None
+    """The version that is in one."""
 
     @property
     def date(self) -> dt.date:
@@ -55,19 +61,22 @@ class Situation:
     def window(self) -> Rows:
         return self.snapshot.window(self.spec.training.window_days, labelled=True)
 
-    def new_rows(self, days: int) -> int:
+    def new_rows(self, days: int) -> Rows:
         """The labelled rows of the last `days`, and undated ones added since the live model."""
         table, days = self.snapshot.examples, min(days, self.spec.training.window_days)
-        added = table.labelled[self.experience.added(table)].sum() if self.experience else 0
-        return len(self.snapshot.recent(days, labelled=True)) + int(added)
+        recent = self.snapshot.recent(days, labelled=True)
+        added = self.experience.added(table) if self.experience else recent[:0]
+        return np.concatenate([added[table.labelled[added]], recent])
 
 
 def decide(night: Situation) -> Decision:
     live = night.live
     window_rows = len(night.window)
-    new_rows = night.new_rows((night.date - live.date).days) if live else window_rows
+    new_rows = len(night.new_rows((night.date - live.date).days)) if live else window_rows
 
-    def decision(rule: Rule, reason: str, holdout_rows: int = 0) -> Decision:
+    def decision(
+        rule: Rule, reason: str, holdout_rows: int = 0, needs_canary: bool = False
+    ) -> Decision:
         return Decision(
             retrain=holdout_rows > 0,
             rule=rule,
@@ -76,6 +85,7 @@ def decide(night: Situation) -> Decision:
             attempt=night.attempt,
             new_rows=new_rows,
             holdout_rows=holdout_rows,
+            needs_canary=needs_canary,
             drifted=night.drifted,
         )
 
@@ -88,14 +98,20 @@ def decide(night: Situation) -> Decision:
         return decision("tried_recently", f"{reason} {wait}")
 
     least = night.spec.gate.min_rows
-    usable, needed, share = _rows_to_judge_by(night, rule)
+    table = night.snapshot.examples
+    usable, needed, share = _rows_to_judge_by(night, rule, impartial(table, night.spec.gate))
+    if needs_canary := usable < needed and live is not None:
+        usable, needed, share = _rows_to_judge_by(night, rule, table.labelled)
     if usable < needed:
         wait = (
             f"But judging a candidate takes {needed:,} new labelled rows, and there are {usable:,}."
         )
         return decision("too_few_rows", f"{reason} {wait} Waiting for more.")
     full = max(_FULL_HOLDOUT, window_rows * _FULL_HOLDOUT_SHARE)
-    return decision(rule, reason, int(max(least, min(usable * share, full))))
+    if needs_canary and night.canary and not night.force:
+        wait = f"But only a canary could judge a candidate, and that of {night.canary} is running."
+        return decision("canary_running", f"{reason} {wait}")
+    return decision(rule, reason, int(max(least, min(usable * share, full))), needs_canary)
 
 
 def _trigger(night: Situation) -> tuple[Rule, str]:
@@ -120,7 +136,7 @@ def _trigger(night: Situation) -> tuple[Rule, str]:
 def _wait_after_last_candidate(night: Situation, new_rows: int) -> str | None:
     """The same cause and much the same rows would only give the same verdict."""
     last = next((each for each in night.earlier if each.candidate_held_back), None)
-    if last is None or night.live is None or night.force:
+    if last is None or night.force:
         return None
     tried = last.decision
     retry_date = last.date + dt.timedelta(night.spec.drift.retry_days)
@@ -133,14 +149,16 @@ def _wait_after_last_candidate(night: Situation, new_rows: int) -> str | None:
     )
 
 
-def _rows_to_judge_by(night: Situation, rule: Rule) -> tuple[int, int, float]:
+def _rows_to_judge_by(
+    night: Situation, rule: Rule, may_judge: NDArray[np.bool_]
+) -> tuple[int, int, float]:
     """The newest rows that may go into the holdout, how many it takes, and the holdout's share."""
     least, window, table = night.spec.gate.min_rows, night.window, night.snapshot.examples
     if night.live is None or night.experience is None:
         mostly_undated = table.undated[window].mean() > 0.5
         share = _UNDATED_HOLDOUT_SHARE if mostly_undated else _FIRST_HOLDOUT_SHARE
         return len(window), 2 * least, share
-    unseen = len(night.experience.untrained(table, window))
+    unseen = int(may_judge[night.experience.untrained(table, window)].sum())
     unseen = min(unseen, max(0, len(window) - least))  # some must be left to train on
     logged = len(night.snapshot.recent((night.date - night.live.date).days, labelled=True))
     edited = rule != "drift" or table.labelled[night.experience.added(table)].any()
@@ -151,7 +169,7 @@ def _rows_to_judge_by(night: Situation, rule: Rule) -> tuple[int, int, float]:
     if not night.drift or not night.drifted:
         return unseen, least, 0.5
     # The candidate must train on some of the rows that drifted, or it learns nothing new.
-    drifted = min(unseen, night.new_rows(_days_of_drift(night, night.drift)))
+    drifted = min(unseen, int(may_judge[night.new_rows(_days_of_drift(night, night.drift))].sum()))
     if rule == "drift":
         return drifted, least * 3 // 2, 0.5
     return (drifted if drifted >= least else unseen), least, 0.5

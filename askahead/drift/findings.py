@@ -18,6 +18,7 @@ Rule = Literal[
     "live_is_newer",
     "too_few_rows",
     "tried_recently",
+    "canary_running",
 ]
 
 
@@ -78,4 +79,6 @@ class Decision(Document):
     new_rows: int
     """Labelled rows later than the live model's date, or undated and added since."""
     holdout_rows: int = 0
+    needs_canary: bool = False
+    """Whether the holdout has clicks, for want of other labels, and cannot judge against live."""
     drifted: list[str] = Field(default_factory=list)

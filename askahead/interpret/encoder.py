@@ -87,14 +87,15 @@ class Layer(nn.Module):
         self.norm = nn.LayerNorm(size, shape.norm_epsilon)
         self.dropout = nn.Dropout(dropout)
 
-    def forward(self, states: Tensor, scope: Tensor) -> Tensor:
-        windows, tokens, _ = states.shape
-        projected = self.query_key_value(states).view(windows, tokens, 3, self.heads, -1)
-        query, key, value = projected.permute(2, 0, 3, 1, 4).contiguous().flatten(1, 2).unbind()
+    def forward(self, states: Tensor, scope: Tensor, tokens: int) -> Tensor:
+        """States are [windows * tokens, hidden_size], which exports to the fewest operations."""
+        heads, size = self.heads, self.head_size
+        projected = self.query_key_value(states).view(-1, tokens, 3, heads, size)
+        query, key, value = projected.permute(2, 0, 3, 1, 4).reshape(3, -1, tokens, size).unbind()
         # Written out, because torch's fused attention is up to ten times slower to train on a CPU.
-        scores = torch.baddbmm(scope, query, key.transpose(1, 2), alpha=self.head_size**-0.5)
-        attended = (scores.softmax(-1) @ value).view(windows, self.heads, tokens, -1)
-        attended = self.attention_out(attended.transpose(1, 2).flatten(2))
+        scores = torch.baddbmm(scope, query, key.transpose(1, 2), alpha=size**-0.5)
+        attended = (scores.softmax(-1) @ value).view(-1, heads, tokens, size)
+        attended = self.attention_out(attended.transpose(1, 2).reshape(-1, heads * size))
         states = self.attention_norm(states + self.dropout(attended))
         return self.norm(states + self.dropout(self.narrow(self.gelu(self.widen(states)))))
 
@@ -117,6 +118,7 @@ class Encoder(nn.Module):
         scope = self.scope(utterances, pairs).flatten(0, 1)
         if torch.is_autocast_enabled(states.device.type):  # or every layer would cast it anew
             scope = scope.to(torch.get_autocast_dtype(states.device.type))
+        shape, states = states.shape, states.flatten(0, 1)
         for depth in range(self.shape.layers):
-            states = self.layers[depth % len(self.layers)](states, scope)
-        return states
+            states = self.layers[depth % len(self.layers)](states, scope, shape[1])
+        return states.view(shape)

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from askahead.documents import Document
 from askahead.interpret.calibration import Calibration
 from askahead.interpret.conversations import Conversation
-from askahead.interpret.sequences import Layout
+from askahead.interpret.sequences import Layout, Window
 from askahead.interpret.vocabulary import Vocabulary
 from askahead.release.runtime import OnnxModel
 
@@ -28,6 +28,7 @@ class InterpreterInfo(Document):
     one_pass: bool
     max_tokens: int
     calibration: Calibration
+    int8: bool = False
     far_below: float
     """A turn whose best logit is lower is further from every intent than 95% of dev turns were."""
     known_words: list[int]
@@ -50,9 +51,13 @@ class Interpreter:
             for utterances, turns in zip(layout.tokenize(conversations), wanted, strict=True)
             for window in layout.windows(utterances, turns)
         ]
+        batches = layout.batches(windows)
+        if self.info.int8:
+            alone = (Window(w.utterances[: at + 1], [at]) for w in windows for at in w.reads)
+            batches = ((np.array([row]), layout.batch([each])) for row, each in enumerate(alone))
         read = [window.utterances[at].words for window in windows for at in window.reads]
         logits = np.zeros((len(read), len(self.info.intents)), np.float32)
-        for places, batch in layout.batches(windows):
+        for places, batch in batches:
             logits[places] = self._model.scores(batch)
         # With no word that the model can read, any answer would be a guess from the context.
         blank = np.array([{*words} <= {layout.vocabulary.unknown} for words in read], bool)

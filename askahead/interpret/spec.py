@@ -4,10 +4,10 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
-from askahead.documents import Settings
+from askahead.documents import Settings, resolve
 from askahead.drift.settings import DriftSettings
 from askahead.release.settings import GateSettings
-from askahead.spec import Location, Spec, resolve
+from askahead.spec import Location, Spec
 from askahead.training.settings import TrainingSettings
 
 Level = Literal["utterance", "pair", "dialogue"]
@@ -72,6 +72,8 @@ class ModelSettings(Settings):
     """Made-up nonsense that is added as UNK, as a share of the labelled turns."""
     unk_threshold: float | None = Field(None, ge=0, le=1)
     """The least probability at which an intent is the answer. null chooses it on the dev rows."""
+    int8: bool = False
+    """Whether the bundle that is judged and shipped multiplies in 8-bit integers."""
     batch_size: int = Field(32, ge=1)
     """In labelled turns."""
     learning_rate: float | None = Field(None, gt=0)

@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from askahead.data.schema import Source, TableSchema, column_key
 from askahead.interpret.conversations import Corpus
+from askahead.interpret.queries import InterpretQuery, InterpretReply
 from askahead.interpret.spec import InterpretSpec
 from askahead.release.metrics import Scorecard
 
 if TYPE_CHECKING:
+    import pyarrow as pa
     from numpy.typing import NDArray
 
     from askahead.data.snapshot import Rows, Snapshot
@@ -20,6 +22,7 @@ if TYPE_CHECKING:
     from askahead.drift.period import Period
     from askahead.drift.views import View
     from askahead.intent_tree import IntentTree
+    from askahead.online import Responder, Served
     from askahead.storage import Storage
     from askahead.task import Scorer
     from askahead.training.summary import OnProgress, TrainingSummary
@@ -28,6 +31,7 @@ SCORECARD = Scorecard(
     main="accuracy",
     guards=("unk_recall",),
     others=("in_scope_accuracy", "macro_f1", "weighted_f1"),
+    online="accuracy",
     guards_intents=True,
 )
 
@@ -45,6 +49,7 @@ class InterpretTask:
     spec: InterpretSpec
 
     scorecard = SCORECARD
+    query_type, reply_type = InterpretQuery, InterpretReply
 
     @property
     def days_needed(self) -> int:
@@ -55,7 +60,7 @@ class InterpretTask:
         turns = TableSchema(
             "turns",
             required=("text", "intent"),
-            optional=("conversation_id", "turn", "role", "timestamp", "shop_id"),
+            optional=("conversation_id", "turn", "role", "timestamp", "shop_id", "label_source"),
             identity=("conversation_id", "turn"),
             only_features=frozenset(map(column_key, self.spec.gate.slices)),
             renamed=self.spec.columns,
@@ -114,6 +119,18 @@ class InterpretTask:
         from askahead.interpret.scorers import BundleScorer
 
         return BundleScorer(bundle)
+
+    def load_responder(self, bundle: Path) -> Responder:
+        from askahead.interpret.responder import InterpretResponder
+
+        return InterpretResponder(bundle)
+
+    def served_tables(
+        self, traffic: Iterable[Served], own_ids: Container[str]
+    ) -> dict[str, pa.Table]:
+        from askahead.interpret.served import served_tables
+
+        return served_tables(traffic, own_ids)
 
     def baselines(self, snapshot: Snapshot, train: Rows) -> dict[str, Scorer]:
         from askahead.interpret.scorers import TfIdf

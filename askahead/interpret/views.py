@@ -12,7 +12,6 @@ from askahead.data.snapshot import Rows
 from askahead.data.values import positions_in
 from askahead.drift.period import Period
 from askahead.drift.views import View, ViewKind
-from askahead.errors import some_of
 from askahead.intent_tree import TREE_FILE, UNK, IntentTree
 from askahead.interpret.interpreter import words_in
 from askahead.interpret.scorers import BundleScorer
@@ -54,17 +53,11 @@ def model_views(period: Period, bundle: Path, window_days: int) -> Iterator[View
     answers = pa.array([UNK] * len(rows), pa.string(), mask=~is_unk)
     yield _view("rate", "(UNK rate)", answers, period, rows)
 
-    regions = np.array(_group_names(IntentTree.load(bundle / TREE_FILE)))[logits[:, :-1].argmax(1)]
+    paths = IntentTree.load(bundle / TREE_FILE).paths()
+    groups = np.array([f"near {paths[intent][1]}" for intent in model.intents[:-1]])
+    regions = groups[logits[:, :-1].argmax(axis=1)]
     regions = np.where(logits[:, :-1].max(axis=1) < model.info.far_below, _FAR, regions)
     yield _view("text", "(meaning)", pa.array(regions, pa.string()), period, rows)
-
-
-def _group_names(tree: IntentTree) -> list[str]:
-    """For each intent, its group by the group's most frequent intents."""
-    members: dict[int, list[str]] = {}
-    for intent, group in zip(tree.intents, tree.levels[-1], strict=True):
-        members.setdefault(group, []).append(intent)
-    return [f"near {some_of(members[group], 1)}" for group in tree.levels[-1]]
 
 
 def _view(

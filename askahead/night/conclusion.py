@@ -2,7 +2,8 @@
 
 from askahead.night.record import Failure, Outcome, RunRecord
 from askahead.night.runs import REPORT_FILE, Runs
-from askahead.release.store import Pointer, Store
+from askahead.release.pointer import Pointer
+from askahead.release.store import Store
 from askahead.reports.run_page import render_run_page
 from askahead.spec import Spec
 
@@ -27,7 +28,7 @@ def conclude(spec: Spec, store: Store, record: RunRecord) -> None:
 
 def outcome_of(record: RunRecord, pointer: Pointer) -> Outcome | None:
     """The audit log has the last word: a run may die just after it moved the pointer."""
-    if any(move.run_id == record.run_id for move in pointer.audit):
+    if any((move.run_id, move.action) == (record.run_id, "promote") for move in pointer.audit):
         return "promoted"
     if record.failure:
         return "failed"

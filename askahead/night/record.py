@@ -42,6 +42,8 @@ class RunRecord(Document):
     evaluation: Evaluation | None = None
     verdict: Verdict | None = None
     candidate_version: str | None = None
+    held_because: str | None = None
+    """Why a candidate that passed is not live."""
     live_version: str | None = None
     """When the run ended."""
     failure: Failure | None = None
@@ -63,7 +65,7 @@ class RunRecord(Document):
             return f"{reason} The candidate failed the gate on {names}."
         endings: dict[Outcome | None, str] = {
             "promoted": "The candidate passed the gate and went live.",
-            "pending": "The candidate passed, but another model went live while it trained.",
+            "pending": f"The candidate passed, but {self.held_because or 'it is not live'}.",
             None: "The run has not finished.",
         }
         return f"{reason} {endings.get(self.outcome, '')}".strip()

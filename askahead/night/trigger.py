@@ -11,7 +11,8 @@ from askahead.release.store import Manifest
 
 
 def decide_night(step: StepContext, snapshot: Snapshot) -> Decision:
-    live, drift = step.store.live(), None
+    pointer, drift = step.store.pointer(), None
+    live = step.store.manifest(pointer.version) if pointer.version else None
     date = snapshot.info.date
     # An undated table may change between two runs of one night.
     if live and (live.date < date or (live.date == date and snapshot.examples.undated.any())):
@@ -22,22 +23,26 @@ def decide_night(step: StepContext, snapshot: Snapshot) -> Decision:
         if page:
             step.runs.attach(step.night.run_id, EVIDENTLY_FILE, page.encode())
     step.record.drift = drift
-    earlier = nights_since(live, step.runs) if live else []
+    earlier = nights_since(live, step.runs)
+    canary = pointer.canary.version if pointer.canary else None
     experience = step.store.experience(live.version) if live else None
     return decide(
-        Situation(step.spec, snapshot, live, experience, drift, earlier, step.night.force)
+        Situation(step.spec, snapshot, live, experience, drift, earlier, step.night.force, canary)
     )
 
 
-def nights_since(live: Manifest, runs: Runs) -> list[EarlierNight]:
-    records = itertools.takewhile(lambda record: record.run_id > live.run_id, runs.newest_first())
+def nights_since(live: Manifest | None, runs: Runs) -> list[EarlierNight]:
+    """With no model live, a rejection is no cause to wait: any model would be better than none."""
+    run_id, version = (live.run_id, live.version) if live else ("", None)
+    held_back = ("rejected", "pending") if live else ("pending",)
+    records = itertools.takewhile(lambda record: record.run_id > run_id, runs.newest_first())
     return [
         EarlierNight(
             record.date,
             record.decision,
             record.drift.rows if record.drift else 0,
-            record.outcome in ("rejected", "pending"),
+            record.outcome in held_back,
         )
         for record in records
-        if record.date and record.decision and record.decision.live_version == live.version
+        if record.date and record.decision and record.decision.live_version == version
     ]

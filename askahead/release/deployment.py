@@ -13,7 +13,10 @@ from askahead.drift.baseline import BASELINE_FILE, Baseline
 from askahead.drift.findings import Decision
 from askahead.drift.period import Period
 from askahead.release.findings import CANDIDATE, Evaluation, Verdict
-from askahead.release.store import Manifest, Move, Store
+from askahead.release.moves import carry_out
+from askahead.release.pointer import Move, Pointer
+from askahead.release.settings import ReleaseSettings
+from askahead.release.store import Manifest, Store
 from askahead.task import Task
 
 
@@ -50,12 +53,42 @@ def store_candidate(
     return manifest.version
 
 
-def promote(store: Store, version: str, decision: Decision, run_id: str) -> bool:
-    """Fails if the live model is no longer the one that the candidate was judged against.
+def release(
+    store: Store, version: str, decision: Decision, run_id: str, settings: ReleaseSettings
+) -> str | None:
+    """Makes a passing version live, or else says what it waits for.
 
-    Since a night never trains against a later model, an old night cannot displace a newer one.
+    It replaces only the model that it was judged against. Since a night never trains against a
+    later model, an old night cannot displace a newer one.
     """
-    move = Move(
-        version=version, previous=decision.live_version, run_id=run_id, reason=decision.reason
-    )
-    return store.move_pointer(move)
+
+    def plan(pointer: Pointer) -> Move | None:
+        if _obstacle(pointer, decision, settings):
+            return None
+        move = Move(
+            version=version, previous=pointer.version, run_id=run_id, reason=decision.reason
+        )
+        if decision.needs_canary:
+            return move.model_copy(update={"action": "canary", "share": settings.canary_share})
+        return move
+
+    carry_out(store, plan)
+    pointer = store.pointer()
+    made = {move.action for move in pointer.audit if move.run_id == run_id}
+    if "canary" in made:
+        return (
+            f"only clicks could judge it, so {settings.canary_share:.0%} of the users try it first"
+        )
+    return None if made else _obstacle(pointer, decision, settings) or "the live model changed"
+
+
+def _obstacle(pointer: Pointer, decision: Decision, settings: ReleaseSettings) -> str | None:
+    if pointer.version != decision.live_version:
+        return "another model went live while it trained"
+    if settings.approval == "manual":
+        return "the spec leaves it to a person to promote"
+    if pointer.is_held:
+        return "after a rollback it is for a person to promote"
+    if decision.needs_canary and pointer.canary:
+        return "only clicks could judge it, and another canary is running"
+    return None

@@ -10,6 +10,8 @@ _TITLES = {
     "accuracy": "accuracy",
     "in_scope_accuracy": "in-scope accuracy",
     "unk_recall": "UNK recall",
+    "click_through": "click-through",
+    "satisfaction": "satisfaction",
     "macro_f1": "macro F1",
     "weighted_f1": "weighted F1",
 }

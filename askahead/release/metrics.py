@@ -33,6 +33,8 @@ class Scorecard:
     guards: tuple[str, ...]
     """May not get significantly worse."""
     others: tuple[str, ...]
+    online: str
+    """What decides a canary, beside satisfaction."""
     guards_intents: bool = False
     """Whether the main metric is guarded on each frequent intent too."""
 

@@ -14,9 +14,11 @@ Inputs = Mapping[str, NDArray[Any]]
 
 
 class OnnxModel:
-    def __init__(self, bundle: Path) -> None:
+    def __init__(self, bundle: Path, threads: int | None = None) -> None:
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = threads or 0  # which is one for each core
         self._session = onnxruntime.InferenceSession(
-            bundle / MODEL_FILE, providers=["CPUExecutionProvider"]
+            bundle / MODEL_FILE, options, providers=["CPUExecutionProvider"]
         )
         # The export leaves out inputs that the model's settings do not use.
         self._input_names = [each.name for each in self._session.get_inputs()]

@@ -1,6 +1,6 @@
-"""The spec's `gate` section."""
+"""The spec's `gate` and `release` sections."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import Field
 
@@ -18,3 +18,13 @@ class GateSettings(Settings):
     """Metrics and the least that each must reach."""
     min_rows: int = Field(100, ge=10)
     """The smallest holdout to judge by."""
+    own_labels: Literal["impartial", "clicks"] = "impartial"
+    """What the labels in the spec's own tables are, where no `label_source` column says."""
+
+
+class ReleaseSettings(Settings):
+    approval: Literal["automatic", "manual"] = "automatic"
+    """`manual` holds every passing candidate as pending, for a person to promote."""
+    canary_share: float = Field(0.1, gt=0, lt=1)
+    canary_days: float = Field(14, gt=0, le=3650)
+    """A canary that is still unsettled then goes live only if it is within `gate.margin`."""

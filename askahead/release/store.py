@@ -1,14 +1,12 @@
 """The versioned store: immutable versions, and the `live` pointer with its audit log."""
 
 import datetime as dt
-import getpass
 import hashlib
-import os
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Literal, TypeVar
+from typing import TypeVar
 
 from pydantic import Field, ValidationError
 
@@ -16,6 +14,7 @@ from askahead import __version__
 from askahead.data.experience import EXPERIENCE_FILE, Experience
 from askahead.documents import Document
 from askahead.errors import AskaheadError, Refusal
+from askahead.release.pointer import Move, Pointer
 from askahead.spec import Spec
 from askahead.storage import open_storage
 
@@ -48,29 +47,6 @@ class Manifest(Document):
     """Each file's SHA-256."""
 
 
-def _this_user() -> str:
-    with suppress(KeyError, OSError):
-        return getpass.getuser()
-    return f"uid {os.getuid()}"  # a container's user often has no name
-
-
-class Move(Document):
-    action: Literal["promote"] = "promote"
-    version: str
-    previous: str | None
-    run_id: str
-    reason: str
-    at: dt.datetime = Field(default_factory=lambda: dt.datetime.now(dt.UTC))
-    by: str = Field(default_factory=_this_user)
-
-
-class Pointer(Document):
-    """The log lies in the same file as the pointer, so one write changes both or neither."""
-
-    version: str | None = None
-    audit: list[Move] = Field(default_factory=list)
-
-
 class Store:
     def __init__(self, spec: Spec) -> None:
         self.storage = open_storage(f"{spec.store.rstrip('/')}/{spec.name}")
@@ -101,14 +77,18 @@ class Store:
         version = self.pointer().version
         return self.manifest(version) if version else None
 
-    def move_pointer(self, move: Move) -> bool:
-        """Moves it only if it still stands at `move.previous`, and says whether it did."""
+    def move_pointer(self, move: Move, seen: Pointer) -> bool:
+        """Moves it only if it is still as it was `seen`, and says whether it did."""
         stored = self.storage.read(_POINTER_KEY)
-        pointer = self._parse(_POINTER_KEY, stored, Pointer) or Pointer()
-        if pointer.version != move.previous:
+        if (self._parse(_POINTER_KEY, stored, Pointer) or Pointer()) != seen:
             return False
-        moved = Pointer(version=move.version, audit=[*pointer.audit, move])
-        return self.storage.swap(_POINTER_KEY, stored, moved.model_dump_json(indent=1).encode())
+        moved = seen.after(move).model_dump_json(indent=1).encode()
+        return self.storage.swap(_POINTER_KEY, stored, moved)
+
+    def versions(self) -> list[str]:
+        """By date."""
+        keys = self.storage.list_keys("versions/")
+        return [key.split("/")[1] for key in keys if key.endswith(f"/{_MANIFEST_FILE}")]
 
     def add_version(self, manifest: Manifest, files: list[Path]) -> None:
         """The manifest is written last: without it, a version does not exist."""

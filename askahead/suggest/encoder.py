@@ -1,7 +1,8 @@
 """The vocabularies that turn requests into ids. One encoder ships with each model."""
 
 import functools
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Mapping
 from typing import Self
 
 import numpy as np
@@ -90,6 +91,27 @@ class Encoder(Document):
         owners = np.concatenate(rows)
         by_row = np.argsort(owners, kind="stable")
         return np.concatenate(ids)[by_row], np.bincount(owners, minlength=row_count)
+
+    def instances_of(self, cells: Mapping[str, str]) -> dict[str, list[int]]:
+        """One row's bag, by feature."""
+        vocabularies = self._by_feature
+        return {
+            feature: [
+                first_id + vocabulary.positions[name]
+                for first_id, vocabulary in vocabularies[feature]
+                for name in vocabulary.reading.names(cells[feature])
+                if name in vocabulary.positions
+            ]
+            for feature in sorted(cells.keys() & vocabularies.keys())
+        }
+
+    @functools.cached_property
+    def _by_feature(self) -> dict[str, list[tuple[int, Vocabulary]]]:
+        found, first_id = defaultdict(list), PADDING + 1
+        for vocabulary in self.vocabularies:
+            found[vocabulary.feature].append((first_id, vocabulary))
+            first_id += len(vocabulary.values)
+        return dict(found)
 
     def event_ids(self, events: pa.Array) -> NDArray[np.int32]:
         return positions_in(self.events, events) + UNSEEN_EVENT + 1  # unseen is position -1

@@ -9,6 +9,9 @@ from numpy.typing import NDArray
 from askahead.data import sql
 from askahead.data.snapshot import Rows, Table
 
+SERVED_TRACE = "(served) "
+"""Before a request's id, it is the owner of the events that the request was sent with."""
+
 
 @dataclass(frozen=True)
 class History:
@@ -24,8 +27,17 @@ def history_before(requests: Table, rows: Rows, source: Table | None, column: st
         no_spans = np.zeros((len(rows), 2), np.int64)
         return History(pa.array([], pa.string()), np.empty(0, np.int64), no_spans)
     with sql.connect() as db:
-        asked = {name: requests.column(name, rows) for name in ("user_id", "timestamp")}
-        db.register("asked", pa.table({**asked, "n": rows}))
+        asked = {
+            name: requests.column(name, rows) for name in ("user_id", "timestamp", "request_id")
+        }
+        db.register("requests", pa.table({**asked, "n": rows}))
+        db.execute(
+            f"""CREATE TEMP TABLE asked AS
+                SELECT coalesce(own.user_id, requests.user_id) AS user_id, timestamp, n
+                FROM requests
+                LEFT JOIN (SELECT DISTINCT user_id FROM {sql.parquet(source.path)}) AS own
+                    ON own.user_id = '{SERVED_TRACE}' || request_id"""
+        )
         db.execute(
             f"""CREATE TEMP TABLE items AS
                 SELECT user_id, known_at AS timestamp, {column} AS item,

@@ -2,21 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from askahead.data.schema import Source, TableSchema
 from askahead.release.metrics import Scorecard
+from askahead.suggest.queries import SuggestQuery, SuggestReply
 from askahead.suggest.spec import SuggestSpec
 
 if TYPE_CHECKING:
+    import pyarrow as pa
+
     from askahead.data.snapshot import Rows, Snapshot
     from askahead.data.split import Split
     from askahead.drift.period import Period
     from askahead.drift.views import View
     from askahead.intent_tree import IntentTree
+    from askahead.online import Responder, Served
     from askahead.storage import Storage
     from askahead.suggest.examples import Array
     from askahead.task import Scorer
@@ -27,7 +31,10 @@ if TYPE_CHECKING:
 class SuggestTask:
     spec: SuggestSpec
 
-    scorecard = Scorecard(main="mrr@6", guards=("hr@1", "hr@6"), others=("mrr", "map"))
+    scorecard = Scorecard(
+        main="mrr@6", guards=("hr@1", "hr@6"), others=("mrr", "map"), online="click_through"
+    )
+    query_type, reply_type = SuggestQuery, SuggestReply
 
     @property
     def days_needed(self) -> int:
@@ -40,6 +47,7 @@ class SuggestTask:
         requests = TableSchema(
             "requests",
             required=("user_id", "timestamp", "intent", "request_id"),
+            optional=("label_source",),
             identity=("request_id",),
             has_features=True,
             ignored=frozenset(spec.features.ignore),
@@ -91,6 +99,18 @@ class SuggestTask:
         from askahead.suggest.scorers import Suggester
 
         return Suggester(bundle)
+
+    def load_responder(self, bundle: Path) -> Responder:
+        from askahead.suggest.responder import SuggestResponder
+
+        return SuggestResponder(bundle)
+
+    def served_tables(
+        self, traffic: Iterable[Served], own_ids: Container[str]
+    ) -> dict[str, pa.Table]:
+        from askahead.suggest.served import served_tables
+
+        return served_tables(self.spec, self.sources()[0].schema, traffic, own_ids)
 
     def baselines(self, snapshot: Snapshot, train: Rows) -> dict[str, Scorer]:
         from askahead.suggest.scorers import OwnPastIntents

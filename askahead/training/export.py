@@ -45,3 +45,14 @@ def export_error(
         ours = model(*map(torch.from_numpy, batch.values())).numpy()
         gaps.append(np.abs(as_scores(ours) - as_scores(exported.scores(batch))).max())
     return float(np.max(gaps))
+
+
+def quantize(bundle: Path) -> None:
+    """Rounding then depends on all that is in a batch, so each row must be run by itself."""
+    from onnxruntime.quantization import quantize_dynamic
+
+    # In 7 bits: a CPU without VNNI overflows on 8, and would answer otherwise than the gate saw.
+    path = bundle / MODEL_FILE
+    quantize_dynamic(
+        path, path, op_types_to_quantize=["MatMul"], per_channel=True, reduce_range=True
+    )

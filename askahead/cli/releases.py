@@ -1,0 +1,94 @@
+"""The commands by which a person changes what is live."""
+
+import json
+from typing import Annotated
+
+import typer
+
+from askahead.cli.options import AsJson, SpecPath
+from askahead.cli.terminal import stdout
+from askahead.errors import Refusal
+from askahead.release import moves
+from askahead.release.findings import title_of
+from askahead.release.store import Store
+from askahead.tasks import load_task
+
+Version = Annotated[str, typer.Argument(metavar="VERSION", help="As `status` shows it.")]
+Reason = Annotated[str | None, typer.Option(help="Why; it goes into the audit log.")]
+
+canary = typer.Typer(no_args_is_help=True, help="Try a version on a share of the users.")
+
+
+def promote(
+    spec_path: SpecPath,
+    version: Version,
+    reason: Reason = None,
+    override: Annotated[
+        bool, typer.Option("--override", help="Though it failed the gate. Needs --reason.")
+    ] = False,
+) -> None:
+    """Make a stored version live."""
+    move = moves.promote(Store(load_task(spec_path).spec), version, reason, override=override)
+    stdout.print(f"{version} is live{'' if move else ' already'}.")
+
+
+def rollback(spec_path: SpecPath, reason: Reason = None) -> None:
+    """Go back to the version that was live before."""
+    store = Store(load_task(spec_path).spec)
+    moves.rollback(store, reason)
+    stdout.print(f"{store.pointer().version} is live. Candidates wait until you promote one.")
+
+
+@canary.command()
+def start(
+    spec_path: SpecPath,
+    version: Version,
+    share: Annotated[
+        float | None, typer.Option(help="Of the users; by default the spec's.")
+    ] = None,
+    reason: Reason = None,
+) -> None:
+    """Start a canary, or change the share of the one that runs."""
+    spec = load_task(spec_path).spec
+    share = spec.release.canary_share if share is None else share
+    if not 0 < share < 1:
+        raise Refusal(f"--share {share:g} is not between 0 and 1. A tenth is 0.1.")
+    moves.start_canary(Store(spec), version, share, reason)
+    stdout.print(f"{version} answers {share:.0%} of the users.")
+
+
+@canary.command()
+def stop(spec_path: SpecPath, reason: Reason = None) -> None:
+    """Withdraw the canary."""
+    moves.stop_canary(Store(load_task(spec_path).spec), reason)
+    stdout.print("The canary is withdrawn.")
+
+
+@canary.command()
+def report(spec_path: SpecPath, as_json: AsJson = False) -> None:
+    """Show each arm's figures, for the canary that runs or else the last."""
+    from rich.table import Table
+
+    from askahead.database.connection import Database
+    from askahead.database.log import Log
+    from askahead.release.canary import measure
+
+    spec = load_task(spec_path).spec
+    pointer = Store(spec).pointer()
+    if not (during := pointer.last_with_canary()) or not during.canary:
+        raise Refusal("No canary has run. Start one with `askahead canary start`.")
+    found = measure(Log(Database(spec.database), spec.name), during, during.canary)
+    if as_json:
+        head = {"live": during.version, "candidate": during.canary.version}
+        print(json.dumps(head | {"running": bool(pointer.canary)} | found.model_dump()))
+        return
+    state = f"runs on {during.canary.share:.0%} of the users" if pointer.canary else "has ended"
+    stdout.print(f"The canary of {during.canary.version} against {during.version} {state}.")
+    table = Table("", "live", "candidate", "lead, valid at every look", box=None)
+    for name, counts in (("users", found.users), ("requests", found.requests)):
+        table.add_row(name, *(f"{count:,}" for count in counts.values()))
+    for name, lead in found.metrics.items():
+        rates = ("-" if rate is None else f"{rate:.1%}" for rate in (lead.live, lead.candidate))
+        bounds = "too few users" if lead.low is None else f"{lead.low:+.1%} to {lead.high:+.1%}"
+        table.add_row(title_of(name), *rates, bounds)
+    stdout.print(table)

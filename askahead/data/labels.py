@@ -1,0 +1,17 @@
+"""Which labels may judge a candidate against the live model."""
+
+import numpy as np
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from askahead.data.snapshot import Table
+from askahead.data.values import positions_in
+from askahead.online import FLATTERING_SOURCES
+from askahead.release.settings import GateSettings
+
+
+def impartial(table: Table, gate: GateSettings) -> NDArray[np.bool_]:
+    """Users can click only what the live model showed, so their labels flatter it."""
+    unstated = "click" if gate.own_labels == "clicks" else "own"
+    sources = pc.utf8_lower(table.column("label_source").fill_null(unstated))
+    return positions_in(list(FLATTERING_SOURCES), sources) < 0

@@ -1,0 +1,110 @@
+"""Opens the database that a spec names, and brings its tables up to date."""
+
+import sqlite3
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from pathlib import Path
+from typing import Any
+
+import sqlalchemy as sa
+from alembic import command
+from alembic.config import Config
+from alembic.util import CommandError
+from filelock import FileLock
+from sqlalchemy.dialects import postgresql, sqlite
+
+from askahead.errors import Refusal
+
+_MIGRATION_LOCK = 0x61736B  # any number that all our processes agree on
+_SECONDS_TO_WAIT = 30
+_ALEMBIC = threading.Lock()  # it keeps its state in globals
+
+
+class DatabaseTrouble(Refusal):
+    """It cannot be reached or written."""
+
+
+class Database:
+    def __init__(self, location: str) -> None:
+        """`location` is a PostgreSQL URL, or the path of an SQLite file."""
+        self._is_sqlite = "://" not in location
+        if self._is_sqlite:
+            self.name, self._engine = location, _sqlite(Path(location))
+        else:
+            url = sa.make_url(location).set(drivername="postgresql+psycopg")
+            self.name = f"{url.database} on {url.host or 'this machine'}"
+            self._engine = sa.create_engine(
+                url, pool_pre_ping=True, hide_parameters=True, connect_args={"connect_timeout": 10}
+            )
+        try:
+            self._migrate(FileLock(f"{location}.lock") if self._is_sqlite else nullcontext())
+        except OSError as error:
+            raise self._trouble(error.strerror) from error
+
+    @contextmanager
+    def transaction(self, *, flushed: bool = True) -> Iterator[sa.Connection]:
+        """What it commits survives a kill. If `flushed`, it survives a power cut too."""
+        try:
+            with self._engine.begin() as connection:
+                if self._is_sqlite and connection.info.get("flushed") != flushed:
+                    mode = "FULL" if flushed else "NORMAL"
+                    connection.exec_driver_sql(f"PRAGMA synchronous = {mode}")
+                    connection.info["flushed"] = flushed
+                yield connection
+        except (sa.exc.DBAPIError, sa.exc.TimeoutError) as error:
+            raise self._trouble(getattr(error, "orig", error)) from error
+
+    def rows(self, query: sa.Executable, **values: Any) -> Sequence[Any]:
+        with self.transaction(flushed=False) as connection:
+            return connection.execute(query, values).all()
+
+    def upsert(self, table: sa.Table, rows: Sequence[Mapping[str, Any]]) -> None:
+        """All of them, or none."""
+        insert = (sqlite.insert if self._is_sqlite else postgresql.insert)(table)
+        changes = {c.name: insert.excluded[c.name] for c in table.columns if not c.primary_key}
+        upsert = insert.on_conflict_do_update(index_elements=list(table.primary_key), set_=changes)
+        with self.transaction() as connection:
+            connection.execute(upsert, rows)
+
+    def close(self) -> None:
+        self._engine.dispose()
+
+    def _trouble(self, cause: object) -> DatabaseTrouble:
+        told = " ".join(str(cause).split())
+        return DatabaseTrouble(
+            f"The database {self.name} cannot be used: {told}. Check `serving.database`."
+        )
+
+    def _migrate(self, lock: AbstractContextManager[object]) -> None:
+        config = Config()
+        scripts = str(Path(__file__).with_name("migrations"))
+        config.set_main_option("script_location", scripts.replace("%", "%%"))
+        # Of processes that start together, one migrates and the others find it done.
+        with _ALEMBIC, lock, self.transaction() as connection:
+            if self._is_sqlite:
+                connection.exec_driver_sql("BEGIN IMMEDIATE")  # or each table would commit alone
+            else:
+                connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
+            config.attributes["connection"] = connection
+            try:
+                command.upgrade(config, "head")
+            except CommandError as error:
+                raise Refusal(
+                    f"The database {self.name} is from a later askahead ({error}). Upgrade it."
+                ) from error
+
+
+def _sqlite(path: Path) -> sa.Engine:
+    engine = sa.create_engine(
+        sa.URL.create("sqlite", database=str(path)),
+        hide_parameters=True,
+        max_overflow=-1,
+        connect_args={"timeout": _SECONDS_TO_WAIT},
+    )
+
+    @sa.event.listens_for(engine, "first_connect")
+    def let_readers_in_while_one_writes(connection: sqlite3.Connection, _: object) -> None:
+        connection.execute("PRAGMA journal_mode = WAL")
+
+    return engine

@@ -1,0 +1,55 @@
+"""The log, the knowledge bases and the keys."""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "1"
+down_revision = None
+
+
+def upgrade() -> None:
+    op.create_table(
+        "requests",
+        sa.Column("number", sa.BigInteger().with_variant(sa.Integer, "sqlite"), primary_key=True),
+        sa.Column("request_id", sa.Text, nullable=False, unique=True),
+        sa.Column("model", sa.Text, nullable=False),
+        sa.Column("version", sa.Text, nullable=False),
+        sa.Column("time", sa.BigInteger, nullable=False),
+        sa.Column("shop_id", sa.Text),
+        sa.Column("subject", sa.Text),
+        sa.Column("conversation_id", sa.Text),
+        sa.Column("experiment", sa.Text),
+        sa.Column("trial", sa.Boolean, nullable=False),
+        sa.Column("query", sa.JSON, nullable=False),
+        sa.Column("answer", sa.Text, nullable=False),
+        sa.Column("shown", sa.JSON, nullable=False),
+        sa.Column("reply", sa.Text),
+        sa.Column("label", sa.Text),
+        sa.Column("label_source", sa.Text),
+        sa.Column("clicked", sa.Boolean),
+        sa.Column("satisfied", sa.Boolean),
+        sa.Index("requests_by_time", "model", "time"),
+        sa.Index("requests_by_shop", "shop_id", "conversation_id"),
+        sa.Index("requests_by_experiment", "experiment"),
+    )
+    op.create_table(
+        "answers",
+        sa.Column("shop_id", sa.Text, primary_key=True),
+        sa.Column("intent", sa.Text, primary_key=True),
+        sa.Column("text", sa.Text, nullable=False),
+    )
+    op.create_table(
+        "items",
+        sa.Column("shop_id", sa.Text, primary_key=True),
+        sa.Column("kind", sa.Text, primary_key=True),
+        sa.Column("item_id", sa.Text, primary_key=True),
+        sa.Column("facts", sa.JSON, nullable=False),
+    )
+    op.create_table(
+        "keys",
+        sa.Column("key_id", sa.Text, primary_key=True),
+        sa.Column("digest", sa.Text, nullable=False, unique=True),
+        sa.Column("shop_id", sa.Text),
+        sa.Column("created", sa.BigInteger, nullable=False),
+        sa.Column("revoked", sa.Boolean, nullable=False),
+    )

@@ -1,0 +1,90 @@
+"""Who is calling, and which shop they may act for."""
+
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Annotated
+
+from fastapi import Depends, HTTPException, Request
+from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
+
+from askahead.database.keys import Keys
+
+LOOPBACK_NAMES = ("localhost", "127.0.0.1", "::1")
+
+_BURST_SECONDS = 2
+
+
+@dataclass(frozen=True)
+class Caller:
+    shop_id: str | None
+    """None may act for every shop."""
+
+    def acting_for(self, shop_id: str | None) -> str | None:
+        if self.shop_id and shop_id and shop_id != self.shop_id:
+            raise HTTPException(403, "shop_id: this key is for another shop.")
+        return shop_id or self.shop_id
+
+
+class RateLimit:
+    """A bucket of tokens for each key, so that one shop cannot crowd out the others."""
+
+    def __init__(self, per_second: float) -> None:
+        self._rate, self._burst = per_second, max(1, per_second * _BURST_SECONDS)
+        self._buckets: dict[str, tuple[float, float]] = {}
+        self._lock = threading.Lock()
+
+    def spend(self, holder: str) -> None:
+        with self._lock:
+            now = time.monotonic()
+            tokens, then = self._buckets.get(holder, (self._burst, now))
+            tokens = min(self._burst, tokens + (now - then) * self._rate)
+            self._buckets[holder] = (tokens - (tokens >= 1), now)
+        if tokens < 1:
+            wait = str(int((1 - tokens) / self._rate) + 1)
+            raise HTTPException(
+                429, f"Over {self._rate:g} requests a second.", {"Retry-After": wait}
+            )
+
+
+class Access:
+    """No key is needed only on loopback, and only until the first key is made."""
+
+    def __init__(self, keys: list[Keys], on_loopback: bool, rate: float) -> None:
+        self._keys, self._open, self._limit = keys, on_loopback, RateLimit(rate)
+
+    def admit(self, secret: str | None, host: str | None) -> Caller:
+        found = (keys.find(secret) for keys in self._keys) if secret else ()
+        if key := next(filter(None, found), None):
+            self._limit.spend(key.key_id)
+            return Caller(key.shop_id)
+        self._open = self._open and not any(keys.in_use() for keys in self._keys)
+        if not self._open:
+            message = "Authorization: send a valid key, as `Bearer KEY`."
+            raise HTTPException(401, message, {"WWW-Authenticate": "Bearer"})
+        # A web page can point its own name at 127.0.0.1, and a proxy may bring anyone here.
+        if host not in LOOPBACK_NAMES:
+            raise HTTPException(403, "Host: under any name but localhost, the server needs keys.")
+        self._limit.spend("")
+        return Caller(None)
+
+
+async def _admission(
+    request: Request,
+    bearer: Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))],
+) -> Callable[[], Caller]:
+    access: Access = request.app.state.access
+    return partial(access.admit, bearer.credentials if bearer else None, request.url.hostname)
+
+
+Admission = Annotated[Callable[[], Caller], Depends(_admission)]
+"""For a route to call itself, which spares it a hop to another thread and back."""
+
+
+def _caller(admit: Admission) -> Caller:
+    return admit()
+
+
+Admitted = Annotated[Caller, Depends(_caller)]

@@ -1,0 +1,127 @@
+"""Puts the server together, and keeps its models fresh in the background."""
+
+import logging
+import threading
+import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from importlib import resources
+from typing import Any
+
+from fastapi import APIRouter, FastAPI, Response
+from fastapi.responses import RedirectResponse
+from fastapi_offline import FastAPIOffline
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+
+from askahead import __version__
+from askahead.database.connection import Database
+from askahead.database.keys import Keys
+from askahead.errors import Refusal
+from askahead.release.canary import settle
+from askahead.serving import shops
+from askahead.serving.access import Access, Admitted
+from askahead.serving.chat import chat_routes
+from askahead.serving.guards import Guard, Problem, explain_errors
+from askahead.serving.inference_protocol import inference_routes
+from askahead.serving.meters import Meters
+from askahead.serving.model import Model
+from askahead.serving.predictions import prediction_routes
+from askahead.task import Task
+
+_POLLS_BETWEEN_LOOKS = 10  # at a canary's figures
+_MOST_TIME_LOOKING = 0.05
+_STAFF_FILES = {
+    "": ("staff.html", "text/html"),
+    ".js": ("staff.js", "text/javascript"),
+    ".css": ("staff.css", "text/css"),
+}
+_STAFF_POLICY = "default-src 'self'; img-src data:; base-uri 'none'; form-action 'none'"
+_ERRORS: dict[int | str, dict[str, Any]] = {"4XX": {"model": Problem}, 503: {"model": Problem}}
+
+_logger = logging.getLogger("askahead")
+
+
+def create_app(
+    tasks: list[Task], *, on_loopback: bool, rate: float, poll_seconds: float
+) -> FastAPI:
+    """The first model that interprets turns also drives the chat."""
+    if len({task.spec.name for task in tasks}) < len(tasks):
+        raise Refusal("Two of the specs have the same `name`. Rename one.")
+    meters = Meters()
+    databases = {place: Database(place) for place in {task.spec.database for task in tasks}}
+    keys = [Keys(database) for database in databases.values()]
+    if not on_loopback and all(key.revoked for each in keys for key in each.listed()):
+        raise Refusal(
+            "Any address but loopback needs keys, and there is none. "
+            "Make one with `askahead keys add SPEC --shop SHOP`."
+        )
+    models = [Model(task, databases[task.spec.database], meters) for task in tasks]
+    for model in models:
+        model.follower.refresh()
+
+    @asynccontextmanager
+    async def following(_: FastAPI) -> AsyncIterator[None]:
+        stop = threading.Event()
+        for model in models:
+            threading.Thread(target=_follow, args=(model, poll_seconds, stop), daemon=True).start()
+        yield
+        stop.set()
+
+    app = FastAPIOffline(
+        title="askahead", version=__version__, redoc_url=None, lifespan=following, responses=_ERRORS
+    )
+    app.state.access = Access(keys, on_loopback, rate)
+    app.add_middleware(Guard, meters=meters)
+    explain_errors(app)
+    routers = [prediction_routes(models, meters), inference_routes(models), _metrics_route(meters)]
+    if chat := next((m for m in models if m.task.sources()[0].schema.of_turns), None):
+        app.state.knowledge_database = chat.log.database
+        routers += [chat_routes(chat), shops.overview_routes(chat), shops.router, _staff_routes()]
+    for router in routers:
+        app.include_router(router)
+    app.get("/", include_in_schema=False)(lambda: RedirectResponse("staff" if chat else "docs"))
+    return app
+
+
+def _follow(model: Model, poll_seconds: float, stop: threading.Event) -> None:
+    next_look, last_trouble = 0.0, ""
+    while not stop.wait(poll_seconds):
+        try:
+            model.follower.refresh()
+            lineup, now = model.follower.lineup, time.monotonic()
+            if lineup and lineup.canary and now >= next_look:
+                next_look = now + _POLLS_BETWEEN_LOOKS * poll_seconds
+                if move := settle(model.task, model.store, model.log):
+                    _logger.info(
+                        "%s: %s %s. %s", model.name, move.action, move.version, move.reason
+                    )
+                next_look += (time.monotonic() - now) / _MOST_TIME_LOOKING
+            last_trouble = ""
+        except Exception as error:  # the store may be back for the next poll
+            if last_trouble != (last_trouble := str(error)):
+                _logger.error("%s: %s", model.name, error)
+
+
+def _metrics_route(meters: Meters) -> APIRouter:
+    router = APIRouter(tags=["monitoring"])
+
+    @router.get(
+        "/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}}
+    )
+    def metrics(_: Admitted) -> Response:
+        return Response(generate_latest(meters.registry), media_type=CONTENT_TYPE_LATEST)
+
+    return router
+
+
+def _staff_routes() -> APIRouter:
+    router = APIRouter(include_in_schema=False)
+
+    def add(ending: str, name: str, kind: str) -> None:
+        content = resources.files(__package__).joinpath(name).read_bytes()
+        headers = {"Content-Security-Policy": _STAFF_POLICY}
+        router.get(f"/staff{ending}")(lambda: Response(content, media_type=kind, headers=headers))
+
+    for ending, file in _STAFF_FILES.items():
+        add(ending, *file)
+    return router

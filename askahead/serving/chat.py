@@ -1,0 +1,131 @@
+"""The chat: one intent model for all shops, and each shop's own answers (SAM-BERT, Figure 1)."""
+
+from dataclasses import replace
+from typing import Any, Literal
+
+from fastapi import APIRouter
+from pydantic import BaseModel
+
+from askahead.database.knowledge import Facts, Knowledge
+from askahead.intent_tree import UNK
+from askahead.online import MAX_TEXT, Body, Name, Reply, Scored, Served, Text
+from askahead.serving.access import Admitted
+from askahead.serving.answers import fill
+from askahead.serving.model import Model
+
+HANDOVER = "(handover)"
+"""A shop may give an answer under this name, which is then said when a person takes over."""
+
+_EXCHANGES_REMEMBERED = 499
+_SUGGESTIONS = 3
+_WORTH_SUGGESTING = 0.05
+
+
+class Message(Body):
+    shop_id: Name
+    conversation_id: Name
+    text: Text
+    product_id: Name | None = None
+    """The conversation remembers it, and `order_id`, until another is named."""
+    order_id: Name | None = None
+    user_id: Name | None = None
+    trial: bool = False
+    """Staff trying the bot. Nothing is learned from it, and it counts in no figure."""
+
+
+class Suggestion(Scored):
+    answer: str
+
+
+class ChatReply(BaseModel):
+    request_id: str
+    version: str
+    intent: str
+    score: float
+    action: Literal["answer", "suggest", "handover"]
+    answer: str | None
+    suggestions: list[Suggestion] = []
+    missing: list[str] = []
+    """The blanks of the intent's answer that the shop's knowledge could not fill."""
+
+
+def chat_routes(model: Model) -> APIRouter:
+    router = APIRouter(prefix="/v1", tags=["chat"])
+
+    @router.post("/chat")
+    def chat(message: Message, caller: Admitted) -> ChatReply:
+        """Interprets a turn in its conversation, and answers from the shop's knowledge base."""
+        shop_id = message.shop_id
+        caller.acting_for(shop_id)
+        earlier = model.log.conversation(shop_id, message.conversation_id, _EXCHANGES_REMEMBERED)
+        turn = {"role": "user", "text": message.text}
+        ids = message.model_dump(include={"user_id", "conversation_id"})
+        query = model.task.query_type.model_validate(ids | {"turns": [*_turns(earlier), turn]})
+        reply, served = model.consider(query, shop_id, live_only=message.trial)
+
+        about = _in_question(message, earlier)
+        said = _respond(reply, Knowledge(model.log.database, shop_id), about)
+        shown = [said.intent] if said.action == "answer" else [s.intent for s in said.suggestions]
+        entry: dict[str, Any] = {
+            "query": {"turns": [turn], "about": about},
+            "shown": shown,
+            "trial": message.trial,
+        }
+        model.log.add(replace(served, reply=said.answer or "", **entry))
+        return said
+
+    return router
+
+
+def _turns(exchanges: list[Served]) -> list[dict[str, Any]]:
+    return [
+        turn
+        for each in exchanges
+        for turn in (
+            *each.query["turns"],
+            *[{"role": "agent", "text": each.reply}] * bool(each.reply),
+        )
+    ]
+
+
+def _in_question(message: Message, earlier: list[Served]) -> dict[str, str]:
+    """A newly named order ends the talk of the product before it, which may not be in it."""
+    about = dict(earlier[-1].query["about"]) if earlier else {}
+    if message.order_id and message.order_id != about.get("order"):
+        about = {"order": message.order_id}
+    return about | ({"product": message.product_id} if message.product_id else {})
+
+
+def _facts(knowledge: Knowledge, about: dict[str, str]) -> dict[str, Facts]:
+    order = knowledge.item("order", about.get("order"))
+    product_id = about.get("product") or (order or {}).get("product_id")
+    product = knowledge.item("product", product_id)
+    found = {"product": (product_id, product), "order": (about.get("order"), order)}
+    return {
+        kind: {"id": id_} | facts
+        for kind, (id_, facts) in found.items()
+        if id_ and facts is not None
+    }
+
+
+def _respond(reply: Reply, knowledge: Knowledge, about: dict[str, str]) -> ChatReply:
+    best, *others = reply.intents
+    known = _facts(knowledge, about)
+    written = knowledge.answers([*(each.intent for each in reply.intents), HANDOVER])
+    filled = {intent: fill(text, known) for intent, text in written.items() if intent != UNK}
+    ready = {intent: text[:MAX_TEXT] for intent, (text, missing) in filled.items() if not missing}
+    head = {"request_id": reply.request_id, "version": reply.version, **best.model_dump()}
+    if best.intent in ready:
+        return ChatReply(**head, action="answer", answer=ready[best.intent])
+    suggestions = [
+        Suggestion(**each.model_dump(), answer=ready[each.intent])
+        for each in others
+        if each.intent in ready and each.score >= _WORTH_SUGGESTING
+    ]
+    return ChatReply(
+        **head,
+        action="suggest" if suggestions else "handover",
+        answer=None if suggestions else ready.get(HANDOVER),
+        suggestions=suggestions[:_SUGGESTIONS],
+        missing=filled.get(best.intent, ("", []))[1],
+    )

@@ -1,0 +1,182 @@
+"""The Open Inference Protocol (v2, REST), which KServe's and Triton's clients speak."""
+
+import json
+import math
+import struct
+from collections.abc import Callable, Iterator
+from typing import Annotated, Any, Literal
+
+from fastapi import APIRouter, Depends, Header, HTTPException, Path, Request
+from pydantic import BaseModel, Field, ValidationError
+
+from askahead import __version__
+from askahead.online import Query, Reply
+from askahead.serving.access import Admitted
+from askahead.serving.guards import describe
+from askahead.serving.model import Model
+
+MAX_ROWS = 256
+
+_OUTPUTS = {"intents": "BYTES", "scores": "FP32", "request_id": "BYTES", "version": "BYTES"}
+
+
+class Sizes(BaseModel):
+    binary_data_size: int | None = None
+
+
+class Input(BaseModel):
+    name: Literal["query", "text"]
+    shape: list[int] = Field(max_length=8)
+    datatype: Literal["BYTES"]
+    data: list[str] | list[list[str]] = []
+    parameters: Sizes | None = None
+
+
+class Wanted(BaseModel):
+    name: Literal["intents", "scores", "request_id", "version"]
+
+
+class Inference(BaseModel):
+    id: Annotated[str, Field(max_length=200)] | None = None
+    inputs: list[Input] = Field(min_length=1, max_length=1)
+    outputs: list[Wanted] | None = None
+
+
+_TENSOR = {
+    "name": {"enum": ["query", "text"]},
+    "shape": {"type": "array", "items": {"type": "integer"}},
+    "datatype": {"const": "BYTES"},
+    "data": {"type": "array", "items": {"type": "string"}},
+}
+_INPUTS = {
+    "type": "array",
+    "items": {"type": "object", "properties": _TENSOR, "required": [*_TENSOR]},
+}
+_SCHEMA = {"type": "object", "properties": {"inputs": _INPUTS}, "required": ["inputs"]}
+_BODY = {"requestBody": {"required": True, "content": {"application/json": {"schema": _SCHEMA}}}}
+
+
+async def _inference(
+    request: Request, inference_header_content_length: Annotated[int | None, Header(ge=0)] = None
+) -> Inference:
+    """Triton's client sends no content type, and by default puts its strings after the JSON."""
+    body = await request.body()
+    end = len(body) if inference_header_content_length is None else inference_header_content_length
+    try:
+        inference = Inference.model_validate_json(body[:end])
+        (tensor,) = inference.inputs
+        if tensor.parameters and tensor.parameters.binary_data_size is not None:
+            tensor.data = list(_strings(body[end:]))
+    except ValidationError as error:
+        raise HTTPException(400, describe(error.errors())) from error
+    except (struct.error, UnicodeDecodeError) as error:
+        raise HTTPException(400, "inputs.0: not UTF-8 strings, each after its length.") from error
+    return inference
+
+
+def _strings(packed: bytes) -> Iterator[str]:
+    at = 0
+    while at < len(packed):
+        (length,) = struct.unpack_from("<I", packed, at)
+        yield struct.unpack_from(f"{length}s", packed, at + 4)[0].decode()
+        at += 4 + length
+
+
+def inference_routes(models: list[Model]) -> APIRouter:
+    router = APIRouter(prefix="/v2", tags=["Open Inference Protocol"])
+    by_name = {model.name: model for model in models}
+
+    def find(name: Annotated[str, Path(examples=list(by_name))]) -> Model:
+        if name not in by_name:
+            raise HTTPException(404, "name: no such model is served.")
+        return by_name[name]
+
+    def at_version(model: Annotated[Model, Depends(find)], version: str) -> Model:
+        if version != model.lineup.live.version:
+            raise HTTPException(404, "version: only the live one can be named.")
+        return model
+
+    @router.get("")
+    def server() -> dict[str, Any]:
+        return {"name": "askahead", "version": __version__, "extensions": []}
+
+    @router.get("/health/live")
+    async def live() -> dict[str, bool]:
+        return {"live": True}
+
+    @router.get("/health/ready")
+    async def ready() -> dict[str, bool]:
+        return {"ready": all(model.lineup for model in models)}
+
+    _add_model_routes(router, "/models/{name}", find, pinned=False)
+    _add_model_routes(router, "/models/{name}/versions/{version}", at_version, pinned=True)
+    return router
+
+
+def _add_model_routes(
+    router: APIRouter, path: str, find: Callable[..., Model], pinned: bool
+) -> None:
+    @router.get(path)
+    def metadata(model: Annotated[Model, Depends(find)], _: Admitted) -> dict[str, Any]:
+        shapes = {name: [-1, -1] if name in ("intents", "scores") else [-1] for name in _OUTPUTS}
+        return {
+            "name": model.name,
+            "versions": [model.lineup.live.version],
+            "platform": "onnx_onnxv1",
+            "inputs": [{"name": "query", "datatype": "BYTES", "shape": [-1]}],
+            "outputs": [
+                {"name": n, "datatype": t, "shape": shapes[n]} for n, t in _OUTPUTS.items()
+            ],
+        }
+
+    @router.get(f"{path}/ready")
+    def ready(model: Annotated[Model, Depends(find)]) -> dict[str, Any]:
+        return {"name": model.name, "ready": bool(model.lineup)}
+
+    @router.post(f"{path}/infer", openapi_extra=_BODY)
+    def infer(
+        caller: Admitted,
+        model: Annotated[Model, Depends(find)],
+        inference: Annotated[Inference, Depends(_inference)],
+    ) -> dict[str, Any]:
+        """Each string of `query` is a body of the model's /v1 route. `text` is one lone turn."""
+        queries = _queries(model, inference.inputs[0])
+        shops = [caller.acting_for(query.shop_id) for query in queries]
+        replies = [
+            model.answer(*each, live_only=pinned) for each in zip(queries, shops, strict=True)
+        ]
+        wanted: list[str] = [each.name for each in inference.outputs or ()] or list(_OUTPUTS)
+        versions = {reply.version for reply in replies}
+        return {
+            "model_name": model.name,
+            **({"model_version": versions.pop()} if len(versions) == 1 else {}),
+            "id": inference.id or replies[0].request_id,
+            "outputs": [_output(name, replies) for name in wanted],
+        }
+
+
+def _queries(model: Model, tensor: Input) -> list[Query]:
+    rows = [row for each in tensor.data for row in ([each] if isinstance(each, str) else each)]
+    if not 0 < len(rows) <= MAX_ROWS or len(rows) != math.prod(tensor.shape):
+        raise HTTPException(
+            400, f"inputs.0.data: give 1 to {MAX_ROWS} strings, as many as `shape` says."
+        )
+    if tensor.name == "text":
+        rows = [json.dumps({"turns": [{"text": row}]}) for row in rows]
+    queries = []
+    for at, row in enumerate(rows):
+        try:
+            queries.append(model.task.query_type.model_validate_json(row))
+        except ValidationError as error:
+            raise HTTPException(400, f"inputs.0.data.{at}: {describe(error.errors())}") from error
+    if len({query.top_k for query in queries}) > 1:
+        raise HTTPException(400, "top_k: it must be the same in every query.")
+    return queries
+
+
+def _output(name: str, replies: list[Reply]) -> dict[str, Any]:
+    shape, data = [len(replies)], [getattr(reply, name, None) for reply in replies]
+    if name in ("intents", "scores"):
+        shape.append(min(len(reply.intents) for reply in replies))  # two arms may differ
+        data = [getattr(each, name[:-1]) for reply in replies for each in reply.intents[: shape[1]]]
+    return {"name": name, "datatype": _OUTPUTS[name], "shape": shape, "data": data}

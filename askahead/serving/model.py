@@ -1,0 +1,76 @@
+"""One spec's model in the server: it answers queries, and logs what it showed."""
+
+import logging
+import time
+import uuid
+from zoneinfo import ZoneInfo
+
+from fastapi import HTTPException
+
+from askahead.database.connection import Database, DatabaseTrouble
+from askahead.database.log import Log
+from askahead.online import Query, Reply, Scored, Served
+from askahead.release.metrics import top_intents
+from askahead.release.store import Store
+from askahead.serving.following import Follower, Lineup
+from askahead.serving.meters import Meters
+from askahead.task import Task
+
+_logger = logging.getLogger("askahead")
+
+
+class Model:
+    def __init__(self, task: Task, database: Database, meters: Meters) -> None:
+        self.task, self.name, self.store = task, task.spec.name, Store(task.spec)
+        self.follower, self.log = Follower(task, self.store, meters), Log(database, self.name)
+        self._meters, self._zone = meters, ZoneInfo(task.spec.timezone)
+
+    @property
+    def lineup(self) -> Lineup:
+        if lineup := self.follower.lineup:
+            return lineup
+        raise HTTPException(
+            503, f"No version of {self.name} is live. Train one with `askahead run`."
+        )
+
+    def answer(self, query: Query, shop_id: str | None, *, live_only: bool = False) -> Reply:
+        reply, served = self.consider(query, shop_id, live_only=live_only)
+        try:
+            self.log.add(served)
+        except DatabaseTrouble as error:  # the user gets an answer all the same
+            self._meters.unlogged.labels(self.name).inc()
+            _logger.error("%s", error)
+        return reply
+
+    def consider(
+        self, query: Query, shop_id: str | None, *, live_only: bool
+    ) -> tuple[Reply, Served]:
+        """The reply, and the entry for the log, which is not written yet."""
+        who = query.user_id or query.conversation_id
+        subject = f"{shop_id or ''}/{who}" if who else None
+        loaded, experiment = self.lineup.serving(None if live_only else subject)
+        responder, asked = loaded.responder, query.time(self._zone)
+        scores = responder.scores(query, asked)
+        best = top_intents(scores[None], query.top_k)[0].tolist()
+        names = [responder.intents[at] for at in best]
+        reply = self.task.reply_type(
+            request_id=uuid.uuid4().hex,
+            version=loaded.version,
+            intents=[
+                Scored(intent=n, score=s) for n, s in zip(names, scores[best].tolist(), strict=True)
+            ],
+            **responder.details(query, asked, best),
+        )
+        self._meters.answers.labels(self.name, loaded.version).inc()
+        return reply, Served(
+            request_id=reply.request_id,
+            version=loaded.version,
+            time=min(asked, time.time_ns() // 1000),  # a wrong clock must not date the next model
+            query=query.model_dump(mode="json", exclude_defaults=True),
+            answer=names[0],
+            shown=names,
+            shop_id=shop_id,
+            subject=subject,
+            conversation_id=query.conversation_id,
+            experiment=experiment,
+        )

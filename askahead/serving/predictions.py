@@ -1,0 +1,61 @@
+"""The routes of the models themselves, and feedback on what they answered."""
+
+from typing import Literal, Self
+
+from fastapi import APIRouter, HTTPException, Response
+from pydantic import BaseModel, model_validator
+
+from askahead.online import Body, Name
+from askahead.serving.access import Admission, Admitted
+from askahead.serving.meters import Meters
+from askahead.serving.model import Model
+
+
+class Feedback(Body):
+    request_id: Name
+    intent: Name | None = None
+    """What the user clicked or meant."""
+    satisfied: bool | None = None
+    source: Literal["click", "user", "agent", "review"] | None = None
+    """Who gave the intent. By default `click` if it was shown, and `user` if not. Only labels
+    from an `agent` or a `review` may judge a candidate."""
+
+    @model_validator(mode="after")
+    def _says_something(self) -> Self:
+        if self.intent is None and self.satisfied is None:
+            raise ValueError("give intent, satisfied or both")
+        return self
+
+
+class Acknowledged(BaseModel):
+    request_id: str
+
+
+def prediction_routes(models: list[Model], meters: Meters) -> APIRouter:
+    router = APIRouter(prefix="/v1", tags=["models"])
+    for model in models:
+        _add_route(router, model)
+
+    @router.post("/feedback")
+    def feedback(given: Feedback, caller: Admitted) -> Acknowledged:
+        """It is on disk before it is acknowledged, and counts once however often it is sent."""
+        for model in models:
+            served = model.log.find(given.request_id)
+            if served and caller.shop_id in (None, served.shop_id):
+                model.log.add_feedback(served, given.intent, given.source, given.satisfied)
+                meters.feedback.labels(model.name, served.version).inc()
+                return Acknowledged(request_id=served.request_id)
+        raise HTTPException(404, "request_id: no request has this id.")
+
+    return router
+
+
+def _add_route(router: APIRouter, model: Model) -> None:
+    task = model.task
+
+    def answer(query: task.query_type, admit: Admission) -> Response:  # type: ignore[name-defined]
+        reply = model.answer(query, admit().acting_for(query.shop_id))
+        return Response(reply.model_dump_json(exclude_none=True), media_type="application/json")
+
+    path = f"/models/{model.name}/{task.spec.task}"
+    router.post(path, name=task.spec.task, response_model=task.reply_type)(answer)

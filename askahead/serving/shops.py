@@ -1,0 +1,189 @@
+"""The routes by which a shop's staff keep its knowledge bases."""
+
+import time
+from enum import StrEnum
+from typing import Annotated, Any, TypeVar
+
+from fastapi import APIRouter, Depends, HTTPException, Path, Query, Request, Response
+from pydantic import BaseModel, Field, TypeAdapter, ValidationError
+
+from askahead.data.moments import DAY
+from askahead.data.schema import column_key
+from askahead.database.knowledge import Facts, ItemKind, Knowledge
+from askahead.errors import Refusal
+from askahead.intent_tree import UNK
+from askahead.online import Body, Name, Text
+from askahead.serving import sheets
+from askahead.serving.access import Admitted
+from askahead.serving.guards import describe
+from askahead.serving.model import Model
+
+_DAYS_COUNTED = 30
+_CSV = {"text/csv": {"schema": {"type": "string"}}}
+_SENDS_CSV: dict[str, Any] = {"response_class": Response, "responses": {200: {"content": _CSV}}}
+_TAKES_CSV: dict[str, Any] = {"openapi_extra": {"requestBody": {"required": True, "content": _CSV}}}
+
+T = TypeVar("T")
+Written = Annotated[Text, Field(min_length=1)]
+GivenFacts = Annotated[dict[Name, Text], Field(max_length=sheets.MAX_COLUMNS - 1)]
+
+
+class Catalogue(StrEnum):
+    PRODUCTS = "products"
+    ORDERS = "orders"
+
+    @property
+    def kind(self) -> ItemKind:
+        return "product" if self is Catalogue.PRODUCTS else "order"
+
+
+class Answer(Body):
+    answer: Written
+    """Blanks such as {product.price} and {order.status} are filled in."""
+
+
+class Item(Body):
+    facts: GivenFacts
+
+
+class Imported(BaseModel):
+    rows: int
+
+
+class Unanswered(BaseModel):
+    intent: str
+    turns: int
+
+
+class Overview(BaseModel):
+    shop_id: str | None
+    """The key's shop, or null if it may act for every shop."""
+    intents: list[str]
+
+
+def _knowledge(request: Request, shop_id: Annotated[Name, Path()], caller: Admitted) -> Knowledge:
+    caller.acting_for(shop_id)
+    return Knowledge(request.app.state.knowledge_database, shop_id)
+
+
+async def _body(request: Request) -> bytes:
+    return await request.body()
+
+
+Shop = Annotated[Knowledge, Depends(_knowledge)]
+File = Annotated[bytes, Depends(_body)]
+router = APIRouter(prefix="/v1/shops/{shop_id}", tags=["knowledge bases"])
+
+
+@router.get("/answers")
+def answers(shop: Shop) -> dict[str, str]:
+    return shop.answers()
+
+
+@router.put("/answers/{intent:path}", status_code=204)
+def put_answer(shop: Shop, intent: Name, given: Answer) -> None:
+    shop.put_answers({intent: given.answer})
+
+
+@router.delete("/answers/{intent:path}", status_code=204)
+def delete_answer(shop: Shop, intent: Name) -> None:
+    if not shop.delete_answer(intent):
+        raise HTTPException(404, "intent: it has no answer.")
+
+
+@router.get("/answers.csv", **_SENDS_CSV)
+def export_answers(shop: Shop) -> Response:
+    return _download([("intent", "answer"), *shop.answers().items()])
+
+
+@router.post("/answers.csv", **_TAKES_CSV)
+def import_answers(shop: Shop, file: File) -> Imported:
+    """Adds and replaces, and never removes. Rows with no answer yet are passed over."""
+    rows = _read(file, ["intent"])
+    texts = {intent: cells["answer"] for intent, cells in rows.items() if "answer" in cells}
+    if not texts:
+        raise HTTPException(422, "body: No row has anything in a column named 'answer'.")
+    shop.put_answers(_checked(texts, TypeAdapter(dict[Name, Written])))
+    return Imported(rows=len(texts))
+
+
+@router.get("/{catalogue}.csv", **_SENDS_CSV)
+def export_items(shop: Shop, catalogue: Catalogue) -> Response:
+    items = shop.items(catalogue.kind)
+    names = list(dict.fromkeys(name for facts in items.values() for name in facts))
+    rows = ([id_, *(facts.get(name, "") for name in names)] for id_, facts in items.items())
+    return _download([[f"{catalogue.kind}_id", *names], *rows])
+
+
+@router.post("/{catalogue}.csv", **_TAKES_CSV)
+def import_items(shop: Shop, catalogue: Catalogue, file: File) -> Imported:
+    """A row replaces all that was known of its id. Other ids are left as they are."""
+    rows = _read(file, [f"{catalogue.kind}_id", "id", "sku"])
+    if not rows:
+        raise HTTPException(422, "body: The file has a header but no rows.")
+    shop.put_items(catalogue.kind, _checked(rows, TypeAdapter(dict[Name, GivenFacts])))
+    return Imported(rows=len(rows))
+
+
+@router.get("/{catalogue}")
+def items(
+    shop: Shop,
+    catalogue: Catalogue,
+    containing: Annotated[Text, Query(description="A part of the id.")] = "",
+    limit: Annotated[int, Query(ge=1, le=1_000)] = 100,
+) -> dict[str, Facts]:
+    return shop.items(catalogue.kind, containing, limit)
+
+
+@router.put("/{catalogue}/{item_id:path}", status_code=204)
+def put_item(shop: Shop, catalogue: Catalogue, item_id: Name, given: Item) -> None:
+    facts = {column_key(name): value for name, value in given.facts.items()}
+    if len(facts) < len(given.facts) or {"", f"{catalogue.kind}_id"} & {*facts}:
+        raise HTTPException(422, "facts: each needs a name of its own, other than the id's.")
+    shop.put_items(catalogue.kind, {item_id: facts})
+
+
+@router.delete("/{catalogue}/{item_id:path}", status_code=204)
+def delete_item(shop: Shop, catalogue: Catalogue, item_id: Name) -> None:
+    if not shop.delete_item(catalogue.kind, item_id):
+        raise HTTPException(404, "item_id: the shop has none such.")
+
+
+def overview_routes(model: Model) -> APIRouter:
+    routes = APIRouter(prefix="/v1", tags=["knowledge bases"])
+
+    @routes.get("/overview")
+    def overview(caller: Admitted) -> Overview:
+        lineup = model.follower.lineup
+        known = lineup.live.responder.intents if lineup else []
+        return Overview(shop_id=caller.shop_id, intents=[name for name in known if name != UNK])
+
+    @routes.get("/shops/{shop_id}/unanswered")
+    def unanswered(shop: Shop) -> list[Unanswered]:
+        """What the shop's users asked in the last 30 days and it has no answer to, most first."""
+        counts = model.log.intent_counts(shop.shop_id, time.time_ns() // 1000 - _DAYS_COUNTED * DAY)
+        names = sorted(
+            counts.keys() - {UNK, *shop.answers()}, key=lambda name: (-counts[name], name)
+        )
+        return [Unanswered(intent=name, turns=counts[name]) for name in names]
+
+    return routes
+
+
+def _read(file: bytes, id_names: list[str]) -> dict[str, Facts]:
+    try:
+        return sheets.read_sheet(file, id_names)
+    except Refusal as error:
+        raise HTTPException(422, f"body: {error}") from error
+
+
+def _checked(rows: T, kind: TypeAdapter[T]) -> T:
+    try:
+        return kind.validate_python(rows)
+    except ValidationError as error:
+        raise HTTPException(422, f"body: In the row for {describe(error.errors())}") from error
+
+
+def _download(rows: list[Any]) -> Response:
+    headers = {"Content-Disposition": "attachment"}
+    return Response(sheets.write_sheet(rows), media_type="text/csv", headers=headers)
