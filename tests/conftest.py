@@ -1,15 +1,21 @@
 import os
+import re
 import shutil
 import uuid
+from contextlib import ExitStack
 
 os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")  # the tests run side by side
 
 import boto3
+import psycopg
 import pytest
 from hypothesis import settings
 from moto.server import ThreadedMotoServer
+from playwright.sync_api import sync_playwright
 
 from tests.chat_bot import ChatBot
+from tests.postgres import postgres_server
+from tests.server import served
 from tests.shop import Shop
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
@@ -52,6 +58,58 @@ def _first_chat_night(tmp_path_factory):
 def live_bot(_first_chat_night, tmp_path):
     """A week of chats, and the model of day 6 live."""
     return ChatBot(shutil.copytree(_first_chat_night.folder, tmp_path / "bot"))
+
+
+@pytest.fixture
+def serve():
+    """Starts the real server in this process, on loopback, and gives a client of it."""
+    with ExitStack() as servers:
+        yield lambda *shops, **options: servers.enter_context(served(*shops, **options))
+
+
+@pytest.fixture(scope="session")
+def _postgres():
+    with postgres_server() as url:
+        yield url
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def database(request, tmp_path):
+    """Where an empty database is."""
+    if request.param == "sqlite":
+        return str(tmp_path / "100% my.db")
+    server, name = request.getfixturevalue("_postgres"), f"test_{uuid.uuid4().hex}"
+    with psycopg.connect(f"{server}/postgres", autocommit=True) as connection:
+        connection.execute(f"CREATE DATABASE {name}")
+    return f"{server}/{name}"
+
+
+@pytest.fixture
+def page():
+    """Fails the test on a script error, a stray dialog, or a request that leaves this machine."""
+    if not (chromium := shutil.which("chromium") or shutil.which("google-chrome")):
+        pytest.skip("Chromium is not installed")
+    trouble = []
+
+    def only_ours(route):
+        if route.request.url.startswith(("http://127.0.0.1:", "http://localhost:")):
+            return route.continue_()
+        trouble.append(route.request.url)
+        return route.abort()
+
+    def answer(dialog):
+        if dialog.type != "confirm":
+            trouble.append(dialog.message)
+        dialog.accept()
+
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=chromium).new_page()
+        page.route(re.compile("^https?:"), only_ours)
+        page.on("pageerror", lambda error: trouble.append(error))
+        page.on("dialog", answer)
+        page.on("requestfailed", lambda r: r.url.startswith("file:") and trouble.append(r.url))
+        yield page
+    assert trouble == []
 
 
 @pytest.fixture(scope="session")

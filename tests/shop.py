@@ -10,6 +10,7 @@ from types import SimpleNamespace
 
 import pandas as pd
 import yaml
+
 from askahead.components.build_features import build_features
 from askahead.components.cluster_intents import cluster_intents
 from askahead.components.deploy import deploy
@@ -19,9 +20,9 @@ from askahead.components.gate import gate
 from askahead.components.ingest import ingest
 from askahead.components.pretrain import pretrain
 from askahead.components.report import report
+from askahead.components.settle_canary import settle_canary
 from askahead.components.train import train
 from askahead.components.validate import validate
-
 from askahead.demo.bot import Bot
 from askahead.errors import AskaheadError
 from askahead.night.launch import open_night
@@ -91,7 +92,15 @@ class Shop:
         `before` maps a component's name to something that happens just before it runs.
         """
         night = open_night(self.task.spec, self.store, day(number), force)
-        steps = [ingest, validate, detect_drift, build_features, pretrain, cluster_intents]
+        steps = [
+            settle_canary,
+            ingest,
+            validate,
+            detect_drift,
+            build_features,
+            pretrain,
+            cluster_intents,
+        ]
         with tempfile.TemporaryDirectory() as folder, suppress(AskaheadError):
             for step in [*steps, train, evaluate, gate, deploy]:
                 (before or {}).get(step.python_func.__name__, lambda _: None)(Path(folder))

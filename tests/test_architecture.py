@@ -8,11 +8,11 @@ import zipfile
 from pathlib import Path
 
 import pytest
-from askahead.components.gate import gate
-from askahead.pipelines.nightly import nightly
 from kfp.local import subprocess_task_handler
 
+from askahead.components.gate import gate
 from askahead.night.kfp_driver import with_our_python
+from askahead.pipelines.nightly import nightly
 
 ROOT = Path(__file__).parents[1]
 ORCHESTRATION = {"kfp", "evidently", "great_expectations"}
@@ -24,6 +24,10 @@ ORCHESTRATION = {"kfp", "evidently", "great_expectations"}
         ("askahead.cli.app", ORCHESTRATION | {"torch", "duckdb", "pandas", "boto3"}),
         ("askahead.prediction, askahead.suggest.scorers", ORCHESTRATION | {"torch"}),
         ("askahead.interpret.command, askahead.interpret.scorers", ORCHESTRATION | {"torch"}),
+        (
+            "askahead.serving.app, askahead.suggest.responder, askahead.interpret.responder",
+            ORCHESTRATION | {"torch", "duckdb", "sklearn"},
+        ),
         ("askahead.suggest.train, askahead.interpret.train", ORCHESTRATION | {"duckdb"}),
     ],
 )

@@ -1,31 +1,10 @@
 """The report in a real browser."""
 
-import shutil
 from pathlib import Path
-
-import pytest
-from playwright.sync_api import sync_playwright
 
 from askahead.night.runs import REPORT_FILE, Runs
 
-CHROMIUM = shutil.which("chromium") or shutil.which("google-chrome")
 MARKUP = "</script><img src=x onerror=alert(1)><b>{{7*7}}</b>![x](x.png)"
-
-pytestmark = pytest.mark.skipif(not CHROMIUM, reason="Chromium is not installed")
-
-
-@pytest.fixture
-def page():
-    """Fails the test on a script error, a dialog or a request for anything but a page."""
-    trouble = []
-    with sync_playwright() as playwright:
-        context = playwright.chromium.launch(executable_path=CHROMIUM).new_context(offline=True)
-        page = context.new_page()
-        page.on("pageerror", lambda error: trouble.append(error))
-        page.on("dialog", lambda dialog: (trouble.append(dialog), dialog.dismiss()))
-        page.on("request", lambda r: r.resource_type == "document" or trouble.append(r.url))
-        yield page
-    assert trouble == []
 
 
 def test_the_page_tells_what_drifted_why_it_retrained_and_each_check(live_shop, page):

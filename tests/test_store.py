@@ -3,7 +3,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from askahead.errors import AskaheadError, Refusal
-from askahead.release.store import Manifest, Move, Store
+from askahead.release.pointer import Move, Pointer
+from askahead.release.store import Manifest, Store
 from askahead.tasks import task_from
 from tests.shop import day
 
@@ -56,7 +57,12 @@ def test_a_garbled_pointer_is_an_error_and_not_an_empty_store(store):
 
 def test_the_pointer_moves_only_from_where_it_stands_and_logs_each_move(store):
     moves = [move("v1", None), move("v2", None), move("v3", "v1")]
-    assert [store.move_pointer(each) for each in moves] == [True, False, True]
+    seen = [Pointer(), Pointer(), Pointer().after(moves[0])]
+    assert [store.move_pointer(*each) for each in zip(moves, seen, strict=True)] == [
+        True,
+        False,
+        True,
+    ]
     assert (store.pointer().version, store.pointer().audit) == ("v3", [moves[0], moves[2]])
 
 
@@ -72,10 +78,12 @@ def test_a_write_between_the_read_and_the_swap_is_not_lost(store):
 @pytest.mark.parametrize("previous", [None, "v1"])
 def test_of_twelve_racing_moves_one_wins(store, spec, previous):
     if previous:
-        store.move_pointer(move(previous, None))
-    racers = [Store(spec) for _ in range(12)]
+        store.move_pointer(move(previous, None), Pointer())
+    racers, seen = [Store(spec) for _ in range(12)], store.pointer()
     with ThreadPoolExecutor(12) as pool:
-        won = list(pool.map(lambda n: racers[n].move_pointer(move(f"w{n}", previous)), range(12)))
+        won = list(
+            pool.map(lambda n: racers[n].move_pointer(move(f"w{n}", previous), seen), range(12))
+        )
     assert sum(won) == 1
     assert store.pointer().version == store.pointer().audit[-1].version == f"w{won.index(True)}"
 
@@ -87,5 +95,5 @@ def test_a_store_from_a_newer_release_is_refused(store, spec):
 
 
 def test_models_with_other_names_share_a_store_without_meeting(store, spec):
-    store.move_pointer(move("v1", None))
+    store.move_pointer(move("v1", None), Pointer())
     assert Store(spec.model_copy(update={"name": "y"})).live() is None

@@ -1,0 +1,206 @@
+"""From what the server showed to the next night's rows, and from there to a release."""
+
+import datetime as dt
+import signal
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pandas as pd
+import pytest
+import sqlalchemy as sa
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+
+from askahead.data.ingest import ingest
+from askahead.data.split import Split
+from askahead.database.connection import Database
+from askahead.database.tables import metadata
+from askahead.errors import Refusal
+from askahead.interpret.conversations import Turn
+from askahead.interpret.tables import chats_around
+from askahead.suggest.history import history_before
+from tests.server import eventually, post, query_for, records, serving_process
+from tests.shop import day
+
+SUGGEST, INTERPRET, FEEDBACK = "/v1/models/shop/suggest", "/v1/models/bot/interpret", "/v1/feedback"
+WALLET = {"wallet": "account_status"}  # which the live model shows now and then
+
+
+def served_rows(shop, date=None):
+    snapshot = ingest(shop.task, date, shop.folder / "snapshot")
+    return snapshot, np.flatnonzero(snapshot.examples.column("place").to_numpy() >= 2**62)
+
+
+def test_acknowledged_feedback_survives_a_kill_and_is_trained_on_once(live_shop, database):
+    live_shop.configure(serving={"database": database}).log_days([7])
+    with serving_process(live_shop) as (process, client):
+        query = {"timestamp": f"{day(7)}T00:30:00", "features": {"tier": "plus"}}
+        ids = [post(client, SUGGEST, **query)["request_id"] for _ in range(30)]
+        for request_id in ids[:20] * 2:
+            post(client, FEEDBACK, request_id=request_id, intent="brand_new")
+        process.send_signal(signal.SIGKILL)
+    learned = []
+
+    def look(artifacts):
+        split, rows = (
+            Split.load(artifacts / "split"),
+            pd.read_parquet(artifacts / "snapshot/requests.parquet"),
+        )
+        learned.extend(
+            rows.iloc[np.r_[split.train, split.dev]].query("intent == 'brand_new'")["request_id"]
+        )
+
+    live_shop.night(7, force=True, before={"train": look})
+    assert sorted(learned) == sorted(ids[:20])
+
+
+def test_a_request_becomes_a_row_with_its_features_trace_and_label_source(live_shop, serve):
+    client = serve(live_shop)
+    features = {
+        "tier": "plus",
+        "Intent": "leak",
+        "price": "1,234",
+        "tags": ["a", 2],
+        "n": 3.0,
+        "none": None,
+    }
+    query = {"timestamp": f"{day(7)}T09:00:00", "user_id": "user-1", "features": features}
+    replies = [post(client, SUGGEST, **query, events=["a", "b"]) for _ in range(5)]
+    shown = replies[0]["intents"][0]["intent"]
+    for at, feedback in [
+        (0, {"intent": shown}),
+        (1, {"intent": "typed"}),
+        (2, {"intent": "checked", "source": "agent"}),
+        (2, {"intent": shown}),
+        (3, {"satisfied": False}),
+    ]:
+        post(client, FEEDBACK, request_id=replies[at]["request_id"], **feedback)
+    live_shop.log_days(
+        [7], rows=1, edit=lambda rows: rows.assign(request_id=replies[4]["request_id"])
+    )
+
+    snapshot, rows = served_rows(live_shop, day(7))
+    found = pd.read_parquet(snapshot.examples.path).iloc[rows].sort_values("place").fillna("")
+    assert found[["intent", "label_source"]].to_numpy().tolist() == [
+        [shown, "click"],
+        ["typed", "user"],
+        ["checked", "agent"],
+        ["", ""],
+    ]
+    cells = found.filter(like="feature:").iloc[0]
+    assert cells[cells != ""].rename(lambda name: name[8:]).to_dict() == {
+        "tier": "plus",
+        "price": "1,234",
+        "tags": '["a",2]',
+        "n": "3",
+    }
+    trace = history_before(
+        snapshot.examples, found.index[:1].to_numpy(), snapshot.tables["events"], "event"
+    )
+    assert trace.items[slice(*trace.spans[0])].tolist() == ["a", "b"]
+    assert not len(served_rows(live_shop.configure(serving={"learn": False}), day(7))[1])
+
+
+def test_chats_become_conversations_with_each_turn_once(live_bot, serve, database):
+    client = serve(live_bot.configure(serving={"database": database}))
+    client.put("/v1/shops/a/answers/cancel_order", json={"answer": "Done."})
+    for shop_id, text, trial in [
+        ("a", "cancel my mug", False),
+        ("b", "hi", False),
+        ("a", "too", False),
+        ("c", "x", True),
+    ]:
+        reply = post(
+            client, "/v1/chat", shop_id=shop_id, conversation_id="1", text=text, trial=trial
+        )
+        if text == "cancel my mug":
+            post(client, FEEDBACK, request_id=reply["request_id"], intent="cancel_order")
+            client.delete("/v1/shops/a/answers/cancel_order")
+    turns = [{"text": "price?"}, {"role": "agent", "text": "29"}, {"text": "and blue?"}]
+    post(client, INTERPRET, turns=turns[:1])
+    post(
+        client,
+        FEEDBACK,
+        request_id=post(client, INTERPRET, turns=turns)["request_id"],
+        intent="price",
+    )
+
+    snapshot, rows = served_rows(live_bot, dt.datetime.now(dt.UTC).date())
+    assert sorted(
+        chats_around(snapshot.examples, rows).conversations, key=lambda chat: chat[0].text
+    ) == [
+        [Turn("cancel my mug", True, "cancel_order"), Turn("Done.", False), Turn("too")],
+        [Turn("hi")],
+        [Turn("price?"), Turn("29", False), Turn("and blue?", True, "price")],
+    ]
+
+
+def live_through(shop, client, number, rows, source=None):
+    """Users click their intent if it is shown, and otherwise leave; or an agent labels them all."""
+    requests, _ = shop._bot.day(day(number), rows, WALLET)
+    for row in records(requests):
+        reply = post(client, SUGGEST, **query_for(row), top_k=3)
+        if source or row["intent"] in [each["intent"] for each in reply["intents"]]:
+            post(
+                client,
+                FEEDBACK,
+                request_id=reply["request_id"],
+                intent=row["intent"],
+                source=source,
+            )
+
+
+def test_with_labels_from_clicks_alone_a_better_model_still_goes_live(live_shop, serve):
+    client, first = (
+        serve(live_shop.configure(release={"canary_share": 0.5}, training={"window_days": 1})),
+        live_shop.store.live().version,
+    )
+    live_through(live_shop, client, 7, 1_500)
+    record = live_shop.night(7)
+    assert (record.outcome, record.decision.needs_canary, record.live_version) == (
+        "pending",
+        True,
+        first,
+    )
+    assert "only clicks could judge it" in record.explanation
+    assert "live" not in record.evaluation.metrics
+    eventually(lambda: len({post(client, SUGGEST, user_id=n)["version"] for n in range(20)}) == 2)
+    for number in range(8, 20):
+        if live_shop.store.pointer().canary:
+            live_through(live_shop, client, number, 300)
+    move = live_shop.store.pointer().audit[-1]
+    assert (move.action, move.version, move.by) == ("promote", record.candidate_version, "canary")
+    assert move.reason.startswith("Clearly better in click-through")
+
+
+def test_where_agents_label_enough_only_their_labels_judge(live_shop, serve):
+    client, sources = serve(live_shop), set()
+    live_through(live_shop, client, 7, 250, source="agent")
+    live_through(live_shop, client, 7, 150)
+
+    def look(artifacts):
+        rows = pd.read_parquet(artifacts / "snapshot/requests.parquet")
+        sources.update(rows["label_source"].iloc[Split.load(artifacts / "split").holdout])
+
+    record = live_shop.night(7, before={"train": look})
+    assert (record.outcome, sources) == ("promoted", {"agent"})
+
+
+def test_a_spec_can_say_that_its_own_labels_are_clicks(live_shop):
+    live_shop.configure(gate={"own_labels": "clicks"}).log_days([7, 8, 9, 10], WALLET)
+    record = live_shop.night(7)
+    assert (record.outcome, live_shop.store.pointer().canary.version) == (
+        "pending",
+        record.candidate_version,
+    )
+    assert live_shop.night(10).decision.rule == "canary_running"
+
+
+def test_the_migrations_make_the_tables_however_many_start_at_once(database):
+    with ThreadPoolExecutor(4) as pool:
+        opened, *_ = pool.map(Database, [database] * 4)
+    with opened.transaction() as connection:
+        assert compare_metadata(MigrationContext.configure(connection), metadata) == []
+        connection.execute(sa.text("UPDATE alembic_version SET version_num = '999'"))
+    with pytest.raises(Refusal, match="from a later askahead"):
+        Database(database)
