@@ -14,6 +14,9 @@ if TYPE_CHECKING:
 FLATTERING_SOURCES = ("click", "user")
 """Labels whose very existence depends on what the live model showed."""
 
+CLIENTS_ID = "id_at_the_client"
+"""A column of served rows: the id under which the client's own log would have the row."""
+
 MAX_TEXT = 20_000
 MAX_TOP_K = 100
 

@@ -1,6 +1,6 @@
 """What a task must provide. The DAG, the gate, the store and the report know no more of it."""
 
-from collections.abc import Container, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
@@ -99,10 +99,8 @@ class Task(Protocol):
 
     def load_responder(self, bundle: Path) -> "Responder": ...
 
-    def served_tables(
-        self, traffic: "Iterable[Served]", own_ids: Container[str]
-    ) -> "dict[str, pa.Table]":
-        """The server's log as rows of the task's tables, but for the ids that those have."""
+    def served_tables(self, traffic: "Iterable[Served]") -> "dict[str, pa.Table]":
+        """The server's log as rows of the task's tables."""
 
     def baselines(self, snapshot: "Snapshot", train: "Rows") -> Mapping[str, Scorer]:
         """Simple rivals to show beside popularity."""

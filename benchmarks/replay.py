@@ -19,7 +19,7 @@ from benchmarks.drift_step import baseline_of, drifted, evidently_defaults
 
 def as_of(whole: Snapshot, date: dt.date) -> Snapshot:
     """Every window ends at the snapshot's date, so one ingest serves all nights."""
-    whole.info.date, whole.info.rows_by_day = date, {date: 1}
+    whole.info.date = whole.info.last_day = date
     return whole
 
 

@@ -1,6 +1,5 @@
-from kfp.dsl import Artifact, Dataset, Input, Model, Output
-
 from askahead.components.base import component
+from kfp.dsl import Artifact, Dataset, Input, Model, Output
 
 
 @component

@@ -1,7 +1,5 @@
 """One night: ingest, validate, detect drift and, only if that calls for it, retrain."""
 
-from kfp import dsl
-
 from askahead.components.build_features import build_features
 from askahead.components.cluster_intents import cluster_intents
 from askahead.components.deploy import deploy
@@ -14,6 +12,7 @@ from askahead.components.report import report
 from askahead.components.settle_canary import settle_canary
 from askahead.components.train import train
 from askahead.components.validate import validate
+from kfp import dsl
 
 
 @dsl.pipeline(name="askahead-nightly")

@@ -10,7 +10,6 @@ from types import SimpleNamespace
 
 import pandas as pd
 import yaml
-
 from askahead.components.build_features import build_features
 from askahead.components.cluster_intents import cluster_intents
 from askahead.components.deploy import deploy
@@ -23,6 +22,7 @@ from askahead.components.report import report
 from askahead.components.settle_canary import settle_canary
 from askahead.components.train import train
 from askahead.components.validate import validate
+
 from askahead.demo.bot import Bot
 from askahead.errors import AskaheadError
 from askahead.night.launch import open_night

@@ -8,11 +8,11 @@ import zipfile
 from pathlib import Path
 
 import pytest
+from askahead.components.gate import gate
+from askahead.pipelines.nightly import nightly
 from kfp.local import subprocess_task_handler
 
-from askahead.components.gate import gate
 from askahead.night.kfp_driver import with_our_python
-from askahead.pipelines.nightly import nightly
 
 ROOT = Path(__file__).parents[1]
 ORCHESTRATION = {"kfp", "evidently", "great_expectations"}

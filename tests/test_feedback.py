@@ -12,7 +12,9 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 from askahead.data.ingest import ingest
+from askahead.data.served import FIRST_PLACE
 from askahead.data.split import Split
+from askahead.data.validation import validate
 from askahead.database.connection import Database
 from askahead.database.tables import metadata
 from askahead.errors import Refusal
@@ -28,7 +30,7 @@ WALLET = {"wallet": "account_status"}  # which the live model shows now and then
 
 def served_rows(shop, date=None):
     snapshot = ingest(shop.task, date, shop.folder / "snapshot")
-    return snapshot, np.flatnonzero(snapshot.examples.column("place").to_numpy() >= 2**62)
+    return snapshot, np.flatnonzero(snapshot.examples.column("place").to_numpy() >= FIRST_PLACE)
 
 
 def test_acknowledged_feedback_survives_a_kill_and_is_trained_on_once(live_shop, database):
@@ -69,24 +71,26 @@ def test_a_request_becomes_a_row_with_its_features_trace_and_label_source(live_s
     shown = replies[0]["intents"][0]["intent"]
     for at, feedback in [
         (0, {"intent": shown}),
-        (1, {"intent": "typed"}),
+        (1, {"intent": "call me on 555-0100"}),
+        (4, {"intent": "from the log", "source": "review"}),
         (2, {"intent": "checked", "source": "agent"}),
         (2, {"intent": shown}),
         (3, {"satisfied": False}),
     ]:
         post(client, FEEDBACK, request_id=replies[at]["request_id"], **feedback)
     live_shop.log_days(
-        [7], rows=1, edit=lambda rows: rows.assign(request_id=replies[4]["request_id"])
+        [7], rows=1, edit=lambda rows: rows.assign(request_id=replies[4]["request_id"], intent=None)
     )
 
     snapshot, rows = served_rows(live_shop, day(7))
     found = pd.read_parquet(snapshot.examples.path).iloc[rows].sort_values("place").fillna("")
     assert found[["intent", "label_source"]].to_numpy().tolist() == [
         [shown, "click"],
-        ["typed", "user"],
+        ["", "user"],
         ["checked", "agent"],
         ["", ""],
     ]
+    assert snapshot.examples.column("intent").tolist().count("from the log") == 1
     cells = found.filter(like="feature:").iloc[0]
     assert cells[cells != ""].rename(lambda name: name[8:]).to_dict() == {
         "tier": "plus",
@@ -133,6 +137,58 @@ def test_chats_become_conversations_with_each_turn_once(live_bot, serve, databas
         [Turn("hi")],
         [Turn("price?"), Turn("29", False), Turn("and blue?", True, "price")],
     ]
+
+
+def test_a_chat_counts_once_if_the_own_log_has_it_but_a_like_id_is_not_enough(live_bot, serve):
+    client, now = serve(live_bot), pd.Timestamp.now("UTC")
+    for name, text in [("7", "the same chat"), ("8", "another shop's chat")]:
+        reply = post(client, "/v1/chat", shop_id="a", conversation_id=name, text=text)
+        post(client, FEEDBACK, request_id=reply["request_id"], intent="price", source="agent")
+    own = {
+        "conversation_id": [7, 8],
+        "text": ["the same chat", "hi"],
+        "intent": None,
+        "timestamp": now,
+    }
+    pd.DataFrame(own).to_csv(live_bot.folder / "turns" / "today.csv", index=False)
+    table = served_rows(live_bot, now.date())[0].examples
+    found = zip(table.column("text").tolist(), table.column("intent").tolist(), strict=True)
+    assert sorted(found) == [
+        ("another shop's chat", "price"),
+        ("hi", None),
+        ("the same chat", "price"),
+    ]
+
+
+def test_trying_the_server_neither_moves_the_latest_day_nor_hides_a_missing_export(
+    live_shop, serve
+):
+    def problems(date):
+        return [
+            c.problem
+            for c in validate(live_shop.task, served_rows(live_shop, date)[0])
+            if c.problem
+        ]
+
+    client = serve(live_shop)
+    for _ in range(12):
+        post(client, SUGGEST)
+    reply = post(client, SUGGEST, timestamp=f"{day(7)}T09:00:00")
+    assert served_rows(live_shop)[0].info.date == day(6)
+    assert "though rows were due" in problems(day(7))[0]
+    post(client, FEEDBACK, request_id=reply["request_id"], intent="order_status")
+    assert problems(day(7)) == []
+
+
+def test_beside_an_undated_file_a_silent_server_stops_no_night(live_bot, serve):
+    examples = live_bot.rows(0)[["text", "intent"]].dropna()
+    examples.to_csv(live_bot.folder / "examples.csv", index=False)
+    client = serve(live_bot.configure(data={"turns": "examples.csv"}))
+    for number in range(40):
+        post(client, "/v1/chat", shop_id="a", conversation_id=number, text="hello")
+    snapshot, rows = served_rows(live_bot, dt.datetime.now(dt.UTC).date() + dt.timedelta(10))
+    assert len(rows) == 40
+    assert not any(check.problem for check in validate(live_bot.task, snapshot))
 
 
 def live_through(shop, client, number, rows, source=None):

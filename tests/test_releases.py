@@ -10,7 +10,7 @@ import pytest
 from askahead.errors import AskaheadError, Refusal
 from askahead.release import moves
 from askahead.release.canary import conclusion
-from askahead.release.experiment import in_canary
+from askahead.release.experiment import Lead, in_canary
 from benchmarks.canary import daily_looks, first_call
 from tests.server import add_version, eventually, post, query_for, records, scramble
 from tests.shop import SALE, askahead, day
@@ -134,6 +134,8 @@ def test_an_equal_candidate_goes_live_only_when_its_time_is_up(live_shop):
     *_, look = daily_looks(0, np.random.default_rng(0), days=14, share=0.5)
     assert conclusion(live_shop.task, look, dt.timedelta(13)) is None
     assert conclusion(live_shop.task, look, dt.timedelta(14))[0] == "promote"
+    look.metrics["satisfaction"] = Lead(live=0.9, candidate=0.5)
+    assert conclusion(live_shop.task, look, dt.timedelta(14))[0] == "withdraw"
 
 
 @pytest.mark.parametrize(

@@ -246,7 +246,14 @@ def test_past_the_rate_limit_one_key_is_refused_and_another_is_not(live_shop, se
     client = serve(live_shop, rate=0.01)
     replies = [client.post(SUGGEST, json={}, headers=each) for each in (first, first, second)]
     assert [reply.status_code for reply in replies] == [200, 429, 200]
-    assert int(replies[1].headers["Retry-After"]) > 1
+    batch = {"inputs": [{"name": "query", "datatype": "BYTES", "shape": [9], "data": ["{}"] * 9}]}
+    third = {"Authorization": f"Bearer {keys.add('c')}"}
+    post(client, "/v2/models/shop/infer", third, **batch)
+    waits = [
+        each.headers["Retry-After"]
+        for each in (replies[1], client.post(SUGGEST, json={}, headers=third))
+    ]
+    assert int(waits[1]) > 5 * int(waits[0]) > 5
 
 
 def test_keys_from_the_command_line(live_shop, serve):

@@ -5,13 +5,18 @@ write one again: a new format gets a new folder, and the old ones a migration.
 """
 
 import shutil
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import pandas as pd
 import pytest
 
+from askahead.database.connection import Database
+from askahead.database.log import Log
 from askahead.night.runs import Runs
 from askahead.prediction import predict
+from tests.server import post
 
 
 @pytest.fixture(params=sorted((Path(__file__).parent / "stores").iterdir()), ids=lambda p: p.name)
@@ -50,3 +55,21 @@ def test_a_stored_interpreter_answers_as_it_did_and_the_next_night_builds_on_it(
     record = bot.log_days(range(7)).log_days([7], ["gift_wrap", "price"]).night(7)
     assert "(new intents)" in record.drifted
     assert "live" in record.evaluation.metrics
+
+
+@pytest.mark.parametrize(
+    "dump", sorted((Path(__file__).parent / "databases").iterdir()), ids=lambda p: p.stem
+)
+def test_a_stored_database_keeps_its_knowledge_log_and_keys(live_bot, serve, dump):
+    with closing(sqlite3.connect(live_bot.task.spec.database)) as database:
+        database.executescript(dump.read_text())
+    key = {"Authorization": "Bearer the key of a test"}
+    reply = post(
+        serve(live_bot), "/v1/chat", key, shop_id="a", conversation_id="1", text="and the blue one?"
+    )
+    assert reply["answer"] == "The lamp costs 29."
+    traffic = Log(Database(live_bot.task.spec.database), "bot").traffic(0, 2**62)
+    assert [(each.label, each.label_source) for each in traffic] == [
+        ("price", "click"),
+        (None, None),
+    ]

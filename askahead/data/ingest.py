@@ -7,12 +7,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from askahead.data import sql, turns
 from askahead.data.moments import KNOWN_AT_SQL
 from askahead.data.reading import RawTable, read_table
 from askahead.data.schema import Source
-from askahead.data.served import with_served
+from askahead.data.served import FIRST_PLACE, with_served
 from askahead.data.snapshot import INFO_FILE, Snapshot, SnapshotInfo, Table
 from askahead.errors import Refusal
 from askahead.task import Task
@@ -28,10 +29,10 @@ def ingest(task: Task, date: dt.date | None, folder: Path) -> Snapshot:
     with _workspace(spec.timezone) as (db, scratch):
         tables = [read_table(db, source, spec.date_order, scratch) for source in task.sources()]
         tables = with_served(db, task, tables, date, scratch)
-        rows_by_day = _rows_by_day(db, tables[0], date, task.sources()[0].name)
-        date = date or max(rows_by_day, default=spec.yesterday)
+        days = _count_days(db, tables[0], date, task.sources()[0].name)
+        date = date or _latest(days, spec.yesterday)
         first = date - dt.timedelta(task.days_needed)
-        return _write_snapshot(db, tables, first, date, rows_by_day, folder)
+        return _write_snapshot(db, tables, first, date, days, folder)
 
 
 def ingest_for_queries(
@@ -58,7 +59,7 @@ def ingest_for_queries(
         ]
         snapshot = Snapshot(folder)
         if tables:
-            _write_snapshot(db, tables, dt.date.min, last, {}, folder)
+            _write_snapshot(db, tables, dt.date.min, last, [], folder)
         return Table(folder / "queries.parquet"), snapshot
 
 
@@ -68,23 +69,49 @@ def _workspace(timezone: str) -> Iterator[tuple[sql.Connection, Path]]:
         yield db, Path(scratch)
 
 
-def _rows_by_day(
+class _Day(NamedTuple):
+    date: dt.date | None
+    """None for the undated rows."""
+    own: int
+    served: int
+    served_labelled: int
+
+
+def _count_days(
     db: sql.Connection, table: RawTable, date: dt.date | None, location: str
-) -> dict[dt.date, int]:
-    counts = db.execute(f"SELECT day, count(*) FROM {table.view} GROUP BY 1 ORDER BY 1").fetchall()
-    if not counts:
+) -> list[_Day]:
+    counts = f"""SELECT day, count(*) FILTER (place < {FIRST_PLACE}),
+                        count(*) FILTER (place >= {FIRST_PLACE}),
+                        count(intent) FILTER (place >= {FIRST_PLACE})
+                 FROM {table.view} GROUP BY 1 ORDER BY 1 NULLS FIRST"""
+    days = list(itertools.starmap(_Day, db.execute(counts).fetchall()))
+    if not days:
         raise Refusal(f"{location} has a header but no rows. Check the export that writes it.")
-    has_undated, counts = counts[-1][0] is None, [each for each in counts if each[0]]
-    if not counts:
-        return {}
-    first_day = counts[0][0]
-    if date and date < first_day and not has_undated:
+    if date and days[0].date and date < days[0].date:
         raise Refusal(
-            f"{date} is before the first row of {location}, which is from {first_day}. "
-            f"Choose a date up to {counts[-1][0]}, or `--date latest`."
+            f"{date} is before the first row of {location}, which is from {days[0].date}. "
+            f"Choose a date up to {days[-1].date}, or `--date latest`."
         )
-    last = date or _latest_real_day(counts)
-    return dict([(day, rows) for day, rows in counts if day <= last][-_DAYS_COUNTED:])
+    return days
+
+
+def _latest(days: list[_Day], yesterday: dt.date) -> dt.date:
+    """Someone trying the server out must not carry it away from the data."""
+    counts = [
+        (day.date, rows) for day in days if day.date and (rows := day.own + day.served_labelled)
+    ]
+    if any(day.date and day.own for day in days):
+        return _latest_real_day(counts)
+    return max([yesterday, *(date for date, _ in counts)])
+
+
+def _delivered(days: list[_Day], date: dt.date) -> dict[dt.date, int]:
+    """The spec's own rows. The server's stand in for the day's, if they are real traffic."""
+    delivered = {day.date: day.own for day in days if day.date and day.date <= date and day.own}
+    for day in days:
+        if day.date == date and (day.served_labelled or day.served >= _STRAY_ROWS):
+            delivered[date] = day.own + day.served
+    return dict(list(delivered.items())[-_DAYS_COUNTED:])
 
 
 def _latest_real_day(counts: list[tuple[dt.date, int]]) -> dt.date:
@@ -100,7 +127,7 @@ def _write_snapshot(
     tables: list[RawTable],
     first: dt.date,
     last: dt.date,
-    rows_by_day: dict[dt.date, int],
+    days: list[_Day],
     folder: Path,
 ) -> Snapshot:
     folder.mkdir(parents=True, exist_ok=True)
@@ -117,7 +144,8 @@ def _write_snapshot(
         duplicates=duplicates,
         features=tables[0].features,
         headers=sorted(tables[0].headers),
-        rows_by_day=rows_by_day,
+        last_day=max((day.date for day in days if day.date and day.date <= last), default=None),
+        rows_by_day=_delivered(days, last),
     ).save(folder / INFO_FILE)
     return Snapshot(folder)
 

@@ -32,8 +32,10 @@ class SnapshotInfo(Document):
     """Each feature's key, and its name in the user's files."""
     headers: list[str]
     """The key of every column in the first table's files, whether it was read or not."""
+    last_day: dt.date | None
+    """With any dated row."""
     rows_by_day: dict[dt.date, int]
-    """Examples on each of the last days that had any."""
+    """What the spec's own files delivered on each of the last days that had any."""
 
 
 class Table:

@@ -36,7 +36,8 @@ class Log:
     ) -> None:
         """Later feedback replaces earlier, but a user's never replaces an agent's label."""
         row = requests.update().where(requests.c.request_id == served.request_id)
-        source = source or ("click" if intent in served.shown else "user")
+        if source in (None, *FLATTERING_SOURCES):
+            source = "click" if intent in served.shown else "user"
         with self.database.transaction() as connection:
             if satisfied is not None:
                 connection.execute(row.values(satisfied=satisfied))
@@ -67,9 +68,6 @@ class Log:
             streaming = connection.execution_options(yield_per=_ROWS_AT_ONCE)
             rows = streaming.execute(query.order_by(requests.c.number))
             yield from itertools.starmap(Served, rows)
-
-    def newest_time(self) -> int | None:
-        return self.database.rows(self._select(sa.func.max(requests.c.time)))[0][0]
 
     def intent_counts(self, shop_id: str, since: int) -> dict[str, int]:
         """By the label where there is one, and otherwise by the model's answer."""

@@ -33,11 +33,11 @@ class Period:
     @classmethod
     def reference(cls, snapshot: Snapshot, days: int) -> Self:
         """A candidate's last `days`. Undated rows stand in only where there is no real traffic."""
-        if not snapshot.info.rows_by_day or snapshot.examples.undated.all():
+        if not snapshot.info.last_day or snapshot.examples.undated.all():
             rows = snapshot.window(days)
             return cls(snapshot, days, rows, snapshot.window(days, labelled=True), rows)
         # After a silence the period reaches back to the last rows, or it would be empty.
-        silent_days = (snapshot.info.date - max(snapshot.info.rows_by_day)).days
+        silent_days = (snapshot.info.date - snapshot.info.last_day).days
         period = cls.newest(snapshot, days + silent_days)
         if len(period.labelled):
             return period

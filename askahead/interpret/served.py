@@ -2,20 +2,17 @@
 
 import itertools
 from collections import defaultdict
-from collections.abc import Container, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import pyarrow as pa
 
-from askahead.online import Served
+from askahead.online import CLIENTS_ID, Served
 
+_TEXTS = ["conversation_id", "role", "text", "intent", "label_source", "shop_id", CLIENTS_ID]
 _COLUMNS = pa.schema(
-    {
-        **dict.fromkeys(["conversation_id", "role", "text", "intent"], pa.string()),
-        **dict.fromkeys(["label_source", "shop_id"], pa.string()),
-        "turn": pa.int64(),
-        "timestamp": pa.timestamp("us", "UTC"),
-    }
+    dict.fromkeys(_TEXTS, pa.string())
+    | {"turn": pa.int64(), "timestamp": pa.timestamp("us", "UTC")}
 )
 
 
@@ -25,14 +22,12 @@ class _Conversation:
     turns: int = 0
 
 
-def served_tables(traffic: Iterable[Served], own_ids: Container[str]) -> dict[str, pa.Table]:
+def served_tables(traffic: Iterable[Served]) -> dict[str, pa.Table]:
     """Each turn once, though a client of /interpret sends the earlier ones again and again."""
     rows = []
     chats: dict[object, _Conversation] = {}
     by_ending: dict[int, list[_Conversation]] = defaultdict(list)
     for served in traffic:
-        if served.conversation_id in own_ids:
-            continue
         turns = [(turn.get("role", "user"), turn["text"]) for turn in served.query["turns"]]
         asked, owner = len(turns) - 1, (served.shop_id, served.conversation_id or served.subject)
         if served.reply is None:
@@ -42,16 +37,27 @@ def served_tables(traffic: Iterable[Served], own_ids: Container[str]) -> dict[st
             known = conversation.turns
         else:  # the chat logs one exchange at a time
             conversation, known = chats.setdefault(owner, _Conversation(served.request_id)), 0
-            turns += [("agent", served.reply)] * bool(served.reply)
+            if served.reply:
+                turns.append(("agent", served.reply))
         for at, (role, text) in enumerate(turns[known:], start=known):
-            label = (served.label, served.label_source) if at == asked else (None, None)
-            place = (served.shop_id, conversation.turns, served.time)
-            rows.append((conversation.name, role, text, *label, *place))
+            row = {
+                "conversation_id": conversation.name,
+                "turn": conversation.turns,
+                "role": role,
+                "text": text,
+            }
+            row |= {
+                "timestamp": served.time,
+                "shop_id": served.shop_id,
+                CLIENTS_ID: served.conversation_id,
+            }
+            if at == asked:
+                row |= {"intent": served.label, "label_source": served.label_source}
+            rows.append(row)
             conversation.turns += 1
         if served.reply is None:
             by_ending[_endings(hash(owner), turns)[-1]].append(conversation)
-    columns = [pa.array([row[at] for row in rows], each.type) for at, each in enumerate(_COLUMNS)]
-    return {"turns": pa.table(columns, schema=_COLUMNS)}
+    return {"turns": pa.Table.from_pylist(rows, _COLUMNS)}
 
 
 def _continued(

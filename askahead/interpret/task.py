@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -125,12 +125,10 @@ class InterpretTask:
 
         return InterpretResponder(bundle)
 
-    def served_tables(
-        self, traffic: Iterable[Served], own_ids: Container[str]
-    ) -> dict[str, pa.Table]:
+    def served_tables(self, traffic: Iterable[Served]) -> dict[str, pa.Table]:
         from askahead.interpret.served import served_tables
 
-        return served_tables(traffic, own_ids)
+        return served_tables(traffic)
 
     def baselines(self, snapshot: Snapshot, train: Rows) -> dict[str, Scorer]:
         from askahead.interpret.scorers import TfIdf

@@ -37,20 +37,27 @@ def settle(task: Task, store: Store, log: Log) -> Move | None:
 
 
 def conclusion(task: Task, experiment: Experiment, age: dt.timedelta) -> Ending | None:
+    leads = {name: experiment.metrics[name] for name in (task.scorecard.online, "satisfaction")}
     bounds = {
         title_of(name): (lead.low, lead.high)
-        for name in (task.scorecard.online, "satisfaction")
-        if (lead := experiment.metrics[name]).low is not None and lead.high is not None
+        for name, lead in leads.items()
+        if lead.low is not None and lead.high is not None
     }
+    days, margin = task.spec.release.canary_days, task.spec.gate.margin
+    # One figure must not carry it while the other, on too few users to be sure, looks bad.
+    looks_sound = all(
+        lead.candidate - lead.live >= -margin
+        for lead in leads.values()
+        if lead.candidate is not None and lead.live is not None
+    )
     for name, (low, high) in bounds.items():
         if high < 0:
             return "withdraw", f"Clearly worse in {name}: a lead of {low:+.3f} to {high:+.3f}."
     for name, (low, high) in bounds.items():
-        if low > 0:
+        if low > 0 and looks_sound:
             return "promote", f"Clearly better in {name}: a lead of {low:+.3f} to {high:+.3f}."
-    days, margin = task.spec.release.canary_days, task.spec.gate.margin
     if age < dt.timedelta(days):
         return None
-    if any(low >= -margin for low, _ in bounds.values()):
+    if looks_sound and any(low >= -margin for low, _ in bounds.values()):
         return "promote", f"After {days:g} days, shown to be within {margin:g} of the live model."
     return "withdraw", f"After {days:g} days, not shown to be as good as the live model."

@@ -36,12 +36,13 @@ class RateLimit:
         self._buckets: dict[str, tuple[float, float]] = {}
         self._lock = threading.Lock()
 
-    def spend(self, holder: str) -> None:
+    def spend(self, holder: str, queries: int) -> None:
+        """A large batch may leave the bucket in debt."""
         with self._lock:
             now = time.monotonic()
             tokens, then = self._buckets.get(holder, (self._burst, now))
             tokens = min(self._burst, tokens + (now - then) * self._rate)
-            self._buckets[holder] = (tokens - (tokens >= 1), now)
+            self._buckets[holder] = (tokens - queries if tokens >= 1 else tokens, now)
         if tokens < 1:
             wait = str(int((1 - tokens) / self._rate) + 1)
             raise HTTPException(
@@ -55,10 +56,10 @@ class Access:
     def __init__(self, keys: list[Keys], on_loopback: bool, rate: float) -> None:
         self._keys, self._open, self._limit = keys, on_loopback, RateLimit(rate)
 
-    def admit(self, secret: str | None, host: str | None) -> Caller:
+    def admit(self, secret: str | None, host: str | None, queries: int = 1) -> Caller:
         found = (keys.find(secret) for keys in self._keys) if secret else ()
         if key := next(filter(None, found), None):
-            self._limit.spend(key.key_id)
+            self._limit.spend(key.key_id, queries)
             return Caller(key.shop_id)
         self._open = self._open and not any(keys.in_use() for keys in self._keys)
         if not self._open:
@@ -67,19 +68,19 @@ class Access:
         # A web page can point its own name at 127.0.0.1, and a proxy may bring anyone here.
         if host not in LOOPBACK_NAMES:
             raise HTTPException(403, "Host: under any name but localhost, the server needs keys.")
-        self._limit.spend("")
+        self._limit.spend("", queries)
         return Caller(None)
 
 
 async def _admission(
     request: Request,
     bearer: Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))],
-) -> Callable[[], Caller]:
+) -> Callable[..., Caller]:
     access: Access = request.app.state.access
     return partial(access.admit, bearer.credentials if bearer else None, request.url.hostname)
 
 
-Admission = Annotated[Callable[[], Caller], Depends(_admission)]
+Admission = Annotated[Callable[..., Caller], Depends(_admission)]
 """For a route to call itself, which spares it a hop to another thread and back."""
 
 

@@ -98,8 +98,9 @@ def _follow(model: Model, poll_seconds: float, stop: threading.Event) -> None:
                 next_look += (time.monotonic() - now) / _MOST_TIME_LOOKING
             last_trouble = ""
         except Exception as error:  # the store may be back for the next poll
-            if last_trouble != (last_trouble := str(error)):
+            if str(error) != last_trouble:
                 _logger.error("%s: %s", model.name, error)
+            last_trouble = str(error)
 
 
 def _metrics_route(meters: Meters) -> APIRouter:

@@ -1,5 +1,6 @@
 """The chat: one intent model for all shops, and each shop's own answers (SAM-BERT, Figure 1)."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, Literal
 
@@ -77,15 +78,11 @@ def chat_routes(model: Model) -> APIRouter:
     return router
 
 
-def _turns(exchanges: list[Served]) -> list[dict[str, Any]]:
-    return [
-        turn
-        for each in exchanges
-        for turn in (
-            *each.query["turns"],
-            *[{"role": "agent", "text": each.reply}] * bool(each.reply),
-        )
-    ]
+def _turns(exchanges: list[Served]) -> Iterator[dict[str, str]]:
+    for each in exchanges:
+        yield from each.query["turns"]
+        if each.reply:
+            yield {"role": "agent", "text": each.reply}
 
 
 def _in_question(message: Message, earlier: list[Served]) -> dict[str, str]:

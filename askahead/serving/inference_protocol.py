@@ -11,7 +11,7 @@ from pydantic import BaseModel, Field, ValidationError
 
 from askahead import __version__
 from askahead.online import Query, Reply
-from askahead.serving.access import Admitted
+from askahead.serving.access import Admission, Admitted
 from askahead.serving.guards import describe
 from askahead.serving.model import Model
 
@@ -135,12 +135,13 @@ def _add_model_routes(
 
     @router.post(f"{path}/infer", openapi_extra=_BODY)
     def infer(
-        caller: Admitted,
+        admit: Admission,
         model: Annotated[Model, Depends(find)],
         inference: Annotated[Inference, Depends(_inference)],
     ) -> dict[str, Any]:
         """Each string of `query` is a body of the model's /v1 route. `text` is one lone turn."""
         queries = _queries(model, inference.inputs[0])
+        caller = admit(len(queries))
         shops = [caller.acting_for(query.shop_id) for query in queries]
         replies = [
             model.answer(*each, live_only=pinned) for each in zip(queries, shops, strict=True)

@@ -2,12 +2,12 @@
 
 import zoneinfo
 from collections import Counter
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 
 import pyarrow as pa
 
 from askahead.data.schema import TableSchema, column_key
-from askahead.online import Served
+from askahead.online import CLIENTS_ID, Served
 from askahead.suggest.history import SERVED_TRACE
 from askahead.suggest.queries import EVENT_SPACING, SuggestQuery, timed
 from askahead.suggest.spec import SuggestSpec
@@ -17,13 +17,11 @@ _TIME = pa.timestamp("us", "UTC")
 
 
 def served_tables(
-    spec: SuggestSpec, schema: TableSchema, traffic: Iterable[Served], own_ids: Container[str]
+    spec: SuggestSpec, schema: TableSchema, traffic: Iterable[Served]
 ) -> dict[str, pa.Table]:
     """A labelled request brings the events that it was sent with, under its own id."""
     zone, requests, events, cells = zoneinfo.ZoneInfo(spec.timezone), [], [], []
     for served in traffic:
-        if served.request_id in own_ids:
-            continue
         query = SuggestQuery.model_validate(served.query)
         requests.append(
             (served.request_id, query.user_id, served.time, served.label, served.label_source)
@@ -37,8 +35,10 @@ def served_tables(
     taken = {
         column_key(name) for ours in schema.columns for name in (ours, *schema.spellings(ours))
     }
+    taken.add(CLIENTS_ID)
     counts = Counter(key for row in cells for key in row if key not in taken)
     table = _table(requests, ["request_id", "user_id", "timestamp", "intent", "label_source"])
+    table = table.append_column(CLIENTS_ID, table["request_id"])
     for key, _ in counts.most_common(_MOST_FEATURES):
         table = table.append_column(key, pa.array([row.get(key) for row in cells], pa.string()))
     return {"requests": table, "events": _table(events, ["user_id", "timestamp", "event"])}
