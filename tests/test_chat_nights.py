@@ -6,7 +6,11 @@ import pytest
 import torch
 
 from askahead.demo.chats import USUAL_INTENTS, day_of_chats
+from askahead.interpret import quantizing
+from askahead.interpret.conversations import Turn
+from askahead.interpret.interpreter import Interpreter
 from askahead.prediction import evaluate_live
+from askahead.training.export import quantize
 from tests.published import publish
 from tests.shop import day
 
@@ -183,6 +187,24 @@ def test_other_models_ship_from_logs_with_odd_rows(bot, model):
     bot.configure(model=model, training={"epochs": 4}, gate={"slices": ["role"]})
     assert bot.log_days([0], chats=200, edit=add_odd_rows).night(0).outcome == "promoted"
     assert "human" in bot.predict(chat("user: hi"), top_k=99).to_numpy()
+
+
+@pytest.mark.parametrize("spoilt", [False, True])
+def test_a_bundle_is_quantized_only_if_its_answers_stay(live_bot, monkeypatch, spoilt):
+    def scrambled(bundle):
+        quantize(bundle)
+        vocabulary = bundle / "tokenizer.json"
+        vocabulary.write_text(
+            vocabulary.read_text().replace('"lowercase":true', '"lowercase":false')
+        )
+
+    if spoilt:
+        monkeypatch.setattr(quantizing, "quantize", scrambled)
+    dev = [[Turn(text)] for text in ("WHERE IS MY RED LAMP", "CANCEL MY BLUE MUG")]
+    with live_bot.store.bundle(live_bot.store.live().version) as bundle:
+        quantizing.to_int8_if_harmless(bundle, dev)
+        in_integers = b"MatMulInteger" in (bundle / "model.onnx").read_bytes()
+        assert in_integers == Interpreter(bundle).info.int8 == (not spoilt)
 
 
 @pytest.mark.gpu

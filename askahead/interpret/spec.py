@@ -72,8 +72,8 @@ class ModelSettings(Settings):
     """Made-up nonsense that is added as UNK, as a share of the labelled turns."""
     unk_threshold: float | None = Field(None, ge=0, le=1)
     """The least probability at which an intent is the answer. null chooses it on the dev rows."""
-    int8: bool = False
-    """Whether the bundle that is judged and shipped multiplies in 8-bit integers."""
+    int8: bool | None = None
+    """Whether the bundle is quantized. null does it to a published encoder, if that is harmless."""
     batch_size: int = Field(32, ge=1)
     """In labelled turns."""
     learning_rate: float | None = Field(None, gt=0)
@@ -116,6 +116,7 @@ _PRESETS: dict[str, dict[str, Any]] = {
         "word_dropout": 0.0,
         "gibberish_share": 0.0,
         "unk_threshold": 0.0,
+        "int8": False,
         "learning_rate": 1e-5,
         "weight_decay": 0.0,
     },

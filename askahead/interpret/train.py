@@ -14,9 +14,10 @@ from askahead.interpret.fine_tuning import fine_tune, labelled_windows
 from askahead.interpret.interpreter import INTERPRETER_FILE, InterpreterInfo, words_in
 from askahead.interpret.model import SamBert
 from askahead.interpret.pretrained import ORIGIN_FILE, Pretrained
+from askahead.interpret.quantizing import to_int8, to_int8_if_harmless
 from askahead.interpret.sequences import INPUT_AXES, Batch, Layout, Utterance, Window
 from askahead.interpret.spec import InterpretTraining, ModelSettings
-from askahead.training.export import WEIGHTS_FILE, export_error, export_onnx, quantize
+from askahead.training.export import WEIGHTS_FILE, export_error, export_onnx
 from askahead.training.summary import OnProgress, TrainingSummary
 
 _FAR_SHARE = 0.05
@@ -44,7 +45,6 @@ def train(
         one_pass=layout.one_pass,
         max_tokens=layout.max_tokens,
         calibration=calibration,
-        int8=settings.int8,
         far_below=np.quantile(logits[:, :-1].max(axis=1), _FAR_SHARE),
         known_words=sorted({word for turn in labelled for word in words_in(turn.text)}),
     ).save(bundle / INTERPRETER_FILE)
@@ -55,8 +55,10 @@ def train(
     save_file(model.state_dict(), bundle / WEIGHTS_FILE)
     export_onnx(model, made_up_batch(layout, windows=2, turns=3, words=4), INPUT_AXES, bundle)
     error = export_error(model, _trial_batches(layout, dev), bundle, calibration.scores)
-    if settings.int8:  # what that costs is for the gate to judge
-        quantize(bundle)
+    if settings.int8:
+        to_int8(bundle)
+    elif settings.int8 is None and start.is_published:
+        to_int8_if_harmless(bundle, corpus.dev)
     return TrainingSummary(fit=fit, export_error=error)
 
 

@@ -1,5 +1,6 @@
 """From a torch model to the ONNX file that ships, and the check that the two agree."""
 
+import logging
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
@@ -53,6 +54,8 @@ def quantize(bundle: Path) -> None:
 
     # In 7 bits: a CPU without VNNI overflows on 8, and would answer otherwise than the gate saw.
     path = bundle / MODEL_FILE
-    quantize_dynamic(
-        path, path, op_types_to_quantize=["MatMul"], per_channel=True, reduce_range=True
-    )
+    logging.disable(logging.WARNING)  # its advice goes to the root logger, and so to the terminal
+    try:
+        quantize_dynamic(path, path, ["MatMul"], per_channel=True, reduce_range=True)
+    finally:
+        logging.disable(logging.NOTSET)
