@@ -92,6 +92,7 @@ def test_odd_rows_each_get_one_line_and_no_cell_becomes_a_formula(folder):
     "content",
     [
         '"""a"", b",x\nc;d,y\n',
+        'label,query,\nx,"""a"", b",\ny,c;d,\n',
         '"a", b\tx\r\n\r\nc;d\ty\r\n',
         '\ufeffQuery;Label\n"""a"", b";x\n"c;d";y',
     ],

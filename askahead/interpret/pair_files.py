@@ -80,8 +80,10 @@ def read_rows(path: Path, names: list[str]) -> tuple[list[Row], str]:
         if failure:
             failures.append((len(rows), failure))
             continue
-        if rows and [cell.strip().lower() for cell in rows[0]] == list(map(str.lower, names)):
-            del rows[0]
+        by_key = {name.lower(): name for name in names}
+        header = [cell.strip().lower() for cell in rows[0]] if rows else []
+        if sorted(header) == sorted(by_key):  # a header after all, which then gives the order
+            names, rows = [by_key[key] for key in header], rows[1:]
         if not rows:
             raise Refusal(f"{path} has no rows. Check --input.")
         return [dict(zip(names, row, strict=True)) for row in rows], separator
@@ -105,8 +107,9 @@ def _split(text: str, separator: str, width: int) -> tuple[list[list[str]], tupl
     rows: list[list[str]] = []
     try:
         for row in reader:
-            if len(row or [""]) == width:  # in a lone column, a blank line is an empty query
-                rows.append(row or [""])
+            cells = row or [""]  # in a lone column, a blank line is an empty query
+            if len(cells) >= width and not any(cells[width:]):
+                rows.append(cells[:width])
             elif any(map(str.strip, row)):
                 return rows, (len(row), f"line {reader.line_num:,} has {len(row)} cells")
     except csv.Error as error:
