@@ -1,11 +1,12 @@
 """What a task provides to the server, and what it gets back from the server's log."""
 
 import datetime as dt
-import time
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any, Protocol, Self
 
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints
+
+from askahead.data.moments import now
 
 if TYPE_CHECKING:
     import numpy as np
@@ -51,7 +52,7 @@ class Query(Body):
 
     def time(self, zone: dt.tzinfo) -> int:
         """When it is asked, in microseconds since 1970."""
-        return time.time_ns() // 1000
+        return now()
 
 
 class Scored(BaseModel):

@@ -1,6 +1,7 @@
 """Single times, by the same rules as the columns of a snapshot."""
 
 import datetime as dt
+from time import time_ns
 
 DAY = 86_400 * 10**6  # microseconds, like every time here
 
@@ -13,6 +14,10 @@ _MINUTE = 60 * 10**6
 KNOWN_AT_SQL = """timestamp + if(
     timestamp = day::TIMESTAMPTZ OR epoch_us(timestamp) % 86400000000 = 0,
     INTERVAL 1 DAY - INTERVAL 1 MILLISECOND, INTERVAL 10 MICROSECOND)"""
+
+
+def now() -> int:
+    return time_ns() // 1000
 
 
 def known_at(time: int, zone: dt.tzinfo) -> int:

@@ -3,12 +3,12 @@
 import datetime as dt
 import hashlib
 import secrets
-import time
 from dataclasses import dataclass
 from typing import Any
 
 import sqlalchemy as sa
 
+from askahead.data.moments import now
 from askahead.database.connection import Database
 from askahead.database.tables import keys
 from askahead.errors import Refusal
@@ -36,9 +36,7 @@ class Keys:
         secret = f"ask_{key_id}_{secrets.token_urlsafe(32)}"
         row = {"key_id": key_id, "digest": _digest(secret), "shop_id": shop_id}
         with self._database.transaction() as connection:
-            connection.execute(
-                keys.insert(), row | {"created": time.time_ns() // 1000, "revoked": False}
-            )
+            connection.execute(keys.insert(), row | {"created": now(), "revoked": False})
         return secret
 
     def revoke(self, key_id: str) -> None:

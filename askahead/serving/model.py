@@ -1,12 +1,12 @@
 """One spec's model in the server: it answers queries, and logs what it showed."""
 
 import logging
-import time
 import uuid
 from zoneinfo import ZoneInfo
 
 from fastapi import HTTPException
 
+from askahead.data.moments import now
 from askahead.database.connection import Database, DatabaseTrouble
 from askahead.database.log import Log
 from askahead.online import Query, Reply, Scored, Served
@@ -65,7 +65,7 @@ class Model:
         return reply, Served(
             request_id=reply.request_id,
             version=loaded.version,
-            time=min(asked, time.time_ns() // 1000),  # a wrong clock must not date the next model
+            time=min(asked, now()),  # a wrong clock must not date the next model
             query=query.model_dump(mode="json", exclude_defaults=True),
             answer=names[0],
             shown=names,

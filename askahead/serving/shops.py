@@ -1,13 +1,12 @@
 """The routes by which a shop's staff keep its knowledge bases."""
 
-import time
 from enum import StrEnum
 from typing import Annotated, Any, TypeVar
 
 from fastapi import APIRouter, Depends, HTTPException, Path, Query, Request, Response
 from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
-from askahead.data.moments import DAY
+from askahead.data.moments import DAY, now
 from askahead.data.schema import column_key
 from askahead.database.knowledge import Facts, ItemKind, Knowledge
 from askahead.errors import Refusal
@@ -161,7 +160,7 @@ def overview_routes(model: Model) -> APIRouter:
     @routes.get("/shops/{shop_id}/unanswered")
     def unanswered(shop: Shop) -> list[Unanswered]:
         """What the shop's users asked in the last 30 days and it has no answer to, most first."""
-        counts = model.log.intent_counts(shop.shop_id, time.time_ns() // 1000 - _DAYS_COUNTED * DAY)
+        counts = model.log.intent_counts(shop.shop_id, now() - _DAYS_COUNTED * DAY)
         names = sorted(
             counts.keys() - {UNK, *shop.answers()}, key=lambda name: (-counts[name], name)
         )
