@@ -7,15 +7,15 @@ from typing import Any, Self
 from pydantic import BaseModel, ConfigDict, ValidationInfo, model_validator
 
 from askahead.errors import did_you_mean
-from askahead.storage import is_s3
+from askahead.storage import in_bucket
 
 
 def resolve(location: str, info: ValidationInfo) -> str:
     """A path in a spec starts at the spec's folder."""
-    if is_s3(location) or not info.context:
+    if in_bucket(location) or not info.context:
         return location
     if "://" in location:
-        raise ValueError("use a path or an s3:// URI")
+        raise ValueError("use a path or an s3:// or gs:// URI")
     return str((info.context["folder"] / os.path.expanduser(location)).resolve())  # noqa: PTH111
 
 

@@ -1,4 +1,4 @@
-"""From a file, folder, pattern or S3 prefix to the files that it stands for."""
+"""From a file, folder, pattern or bucket's prefix to the files that it stands for."""
 
 import glob
 import re
@@ -9,7 +9,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
 
 from askahead.errors import Refusal
-from askahead.storage import is_s3
+from askahead.storage import in_bucket, open_bucket
 
 FORMATS = {
     ".parquet": "parquet",
@@ -49,10 +49,10 @@ def extension(name: str) -> str:
 
 
 def find_files(location: str, extensions: Set[str], downloads: Path) -> list[SourceFile]:
-    """The location's files in name order. Those on S3 are copied into `downloads`."""
+    """The location's files in name order. Those in a bucket are copied into `downloads`."""
     try:
-        if is_s3(location):
-            files = _fetch_from_s3(location, extensions, Path(tempfile.mkdtemp(dir=downloads)))
+        if in_bucket(location):
+            files = _fetch(location, extensions, Path(tempfile.mkdtemp(dir=downloads)))
         else:
             files = _find_locally(location, extensions)
     except OSError as error:
@@ -94,11 +94,10 @@ def _find_locally(location: str, extensions: Set[str]) -> list[SourceFile]:
     return [SourceFile(str(root / name), root / name) for name in names]
 
 
-def _fetch_from_s3(location: str, extensions: Set[str], downloads: Path) -> list[SourceFile]:
-    from askahead.storage.s3 import S3Prefix
-
-    bucket_name, _, pattern = location.removeprefix("s3://").partition("/")
-    bucket = S3Prefix(f"s3://{bucket_name}")
+def _fetch(location: str, extensions: Set[str], downloads: Path) -> list[SourceFile]:
+    scheme, _, path = location.partition("://")
+    bucket_name, _, pattern = path.partition("/")
+    bucket = open_bucket(f"{scheme}://{bucket_name}")
     stem = _WILDCARD.split(pattern)[0]
     keys = bucket.list_keys(stem)
     if pattern in keys:

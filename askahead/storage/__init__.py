@@ -1,4 +1,4 @@
-"""Keyed blobs in a folder or under an S3 prefix."""
+"""Keyed blobs in a folder, on S3 or on Google Cloud Storage."""
 
 from pathlib import Path
 from typing import Protocol
@@ -27,13 +27,24 @@ class Storage(Protocol):
         """Write only if the key still holds `expected` (None: nothing), and say whether it did."""
 
 
-def is_s3(location: str) -> bool:
-    return location.startswith("s3://")
+class Bucket(Storage, Protocol):
+    def download(self, key: str, target: Path) -> None:
+        """For a blob that may not fit in memory."""
+
+
+def in_bucket(location: str) -> bool:
+    return location.startswith(("s3://", "gs://"))
 
 
 def open_storage(location: str) -> Storage:
-    if is_s3(location):
-        from askahead.storage.s3 import S3Prefix
+    return open_bucket(location) if in_bucket(location) else Folder(Path(location))
 
-        return S3Prefix(location)
-    return Folder(Path(location))
+
+def open_bucket(uri: str) -> Bucket:
+    if uri.startswith("gs://"):
+        from askahead.storage.gcs import GcsPrefix
+
+        return GcsPrefix(uri)
+    from askahead.storage.s3 import S3Prefix
+
+    return S3Prefix(uri)

@@ -1,5 +1,6 @@
 """Storage under an S3 prefix. Credentials and the endpoint come from boto3's usual sources."""
 
+import mimetypes
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -72,8 +73,8 @@ class S3Prefix:
             return reply["Body"].read(), reply["ETag"]
 
     def _put(self, key: str, content: bytes, **options: Any) -> None:
-        if key.endswith(".html"):  # or a browser would download the report, not show it
-            options["ContentType"] = "text/html; charset=utf-8"
+        if kind := mimetypes.guess_type(key)[0]:  # or a browser would download a page, not show it
+            options["ContentType"] = kind
         self._client.put_object(
             Bucket=self._bucket, Key=self._prefix + key, Body=content, **options
         )
