@@ -13,12 +13,17 @@ from askahead.documents import Settings, resolve
 from askahead.drift.settings import DriftSettings
 from askahead.errors import did_you_mean
 from askahead.release.settings import GateSettings, ReleaseSettings
+from askahead.runners.settings import ClusterSettings
 from askahead.serving.settings import DEFAULT_FILE, ServingSettings
-from askahead.storage import is_s3
+from askahead.storage import in_bucket
 from askahead.training.settings import TrainingSettings
 
 Location = Annotated[str, Field(min_length=1), AfterValidator(resolve)]
-"""A path, which is relative to the spec's folder, or an S3 URI."""
+"""A path, which is relative to the spec's folder, or the URI of a bucket."""
+
+_UNSHAPING = {"name", "store", "columns", "date_order"}
+_UNSHAPING |= {"drift", "gate", "release", "serving", "cluster"}
+_HOW = {"device", "devices", "checkpoint_seconds", "min_rows"}
 
 
 class Spec(Settings):
@@ -37,11 +42,12 @@ class Spec(Settings):
     gate: GateSettings = GateSettings()
     release: ReleaseSettings = ReleaseSettings()
     serving: ServingSettings = ServingSettings()
+    cluster: ClusterSettings = ClusterSettings()
 
     @model_validator(mode="before")
     @classmethod
     def _no_database_in_a_bucket(cls, given: Any) -> Any:
-        if isinstance(given, dict) and is_s3(str(given.get("store"))):
+        if isinstance(given, dict) and in_bucket(str(given.get("store"))):
             serving = given.get("serving") or {}
             if isinstance(serving, dict) and not serving.get("database"):
                 return given | {"serving": serving | {"database": DEFAULT_FILE}}
@@ -73,15 +79,21 @@ class Spec(Settings):
         return "://" in self.database or Path(self.database).exists()
 
     @property
+    def inputs(self) -> list[tuple[str, str]]:
+        """Each place that a night reads, beside the store and the database, with its key."""
+        return [
+            (f"data.{table}", location)
+            for table, given in self.model_dump(include={"data"})["data"].items()
+            for location in ([given] if isinstance(given, str) else given or [])
+        ]
+
+    @property
     def yesterday(self) -> dt.date:
         return dt.datetime.now(zoneinfo.ZoneInfo(self.timezone)).date() - dt.timedelta(1)
 
     @property
     def fingerprint(self) -> str:
         """Changes with any setting that changes what would be trained."""
-        unshaping = dict.fromkeys(
-            ["name", "store", "columns", "date_order", "drift", "gate", "release", "serving"], True
-        )
-        shaping = self.model_dump(exclude={**unshaping, "training": {"device", "min_rows"}})
+        shaping = self.model_dump(exclude={**dict.fromkeys(_UNSHAPING, True), "training": _HOW})
         shaping["data"] = [table for table, location in shaping["data"].items() if location]
         return hashlib.sha256(json.dumps(shaping, sort_keys=True).encode()).hexdigest()[:16]

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from askahead.online import Query, Reply, Responder, Served
     from askahead.release.metrics import Scorecard
     from askahead.storage import Storage
+    from askahead.training.checkpoint import Checkpoint
     from askahead.training.summary import OnProgress, TrainingSummary
 
 
@@ -92,6 +93,7 @@ class Task(Protocol):
         tree: "IntentTree",
         bundle: Path,
         on_progress: "OnProgress",
+        checkpoint: "Checkpoint",
     ) -> "TrainingSummary":
         """Write everything that `load_model` needs into `bundle`."""
 

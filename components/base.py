@@ -3,12 +3,18 @@
 KFP ships only a function's own source to the step, so each body imports what it uses.
 """
 
+from collections.abc import Callable
+from typing import Any
+
 from kfp import dsl
 
-from askahead import __version__
+from askahead.runners.images import image_name
 
-component = dsl.component(
-    base_image=f"askahead:{__version__}",
-    install_kfp_package=False,
-    artifact_previews=False,  # or KFP copies users' rows beside each artifact
-)
+
+def component(function: Callable[..., Any]) -> Any:
+    return dsl.component(
+        function,
+        base_image=image_name(function.__name__),
+        install_kfp_package=False,
+        artifact_previews=False,  # or KFP copies users' rows beside each artifact
+    )

@@ -5,11 +5,9 @@ from kfp.dsl import Dataset, Input, Model, Output
 @component
 def pretrain(night: str, features: Input[Dataset], encoder: Output[Model]) -> None:
     """Fetch, reuse or pre-train the encoder that training starts from."""
-    from pathlib import Path
-
     from askahead.night.context import running
+    from askahead.night.torchrun import on_all_devices
+    from askahead.night.training_jobs import Pretraining
 
     with running(night, "pretrain") as step:
-        folder = Path(encoder.path)
-        folder.mkdir(parents=True, exist_ok=True)
-        step.say(step.task.pretrain(Path(features.path), step.store.storage, folder, step.advance))
+        step.say(on_all_devices(step, Pretraining(features=features.path, encoder=encoder.path)))

@@ -6,7 +6,8 @@ def settle_canary(night: str) -> None:
     """End a canary that its users' feedback has settled, before tonight's model is compared."""
     from askahead.night.context import StepContext, running
 
-    if not StepContext(night, "canary").store.pointer().canary:
+    step = StepContext(night, "canary")
+    if not (step.spec.has_database and step.store.pointer().canary):
         return
     with running(night, "canary") as step:
         from askahead.database.connection import Database

@@ -12,22 +12,18 @@ def train(
     training: Output[Artifact],
 ) -> None:
     """Train a candidate, and export the bundle that would ship."""
-    from pathlib import Path
-
-    from askahead.intent_tree import IntentTree
     from askahead.night.context import running
+    from askahead.night.torchrun import on_all_devices
+    from askahead.night.training_jobs import Training
+    from askahead.training.summary import TrainingSummary
 
     with running(night, "train") as step:
-        summary = step.record.training = step.task.train(
-            Path(features.path),
-            Path(encoder.path),
-            IntentTree.load(tree.path),
-            Path(bundle.path),
-            step.advance,
+        job = Training(
+            features=features.path,
+            encoder=encoder.path,
+            tree=tree.path,
+            bundle=bundle.path,
+            summary=training.path,
         )
-        summary.save(training.path)
-        fit = summary.fit
-        step.say(
-            f"kept epoch {fit.best_epoch} of {len(fit.epochs)}; "
-            f"{fit.examples_per_second:,.0f} examples a second on {fit.device}"
-        )
+        step.say(on_all_devices(step, job))
+        step.record.training = TrainingSummary.load(training.path)

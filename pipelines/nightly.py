@@ -1,5 +1,6 @@
 """One night: ingest, validate, detect drift and, only if that calls for it, retrain."""
 
+from askahead.components.begin import begin
 from askahead.components.build_features import build_features
 from askahead.components.cluster_intents import cluster_intents
 from askahead.components.deploy import deploy
@@ -16,8 +17,10 @@ from kfp import dsl
 
 
 @dsl.pipeline(name="askahead-nightly")
-def nightly(night: str) -> None:
-    with dsl.ExitHandler(report(night=night)):
+def nightly(spec: str, date: str, force: bool, run_id: str, due_at: str) -> None:
+    run = {"spec": spec, "run_id": run_id, "job": dsl.PIPELINE_JOB_ID_PLACEHOLDER}
+    with dsl.ExitHandler(report(**run)):
+        night = begin(**run, date=date, force=force, due_at=due_at).output
         settled = settle_canary(night=night)
         snapshot = ingest(night=night).after(settled).outputs["snapshot"]
         validated = validate(night=night, snapshot=snapshot)

@@ -1,12 +1,13 @@
 import os
 import re
 import shutil
+import socket
 import uuid
 from contextlib import ExitStack
 
 os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")  # the tests run side by side
+os.environ.update(AWS_EC2_METADATA_DISABLED="true", NO_GCE_CHECK="true")
 
-import boto3
 import psycopg
 import pytest
 from hypothesis import settings
@@ -15,11 +16,29 @@ from playwright.sync_api import sync_playwright
 
 from tests.chat_bot import ChatBot
 from tests.postgres import postgres_server
+from tests.s3 import minio_server, new_bucket
 from tests.server import served
 from tests.shop import Shop
+from tests.stand_ins.gcs import BUCKET, Gcs
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _only_loopback(monkeypatch):
+    """A cloud SDK that looks for any other host, a metadata service above all, fails the test."""
+    strays, look_up = [], socket.getaddrinfo
+
+    def guarded(host, *arguments, **options):
+        if host not in ("127.0.0.1", "localhost", "::1", "0.0.0.0", None):
+            strays.append(host)
+            raise socket.gaierror(socket.EAI_NONAME, "tests stay on loopback")
+        return look_up(host, *arguments, **options)
+
+    monkeypatch.setattr(socket, "getaddrinfo", guarded)
+    yield
+    assert strays == []
 
 
 @pytest.fixture
@@ -123,14 +142,17 @@ def _s3_endpoint():
 @pytest.fixture
 def bucket(_s3_endpoint, monkeypatch):
     """The name of an empty bucket, on a server that child processes reach too."""
-    for name in [name for name in os.environ if name.startswith("AWS_")]:
-        monkeypatch.delenv(name)
-    monkeypatch.setenv("AWS_ENDPOINT_URL", _s3_endpoint)
-    monkeypatch.setenv("AWS_ACCESS_KEY_ID", "test")
-    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "not-a-real-secret")
-    monkeypatch.setenv("AWS_DEFAULT_REGION", "us-east-1")
-    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
-    monkeypatch.setenv("AWS_CONFIG_FILE", os.devnull)
-    name = uuid.uuid4().hex
-    boto3.client("s3").create_bucket(Bucket=name)
-    return name
+    return new_bucket(_s3_endpoint, monkeypatch)
+
+
+@pytest.fixture
+def minio_bucket(tmp_path, monkeypatch):
+    with minio_server(tmp_path / "minio") as endpoint:
+        yield new_bucket(endpoint, monkeypatch)
+
+
+@pytest.fixture
+def gs_bucket(monkeypatch):
+    with Gcs() as gcs:
+        monkeypatch.setenv("STORAGE_EMULATOR_HOST", gcs.url)
+        yield BUCKET

@@ -2,13 +2,14 @@
 
 import os
 import shutil
-import socket
 import subprocess
 import tempfile
 from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
+
+from tests.programs import free_port
 
 
 @contextmanager
@@ -20,8 +21,7 @@ def postgres_server():
         pytest.skip("PostgreSQL is not installed")
     programs = Path(found).resolve().parent
     user = "postgres" if os.getuid() == 0 else None  # it refuses to run as root
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
+    port = free_port()
     with tempfile.TemporaryDirectory() as folder:
         if user:
             shutil.chown(folder, user)

@@ -33,7 +33,7 @@ def served(*shops, on_loopback=True, rate=10_000):
 
 
 @contextmanager
-def serving_process(*shops):
+def serving_process(*shops, env=None):
     """The installed command, and a client of it."""
     command = [
         ASKAHEAD,
@@ -42,7 +42,7 @@ def serving_process(*shops):
         "--port=0",
         "--poll-seconds=0.02",
     ]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=env) as process:
         try:
             url = next(line for line in process.stderr if "Listening" in line).split()[-1]
             with httpx.Client(base_url=url, trust_env=False, timeout=60) as client:

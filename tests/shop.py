@@ -1,15 +1,17 @@
 """A small simulated bot with its spec, logs and store in one folder."""
 
 import datetime as dt
+import json
 import subprocess
 import sys
 import tempfile
+import uuid
 from contextlib import suppress
 from pathlib import Path
-from types import SimpleNamespace
 
 import pandas as pd
 import yaml
+from askahead.components.begin import begin
 from askahead.components.build_features import build_features
 from askahead.components.cluster_intents import cluster_intents
 from askahead.components.deploy import deploy
@@ -22,12 +24,16 @@ from askahead.components.report import report
 from askahead.components.settle_canary import settle_canary
 from askahead.components.train import train
 from askahead.components.validate import validate
+from kfp.dsl import Metrics
+from typer.testing import CliRunner
 
+from askahead.cli.app import app
 from askahead.demo.bot import Bot
 from askahead.errors import AskaheadError
-from askahead.night.launch import open_night
 from askahead.night.runs import Runs
 from askahead.release.store import Store
+from askahead.runners.arguments import Arguments
+from askahead.storage import open_storage
 from askahead.tasks import load_task
 
 ASKAHEAD = str(Path(sys.executable).with_name("askahead"))
@@ -41,8 +47,16 @@ def day(number):
 
 
 def askahead(*arguments, **options):
-    command = [ASKAHEAD, *map(str, arguments)]
-    return subprocess.run(command, capture_output=True, text=True, check=False, **options)
+    words = [ASKAHEAD, *map(str, arguments)]
+    return subprocess.run(words, capture_output=True, text=True, check=False, **options)
+
+
+def command(*arguments):
+    """The same in this process, where it starts at once and a test can stand in for parts."""
+    result = CliRunner().invoke(app, list(map(str, arguments)))
+    if not isinstance(result.exception, SystemExit | None):
+        raise result.exception
+    return result
 
 
 class Shop:
@@ -55,6 +69,12 @@ class Shop:
                 (folder / table).mkdir(parents=True)
             self.spec_path.write_text("name: shop\ntask: suggest\n")
             self.configure(data={"requests": "requests", "events": "events"}, model=SMALL_MODEL)
+
+    @classmethod
+    def of(cls, spec_path):
+        shop = cls.__new__(cls)
+        shop.folder, shop.spec_path = spec_path.parent, spec_path
+        return shop
 
     def configure(self, **keys):
         self.spec_path.write_text(yaml.safe_dump(yaml.safe_load(self.spec_path.read_text()) | keys))
@@ -87,29 +107,44 @@ class Shop:
         return {key: storage.read(key) for key in ["live.json", *storage.list_keys("versions/")]}
 
     def night(self, number, force=False, before=None):
-        """The real components in this process, which spares each step its imports.
+        given = Arguments(spec=self.task.spec.model_dump_json(), date=str(day(number)), force=force)
+        return Runs(self.store).load(run_components(given, before=before))
 
-        `before` maps a component's name to something that happens just before it runs.
-        """
-        night = open_night(self.task.spec, self.store, day(number), force)
-        steps = [
-            settle_canary,
-            ingest,
-            validate,
-            detect_drift,
-            build_features,
-            pretrain,
-            cluster_intents,
-        ]
-        with tempfile.TemporaryDirectory() as folder, suppress(AskaheadError):
-            for step in [*steps, train, evaluate, gate, deploy]:
+    def move_to(self, prefix):
+        """Puts the logs, the store as it is, and all later versions into a bucket."""
+        storage = open_storage(prefix)
+        for path in filter(Path.is_file, self.folder.rglob("[!.]*")):
+            storage.write(path.relative_to(self.folder).as_posix(), path.read_bytes())
+        tables = yaml.safe_load(self.spec_path.read_text())["data"]
+        return self.configure(store=f"{prefix}/store", data={t: f"{prefix}/{t}" for t in tables})
+
+
+STEPS = [settle_canary, ingest, validate, detect_drift, build_features, pretrain, cluster_intents]
+STEPS += [train, evaluate, gate, deploy]
+
+
+def run_components(given, before=None):
+    """The real components in this process, which spares each step its imports. Gives the run's id.
+
+    `before` maps a component's name to something that happens just before it runs.
+    """
+    job = uuid.uuid4().hex
+    night = begin.python_func(**given.model_dump(), job=job)
+    with tempfile.TemporaryDirectory() as folder:
+        with suppress(AskaheadError):
+            for step in STEPS:
                 (before or {}).get(step.python_func.__name__, lambda _: None)(Path(folder))
-                names = step.python_func.__annotations__.keys() - {"night", "return"}
-                artifacts = {name: SimpleNamespace(path=f"{folder}/{name}") for name in names}
-                if step.python_func(night.model_dump_json(), **artifacts) is False:
+                if call(step, folder, night=night) is False:
                     break
-        report.python_func(night.model_dump_json())
-        return Runs(self.store).load(night.run_id)
+        call(report, folder, spec=given.spec, run_id=given.run_id, job=job)
+    return json.loads(night)["run_id"]
+
+
+def call(step, folder, **parameters):
+    names = step.python_func.__annotations__.keys() - {*parameters, "return"}
+    return step.python_func(
+        **parameters, **{name: Metrics(uri=f"{folder}/{name}") for name in names}
+    )
 
 
 def shuffle_labels(requests):

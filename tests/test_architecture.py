@@ -12,7 +12,7 @@ from askahead.components.gate import gate
 from askahead.pipelines.nightly import nightly
 from kfp.local import subprocess_task_handler
 
-from askahead.night.kfp_driver import with_our_python
+from askahead.runners.kfp_driver import with_our_python
 
 ROOT = Path(__file__).parents[1]
 ORCHESTRATION = {"kfp", "evidently", "great_expectations"}
@@ -37,7 +37,7 @@ def test_heavy_libraries_load_only_where_they_are_needed(module, unwanted):
     assert unwanted.intersection(loaded) == set()
 
 
-def test_only_the_registry_knows_a_task_and_only_the_driver_knows_kfp():
+def test_only_the_registry_knows_a_task_and_only_the_runners_know_kfp():
     def importers(pattern):
         files = [p for top in ("askahead", "components") for p in (ROOT / top).rglob("*.py")]
         found = [p for p in files if re.search(rf"(from|import) {pattern}", p.read_text())]
@@ -47,7 +47,7 @@ def test_only_the_registry_knows_a_task_and_only_the_driver_knows_kfp():
         outside = {name for name in importers(f"askahead.{task}") if f"/{task}/" not in name}
         assert outside == {"askahead/tasks.py"}
     library = {name for name in importers("kfp") if name.startswith("askahead/")}
-    assert library == {"askahead/night/kfp_driver.py"}
+    assert {name.split("/")[1] for name in library} == {"runners"}
 
 
 def test_retraining_lies_under_a_condition_and_the_report_runs_whatever_happens():

@@ -3,7 +3,6 @@
 import numpy as np
 import pandas as pd
 import pytest
-import torch
 
 from askahead.demo.chats import USUAL_INTENTS, day_of_chats
 from askahead.interpret import quantizing
@@ -205,10 +204,3 @@ def test_a_bundle_is_quantized_only_if_its_answers_stay(live_bot, monkeypatch, s
         quantizing.to_int8_if_harmless(bundle, dev)
         in_integers = b"MatMulInteger" in (bundle / "model.onnx").read_bytes()
         assert in_integers == Interpreter(bundle).info.int8 == (not spoilt)
-
-
-@pytest.mark.gpu
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
-def test_a_gpu_trains_an_interpreter_whose_bundle_agrees_with_the_cpu(bot):
-    record = bot.log_days(range(7)).night(6)
-    assert (record.training.fit.device, record.outcome) == ("cuda", "promoted")

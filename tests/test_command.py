@@ -11,6 +11,7 @@ import boto3
 import pandas as pd
 import pytest
 
+from tests.images import as_in_images
 from tests.shop import ASKAHEAD, Shop, askahead, day
 
 
@@ -29,7 +30,7 @@ def test_from_logs_on_s3_to_predictions(shop, bucket, tmp_path):
     places = {"HOME": str(home), "TMPDIR": str(home), "XDG_CACHE_HOME": str(home)}
 
     run = askahead(
-        "run", shop.spec_path, "--date", "latest", "--json", cwd=home, env=os.environ | places
+        "run", shop.spec_path, "--date", "latest", "--json", cwd=home, env=as_in_images(**places)
     )
     result = json.loads(run.stdout)
     version = shop.store.live().version
@@ -155,7 +156,7 @@ def test_a_stopped_run_takes_its_steps_with_it(shop, tmp_path, stop, outcome):
 
 
 def test_the_demo_shows_each_outcome(tmp_path):
-    run = askahead("demo", "--dir", tmp_path / "my démo")
+    run = askahead("demo", "--dir", tmp_path / "my démo", env=as_in_images())
     assert run.returncode == 0, run.stderr
     nights = [line.split()[1] for line in run.stdout.splitlines() if line.startswith("2026")]
     assert nights == ["promoted", "skipped", "promoted", "skipped", "rejected", "promoted"]

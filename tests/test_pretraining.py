@@ -5,7 +5,6 @@ import os
 import subprocess
 import sys
 from collections import Counter
-from functools import partial
 
 import numpy as np
 import pytest
@@ -21,7 +20,6 @@ from askahead.interpret.published import load_encoder
 from askahead.interpret.sequences import Layout, Utterance, Window
 from askahead.interpret.spec import InterpretTraining, ModelSettings
 from askahead.storage.folder import Folder
-from askahead.training.checkpoint import Checkpoint
 from tests.published import VOCABULARY, publish
 from tests.shop import day
 
@@ -85,8 +83,7 @@ def test_a_long_conversation_is_pre_trained_on_whole():
 
 
 @pytest.mark.parametrize("stop", [2, 5])
-def test_interrupted_pre_training_ends_where_an_uninterrupted_one_does(tmp_path, monkeypatch, stop):
-    monkeypatch.setattr(start, "Checkpoint", partial(Checkpoint, seconds_between=0))
+def test_interrupted_pre_training_ends_where_an_uninterrupted_one_does(tmp_path, stop):
     whole, _ = encoder(tmp_path / "whole", corpus())
     with pytest.raises(KeyboardInterrupt):
         encoder(tmp_path, corpus(), on_progress=stop_at(stop))
@@ -98,8 +95,7 @@ def test_interrupted_pre_training_ends_where_an_uninterrupted_one_does(tmp_path,
 
 
 @pytest.mark.parametrize("chats", [10, 70])
-def test_it_resumes_the_next_night_on_other_chats(tmp_path, monkeypatch, chats):
-    monkeypatch.setattr(start, "Checkpoint", partial(Checkpoint, seconds_between=0))
+def test_it_resumes_the_next_night_on_other_chats(tmp_path, chats):
     with pytest.raises(KeyboardInterrupt):
         encoder(tmp_path, corpus(), on_progress=stop_at(3))
     assert encoder(tmp_path, corpus(chats))[1].startswith("resumed")

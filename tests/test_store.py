@@ -5,14 +5,17 @@ import pytest
 from askahead.errors import AskaheadError, Refusal
 from askahead.release.pointer import Move, Pointer
 from askahead.release.store import Manifest, Store
+from askahead.storage import open_storage
 from askahead.tasks import task_from
 from tests.shop import day
 
 
-@pytest.fixture(params=["folder", "s3"])
+@pytest.fixture(params=["folder", "bucket", "minio_bucket", "gs_bucket"])
 def spec(request, tmp_path):
-    on_s3 = request.param == "s3"
-    store = f"s3://{request.getfixturevalue('bucket')}/models" if on_s3 else str(tmp_path / "store")
+    store = str(tmp_path / "store")
+    if request.param != "folder":
+        scheme = "gs" if request.param == "gs_bucket" else "s3"
+        store = f"{scheme}://{request.getfixturevalue(request.param)}/models"
     return task_from(
         {"name": "x", "task": "suggest", "store": store, "data": {"requests": "r"}}
     ).spec
@@ -97,3 +100,10 @@ def test_a_store_from_a_newer_release_is_refused(store, spec):
 def test_models_with_other_names_share_a_store_without_meeting(store, spec):
     store.move_pointer(move("v1", None), Pointer())
     assert Store(spec.model_copy(update={"name": "y"})).live() is None
+
+
+@pytest.mark.parametrize(("scheme", "server"), [("s3", "bucket"), ("gs", "gs_bucket")])
+def test_a_bucket_that_is_not_there_is_no_empty_store(request, scheme, server):
+    request.getfixturevalue(server)
+    with pytest.raises(Refusal, match="Check that the bucket exists"):
+        open_storage(f"{scheme}://mistyped/models").read("live.json")

@@ -10,8 +10,6 @@ from askahead.training.regimen import Regimen
 from askahead.training.settings import TrainingSettings
 from askahead.training.trainer import Dataset, Trainer
 
-needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
-
 
 class Mean(torch.nn.Module):
     def __init__(self):
@@ -60,10 +58,3 @@ def test_batches_waste_little_on_padding():
     lengths = np.random.default_rng(0).integers(300, size=4096)
     batches = length_buckets(lengths, 64, np.random.default_rng(0))
     assert sum(lengths[rows].max() * len(rows) for rows in batches) < 1.1 * lengths.sum()
-
-
-@pytest.mark.gpu
-@needs_gpu
-def test_a_gpu_trains_a_model_whose_bundle_agrees_with_the_cpu(shop):
-    record = shop.night(6)
-    assert (record.training.fit.device, record.outcome) == ("cuda", "promoted")

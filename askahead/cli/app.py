@@ -6,17 +6,18 @@ from typing import Annotated
 import typer
 
 from askahead import __version__
-from askahead.cli import live, nights, releases, server
+from askahead.cli import clusters, live, nights, releases, server
 from askahead.cli.terminal import run_app
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 _COMMANDS: list[Callable[..., None]] = [
     *(nights.demo, nights.run, nights.backfill),
     *(live.status, live.predict, live.evaluate),
-    *(server.serve, releases.promote, releases.rollback),
+    *(server.serve, releases.promote, releases.rollback, clusters.schedule),
 ]
 for command in _COMMANDS:
     app.command()(command)
+app.command("compile")(clusters.compile_pipeline)
 app.add_typer(releases.canary, name="canary")
 app.add_typer(server.keys, name="keys")
 

@@ -5,18 +5,20 @@ import json
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 from rich.text import Text
 
-from askahead.cli.options import AsJson, SpecPath
+from askahead.cli.options import AsJson, SpecPath, Where
 from askahead.cli.terminal import outcome_label, printable, show_error, stderr, stdout, step_lines
 from askahead.errors import AskaheadError, Refusal, some_of
 from askahead.night.launch import INTERRUPTED, run_night
+from askahead.night.opening import YESTERDAY, night_date, parse_date
 from askahead.night.record import Outcome
 from askahead.night.runs import REPORT_FILE, Runs
 from askahead.release.store import Store
+from askahead.runners import RunnerName
 from askahead.spec import Spec
 from askahead.tasks import load_task
 
@@ -43,19 +45,16 @@ class NightResult:
 def run(
     spec_path: SpecPath,
     date: Annotated[
-        str | None,
-        typer.Option(
-            help="YYYY-MM-DD, or 'latest' for the newest day in the data.", show_default="yesterday"
-        ),
-    ] = None,
+        str, typer.Option(help="YYYY-MM-DD, or 'latest' for the newest day in the data.")
+    ] = YESTERDAY,
     force: Annotated[bool, typer.Option("--force", help="Retrain without drift.")] = False,
-    runner: Annotated[Literal["local"], typer.Option(help="Where the steps run.")] = "local",
+    runner: Where = "local",
     as_json: AsJson = False,
 ) -> None:
     """Run one night: check for drift, retrain if needed, and ship what passes the gate."""
     try:
         spec = load_task(spec_path).spec
-        result = _night(spec, _night_date(date, spec), force, quiet=as_json)
+        result = _night(spec, night_date(date, spec), force, runner, quiet=as_json)
     except AskaheadError as error:
         result = _refused(error, None)
     if as_json:
@@ -67,11 +66,12 @@ def backfill(
     spec_path: SpecPath,
     first: Annotated[str, typer.Option("--from", help="The first night, YYYY-MM-DD.")],
     last: Annotated[str, typer.Option("--to", help="The last night, YYYY-MM-DD.")],
+    runner: Where = "local",
     as_json: AsJson = False,
 ) -> None:
     """Replay nights in order. As under a scheduler, a night that fails does not stop the next."""
     spec = load_task(spec_path).spec
-    start, end = _parse_date(first, "--from"), _parse_date(last, "--to")
+    start, end = parse_date(first, "--from"), parse_date(last, "--to")
     nights = (end - start).days + 1
     if nights < 1:
         raise Refusal(f"--from {start} is after --to {end}. Swap them.")
@@ -79,7 +79,8 @@ def backfill(
         raise Refusal(
             f"That is {nights:,} nights; the limit is {MAX_BACKFILL_NIGHTS:,}. Narrow it."
         )
-    results = _replay(spec, (start + dt.timedelta(n) for n in range(nights)), quiet=as_json)
+    dates = (start + dt.timedelta(n) for n in range(nights))
+    results = _replay(spec, dates, runner, quiet=as_json)
     if as_json:
         print(json.dumps([result.public() for result in results]))
     raise typer.Exit(max(result.exit_status for result in results))
@@ -97,7 +98,9 @@ def demo(
     results: list[NightResult] = []
     for name, story in STORIES.items():
         if not results or results[-1].error != INTERRUPTED.message:
-            results += _replay(load_task(folder / name).spec, story, quiet=False, notes=story)
+            results += _replay(
+                load_task(folder / name).spec, story, "local", quiet=False, notes=story
+            )
     stdout.print(
         f"\nThe data is simulated. Its specs are in {folder.absolute()}: {some_of(STORIES)}"
     )
@@ -105,12 +108,18 @@ def demo(
 
 
 def _replay(
-    spec: Spec, dates: Iterable[dt.date], *, quiet: bool, notes: dict[dt.date, str] | None = None
+    spec: Spec,
+    dates: Iterable[dt.date],
+    runner: RunnerName,
+    *,
+    quiet: bool,
+    notes: dict[dt.date, str] | None = None,
 ) -> list[NightResult]:
     results = []
     for date in dates:
+        note = (notes or {}).get(date, "")
         try:
-            results.append(_night(spec, date, False, quiet=quiet, note=(notes or {}).get(date, "")))
+            results.append(_night(spec, date, False, runner, quiet=quiet, note=note))
         except AskaheadError as error:  # the store is out of reach, for later nights too
             return [*results, _refused(error, date)]
         if results[-1].error == INTERRUPTED.message:
@@ -119,11 +128,17 @@ def _replay(
 
 
 def _night(
-    spec: Spec, date: dt.date | None, force: bool, *, quiet: bool, note: str = ""
+    spec: Spec,
+    date: dt.date | None,
+    force: bool,
+    runner: RunnerName,
+    *,
+    quiet: bool,
+    note: str = "",
 ) -> NightResult:
     stderr.print(Text(f"{spec.name}, {date or 'latest day'}", "bold"), Text(note, "dim"))
     with step_lines() as show:
-        record = run_night(spec, date, force, show)
+        record = run_night(spec, date, force, show, runner)
     report = Runs(Store(spec)).locate(record.run_id, REPORT_FILE)
     stderr.print(Text("  ✓", "green"), f"{'report':<20}", report)
     if record.failure:
@@ -147,16 +162,3 @@ def _refused(error: AskaheadError, date: dt.date | None) -> NightResult:
     show_error(str(error))
     day = str(date) if date else None
     return NightResult(date=day, error=str(error), exit_status=error.exit_status)
-
-
-def _night_date(given: str | None, spec: Spec) -> dt.date | None:
-    if given is None:
-        return spec.yesterday
-    return None if given.lower() == "latest" else _parse_date(given, "--date")
-
-
-def _parse_date(given: str, option: str) -> dt.date:
-    try:
-        return dt.date.fromisoformat(given)
-    except ValueError:
-        raise Refusal(f"{option} '{given}' is not a date. Write it as YYYY-MM-DD.") from None

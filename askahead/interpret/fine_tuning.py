@@ -17,6 +17,7 @@ from askahead.interpret.model import CosineClassifier, Pooling, SamBert
 from askahead.interpret.pretrained import Pretrained
 from askahead.interpret.sequences import Batch, Layout, Utterance, Window
 from askahead.interpret.spec import InterpretTraining, ModelSettings
+from askahead.training.checkpoint import Checkpoint
 from askahead.training.regimen import Regimen, warm_up_then_fade
 from askahead.training.summary import Fit, OnProgress
 from askahead.training.trainer import Dataset, Trainer
@@ -36,6 +37,7 @@ def fine_tune(
     settings: ModelSettings,
     training: InterpretTraining,
     on_progress: OnProgress,
+    checkpoint: Checkpoint | None,
 ) -> tuple[SamBert, Fit]:
     layout, intents = start.layout(settings), corpus.intents
     chats = with_gibberish(corpus.train, settings.gibberish_share, training.seed)
@@ -45,7 +47,7 @@ def fine_tune(
     dev = _dataset(corpus.dev, intents, layout, word_dropout=0)
     regimen = _regimen(start, settings, training.epochs or _epochs_for(train, start))
     trainer = Trainer(Objective(model, tree, settings), regimen, training)
-    return model, trainer.fit(train, dev, on_progress)
+    return model, trainer.fit(train, dev, on_progress, checkpoint)
 
 
 def labelled_windows(

@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from askahead.intent_tree import IntentTree
 from askahead.interpret.model import SamBert
 from askahead.interpret.spec import ModelSettings
+from askahead.training import ranks
 from askahead.training.tree_loss import TreeLoss
 
 
@@ -26,5 +27,7 @@ class Objective(nn.Module):
             logits = self.model.classifier(vectors.float())
         if not self.training:
             return 1 - logits.softmax(1).gather(1, labels[:, None]).mean()
-        loss = F.cross_entropy(logits, labels, label_smoothing=self.settings.label_smoothing)
-        return loss + self.settings.tree_loss_weight * self.tree_loss(vectors, labels).mean()
+        smoothing = self.settings.label_smoothing
+        losses = F.cross_entropy(logits, labels, reduction="none", label_smoothing=smoothing)
+        losses = losses + self.settings.tree_loss_weight * self.tree_loss(vectors, labels)
+        return ranks.batch_mean(losses.sum(), len(labels))

@@ -14,6 +14,7 @@ from askahead.interpret.encoder import Encoder
 from askahead.interpret.pretrained import Pretrained
 from askahead.interpret.sequences import PADDING, Batch, Layout, Utterance, Window
 from askahead.interpret.spec import InterpretTraining, ModelSettings
+from askahead.training import ranks
 from askahead.training.checkpoint import Checkpoint
 from askahead.training.regimen import Regimen, warm_up_then_fade
 from askahead.training.summary import OnProgress
@@ -55,7 +56,7 @@ class Objective(nn.Module):
 def _mean_loss(logits: Tensor, labels: Tensor) -> Tensor:
     """0, and not NaN, where nothing has a label."""
     total = F.cross_entropy(logits.float(), labels, reduction="sum")
-    return total / (labels != NO_LABEL).sum().clamp(min=1)
+    return ranks.batch_mean(total, (labels != NO_LABEL).sum())
 
 
 def pretrain(

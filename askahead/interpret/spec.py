@@ -1,5 +1,6 @@
 """The keys that an `interpret` spec adds, and the defaults that it changes."""
 
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
@@ -149,3 +150,8 @@ class InterpretSpec(Spec):
     drift: InterpretDrift = InterpretDrift()
     training: InterpretTraining = InterpretTraining()
     gate: InterpretGate = InterpretGate()
+
+    @property
+    def inputs(self) -> list[tuple[str, str]]:
+        encoder = self.model.encoder
+        return super().inputs + [("model.encoder", encoder)] * Path(encoder).is_absolute()

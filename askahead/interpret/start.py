@@ -51,7 +51,7 @@ def starting_encoder(
         start = Pretrained.untrained(shelf.vocabulary(texts, settings), settings, training.seed)
     else:
         start = load_encoder(source)
-    checkpoint = shelf.checkpoint()
+    checkpoint = shelf.checkpoint(training.checkpoint_seconds)
     did = "resumed pre-training" if checkpoint.exists() else "pre-trained"
     result = pretrain(corpus, start, settings, training, on_progress, checkpoint)
     shelf.put(result)
@@ -95,8 +95,8 @@ class _Shelf:
             self._storage.swap(key, None, trained.to_bytes())
         return Vocabulary.parse(kept)
 
-    def checkpoint(self) -> Checkpoint:
-        return Checkpoint(self._storage, self._next(CHECKPOINT_FILE))
+    def checkpoint(self, seconds_between: float) -> Checkpoint:
+        return Checkpoint(self._storage, self._next(CHECKPOINT_FILE), seconds_between)
 
     def put(self, encoder: Pretrained) -> None:
         with tempfile.TemporaryDirectory() as folder:

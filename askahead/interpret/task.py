@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from askahead.online import Responder, Served
     from askahead.storage import Storage
     from askahead.task import Scorer
+    from askahead.training.checkpoint import Checkpoint
     from askahead.training.summary import OnProgress, TrainingSummary
 
 SCORECARD = Scorecard(
@@ -107,13 +108,28 @@ class InterpretTask:
         return centroids_for_tree(corpus, Pretrained.load(encoder), self.spec.model)
 
     def train(
-        self, features: Path, encoder: Path, tree: IntentTree, bundle: Path, on_progress: OnProgress
+        self,
+        features: Path,
+        encoder: Path,
+        tree: IntentTree,
+        bundle: Path,
+        on_progress: OnProgress,
+        checkpoint: Checkpoint,
     ) -> TrainingSummary:
         from askahead.interpret.pretrained import Pretrained
         from askahead.interpret.train import train
 
         corpus, start = Corpus.load(features / _CORPUS_FILE), Pretrained.load(encoder)
-        return train(corpus, start, tree, self.spec.model, self.spec.training, bundle, on_progress)
+        return train(
+            corpus,
+            start,
+            tree,
+            self.spec.model,
+            self.spec.training,
+            bundle,
+            on_progress,
+            checkpoint,
+        )
 
     def load_model(self, bundle: Path) -> Scorer:
         from askahead.interpret.scorers import BundleScorer

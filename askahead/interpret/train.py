@@ -17,6 +17,7 @@ from askahead.interpret.pretrained import ORIGIN_FILE, Pretrained
 from askahead.interpret.quantizing import to_int8, to_int8_if_harmless
 from askahead.interpret.sequences import INPUT_AXES, Batch, Layout, Utterance, Window
 from askahead.interpret.spec import InterpretTraining, ModelSettings
+from askahead.training.checkpoint import Checkpoint
 from askahead.training.export import WEIGHTS_FILE, export_error, export_onnx
 from askahead.training.summary import OnProgress, TrainingSummary
 
@@ -32,8 +33,9 @@ def train(
     training: InterpretTraining,
     bundle: Path,
     on_progress: OnProgress,
+    checkpoint: Checkpoint | None = None,
 ) -> TrainingSummary:
-    model, fit = fine_tune(corpus, start, tree, settings, training, on_progress)
+    model, fit = fine_tune(corpus, start, tree, settings, training, on_progress, checkpoint)
     layout, intents = start.layout(settings), corpus.intents
     dev, names = labelled_windows(corpus.dev, set(intents), layout)
     logits = _logits(model, layout, dev, (len(names), len(intents)))

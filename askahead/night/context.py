@@ -10,13 +10,13 @@ from askahead.documents import Document
 from askahead.errors import AskaheadError
 from askahead.night.progress import Progress
 from askahead.night.record import Failure, Step
-from askahead.night.runs import LOG_FILE, Runs
+from askahead.night.runs import Runs
 from askahead.release.store import Store
 from askahead.tasks import task_from
 
 
 class Night(Document):
-    """The pipeline's one parameter. It carries the whole spec, so a later edit changes nothing."""
+    """What every step is told. It carries the whole spec, so a later edit changes nothing."""
 
     run_id: str
     spec: dict[str, Any]
@@ -56,7 +56,9 @@ def running(night_json: str, name: str) -> Iterator[StepContext]:
     """KFP tells the report only that a step failed, so the step records the cause itself."""
     started = time.perf_counter()
     step = StepContext(night_json, name)
-    step.record.steps.append(step.entry)
+    # A cluster repeats a step that failed or was pre-empted, and the last try is what counts.
+    step.record.steps = [*(each for each in step.record.steps if each.name != name), step.entry]
+    step.record.failure = None
     step.publish()
     try:
         yield step
@@ -66,8 +68,7 @@ def running(night_json: str, name: str) -> Iterator[StepContext]:
         if isinstance(error, AskaheadError):
             step.record.failure = Failure(message=str(error), exit_status=error.exit_status)
         else:
-            log = step.runs.locate(step.night.run_id, LOG_FILE)
-            message = f"The {name} step failed: {type(error).__name__}: {error}. See {log}."
+            message = f"The {name} step failed: {type(error).__name__}: {error}. See its log."
             step.record.failure = Failure(message=message)
         raise
     finally:

@@ -1,5 +1,6 @@
 """Progress from inside a step, as marked lines on stdout, which every runner passes on."""
 
+from collections.abc import Callable
 from typing import Self
 
 from askahead.documents import Document
@@ -20,3 +21,6 @@ class Progress(Document):
     def parse(cls, line: str) -> Self | None:
         before, mark, document = line.partition(_MARK)
         return cls.model_validate_json(document) if mark and not before.strip() else None
+
+
+Watcher = Callable[[Progress], None]

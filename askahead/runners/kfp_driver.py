@@ -1,17 +1,22 @@
-"""The process that executes the compiled pipeline: the one place where the library meets KFP."""
+"""The process that executes the compiled pipeline on this machine."""
 
+import json
 import os
 import shlex
 import shutil
 import signal
 import sys
 import threading
+from collections.abc import Callable
 from pathlib import Path
 
 from kfp import local
 from kfp.local import subprocess_task_handler
 
 from askahead.pipelines.nightly import nightly
+from askahead.runners.arguments import Arguments
+from askahead.runners.local import ARGUMENTS_FILE
+from askahead.tasks import task_from
 
 
 def with_our_python(command: list[str], executable: str) -> list[str]:
@@ -24,7 +29,7 @@ def with_our_python(command: list[str], executable: str) -> list[str]:
     return [shell, flags, script.replace("python3", shlex.quote(executable)), *arguments]
 
 
-def _stop_when_orphaned(work: Path) -> None:
+def _stop_when_orphaned(work: Path, stop_steps: Callable[[], None]) -> None:
     """The launcher holds stdin open, so its end means that the launcher was killed."""
 
     def leave(*_: object) -> None:
@@ -33,22 +38,40 @@ def _stop_when_orphaned(work: Path) -> None:
 
     def watch() -> None:
         os.read(sys.stdin.fileno(), 1)
+        stop_steps()
         os.killpg(os.getpid(), signal.SIGTERM)
 
     signal.signal(signal.SIGTERM, leave)
     threading.Thread(target=watch, daemon=True).start()
 
 
-def main(work: Path) -> None:
-    _stop_when_orphaned(work)
+def _in_processes(work: Path, arguments: Arguments) -> None:
+    _stop_when_orphaned(work, lambda: None)
     subprocess_task_handler.replace_python_executable = with_our_python
-    local.init(
-        local.SubprocessRunner(use_venv=False),
-        pipeline_root=str(work / "artifacts"),
-        raise_on_error=False,
-    )
-    nightly(night=(work / "night.json").read_text(encoding="utf-8"))
+    local.init(local.SubprocessRunner(use_venv=False), work / "artifacts", raise_on_error=False)
+    nightly(**arguments.model_dump())
+
+
+def _in_containers(work: Path, arguments: Arguments) -> None:
+    from kfp.local import docker_task_handler
+
+    from askahead.runners import containers
+    from askahead.runners.compiling import equipped
+
+    spec = task_from(json.loads(arguments.spec)).spec
+    _stop_when_orphaned(work, lambda: containers.remove_all(arguments.run_id))
+    docker_task_handler.run_docker_container = containers.run_step
+    (artifacts := work / "artifacts").mkdir()
+    artifacts.chmod(0o777)  # for the image's user; the folder above keeps others out
+    runner = local.DockerRunner(**containers.options_for(spec, arguments.run_id))
+    local.init(runner, artifacts, raise_on_error=False)
+    equipped(spec, "docker", arguments)()
+
+
+def main(work: Path, steps_as: str) -> None:
+    execute = {"processes": _in_processes, "containers": _in_containers}[steps_as]
+    execute(work, Arguments.load(work / ARGUMENTS_FILE))
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main(Path(sys.argv[1]), sys.argv[2])

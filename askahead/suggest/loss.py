@@ -8,6 +8,7 @@ from askahead.intent_tree import IntentTree
 from askahead.suggest.encoder import PADDING, Encoder
 from askahead.suggest.model import ADMSCN
 from askahead.suggest.spec import ModelSettings
+from askahead.training import ranks
 from askahead.training.tree_loss import TreeLoss
 
 
@@ -34,7 +35,7 @@ class RatioSensitiveLoss(nn.Module):
 
     def forward(self, logits: Tensor, labels: Tensor) -> Tensor:
         if self.training:
-            self.counts += labels.bincount(minlength=len(self.counts))
+            self.counts += ranks.summed(labels.bincount(minlength=len(self.counts)))
         losses = F.cross_entropy(logits, labels, reduction="none")
         if not self.share:
             return losses
@@ -65,7 +66,7 @@ class Objective(nn.Module):
         losses = self.intent_loss(logits, labels)
         if self.settings.tree_loss_weight:
             losses = losses + self.settings.tree_loss_weight * self.tree_loss(context, labels)
-        return (losses * weights).mean()
+        return ranks.batch_mean((losses * weights).sum(), len(labels))
 
     def _drop_features(self, bag: Tensor) -> Tensor:
         """All of a feature's values leave together, as when the feature is retired."""

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from askahead.storage import Storage
     from askahead.suggest.examples import Array
     from askahead.task import Scorer
+    from askahead.training.checkpoint import Checkpoint
     from askahead.training.summary import OnProgress, TrainingSummary
 
 
@@ -89,11 +90,17 @@ class SuggestTask:
         return intent_centroids(features)
 
     def train(
-        self, features: Path, encoder: Path, tree: IntentTree, bundle: Path, on_progress: OnProgress
+        self,
+        features: Path,
+        encoder: Path,
+        tree: IntentTree,
+        bundle: Path,
+        on_progress: OnProgress,
+        checkpoint: Checkpoint,
     ) -> TrainingSummary:
         from askahead.suggest.train import train
 
-        return train(self.spec, features, tree, bundle, on_progress)
+        return train(self.spec, features, tree, bundle, on_progress, checkpoint)
 
     def load_model(self, bundle: Path) -> Scorer:
         from askahead.suggest.scorers import Suggester

@@ -12,6 +12,7 @@ from askahead.suggest.encoder import ENCODER_FILE, UNSEEN_EVENT, Encoder
 from askahead.suggest.examples import INPUT_AXES, SECONDS_A_DAY, Array, Batch, Examples
 from askahead.suggest.loss import Objective
 from askahead.suggest.spec import SuggestSpec
+from askahead.training.checkpoint import Checkpoint
 from askahead.training.export import WEIGHTS_FILE, export_error, export_onnx
 from askahead.training.regimen import Regimen
 from askahead.training.summary import OnProgress, TrainingSummary
@@ -19,7 +20,12 @@ from askahead.training.trainer import Dataset, Trainer
 
 
 def train(
-    spec: SuggestSpec, features: Path, tree: IntentTree, bundle: Path, on_progress: OnProgress
+    spec: SuggestSpec,
+    features: Path,
+    tree: IntentTree,
+    bundle: Path,
+    on_progress: OnProgress,
+    checkpoint: Checkpoint,
 ) -> TrainingSummary:
     encoder = Encoder.load(features / ENCODER_FILE)
     examples, dev = Examples.load(features / "train"), Examples.load(features / "dev")
@@ -29,6 +35,7 @@ def train(
         _dataset(examples, encoder, spec.model.half_life_days),
         _dataset(dev, encoder, None),
         on_progress,
+        checkpoint,
     )
 
     encoder.save(bundle / ENCODER_FILE)

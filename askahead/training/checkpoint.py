@@ -15,7 +15,6 @@ from askahead.training.summary import Epoch
 
 Tensors = dict[str, Tensor]
 
-_SECONDS_BETWEEN = 60.0
 _MOST_TIME_SAVING = 0.05
 
 
@@ -34,7 +33,7 @@ class Position(Document):
 class Checkpoint:
     storage: Storage
     key: str
-    seconds_between: float = _SECONDS_BETWEEN
+    seconds_between: float
 
     def __post_init__(self) -> None:
         self._next = time.monotonic() + self.seconds_between

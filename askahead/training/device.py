@@ -14,6 +14,11 @@ def choose_device(wanted: str) -> torch.device:
     return torch.device("cuda" if wanted != "cpu" and torch.cuda.is_available() else "cpu")
 
 
+def check_count(device: torch.device, wanted: int) -> None:
+    if device.type == "cuda" and wanted > (found := torch.cuda.device_count()):
+        raise Refusal(f"`training.devices` is {wanted}, but torch finds {found} GPUs. Lower it.")
+
+
 def precision_for(device: torch.device, mixed_on_cpu: bool) -> torch.dtype:
     if device.type == "cuda":
         return torch.bfloat16 if torch.cuda.is_bf16_supported(False) else torch.float16

@@ -16,4 +16,8 @@ class TrainingSettings(Settings):
     """Fewer labelled rows than this in the window stop the run."""
     device: Literal["auto", "cpu", "cuda"] = "auto"
     """`auto` takes a GPU where there is one. A GPU trains in mixed precision."""
+    devices: int = Field(1, ge=1, le=64)
+    """The GPUs, or CPU processes, of one machine that share each batch."""
+    checkpoint_seconds: float = Field(60, ge=0)
+    """How often training saves the state from which it resumes."""
     seed: int = Field(0, ge=0, lt=2**32)

@@ -15,6 +15,7 @@ class Epoch(Document):
 
 class Fit(Document):
     device: str
+    precision: str | None = None
     epochs: list[Epoch]
     best_epoch: int
     """Counted from 1. Its weights are the ones kept."""

@@ -1,4 +1,7 @@
-"""The training loop: AdamW, mixed precision, weight averaging, early stopping and resuming."""
+"""The training loop: AdamW, mixed precision, weight averaging, early stopping and resuming.
+
+Under torchrun, every rank draws the same batches and takes its share of each.
+"""
 
 import copy
 import math
@@ -11,8 +14,10 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
+from torch.nn.parallel import DistributedDataParallel
 
 from askahead.errors import AskaheadError
+from askahead.training import ranks
 from askahead.training.batching import length_buckets
 from askahead.training.checkpoint import Checkpoint, Position, Tensors
 from askahead.training.device import choose_device, precision_for
@@ -36,7 +41,7 @@ class Dataset:
 
 
 class Trainer:
-    """Minimizes an objective: a module that returns a batch's mean loss."""
+    """Minimizes an objective: a module that returns a batch's loss, through `ranks.batch_mean`."""
 
     def __init__(self, objective: nn.Module, regimen: Regimen, settings: TrainingSettings) -> None:
         self._regimen = regimen
@@ -44,6 +49,11 @@ class Trainer:
         self._device = choose_device(settings.device)
         self._precision = precision_for(self._device, regimen.mixed_on_cpu)
         self._objective = self._averaged = objective.to(self._device)
+        self._shared = objective
+        if ranks.count() > 1:
+            self._shared = DistributedDataParallel(
+                objective, broadcast_buffers=False, find_unused_parameters=True
+            )
         if regimen.average_epochs:
             self._averaged = copy.deepcopy(objective)
         by_rate: dict[float, list[nn.Parameter]] = {}
@@ -66,7 +76,10 @@ class Trainer:
         on_progress: OnProgress,
         checkpoint: Checkpoint | None = None,
     ) -> Fit:
-        """Leaves the objective on the CPU, with the weights that did best on the dev rows."""
+        """Leaves the objective on the CPU, with the weights that did best on the dev rows.
+
+        It returns on the first rank alone.
+        """
         if checkpoint and (saved := checkpoint.read()):
             self._restore(*saved)
         at, started, examples = self._at, time.perf_counter(), 0.0
@@ -77,12 +90,14 @@ class Trainer:
                 self._step(train, rows, len(batches))
                 examples += len(rows) * train.examples_per_row
                 on_progress(at.steps, max(at.steps, len(batches) * self._regimen.epochs))
-                if checkpoint and checkpoint.is_due:
+                if checkpoint and checkpoint.is_due and ranks.mine() == 0:
                     checkpoint.write(at, self._state())
             self._end_epoch(dev)
+        ranks.leave_the_rest_to_the_first()
         self._objective.cpu().eval().load_state_dict(self._best)
         return Fit(
             device=self._device.type,
+            precision=str(self._precision).removeprefix("torch."),
             epochs=at.epochs,
             best_epoch=at.best_epoch,
             examples_per_second=examples / (time.perf_counter() - started),
@@ -100,9 +115,11 @@ class Trainer:
         for group in self._optimizer.param_groups:
             group["lr"] = regimen.learning_rate * group["rate"] * regimen.schedule(done)
         # Seeded by the step, so that a checkpoint needs no generator's state.
-        random = np.random.default_rng([self._settings.seed, 1, at.steps])
+        random = np.random.default_rng([self._settings.seed, 1, at.steps, ranks.mine()])
         torch.manual_seed(int(random.integers(2**63)))
-        loss = self._loss(self._objective, data.batch(rows, random))
+        one_each_at_least = np.resize(rows, max(len(rows), ranks.count()))
+        share = one_each_at_least[ranks.mine() :: ranks.count()]
+        loss = self._loss(self._shared, data.batch(share, random))
         self._optimizer.zero_grad()
         self._scaler.scale(loss).backward()
         self._scaler.unscale_(self._optimizer)
@@ -110,7 +127,7 @@ class Trainer:
         self._scaler.step(self._optimizer)
         self._scaler.update()
         at.steps, at.epoch_steps = at.steps + 1, at.epoch_steps + 1
-        at.losses += loss.item()
+        at.losses += ranks.summed(loss).item() / ranks.count()
         if not math.isfinite(at.losses):
             raise self._diverged()
         if regimen.average_epochs:
@@ -148,9 +165,12 @@ class Trainer:
         random = np.random.default_rng(self._settings.seed)
         total = sum(
             self._loss(self._averaged, data.batch(rows, random)).item() * len(rows)
-            for rows in data.batches(self._regimen.batch_size, random)
+            for rows in data.batches(self._regimen.batch_size, random)[
+                ranks.mine() :: ranks.count()
+            ]
         )
-        return total / len(data.lengths)
+        own = torch.tensor(total, dtype=torch.float64, device=self._device)
+        return ranks.summed(own).item() / len(data.lengths)
 
     def _loss(self, objective: nn.Module, arrays: Mapping[str, NDArray[Any]]) -> Tensor:
         batch = {name: torch.as_tensor(each, device=self._device) for name, each in arrays.items()}
@@ -162,6 +182,7 @@ class Trainer:
         state = {"weights": self._objective.state_dict(), "best": self._best}
         if self._regimen.average_epochs:
             state["averaged"] = self._averaged.state_dict()
+        state["scaler"] = {name: torch.tensor(n) for name, n in self._scaler.state_dict().items()}
         moments = self._optimizer.state_dict()["state"]
         return state | {str(number): tensors for number, tensors in moments.items()}
 
@@ -169,5 +190,7 @@ class Trainer:
         self._at, self._best = at, state.get("best", {})
         self._objective.load_state_dict(state["weights"])
         self._averaged.load_state_dict(state.get("averaged", state["weights"]))
+        if scaler := state.get("scaler"):
+            self._scaler.load_state_dict({name: each.item() for name, each in scaler.items()})
         moments = {int(name): tensors for name, tensors in state.items() if name.isdigit()}
         self._optimizer.load_state_dict(self._optimizer.state_dict() | {"state": moments})

@@ -1,0 +1,62 @@
+"""The commands that take the pipeline to a cluster."""
+
+import datetime as dt
+import tempfile
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from askahead.cli.options import SpecPath
+from askahead.cli.terminal import printable, stderr, stdout
+from askahead.errors import Refusal
+from askahead.runners import Target
+from askahead.runners.arguments import Arguments
+from askahead.runners.placement import for_cluster, target_for
+from askahead.storage.folder import replacing
+from askahead.tasks import load_task
+
+TargetOption = Annotated[Target | None, typer.Option("--target", show_default="by the spec")]
+
+
+def compile_pipeline(
+    spec_path: SpecPath,
+    output: Annotated[Path, typer.Option(help="The YAML file to write.")],
+    target: TargetOption = None,
+) -> None:
+    """Write the pipeline as YAML for Kubeflow or Vertex. It needs no network."""
+    from askahead.runners.compiling import write_pipeline
+
+    spec = for_cluster(load_task(spec_path).spec)
+    if output.resolve() == spec_path.resolve():
+        raise Refusal(f"{output} is the spec itself. Choose another `--output`.")
+    target = target or target_for(spec)
+    with tempfile.TemporaryDirectory(prefix="askahead-") as folder:
+        compiled = Path(folder, "pipeline.yaml")  # KFP goes by the extension
+        write_pipeline(spec, target, Arguments(spec=spec.model_dump_json()), compiled)
+        try:
+            with replacing(output) as scratch:
+                scratch.write_bytes(compiled.read_bytes())
+        except (OSError, ValueError) as error:
+            raise Refusal(f"{output} cannot be written: {error}. Check `--output`.") from error
+    stderr.print(f"Wrote {output} for {target}")
+
+
+def schedule(
+    spec_path: SpecPath,
+    at: Annotated[str, typer.Option(help="HH:MM, in the spec's time zone.")] = "03:00",
+    target: TargetOption = None,
+) -> None:
+    """Have Kubeflow or Vertex run the spec each night. Run it again after a change."""
+    from askahead.runners import cluster
+
+    spec = load_task(spec_path).spec
+    try:
+        time = dt.datetime.strptime(at, "%H:%M").time()
+    except ValueError:
+        raise Refusal(f"--at '{at}' is not a time of day. Write it as HH:MM.") from None
+    made, replaced = cluster.schedule(spec, target or target_for(spec), time)
+    stdout.print(
+        f"{'Updated' if replaced else 'Scheduled'}: {spec.name} runs each night at",
+        f"{time:%H:%M} {spec.timezone}, as {printable(made)}.",
+    )

@@ -1,0 +1,87 @@
+"""Starts a run's record: for a person's run in the launcher, and for a scheduled one in the DAG."""
+
+import datetime as dt
+import hashlib
+import json
+import secrets
+import zoneinfo
+
+from askahead.documents import Document
+from askahead.errors import Refusal
+from askahead.night.context import Night
+from askahead.night.record import RunRecord
+from askahead.night.runs import SPEC_FILE, Runs
+from askahead.release.store import Store
+from askahead.spec import Spec
+from askahead.tasks import task_from
+
+NEW_RUN, YESTERDAY, LATEST = "new", "yesterday", "latest"
+
+
+class _Ticket(Document):
+    """Tells the exit handler, which gets no step's output, which run the cluster's job began."""
+
+    run_id: str
+
+
+def open_night(spec: Spec, store: Store, date: dt.date | None, force: bool) -> Night:
+    """It refuses a store that cannot be written, before any work."""
+    if date and not dt.date(1900, 1, 1) <= date <= dt.date(9000, 1, 1):
+        raise Refusal(f"{date} is before the first row of any log, or after it. Check the year.")
+    started = dt.datetime.now(dt.UTC)
+    run_id = f"{started:%Y%m%dT%H%M%S.%f}"[:-3] + f"Z-{secrets.token_hex(3)}"
+    store.create()
+    runs = Runs(store)
+    runs.save(RunRecord(run_id=run_id, started=started, date=date))
+    runs.attach(run_id, SPEC_FILE, spec.model_dump_json(indent=1).encode())
+    return Night(run_id=run_id, spec=spec.model_dump(mode="json"), date=date, force=force)
+
+
+def begin_night(
+    spec_json: str, date: str, force: bool, run_id: str, due_at: str, job: str
+) -> Night:
+    spec = task_from(json.loads(spec_json)).spec
+    store = Store(spec)
+    day = night_date(date, spec, dt.time.fromisoformat(due_at))
+    if run_id != NEW_RUN and not Runs(store).load(run_id).outcome:  # or else someone cloned it
+        return Night(run_id=run_id, spec=spec.model_dump(mode="json"), date=day, force=force)
+    night = open_night(spec, store, day, force)
+    store.storage.write(_ticket_key(job), _Ticket(run_id=night.run_id).to_bytes())
+    return night
+
+
+def run_of(spec: Spec, store: Store, run_id: str, job: str) -> str:
+    """The run that a job began. One that failed before it could begin gets its record now."""
+    if ticket := store.read(_ticket_key(job), _Ticket):
+        return ticket.run_id
+    return open_night(spec, store, None, False).run_id if run_id == NEW_RUN else run_id
+
+
+def forget_job(store: Store, job: str) -> None:
+    store.storage.delete(_ticket_key(job))
+
+
+def night_date(
+    given: str, spec: Spec, due_at: dt.time = dt.time.min, now: dt.datetime | None = None
+) -> dt.date | None:
+    """None is the newest day in the data.
+
+    Yesterday is the day before the run was due, so a start that slips past midnight skips no day.
+    """
+    if given.lower() == LATEST:
+        return None
+    if given.lower() != YESTERDAY:
+        return parse_date(given, "--date")
+    local = (now or dt.datetime.now(dt.UTC)).astimezone(zoneinfo.ZoneInfo(spec.timezone))
+    return local.date() - dt.timedelta(1 if local.time() >= due_at else 2)
+
+
+def parse_date(given: str, option: str) -> dt.date:
+    try:
+        return dt.date.fromisoformat(given)
+    except ValueError:
+        raise Refusal(f"{option} '{given}' is not a date. Write it as YYYY-MM-DD.") from None
+
+
+def _ticket_key(job: str) -> str:
+    return f"jobs/{hashlib.sha256(job.encode()).hexdigest()[:16]}.json"

@@ -1,0 +1,88 @@
+"""Spreads a training job over the spec's devices. torchrun starts this module once for each."""
+
+import os
+import socket
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from pathlib import Path
+
+from askahead.documents import Document
+from askahead.errors import AskaheadError, Refusal
+from askahead.night.context import StepContext
+from askahead.night.record import Failure
+from askahead.night.training_jobs import Pretraining, Training
+
+_ORDER_FILE, _ACCOUNT_FILE = "order.json", "account.txt"
+
+
+class _Order(Document):
+    night: str
+    job: Pretraining | Training
+
+
+def on_all_devices(step: StepContext, job: Pretraining | Training) -> str:
+    """Returns the job's account of itself."""
+    devices = step.spec.training.devices
+    if devices == 1:
+        return job.run(step, step.advance)
+    threads = int(os.environ.get("OMP_NUM_THREADS") or os.cpu_count() or 1)
+    environment = os.environ | {
+        "OMP_NUM_THREADS": str(max(1, threads // devices)),
+        "GLOO_SOCKET_IFNAME": socket.if_indextoname(1),  # loopback: the ranks share a machine
+    }
+    with tempfile.TemporaryDirectory(prefix="askahead-") as scratch:
+        folder = Path(scratch)
+        _Order(night=step.night.model_dump_json(), job=job).save(folder / _ORDER_FILE)
+        torchrun = [sys.executable, "-m", "torch.distributed.run", f"--nproc-per-node={devices}"]
+        here = ["--standalone", "--local-addr=127.0.0.1"]
+        ranks = subprocess.run([*torchrun, *here, "-m", __name__, folder], env=environment)
+        for failure in map(Failure.load, folder.glob("*.failure")):
+            raise (Refusal if failure.exit_status == 2 else AskaheadError)(failure.message)
+        if ranks.returncode:
+            raise AskaheadError("A training process died, perhaps for lack of memory. See the log.")
+        return (folder / _ACCOUNT_FILE).read_text(encoding="utf-8")
+
+
+def _end_with(parent: int) -> None:
+    """torchrun gives each rank a session of its own, which a night's stop does not reach."""
+    while os.getppid() == parent:
+        time.sleep(0.5)
+    os._exit(1)
+
+
+def _work(folder: Path, rank: int) -> str:
+    import torch
+
+    from askahead.training.device import check_count, choose_device
+
+    order = _Order.load(folder / _ORDER_FILE)
+    step = StepContext(order.night, order.job.kind)
+    device = choose_device(step.spec.training.device)
+    check_count(device, step.spec.training.devices)
+    if device.type == "cuda":
+        torch.cuda.set_device(rank)
+    torch.distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")
+    job = order.job
+    if rank and isinstance(job, Pretraining):  # one with nothing to train returns on every rank
+        job = job.model_copy(update={"encoder": folder / f"unused {rank}"})
+    return job.run(step, (lambda done, total: None) if rank else step.advance)
+
+
+def _main(folder: Path) -> None:
+    threading.Thread(target=_end_with, args=(os.getppid(),), daemon=True).start()
+    rank = int(os.environ["LOCAL_RANK"])
+    try:
+        account = _work(folder, rank)
+    except AskaheadError as error:
+        failure = Failure(message=str(error), exit_status=error.exit_status)
+        failure.save(folder / f"{rank}.failure")
+        raise
+    if not rank:
+        (folder / _ACCOUNT_FILE).write_text(account, encoding="utf-8")
+
+
+if __name__ == "__main__":
+    _main(Path(sys.argv[1]))

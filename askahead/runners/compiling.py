@@ -1,0 +1,78 @@
+"""Fits the DAG out for a target, and compiles it."""
+
+from pathlib import Path
+from typing import Any, Literal
+
+from kfp import compiler, dsl, kubernetes
+from kfp.dsl.pipeline_context import Pipeline
+
+from askahead.pipelines.nightly import nightly
+from askahead.runners import Target
+from askahead.runners.arguments import Arguments
+from askahead.runners.images import STEPS
+from askahead.runners.placement import image_for, pipeline_root, uses_gpu
+from askahead.runners.settings import Resources
+from askahead.spec import Spec
+
+SECRET_KEYS = (
+    *("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_ENDPOINT_URL", "AWS_DEFAULT_REGION"),
+    *("PGPASSWORD", "HF_TOKEN", "ASKAHEAD_WEBHOOK_URL"),
+)
+
+_RETRIES = 2
+_NEVER_REPEATED = {"begin"}  # it would start a second record
+_GPUS = {"kubeflow": "nvidia.com/gpu", "vertex": "NVIDIA_TESLA_T4"}
+
+
+def write_pipeline(spec: Spec, target: Target, arguments: Arguments, file: Path) -> None:
+    """`arguments` become the defaults, so that the file runs as it is."""
+    compiler.Compiler().compile(equipped(spec, target, arguments), str(file))
+
+
+def equipped(settings: Spec, target: Target | Literal["docker"], given: Arguments) -> Any:
+    root = None if target == "docker" else pipeline_root(settings, target)
+
+    @dsl.pipeline(name=nightly.name, pipeline_root=root)
+    def fitted(
+        spec: str = given.spec,
+        date: str = given.date,
+        force: bool = given.force,
+        run_id: str = given.run_id,
+        due_at: str = given.due_at,
+    ) -> None:
+        nightly.pipeline_func(spec, date, force, run_id, due_at)
+        for name, task in Pipeline.get_default_pipeline().tasks.items():
+            step = name.replace("-", "_")
+            task.set_container_image(image_for(settings, step))
+            if target != "docker":
+                _for_cluster(task, step, settings, target)
+            if target == "kubeflow":
+                _for_kubernetes(task, step, settings)
+
+    return fitted
+
+
+def _for_cluster(task: dsl.PipelineTask, step: str, spec: Spec, target: Target) -> None:
+    chosen = spec.cluster.resources.get(step, Resources())
+    cpu = str(chosen.cpu or STEPS[step].cpu)
+    memory = f"{chosen.memory_gb or STEPS[step].memory_gb}G"
+    task.set_cpu_limit(cpu).set_memory_limit(memory)
+    if target == "kubeflow":  # Vertex chooses a machine by the limits, and takes no requests
+        task.set_cpu_request(cpu).set_memory_request(memory)
+    task.set_env_variable("OMP_NUM_THREADS", cpu)  # or torch counts the whole node's cores
+    if uses_gpu(spec, step):
+        task.set_accelerator_type(spec.cluster.gpu or _GPUS[target])
+        task.set_accelerator_limit(spec.training.devices)
+    task.set_caching_options(False)  # every step reads or writes the store
+    if step not in _NEVER_REPEATED:
+        task.set_retry(_RETRIES, backoff_duration="30s")
+
+
+def _for_kubernetes(task: dsl.PipelineTask, step: str, spec: Spec) -> None:
+    keys = {key: key for key in SECRET_KEYS}
+    kubernetes.use_secret_as_env(task, spec.cluster.secret, keys, optional=True)
+    if spec.cluster.pull_secret:
+        kubernetes.set_image_pull_secrets(task, [spec.cluster.pull_secret])
+    if uses_gpu(spec, step):
+        kubernetes.add_toleration(task, spec.cluster.gpu or _GPUS["kubeflow"], "Exists")
+        kubernetes.empty_dir_mount(task, "shared-memory", "/dev/shm", medium="Memory")  # for NCCL

@@ -1,0 +1,131 @@
+"""Kubeflow Pipelines, through the kfp SDK's client."""
+
+import datetime as dt
+import json
+import os
+import sys
+import warnings
+import zoneinfo
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, redirect_stdout
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from kfp import client
+from kfp_server_api import ApiException
+from urllib3.exceptions import HTTPError
+
+from askahead.errors import Refusal
+from askahead.runners.service import Job, title, trouble
+from askahead.spec import Spec
+
+_ENDED = {"SUCCEEDED", "SKIPPED", "FAILED", "CANCELED"}
+_PAGE = 100
+_SIGNING_IN = f"Renew the token in the file that {client.KF_PIPELINES_SA_TOKEN_ENV} names."
+
+
+class _Client(client.Client):  # type: ignore[misc]
+    def get_kfp_healthz(self) -> Any:
+        """Asks once. The SDK's own would turn an expired token into a timeout, 25 seconds later."""
+        return self._healthz_api.healthz_service_get_healthz()
+
+
+class Kubeflow:
+    """A spec has an experiment to itself."""
+
+    def __init__(self, spec: Spec) -> None:
+        self._title, self._settings = title(spec), spec.cluster
+        credentials = None
+        if token_file := os.environ.get(client.KF_PIPELINES_SA_TOKEN_ENV):
+            if not Path(token_file).is_file():
+                raise Refusal(f"There is no token file {token_file}. {_SIGNING_IN}")
+            credentials = client.ServiceAccountTokenVolumeCredentials()  # read for each request
+        with _explained(), warnings.catch_warnings(action="ignore"):
+            self._client = _Client(spec.cluster.endpoint, credentials=credentials)
+
+    def submit(self, pipeline: Path) -> Job:
+        with _explained():
+            return _job(self._client.run_pipeline(**self._what_to_run(pipeline)))
+
+    def look_at(self, job: Job) -> Job:
+        with _explained():
+            return _job(self._client.get_run(job.id))
+
+    def cancel(self, job: Job) -> None:
+        with _explained():
+            self._client.terminate_run(job.id)
+
+    def active_jobs(self) -> list[Job]:
+        jobs = map(_job, self._every(self._client.list_runs, "runs"))
+        return [job for job in jobs if not job.ended]
+
+    def schedules(self) -> list[str]:
+        found = self._every(self._client.list_recurring_runs, "recurring_runs")
+        return [each.recurring_run_id for each in found if each.display_name == self._title]
+
+    def add_schedule(self, pipeline: Path, at: dt.time, timezone: str) -> str:
+        with _explained():
+            return self._client.create_recurring_run(
+                **self._what_to_run(pipeline),
+                cron_expression=utc_cron(at, timezone),
+                max_concurrency=1,
+                no_catchup=True,  # missed nights would all work out the same date
+            ).recurring_run_id
+
+    def delete_schedule(self, schedule: str) -> None:
+        with _explained():
+            self._client.delete_recurring_run(schedule)
+
+    @cached_property
+    def _experiment(self) -> str:
+        namespace = self._settings.namespace
+        return self._client.create_experiment(self._title, namespace=namespace).experiment_id
+
+    def _what_to_run(self, pipeline: Path) -> dict[str, Any]:
+        return {
+            "experiment_id": self._experiment,
+            "job_name": self._title,
+            "pipeline_package_path": str(pipeline),
+            "pipeline_root": self._settings.pipeline_root,
+            "service_account": self._settings.service_account,
+        }
+
+    def _every(self, list_page: Callable[..., Any], field: str) -> list[Any]:
+        found: list[Any] = []
+        token = ""
+        with _explained():
+            while True:
+                page = list_page(token, _PAGE, experiment_id=self._experiment)
+                found += getattr(page, field) or []
+                if not (token := page.next_page_token):
+                    return found
+
+
+def utc_cron(at: dt.time, timezone: str) -> str:
+    """Kubeflow's cron starts with seconds, and knows no zones. In summer this is an hour late."""
+    zone, year = zoneinfo.ZoneInfo(timezone), dt.date.today().year
+    days = (dt.datetime.combine(dt.date(year + 1, month, 1), at, zone) for month in range(1, 13))
+    due = min(days, key=lambda day: day.utcoffset() or dt.timedelta()).astimezone(dt.UTC)
+    return f"0 {due.minute} {due.hour} * * *"
+
+
+def _job(run: Any) -> Job:
+    ended_badly = run.state in _ENDED - {"SUCCEEDED"}
+    error = (run.error.message if run.error else run.state.lower()) if ended_badly else ""
+    return Job(run.run_id, run.state in _ENDED, error)
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        with redirect_stdout(sys.stderr):  # the client prints links
+            yield
+    except ApiException as error:
+        try:
+            told = json.loads(error.body)["message"]
+        except (TypeError, ValueError, KeyError):  # a proxy's page
+            told = f"{error.status} {error.reason}"
+        raise trouble("Kubeflow", error.status, told, _SIGNING_IN) from error
+    except HTTPError as error:
+        raise trouble("Kubeflow", None, str(error), _SIGNING_IN) from error

@@ -1,0 +1,56 @@
+"""What a spec means away from this machine: its images, and the places that must be reachable."""
+
+from urllib.parse import urlsplit
+
+from askahead.errors import Refusal
+from askahead.runners import Target
+from askahead.runners.images import STEPS, image_name
+from askahead.serving.settings import DEFAULT_FILE
+from askahead.spec import Spec
+from askahead.storage import in_bucket
+
+_THIS_MACHINE = ("localhost", "127.0.0.1", "::1", None)
+
+
+def target_for(spec: Spec) -> Target:
+    return spec.cluster.target or ("vertex" if spec.store.startswith("gs://") else "kubeflow")
+
+
+def uses_gpu(spec: Spec, step: str) -> bool:
+    return STEPS[step].trains and spec.training.device == "cuda"
+
+
+def image_for(spec: Spec, step: str) -> str:
+    return image_name(step, spec.cluster.registry, spec.cluster.tag, cuda=uses_gpu(spec, step))
+
+
+def pipeline_root(spec: Spec, target: Target) -> str | None:
+    root = spec.cluster.pipeline_root
+    if target == "kubeflow":
+        return root
+    if root and not root.startswith("gs://"):
+        raise Refusal(f"`cluster.pipeline_root` is {root}, and Vertex needs a gs:// prefix.")
+    in_store = f"{spec.store.rstrip('/')}/{spec.name.replace(' ', '-')}/pipeline"
+    return root or (in_store if in_store.startswith("gs://") else None)
+
+
+def for_cluster(spec: Spec) -> Spec:
+    """The spec as its steps should get it. One that leans on this machine is refused."""
+    for key, location in [("store", spec.store), *spec.inputs]:
+        if not in_bucket(location):
+            remedy = (
+                "Name a model on the Hugging Face Hub, or `scratch`"
+                if key == "model.encoder"
+                else "Copy it to a bucket, and give its s3:// or gs:// URI"
+            )
+            raise Refusal(f"`{key}` is {location}, which a cluster cannot reach. {remedy}.")
+    is_url = "://" in spec.database
+    if is_url and urlsplit(spec.database).hostname not in _THIS_MACHINE:
+        return spec
+    if spec.serving.learn and spec.has_database:
+        raise Refusal(
+            f"`serving.database` is {spec.database}, which a cluster cannot reach. Give the URL of "
+            "a PostgreSQL server that it can, or set `serving.learn: false` to do without feedback."
+        )
+    nowhere = spec.serving.model_copy(update={"database": DEFAULT_FILE})
+    return spec.model_copy(update={"serving": nowhere})
