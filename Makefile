@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+IMAGES = $(BIN)/python containers/images.py --tag='$(TAG)' --cuda='$(CUDA)'
 
-.PHONY: install demo test lint
+.PHONY: install demo test test-containers lint images push
 
 install: .venv/.installed
 
@@ -10,7 +11,16 @@ demo: .venv/.installed
 	$(BIN)/askahead demo
 
 test: .venv/.installed-dev
-	$(BIN)/pytest --numprocesses 2 --dist worksteal
+	$(BIN)/pytest --numprocesses 2 --dist worksteal -m 'not containers'
+
+test-containers: .venv/.installed-dev
+	$(BIN)/pytest -m containers
+
+images: .venv/.installed
+	$(IMAGES) build --base-image='$(BASE_IMAGE)' $(DOCKER_OPTIONS)
+
+push: .venv/.installed
+	$(IMAGES) push --registry='$(REGISTRY)' $(DOCKER_OPTIONS)
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .

@@ -24,3 +24,11 @@ training:
 gate:
   slices: [country, channel]
   floors: { hr@6: 0.5 }
+
+serving:
+  database: postgresql://askahead@db.internal/askahead # the password comes from PGPASSWORD
+
+cluster: # see docs/deployment.md
+  registry: registry.example/bots
+  resources:
+    train: { cpu: 8, memory_gb: 32 }

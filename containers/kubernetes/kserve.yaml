@@ -1,0 +1,39 @@
+# In place of server.yaml, where KServe is installed. It takes the same ConfigMap and Secret.
+apiVersion: serving.kserve.io/v1beta1
+kind: InferenceService
+metadata:
+  name: askahead
+  annotations:
+    autoscaling.knative.dev/class: hpa.autoscaling.knative.dev # the default cannot go by CPU
+spec:
+  predictor:
+    minReplicas: 1
+    maxReplicas: 10
+    scaleMetric: cpu
+    scaleTarget: 70
+    automountServiceAccountToken: false
+    securityContext:
+      runAsNonRoot: true
+      seccompProfile: { type: RuntimeDefault }
+    containers:
+      - name: kserve-container
+        image: REGISTRY/askahead-server:0.1.0
+        command: [askahead, serve, /etc/askahead/spec.yaml, --host=0.0.0.0, --poll-seconds=5]
+        env:
+          - { name: PROTOCOL, value: v2 }
+        envFrom:
+          - secretRef: { name: askahead, optional: true }
+        ports:
+          - { containerPort: 8000, protocol: TCP }
+        readinessProbe:
+          httpGet: { path: /v2/health/ready, port: 8000 }
+        resources: # KServe would add its own limit of one core
+          requests: { cpu: "1", memory: 1Gi }
+          limits: { cpu: "2", memory: 4Gi }
+        securityContext:
+          allowPrivilegeEscalation: false
+          capabilities: { drop: [ALL] }
+        volumeMounts:
+          - { name: spec, mountPath: /etc/askahead, readOnly: true }
+    volumes:
+      - { name: spec, configMap: { name: askahead } }
