@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 IMAGES = $(BIN)/python containers/images.py --tag='$(TAG)' --cuda='$(CUDA)'
 
-.PHONY: install demo test test-containers lint images push
+.PHONY: install demo test test-containers lint docs images push
 
 install: .venv/.installed
 
@@ -15,6 +15,11 @@ test: .venv/.installed-dev
 
 test-containers: .venv/.installed-dev
 	$(BIN)/pytest -m containers
+
+docs: .venv/.installed
+	$(BIN)/askahead schema > docs/askahead.schema.json
+	{ sed '/^<!--/q' docs/spec.md && echo && $(BIN)/askahead schema --markdown; } > docs/spec.new
+	mv docs/spec.new docs/spec.md
 
 images: .venv/.installed
 	$(IMAGES) build --base-image='$(BASE_IMAGE)' $(DOCKER_OPTIONS)

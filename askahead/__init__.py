@@ -1,9 +1,22 @@
 """Keeps a customer-service bot's intent models fresh."""
 
 import os
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from askahead.api import Project
 
 __version__ = "0.1.0"
 
 # ONNX Runtime, Great Expectations and Evidently report usage to their makers unless told not to,
 # and the first of them must be told before it is imported.
 os.environ.update(ORT_DISABLE_TELEMETRY="1", GX_ANALYTICS_ENABLED="false", DO_NOT_TRACK="1")
+
+
+def load(spec: str | os.PathLike[str]) -> "Project":
+    """A spec file, from which to run nights and to get the live model."""
+    from askahead.api import Project
+    from askahead.tasks import load_task
+
+    return Project(load_task(Path(spec)))

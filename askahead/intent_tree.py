@@ -36,14 +36,18 @@ class IntentTree(Document):
         levels = [[*level, max(level) + 1] for level in self.levels]
         return type(self)(intents=[*self.intents, UNK], levels=levels)
 
-    def paths(self) -> dict[str, list[str]]:
-        """For each intent: the root, its group by the group's most frequent intent, and itself."""
+    def groups(self) -> list[list[str]]:
+        """Each one's intents. Both are in the order of `intents`, the most frequent first."""
         members: dict[int, list[str]] = {}
         for intent, group in zip(self.intents, self.levels[-1], strict=True):
             members.setdefault(group, []).append(intent)
+        return list(members.values())
+
+    def paths(self) -> dict[str, list[str]]:
+        """For each intent: the root, its group by the group's most frequent intent, and itself."""
         return {
             intent: ["(all)", some_of(group, 1), intent]
-            for group in members.values()
+            for group in self.groups()
             for intent in group
         }
 

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from askahead.data.ingest import ingest_for_queries
-from askahead.data.snapshot import Snapshot, Table
+from askahead.data.snapshot import Rows, Snapshot, Table
 from askahead.errors import Refusal
 from askahead.release.evaluation import rank
 from askahead.release.metrics import top_intents
@@ -25,9 +25,21 @@ class LiveMetrics:
     metrics: dict[str, float]
 
 
+def live_version(task: Task) -> str:
+    store = Store(task.spec)
+    if version := store.pointer().version:
+        return version
+    raise Refusal(f"No model is live in {store.storage.locate('')}. Train one with `askahead run`.")
+
+
 def predict(task: Task, location: str, top_k: int) -> pa.Table:
     """A row for each request or user's turn, in input order: ids, intents, then their scores."""
-    with _live_model_on(task, location, labelled=False) as (_, model, table, snapshot):
+    return predict_with(task, live_version(task), location, top_k)[0]
+
+
+def predict_with(task: Task, version: str, location: str, top_k: int) -> tuple[pa.Table, Rows]:
+    """The predictions and, if the input is one file, each one's row in it."""
+    with _model_on(task, version, location, labelled=False) as (model, table, snapshot):
         best, scores = [], []
         rows = np.flatnonzero(table.is_example)
         if not len(rows):
@@ -42,12 +54,17 @@ def predict(task: Task, location: str, top_k: int) -> pa.Table:
             columns[f"intent_{place}"] = names.take(intents)
         for place, values in enumerate(np.concatenate(scores).T, start=1):
             columns[f"score_{place}"] = values
-        return pa.table(columns).take(np.argsort(table.column("place", rows).to_numpy()))
+        places = table.column("place", rows).to_numpy()
+        return pa.table(columns).take(np.argsort(places)), np.sort(places) - 1
 
 
 def evaluate_live(task: Task, location: str) -> LiveMetrics:
+    return evaluate_with(task, live_version(task), location)
+
+
+def evaluate_with(task: Task, version: str, location: str) -> LiveMetrics:
     """Rows with no label are left out."""
-    with _live_model_on(task, location, labelled=True) as (version, model, table, snapshot):
+    with _model_on(task, version, location, labelled=True) as (model, table, snapshot):
         rows = np.flatnonzero(table.labelled)
         if not len(rows):
             raise Refusal(f"No row of {location} has an intent. Add labels, or use `predict`.")
@@ -56,15 +73,12 @@ def evaluate_live(task: Task, location: str) -> LiveMetrics:
 
 
 @contextmanager
-def _live_model_on(
-    task: Task, location: str, *, labelled: bool
-) -> Iterator[tuple[str, Scorer, Table, Snapshot]]:
-    store = Store(task.spec)
-    version = store.pointer().version
-    if version is None:
-        raise Refusal(
-            f"No model is live in {store.storage.locate('')}. Train one with `askahead run`."
-        )
-    with store.bundle(version) as bundle, tempfile.TemporaryDirectory(prefix="askahead-") as folder:
+def _model_on(
+    task: Task, version: str, location: str, *, labelled: bool
+) -> Iterator[tuple[Scorer, Table, Snapshot]]:
+    with (
+        Store(task.spec).bundle(version) as bundle,
+        tempfile.TemporaryDirectory(prefix="askahead-") as folder,
+    ):
         table, snapshot = ingest_for_queries(task, location, Path(folder), labelled=labelled)
-        yield version, task.load_model(bundle), table, snapshot
+        yield task.load_model(bundle), table, snapshot

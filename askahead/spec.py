@@ -21,22 +21,26 @@ from askahead.training.settings import TrainingSettings
 Location = Annotated[str, Field(min_length=1), AfterValidator(resolve)]
 """A path, which is relative to the spec's folder, or the URI of a bucket."""
 
-_UNSHAPING = {"name", "store", "columns", "date_order"}
+_UNSHAPING = {"name", "store", "columns", "date_order", "report_url"}
 _UNSHAPING |= {"drift", "gate", "release", "serving", "cluster"}
 _HOW = {"device", "devices", "checkpoint_seconds", "min_rows"}
 
 
 class Spec(Settings):
     name: str = Field(max_length=100)
-    """The model's name, and its folder in the store."""
+    """The model's name, and its folder in the store. A new name starts a new history."""
     task: str
+    """`suggest` or `interpret`."""
     store: Location = Field("./store", validate_default=True)
+    """A folder, or an s3:// or gs:// prefix. Specs with different names can share one."""
     timezone: str = "UTC"
     """Where days begin and end, and where timestamps without an offset are."""
     date_order: Literal["day_first", "month_first"] | None = None
     """How to read 03/04/2026. By default the rest of the column settles it."""
     columns: dict[str, str] = Field({})
-    """Our name for a column, and yours. `events.timestamp` names it for one table."""
+    """Our name and yours: `{intent: category}`. `events.timestamp` names it for one table."""
+    report_url: str | None = Field(None, pattern=r"^https?://[^\s@?]+$")
+    """Where you serve the store's `reports/` folder, for the webhook's links."""
     drift: DriftSettings = DriftSettings()
     training: TrainingSettings = TrainingSettings()
     gate: GateSettings = GateSettings()

@@ -71,6 +71,9 @@ class Task(Protocol):
     def model_views(self, period: "Period", bundle: Path) -> "Iterator[View]":
         """And what to watch through a model's eyes."""
 
+    def reliance(self, bundle: Path, snapshot: "Snapshot", rows: "Rows") -> dict[str, float]:
+        """How much a model leans on each view that it can do without, by its name's key."""
+
     def build_features(self, snapshot: "Snapshot", split: "Split", features: Path) -> str:
         """Write what training needs into `features`, and describe it in a few words."""
 

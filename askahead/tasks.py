@@ -21,6 +21,7 @@ _TASKS: dict[str, tuple[type[Spec], Callable[[Any], Task]]] = {
     "suggest": (SuggestSpec, SuggestTask),
     "interpret": (InterpretSpec, InterpretTask),
 }
+SPEC_TYPES = {name: spec_type for name, (spec_type, _) in _TASKS.items()}
 
 
 class _SpecLoader(yaml.SafeLoader):

@@ -18,6 +18,7 @@ def build_features(
     from askahead.data.split import split_rows
     from askahead.drift.findings import Decision
     from askahead.night.context import running
+    from askahead.night.provenance import DataUsed
 
     with running(night, "features") as step:
         data, decided = Snapshot(snapshot.path), Decision.load(decision.path)
@@ -27,4 +28,5 @@ def build_features(
         )
         rows = split_rows(data, step.spec.training, decided.holdout_rows, live, may_judge)
         rows.save(split.path)
+        step.record.data = DataUsed.of(data, rows)
         step.say(f"{rows}; {step.task.build_features(data, rows, Path(features.path))}")

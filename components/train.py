@@ -13,6 +13,7 @@ def train(
 ) -> None:
     """Train a candidate, and export the bundle that would ship."""
     from askahead.night.context import running
+    from askahead.night.provenance import code_in_use
     from askahead.night.torchrun import on_all_devices
     from askahead.night.training_jobs import Training
     from askahead.training.summary import TrainingSummary
@@ -27,3 +28,4 @@ def train(
         )
         step.say(on_all_devices(step, job))
         step.record.training = TrainingSummary.load(training.path)
+        step.record.code = code_in_use()

@@ -11,8 +11,12 @@ def validate(night: str, snapshot: Input[Dataset]) -> None:
         from askahead.data.snapshot import Snapshot
         from askahead.data.validation import validate
         from askahead.errors import Refusal
+        from askahead.night.runs import EXPECTATIONS_FILE
 
-        checks = step.record.data_checks = validate(step.task, Snapshot(snapshot.path))
+        def keep(page: str) -> None:
+            step.runs.attach(step.night.run_id, EXPECTATIONS_FILE, page.encode())
+
+        checks = step.record.data_checks = validate(step.task, Snapshot(snapshot.path), keep)
         if problem := next((check.problem for check in checks if check.problem), None):
             raise Refusal(problem)
         step.say(f"{len(checks)} checks passed")

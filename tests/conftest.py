@@ -6,7 +6,7 @@ import uuid
 from contextlib import ExitStack
 
 os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")  # the tests run side by side
-os.environ.update(AWS_EC2_METADATA_DISABLED="true", NO_GCE_CHECK="true")
+os.environ.update(AWS_EC2_METADATA_DISABLED="true", NO_GCE_CHECK="true", ASKAHEAD_WEBHOOK_URL="")
 
 import psycopg
 import pytest

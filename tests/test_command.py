@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 import time
@@ -11,6 +12,7 @@ import boto3
 import pandas as pd
 import pytest
 
+from tests.browsing import crawl
 from tests.images import as_in_images
 from tests.shop import ASKAHEAD, Shop, askahead, day
 
@@ -155,12 +157,32 @@ def test_a_stopped_run_takes_its_steps_with_it(shop, tmp_path, stop, outcome):
     assert shop.store.live() is None
 
 
-def test_the_demo_shows_each_outcome(tmp_path):
+def test_the_demo_shows_each_outcome_and_its_site_answers_each_user(tmp_path, page):
     run = askahead("demo", "--dir", tmp_path / "my démo", env=as_in_images())
     assert run.returncode == 0, run.stderr
     nights = [line.split()[1] for line in run.stdout.splitlines() if line.startswith("2026")]
     assert nights == ["promoted", "skipped", "promoted", "skipped", "rejected", "promoted"]
     assert "Drift in wallet, winter_sale" in run.stdout
+    home = Path(run.stdout.splitlines()[-1].removeprefix("Open "))
+
+    page.goto(home.as_uri())
+    assert page.inner_text("h1") == "Finished: the candidate was rejected"
+    titles = page.eval_on_selector_all("a.day", "days => days.map(day => day.title)")
+    assert [title.split()[1] for title in titles] == nights[:5]
+    assert re.search(r"about [1-9]", page.inner_text("#saved"))
+
+    page.click("nav >> text=Drift")
+    assert "It matters" in page.inner_text("#matters")
+    assert page.locator("#timeline th").all_inner_texts() == ["wallet", "winter_sale"]
+    spans = page.eval_on_selector_all("#timeline .bar", "bars => bars.map(bar => bar.title)")
+    assert spans == ["2026-03-17 to 2026-03-19", "2026-03-15 to 2026-03-16"]
+    assert "cannot see" in page.inner_text("#estimate")
+
+    page.click("nav >> text=Release")
+    assert page.inner_text("h1") == "No: it failed the gate"
+    assert page.locator("#audit th").all_inner_texts() == ["promote", "promote"]
+    names = [path.name for path in crawl(page, home)]
+    assert [names.count(f"{n}.html") for n in ("report", "expectations", "evidently")] == [5, 5, 4]
 
 
 def test_the_demo_leaves_other_peoples_files_alone(tmp_path):

@@ -1,12 +1,8 @@
 from importlib import resources
-from pathlib import Path
 
 import pytest
-from pydantic import BaseModel
 
 from askahead.errors import Refusal
-from askahead.interpret.spec import InterpretSpec
-from askahead.suggest.spec import SuggestSpec
 from askahead.tasks import load_task, task_from
 
 LEAST = "name: shop\ntask: suggest\ndata: {requests: ./logs}\n"
@@ -77,14 +73,3 @@ def test_only_settings_that_shape_the_model_change_the_fingerprint(load):
 def test_the_examples_load_and_survive_the_trip_to_a_step(name):
     spec = load_task(resources.files("askahead.feature_specs") / f"{name}.yaml").spec
     assert task_from(spec.model_dump(mode="json")).spec == spec
-
-
-@pytest.mark.parametrize("spec", [SuggestSpec, InterpretSpec])
-def test_the_docs_name_every_key(spec):
-    def keys(section):
-        for name, field in section.model_fields.items():
-            nested = isinstance(field.annotation, type) and issubclass(field.annotation, BaseModel)
-            yield from keys(field.annotation) if nested else [name]
-
-    page = (Path(__file__).parents[1] / "docs" / "spec.md").read_text()
-    assert [key for key in keys(spec) if f"`{key}`" not in page] == []

@@ -6,14 +6,14 @@ from typing import Annotated
 import typer
 
 from askahead import __version__
-from askahead.cli import clusters, live, nights, releases, server
+from askahead.cli import clusters, live, nights, releases, reports, server, specs
 from askahead.cli.terminal import run_app
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 _COMMANDS: list[Callable[..., None]] = [
-    *(nights.demo, nights.run, nights.backfill),
-    *(live.status, live.predict, live.evaluate),
-    *(server.serve, releases.promote, releases.rollback, clusters.schedule),
+    *(nights.demo, specs.init, nights.run, nights.backfill),
+    *(live.status, reports.report, reports.gate, live.predict, live.evaluate),
+    *(server.serve, releases.promote, releases.rollback, clusters.schedule, specs.schema),
 ]
 for command in _COMMANDS:
     app.command()(command)

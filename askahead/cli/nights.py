@@ -2,8 +2,8 @@
 
 import datetime as dt
 import json
+import os
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Annotated
 
@@ -15,31 +15,16 @@ from askahead.cli.terminal import outcome_label, printable, show_error, stderr, 
 from askahead.errors import AskaheadError, Refusal, some_of
 from askahead.night.launch import INTERRUPTED, run_night
 from askahead.night.opening import YESTERDAY, night_date, parse_date
-from askahead.night.record import Outcome
-from askahead.night.runs import REPORT_FILE, Runs
+from askahead.night.result import NightResult
+from askahead.night.runs import SITE, Runs
 from askahead.release.store import Store
-from askahead.runners import RunnerName
+from askahead.reports import webhook
+from askahead.reports.site import HOME
+from askahead.runners import RunnerName, StillRunning
 from askahead.spec import Spec
 from askahead.tasks import load_task
 
 MAX_BACKFILL_NIGHTS = 3_660
-
-
-@dataclass
-class NightResult:
-    """All but the exit status is the public form of `run --json`."""
-
-    date: str | None = None
-    outcome: Outcome | None = "failed"
-    drifted: list[str] = field(default_factory=list)
-    candidate_version: str | None = None
-    live_version: str | None = None
-    report: str | None = None
-    error: str | None = None
-    exit_status: int = 0
-
-    def public(self) -> dict[str, object]:
-        return {key: value for key, value in asdict(self).items() if key != "exit_status"}
 
 
 def run(
@@ -56,7 +41,7 @@ def run(
         spec = load_task(spec_path).spec
         result = _night(spec, night_date(date, spec), force, runner, quiet=as_json)
     except AskaheadError as error:
-        result = _refused(error, None)
+        result = _refused(error, spec_path.name, None)
     if as_json:
         print(json.dumps(result.public()))
     raise typer.Exit(result.exit_status)
@@ -95,6 +80,7 @@ def demo(
     from askahead.demo.scenario import STORIES, set_up
 
     set_up(folder)
+    os.environ.pop(webhook.URL_VARIABLE, None)  # nobody should be woken by a simulated night
     results: list[NightResult] = []
     for name, story in STORIES.items():
         if not results or results[-1].error != INTERRUPTED.message:
@@ -104,6 +90,8 @@ def demo(
     stdout.print(
         f"\nThe data is simulated. Its specs are in {folder.absolute()}: {some_of(STORIES)}"
     )
+    site = Store(load_task(folder / next(iter(STORIES))).spec).storage.locate(SITE + HOME)
+    stdout.print(f"Open {site}")
     raise typer.Exit(max(result.exit_status for result in results))
 
 
@@ -121,7 +109,7 @@ def _replay(
         try:
             results.append(_night(spec, date, False, runner, quiet=quiet, note=note))
         except AskaheadError as error:  # the store is out of reach, for later nights too
-            return [*results, _refused(error, date)]
+            return [*results, _refused(error, spec.name, date)]
         if results[-1].error == INTERRUPTED.message:
             break
     return results
@@ -139,26 +127,22 @@ def _night(
     stderr.print(Text(f"{spec.name}, {date or 'latest day'}", "bold"), Text(note, "dim"))
     with step_lines() as show:
         record = run_night(spec, date, force, show, runner)
-    report = Runs(Store(spec)).locate(record.run_id, REPORT_FILE)
-    stderr.print(Text("  ✓", "green"), f"{'report':<20}", report)
+    result = NightResult.of(record, Runs(Store(spec)))
+    stderr.print(Text("  ✓", "green"), f"{'report':<20}", result.report)
+    if record.warning:
+        stderr.print(Text("warning:", "bold yellow"), record.warning)
     if record.failure:
         show_error(record.failure.message)
     if not quiet:
         details = "" if record.failure else printable(record.explanation)
         stdout.print(str(record.date or "latest"), outcome_label(record.outcome or ""), details)
-    return NightResult(
-        date=str(record.date) if record.date else None,
-        outcome=record.outcome,
-        drifted=record.drifted,
-        candidate_version=record.candidate_version,
-        live_version=record.live_version,
-        report=report,
-        error=record.failure.message if record.failure else None,
-        exit_status=record.failure.exit_status if record.failure else 0,
-    )
+    return result
 
 
-def _refused(error: AskaheadError, date: dt.date | None) -> NightResult:
+def _refused(error: AskaheadError, name: str, date: dt.date | None) -> NightResult:
+    """A night that could leave no record is the one that its engineer most needs to hear of."""
     show_error(str(error))
+    if not isinstance(error, StillRunning):
+        webhook.announce(f"{name}: failed.", str(error))
     day = str(date) if date else None
     return NightResult(date=day, error=str(error), exit_status=error.exit_status)

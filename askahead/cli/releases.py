@@ -1,22 +1,35 @@
 """The commands by which a person changes what is live."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Annotated
 
 import typer
 
 from askahead.cli.options import AsJson, SpecPath
-from askahead.cli.terminal import stdout
-from askahead.errors import Refusal
+from askahead.cli.terminal import stderr, stdout
+from askahead.errors import AskaheadError, Refusal
 from askahead.release import moves
 from askahead.release.findings import title_of
 from askahead.release.store import Store
+from askahead.reports.site import write_site
+from askahead.spec import Spec
 from askahead.tasks import load_task
 
 Version = Annotated[str, typer.Argument(metavar="VERSION", help="As `status` shows it.")]
 Reason = Annotated[str | None, typer.Option(help="Why; it goes into the audit log.")]
 
 canary = typer.Typer(no_args_is_help=True, help="Try a version on a share of the users.")
+
+
+@contextmanager
+def _changing(spec: Spec) -> Iterator[Store]:
+    yield (store := Store(spec))
+    try:
+        write_site(spec, store)
+    except AskaheadError as error:  # the move stands
+        stderr.print(f"The report site is out of date. {error}")
 
 
 def promote(
@@ -28,14 +41,15 @@ def promote(
     ] = False,
 ) -> None:
     """Make a stored version live."""
-    move = moves.promote(Store(load_task(spec_path).spec), version, reason, override=override)
+    with _changing(load_task(spec_path).spec) as store:
+        move = moves.promote(store, version, reason, override=override)
     stdout.print(f"{version} is live{'' if move else ' already'}.")
 
 
 def rollback(spec_path: SpecPath, reason: Reason = None) -> None:
     """Go back to the version that was live before."""
-    store = Store(load_task(spec_path).spec)
-    moves.rollback(store, reason)
+    with _changing(load_task(spec_path).spec) as store:
+        moves.rollback(store, reason)
     stdout.print(f"{store.pointer().version} is live. Candidates wait until you promote one.")
 
 
@@ -53,14 +67,16 @@ def start(
     share = spec.release.canary_share if share is None else share
     if not 0 < share < 1:
         raise Refusal(f"--share {share:g} is not between 0 and 1. A tenth is 0.1.")
-    moves.start_canary(Store(spec), version, share, reason)
+    with _changing(spec) as store:
+        moves.start_canary(store, version, share, reason)
     stdout.print(f"{version} answers {share:.0%} of the users.")
 
 
 @canary.command()
 def stop(spec_path: SpecPath, reason: Reason = None) -> None:
     """Withdraw the canary."""
-    moves.stop_canary(Store(load_task(spec_path).spec), reason)
+    with _changing(load_task(spec_path).spec) as store:
+        moves.stop_canary(store, reason)
     stdout.print("The canary is withdrawn.")
 
 

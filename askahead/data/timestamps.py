@@ -15,6 +15,10 @@ _YEAR_FIRST = ["%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%Y%m%d"]
 _TIMES = ["", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p", "T%H%M%S"]
 
 
+class AmbiguousDates(Refusal):
+    """Either the day or the month could be first."""
+
+
 def parse_expression(db: sql.Connection, rows: str, order: DateOrder | None) -> str:
     """SQL for the instant that `time_text` means in `rows`: NULL where it means none."""
     day_and_month = {
@@ -66,7 +70,7 @@ def _settle_order(db: sql.Connection, rows: str) -> DateOrder:
             "Write all dates one way, best as YYYY-MM-DD."
         )
     if ambiguous and not (day_first or month_first):
-        raise Refusal(
+        raise AmbiguousDates(
             f"The timestamp {ambiguous} is ambiguous: the day or the month could be first, and no "
             "other row settles it. Set `date_order` in the spec to day_first or month_first."
         )

@@ -14,6 +14,7 @@ from great_expectations import expectations
 from great_expectations.data_context.types.base import ProgressBarsConfig
 
 from askahead.data.due import rows_were_due
+from askahead.data.expectations_page import expectations_page
 from askahead.data.findings import DataCheck
 from askahead.data.leaks import leak_scores
 from askahead.data.schema import column_key
@@ -34,17 +35,23 @@ class _Rule:
     """Words the failure, given Great Expectations' result."""
 
 
-def validate(task: Task, snapshot: Snapshot) -> list[DataCheck]:
+def validate(
+    task: Task, snapshot: Snapshot, keep_page: Callable[[str], None] | None = None
+) -> list[DataCheck]:
     context = gx.get_context(mode="ephemeral")
     context.variables.progress_bars = ProgressBarsConfig(globally=False)
     asset = context.data_sources.add_pandas("snapshot").add_dataframe_asset("rows")
     definition = asset.add_batch_definition_whole_dataframe("whole")
-    checks = []
+    checks, outcomes = [], []
     kinds = (_row_rules, _identity_rules, _turn_rules, _feature_rules)
     for rule in (rule for rules in kinds for rule in rules(task, snapshot)):
+        rule.expectation.description = rule.name
         outcome = definition.get_batch({"dataframe": rule.frame}).validate(rule.expectation)
         problem = None if outcome.success else rule.problem(outcome.result)
         checks.append(DataCheck(name=rule.name, problem=problem))
+        outcomes.append(outcome)
+    if keep_page:
+        keep_page(expectations_page(outcomes))
     return checks
 
 

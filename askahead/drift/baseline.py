@@ -19,6 +19,10 @@ class Baseline(Document):
     holdout_rows: int
     holdout_score: float
     """The version's main metric on its holdout."""
+    overconfidence: float = 0
+    """How far its first score ran ahead of its accuracy there."""
+    reliance: dict[str, float] | None = None
+    """By the key of a view's name."""
 
     @classmethod
     def of(

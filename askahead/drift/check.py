@@ -3,52 +3,84 @@
 import itertools
 from pathlib import Path
 
+import numpy as np
+
 from askahead.data.experience import Experience
 from askahead.data.labels import impartial
+from askahead.data.schema import column_key
 from askahead.data.snapshot import Snapshot
+from askahead.data.values import positions_in
 from askahead.drift import evidently_tests
 from askahead.drift.baseline import BASELINE_FILE, Baseline
 from askahead.drift.contrasts import Contrast, contrast_score, contrast_views
-from askahead.drift.findings import Drift
+from askahead.drift.estimate import Answers, estimates
+from askahead.drift.findings import Drift, Topic
+from askahead.drift.intents import new_and_fading
 from askahead.drift.period import Period
+from askahead.drift.topics import topics_in
+from askahead.intent_tree import UNK
 from askahead.release.evaluation import rank
 from askahead.release.store import Manifest
 from askahead.task import Task
 
 _NEAR_MISSES = 10
-_MAX_ON_EVIDENTLY_PAGE = 20
+_MOST_LEANED_ON = 10
+_STEADY_ON_EVIDENTLY_PAGE = 3
 
 
 def check_drift(
     task: Task, snapshot: Snapshot, live: Manifest, live_bundle: Path
 ) -> tuple[Drift, str | None]:
-    """The findings and, if something drifted, Evidently's page."""
+    """The findings and, if there was anything to compare, Evidently's page."""
     baseline = Baseline.load(live_bundle / BASELINE_FILE)
     experience = Experience.load(live_bundle, live.trained_until)
+    table, model = snapshot.examples, task.load_model(live_bundle)
     days = min(task.spec.drift.window_days, (snapshot.info.date - live.date).days)
     period = Period.newest(snapshot, days, experience)
     views = itertools.chain(task.drift_views(period), task.model_views(period, live_bundle))
     contrasts = list(contrast_views(task, period, views, baseline))
-    rows = experience.untrained(snapshot.examples, period.labelled)
-    rows = period.independent(rows[impartial(snapshot.examples, task.spec.gate)[rows]])
+    newly_labelled = experience.untrained(table, period.labelled)
+    rows = period.independent(newly_labelled[impartial(table, task.spec.gate)[newly_labelled]])
     if len(rows):
-        ranking = rank(task.load_model(live_bundle), snapshot.examples, rows, snapshot)
-        score = ranking.per_row(task.scorecard.main).mean()
+        score = rank(model, table, rows, snapshot).per_row(task.scorecard.main).mean()
         contrasts.append(contrast_score(baseline, live.date, len(rows), score, task.spec.drift))
-    drift, flagged = measure_all(contrasts, period)
-    return drift, evidently_tests.page(flagged[:_MAX_ON_EVIDENTLY_PAGE]) if flagged else None
+
+    drift, shown = measure_all(contrasts, period, baseline.reliance)
+    drift.new_intents, drift.fading_intents = new_and_fading(period, baseline, {*model.intents})
+    if len(unseen := np.union1d(period.untrained, newly_labelled)):
+        answers = Answers.of(model, snapshot, unseen)
+        drift.estimates = estimates(answers, period, baseline.overconfidence)
+        drift.topics = _unclear_topics(snapshot, answers, task.spec.drift.reference_days)
+    return drift, evidently_tests.page(shown) if shown else None
 
 
-def measure_all(contrasts: list[Contrast], period: Period) -> tuple[Drift, list[Contrast]]:
-    """The findings, and the contrasts that were flagged, the clearest first."""
+def measure_all(
+    contrasts: list[Contrast], period: Period, reliance: dict[str, float] | None = None
+) -> tuple[Drift, list[Contrast]]:
+    """The findings, and the contrasts for Evidently's page: all that drifted, or else a few."""
     ranked = sorted(contrasts, key=lambda contrast: -contrast.excess)
     measured = [(evidently_tests.measure(contrast), contrast) for contrast in ranked]
-    drifted = [finding for finding, _ in measured if finding.drifted]
-    steady = [each for each, contrast in measured if not (each.drifted or contrast.is_improvement)]
+    for finding, _ in measured:
+        if reliance and finding.kind in ("feature", "events"):
+            finding.reliance = reliance.get(column_key(finding.name), 0)
+    drifted = [pair for pair in measured if pair[0].drifted]
+    steady = [pair for pair in measured if not (pair[0].drifted or pair[1].is_improvement)]
+    leaned_on = [finding for finding, _ in steady[_NEAR_MISSES:] if finding.reliance]
+    leaned_on.sort(key=lambda finding: -(finding.reliance or 0))
     drift = Drift(
         first_day=min(period.first_day, period.snapshot.info.date),
         rows=len(period.rows),
         views=len(contrasts),
-        findings=drifted + steady[:_NEAR_MISSES],
+        findings=[each for each, _ in drifted + steady[:_NEAR_MISSES]]
+        + leaned_on[:_MOST_LEANED_ON],
     )
-    return drift, [contrast for finding, contrast in measured if finding.drifted]
+    return drift, [contrast for _, contrast in drifted or steady[:_STEADY_ON_EVIDENTLY_PAGE]]
+
+
+def _unclear_topics(snapshot: Snapshot, answers: Answers, days: int) -> list[Topic]:
+    """Among tonight's turns that the model could not place, and recent ones labelled UNK."""
+    table, recent = snapshot.examples, snapshot.recent(days, labelled=True)
+    labelled = recent[positions_in([UNK], table.column("intent", recent)) == 0]
+    rows = np.union1d(labelled, answers.rows[answers.intents == UNK])
+    texts = table.column("text", rows).drop_null().tolist()
+    return topics_in(texts) if texts else []

@@ -10,9 +10,7 @@ from evidently.metrics import ValueDrift
 from askahead.drift.contrasts import Contrast
 from askahead.drift.findings import Finding, Share
 from askahead.drift.views import Counts
-
-# Evidently pastes names into a script and into Markdown as they are, so it gets look-alikes.
-_HARMLESS = str.maketrans("<>[]", "\u2039\u203a\uff3b\uff3d")
+from askahead.reports.escaping import look_alike
 
 
 def measure(contrast: Contrast) -> Finding:
@@ -69,7 +67,7 @@ def _distinct(names: list[str]) -> list[str]:
     """Harmless, and not merged where they come out alike."""
     result: list[str] = []
     for name in names:
-        harmless = name.translate(_HARMLESS)
+        harmless = look_alike(name)
         while harmless in result:
             harmless += " "
         result.append(harmless)

@@ -49,6 +49,8 @@ class Finding(Document):
     new_values: list[str]
     """The commonest, where new values are what drifted."""
     examples: list[Example] = Field(default_factory=list)
+    reliance: float | None = None
+    """The share of the live model's probability that moves when this view is withheld."""
 
     def largest_moves(self, count: int) -> list[Share]:
         """The shares that moved most, still in their own order, which matters for bins."""
@@ -56,12 +58,35 @@ class Finding(Document):
         return [share for share in self.shares if share in ranked[:count]]
 
 
+class Estimate(Document):
+    """How often the live model's first answer was right on one day."""
+
+    day: dt.date
+    rows: int
+    expected: float
+    """By its own scores, with no label."""
+    labelled: int
+    actual: float | None
+
+
+class Topic(Document):
+    """Turns with no clear intent that resemble each other."""
+
+    turns: int
+    words: list[str]
+    examples: list[str]
+
+
 class Drift(Document):
     first_day: dt.date
     rows: int
     views: int
     findings: list[Finding]
-    """All that drifted, and then those that came closest."""
+    """All that drifted, then those that came closest, then those that the model leans on."""
+    estimates: list[Estimate] = Field(default_factory=list)
+    new_intents: list[Share] = Field(default_factory=list)
+    fading_intents: list[Share] = Field(default_factory=list)
+    topics: list[Topic] = Field(default_factory=list)
 
     @property
     def drifted(self) -> list[str]:

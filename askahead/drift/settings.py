@@ -7,7 +7,7 @@ from askahead.documents import Settings
 
 class DriftSettings(Settings):
     window_days: int = Field(1, ge=1, le=365)
-    """The newest days, which are checked for drift."""
+    """The newest days, which are checked. Raise it below about 200 rows a day."""
     reference_days: int = Field(14, ge=1, le=365)
     """The live model's last days, which they are compared with."""
     min_effect: float = Field(0.05, gt=0, lt=1)

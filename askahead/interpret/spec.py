@@ -17,21 +17,34 @@ HeadPart = Literal["cls", "mean", "cnn"]
 AUTO, SCRATCH = "auto", "scratch"
 
 
+def _as_list(given: Any) -> Any:
+    return given if isinstance(given, list) else [given]
+
+
 class DataSettings(Settings):
     turns: Annotated[
-        list[Location], BeforeValidator(lambda given: given if isinstance(given, list) else [given])
-    ] = Field(min_length=1, max_length=1_000)
+        list[Location],
+        Field(min_length=1, max_length=1_000),
+        BeforeValidator(_as_list, json_schema_input_type=str | list[str]),
+    ]
+    """The chats: a file, a folder or a pattern, here or in a bucket, or a list of those."""
 
 
 class SizeSettings(Settings):
     """Of an encoder that is trained from scratch."""
 
     vocabulary_size: int = Field(4_000, ge=100, le=500_000)
+    """The most word pieces of an encoder from scratch."""
     embedding_size: int = Field(64, ge=1, le=4_096)
+    """Of a word piece."""
     hidden_size: int = Field(96, ge=3, le=4_096)
+    """The channels of a layer."""
     heads: int = Field(3, ge=3, le=64)
+    """Of attention."""
     layers: int = Field(2, ge=1, le=48)
+    """How many there are."""
     shared_layers: bool = True
+    """Whether they have the same weights, as in ALBERT."""
 
     @model_validator(mode="after")
     def _heads_divide_the_channels(self) -> Self:
@@ -42,13 +55,15 @@ class SizeSettings(Settings):
 
 class PretrainingSettings(Settings):
     epochs: int | None = Field(None, ge=0, le=1_000)
-    """null is 0 for an encoder that is trained already, and goes by the data's size otherwise."""
+    """By default 0 for a published encoder. From scratch 1 to 10, to read about 800,000 turns."""
     mask_share: float = Field(0.15, gt=0, lt=1)
+    """Of the words."""
     structure_weight: float = Field(0.9, ge=0)
     """Of dialogue structure prediction. 0 leaves masked words alone."""
     batch_size: int = Field(64, ge=1)
     """In turns."""
     learning_rate: float | None = Field(None, gt=0)
+    """By default 5e-5 for a published encoder, and 1e-3 from scratch."""
 
 
 class ModelSettings(Settings):
@@ -61,25 +76,33 @@ class ModelSettings(Settings):
     one_pass: bool = True
     """Whether one pass labels every turn, with no turn attending to a later one."""
     attention: list[Level] = Field(["utterance", "pair", "dialogue"], min_length=1, max_length=3)
+    """The heads are shared out among these levels: `utterance`, `pair` and `dialogue`."""
     head: list[HeadPart] = Field(["cls", "mean", "cnn"], min_length=1)
+    """What the classifier reads, of `cls`, `mean` and `cnn`."""
     cosine_scale: float | None = Field(12.0, gt=0)
     """null takes a linear classifier in place of the cosine one."""
     max_tokens: int = Field(512, ge=16, le=8_192)
+    """In a window; at most what the encoder has positions for."""
     tree_loss_weight: float = Field(0.1, ge=0)
+    """The weight of the loss at each upper level of the intent tree."""
     label_smoothing: float = Field(0.0, ge=0, lt=1)
+    """Of the intents' loss."""
     dropout: float = Field(0.1, ge=0, lt=1)
+    """In the encoder."""
     word_dropout: float = Field(0.05, ge=0, lt=1)
+    """The chance that a word piece is left out of a training turn."""
     gibberish_share: float = Field(0.03, ge=0, le=1)
-    """Made-up nonsense that is added as UNK, as a share of the labelled turns."""
+    """Made-up nonsense to add as UNK, as a share of the labelled turns; at least 40 turns."""
     unk_threshold: float | None = Field(None, ge=0, le=1)
-    """The least probability at which an intent is the answer. null chooses it on the dev rows."""
+    """The least probability at which an intent is the answer. By default chosen on dev rows."""
     int8: bool | None = None
-    """Whether the bundle is quantized. null does it to a published encoder, if that is harmless."""
+    """Whether the bundle is quantized. By default a published encoder is, if that is harmless."""
     batch_size: int = Field(32, ge=1)
     """In labelled turns."""
     learning_rate: float | None = Field(None, gt=0)
-    """null goes by whether the encoder is a published one."""
+    """By default 1.5e-4 for a published encoder, and 1e-3 from scratch."""
     weight_decay: float = Field(0.01, ge=0)
+    """Of AdamW."""
 
     @model_validator(mode="before")
     @classmethod
@@ -131,7 +154,7 @@ _PRESETS: dict[str, dict[str, Any]] = {
 
 class InterpretTraining(TrainingSettings):
     epochs: int | None = Field(None, ge=1, le=1_000)
-    """null goes by the size of the data."""
+    """For `interpret`, null goes by the size of the data."""
     patience: int = Field(3, ge=1)
     min_rows: int = Field(50, ge=20)
 

@@ -83,6 +83,9 @@ class InterpretTask:
 
         return model_views(period, bundle, self.spec.training.window_days)
 
+    def reliance(self, bundle: Path, snapshot: Snapshot, rows: Rows) -> dict[str, float]:
+        return {}
+
     def build_features(self, snapshot: Snapshot, split: Split, features: Path) -> str:
         from askahead.interpret.tables import corpus_of
 

@@ -1,10 +1,12 @@
-"""Settles a run's outcome, and writes its report."""
+"""Settles a run's outcome, writes its report, and tells the webhook."""
 
 from askahead.night.record import Failure, Outcome, RunRecord
 from askahead.night.runs import REPORT_FILE, Runs
 from askahead.release.pointer import Pointer
 from askahead.release.store import Store
-from askahead.reports.run_page import render_run_page
+from askahead.reports import webhook
+from askahead.reports.pages import run_page
+from askahead.reports.site import write_site
 from askahead.spec import Spec
 
 
@@ -22,8 +24,23 @@ def conclude(spec: Spec, store: Store, record: RunRecord) -> None:
         message = f"The run was cut short {last}, perhaps for lack of memory. Check its log."
         record.failure = Failure(message=message)
     runs = Runs(store)
-    runs.attach(record.run_id, REPORT_FILE, render_run_page(spec, record).encode())
+    runs.attach(record.run_id, REPORT_FILE, run_page(spec.name, runs, record).encode())
     runs.save(record)
+    if record.outcome != "skipped" and (trouble := _announce(spec, runs, record)):
+        record.warning = trouble
+        runs.save(record)
+    write_site(spec, store)
+
+
+def _announce(spec: Spec, runs: Runs, record: RunRecord) -> str | None:
+    report = runs.locate(record.run_id, REPORT_FILE)
+    if spec.report_url:
+        report = f"{spec.report_url.rstrip('/')}/{record.run_id}/{REPORT_FILE}"
+    versions = f"Live: {record.live_version or 'no model'}."
+    if record.candidate_version not in (None, record.live_version):
+        versions += f" Candidate: {record.candidate_version}."
+    headline = f"{spec.name}, {record.date or 'latest day'}: {record.outcome}. {versions}"
+    return webhook.announce(headline, record.explanation, report)
 
 
 def outcome_of(record: RunRecord, pointer: Pointer) -> Outcome | None:

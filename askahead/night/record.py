@@ -10,6 +10,7 @@ from askahead.data.findings import DataCheck
 from askahead.documents import Document
 from askahead.drift.findings import Decision, Drift
 from askahead.errors import some_of
+from askahead.night.provenance import DataUsed
 from askahead.release.findings import Evaluation, Verdict
 from askahead.training.summary import TrainingSummary
 
@@ -38,6 +39,8 @@ class RunRecord(Document):
     data_checks: list[DataCheck] = Field(default_factory=list)
     drift: Drift | None = None
     decision: Decision | None = None
+    data: DataUsed | None = None
+    code: dict[str, str] = Field(default_factory=dict)
     training: TrainingSummary | None = None
     evaluation: Evaluation | None = None
     verdict: Verdict | None = None
@@ -47,6 +50,8 @@ class RunRecord(Document):
     live_version: str | None = None
     """When the run ended."""
     failure: Failure | None = None
+    warning: str | None = None
+    """Of something that went wrong and did not change the night."""
     outcome: Outcome | None = None
     """None while it runs, and for good if it was killed outright."""
 

@@ -1,6 +1,5 @@
 """The work of the two steps that train, which every rank does alike."""
 
-import hashlib
 from pathlib import Path
 from typing import Literal
 
@@ -8,6 +7,7 @@ from askahead import __version__
 from askahead.documents import Document
 from askahead.intent_tree import IntentTree
 from askahead.night.context import StepContext
+from askahead.night.provenance import digest_of
 from askahead.training.summary import OnProgress
 
 _CHECKPOINTS = "checkpoints/"
@@ -52,9 +52,5 @@ class Training(Document):
 
     def _digest(self, step: StepContext) -> str:
         """Of all that shapes the model, so that only the very same training resumes."""
-        digest = hashlib.sha256(f"{__version__} {step.spec.fingerprint}".encode())
         inputs = [*sorted(self.features.rglob("*")), *sorted(self.encoder.rglob("*")), self.tree]
-        for path in filter(Path.is_file, inputs):
-            with path.open("rb") as file:
-                digest.update(hashlib.file_digest(file, "sha256").digest())
-        return digest.hexdigest()[:16]
+        return digest_of(inputs, f"{__version__} {step.spec.fingerprint}")

@@ -6,7 +6,7 @@ from askahead.data.snapshot import Snapshot
 from askahead.drift.decision import EarlierNight, Situation, decide
 from askahead.drift.findings import Decision
 from askahead.night.context import StepContext
-from askahead.night.runs import EVIDENTLY_FILE, Runs
+from askahead.night.runs import Runs
 from askahead.release.store import Manifest
 
 
@@ -21,7 +21,7 @@ def decide_night(step: StepContext, snapshot: Snapshot) -> Decision:
         with step.store.bundle(live.version) as bundle:
             drift, page = check_drift(step.task, snapshot, live, bundle)
         if page:
-            step.runs.attach(step.night.run_id, EVIDENTLY_FILE, page.encode())
+            step.runs.attach_evidently(step.night.run_id, page)
     step.record.drift = drift
     earlier = nights_since(live, step.runs)
     canary = pointer.canary.version if pointer.canary else None

@@ -46,6 +46,8 @@ def store_candidate(
     period = period.judged_on(split.holdout, experience)
     views = itertools.chain(task.drift_views(period), task.model_views(period, bundle))
     baseline = Baseline.of(period, views, evaluation.rows, metrics[task.scorecard.main])
+    baseline.overconfidence = evaluation.overconfidence
+    baseline.reliance = task.reliance(bundle, snapshot, period.rows)
     with tempfile.TemporaryDirectory() as folder:
         baseline.save(Path(folder, BASELINE_FILE))
         experience.save(Path(folder))

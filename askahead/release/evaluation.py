@@ -11,8 +11,9 @@ from askahead.data.schema import column_key
 from askahead.data.snapshot import Rows, Snapshot, Table
 from askahead.data.split import Split
 from askahead.data.values import Reading, by_frequency, positions_in
-from askahead.intent_tree import UNK
+from askahead.intent_tree import TREE_FILE, UNK, IntentTree
 from askahead.release.bootstrap import paired_interval
+from askahead.release.breakdown import break_down
 from askahead.release.findings import CANDIDATE, LIVE, POPULARITY, Comparison, Evaluation
 from askahead.release.metrics import Ranking
 from askahead.release.popularity import Popularity
@@ -38,9 +39,9 @@ def evaluate(
     """Each bundle reads the rows with its own encoder, so their features and intents may differ."""
     table, rows, card = snapshot.examples, split.holdout, task.scorecard
     popularity, units = Popularity(table, split.train), table.units
+    bundles = {CANDIDATE: candidate} | ({LIVE: live} if live else {})
     scorers = {
-        CANDIDATE: task.load_model(candidate),
-        **({LIVE: task.load_model(live)} if live else {}),
+        **{name: task.load_model(bundle) for name, bundle in bundles.items()},
         **task.baselines(snapshot, split.train),
         POPULARITY: popularity,
     }
@@ -70,12 +71,16 @@ def evaluate(
     guards += [(name, mask, card.main) for name, mask in slices]
     guards = [(name, mask, metric) for name, mask, metric in guards if mask.any()]
     tail = task.spec.gate.significance
+    models = {name: rankings[name] for name in bundles}
+    trees = {name: IntentTree.load(bundle / TREE_FILE) for name, bundle in bundles.items()}
     return Evaluation(
         rows=len(rows),
         metrics={name: ranking.summary(card.shown) for name, ranking in rankings.items()},
         against_popularity=compare(POPULARITY, *guards[0], tail),
         # Bonferroni: the guards share one allowance for a false alarm.
         against_live=[compare(LIVE, *guard, tail / len(guards)) for guard in guards if live],
+        overconfidence=rankings[CANDIDATE].overconfidence,
+        breakdown=break_down(snapshot, rows, models, trees, popularity, card.main),
     )
 
 

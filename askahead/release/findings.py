@@ -33,6 +33,71 @@ class Comparison(Document):
     high: float
     """`low` and `high` bound the candidate's lead."""
 
+    @property
+    def lead(self) -> float:
+        return self.candidate - self.rival
+
+
+class Band(Document):
+    """The holdout's rows whose intents are about as frequent."""
+
+    name: str
+    intents: int
+    rows: int
+    scores: dict[str, float]
+    """The main metric, by scorer."""
+
+
+class Confusion(Document):
+    truth: str
+    answer: str
+    rows: int
+    share: float
+    """Of the rows with that truth."""
+
+
+class Case(Document):
+    row: str
+    truth: str
+    live: str
+    candidate: str
+
+
+class Cases(Document):
+    count: int
+    examples: list[Case]
+
+
+class Group(Document):
+    size: int
+    intents: list[str]
+    """The most frequent."""
+
+
+class Names(Document):
+    count: int
+    some: list[str]
+
+
+class TreeView(Document):
+    intents: int
+    group_count: int
+    groups: list[Group]
+    changes: dict[str, Names]
+    """Since the live model's tree: intents that are new, gone, or with other neighbours."""
+
+
+class Breakdown(Document):
+    """Where the scores come from. Every list is cut to what a person would read."""
+
+    bands: list[Band]
+    mix: dict[str, dict[str, float]]
+    """By intent: its share of the truth, and of each model's first answers."""
+    confusions: list[Confusion]
+    fixed: Cases | None
+    broken: Cases | None
+    tree: TreeView
+
 
 class Evaluation(Document):
     rows: int
@@ -41,6 +106,8 @@ class Evaluation(Document):
     against_popularity: Comparison
     against_live: list[Comparison]
     """The main metric over all rows comes first. Empty when no model is live."""
+    overconfidence: float = 0
+    breakdown: Breakdown | None = None
 
 
 class Check(Document):
@@ -50,6 +117,8 @@ class Check(Document):
     value: float
     must_be: Literal[">", "≥", "≤"]
     limit: float
+    comparison: Comparison | None = None
+    """That the value comes from."""
 
     @property
     def passed(self) -> bool:

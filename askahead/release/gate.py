@@ -21,15 +21,17 @@ def _checks(evaluation: Evaluation, export_error: float, settings: GateSettings)
         value=popularity.low,
         must_be=">",
         limit=0,
+        comparison=popularity,
     )
     if evaluation.against_live:
         main = evaluation.against_live[0]
         yield Check(
             name="Keeps up with the live model",
             measure=f"lead in {title_of(main.metric)}",
-            value=main.candidate - main.rival,
+            value=main.lead,
             must_be="≥",
             limit=-settings.margin,
+            comparison=main,
         )
     for guard in evaluation.against_live:
         yield Check(
@@ -38,6 +40,7 @@ def _checks(evaluation: Evaluation, export_error: float, settings: GateSettings)
             value=guard.high,
             must_be="≥",
             limit=0,
+            comparison=guard,
         )
     reached = evaluation.metrics[CANDIDATE]
     for metric, floor in settings.floors.items():

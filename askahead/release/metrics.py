@@ -54,18 +54,21 @@ class Ranking:
     truth: NDArray[np.object_]
     answers: NDArray[np.object_]
     """Each row's first intent."""
+    confidence: Floats
+    """And its score."""
 
     @classmethod
     def of(cls, batches: Iterable[NDArray[Any]], intents: list[str], truth: pa.Array) -> Self:
         """The batches hold a score for each of `intents`."""
         labels = positions_in(intents, truth)
         occurring = np.unique(labels[labels >= 0])
-        ranks, kept, firsts = [], [], []
+        ranks, kept, firsts, confidence = [], [], [], []
         done = 0
         for scores in batches:
             ranks.append(_ranks(scores, labels[done : done + len(scores)]))
             kept.append(scores[:, occurring])
             firsts.append(scores.argmax(axis=1))
+            confidence.append(scores.max(axis=1))
             done += len(scores)
         precisions = [
             _average_precision(np.concatenate([part[:, at] for part in kept]), labels == intent)
@@ -74,7 +77,15 @@ class Ranking:
         unknown = [0.0] * (len(truth.unique()) - len(occurring))
         answers = np.array(intents, object)[np.concatenate(firsts)]
         names = np.array(truth.to_pylist(), object)
-        return cls(np.concatenate(ranks), np.array(precisions + unknown), names, answers)
+        average = np.array(precisions + unknown)
+        return cls(np.concatenate(ranks), average, names, answers, np.concatenate(confidence))
+
+    @property
+    def overconfidence(self) -> float:
+        """The first score less the accuracy, shrunk as far as the rows are too few to show it."""
+        gaps = self.confidence - (self.ranks <= 1)
+        gap, noise = float(gaps.mean()), float(gaps.var()) / len(gaps)
+        return gap**3 / (gap**2 + noise) if gap else 0
 
     def per_row(self, metric: str) -> Floats:
         return PER_ROW[metric](self.ranks)

@@ -13,7 +13,7 @@ def promote(
     store: Store, version: str, reason: str | None, *, override: bool = False
 ) -> Move | None:
     """None if it is live already."""
-    _verify(store, version)
+    verify(store, version)
     passed = store.manifest(version).passed_gate
     if not passed and not (override and reason and reason.strip()):
         raise Refusal(
@@ -33,7 +33,7 @@ def rollback(store: Store, reason: str | None) -> Move | None:
     def plan(pointer: Pointer) -> Move:
         if len(pointer.lineage) < 2:
             raise Refusal("No earlier version was live, so there is none to roll back to.")
-        _verify(store, version := pointer.lineage[-2])
+        verify(store, version := pointer.lineage[-2])
         return Move(
             action="rollback", version=version, previous=pointer.version, reason=reason or ""
         )
@@ -43,7 +43,7 @@ def rollback(store: Store, reason: str | None) -> Move | None:
 
 def start_canary(store: Store, version: str, share: float, reason: str | None) -> Move | None:
     """For the version that is in a canary already, it changes the share."""
-    _verify(store, version)
+    verify(store, version)
     if not store.manifest(version).passed_gate:
         raise Refusal(f"{version} failed the gate, so no user should meet it. Choose another.")
 
@@ -75,7 +75,7 @@ def stop_canary(store: Store, reason: str | None) -> Move | None:
     return carry_out(store, plan)
 
 
-def _verify(store: Store, version: str) -> None:
+def verify(store: Store, version: str) -> None:
     if version not in (stored := store.versions()):
         others = did_you_mean(version, reversed(stored)) if stored else "Train one with `run`."
         raise Refusal(f"The store has no version '{version}'. {others}")

@@ -13,18 +13,19 @@ class GateSettings(Settings):
     significance: float = Field(0.025, gt=0, lt=0.5)
     """The chance that noise alone is taken for "clearly better" or "significantly worse"."""
     slices: list[str] = Field([], max_length=50)
-    """Feature columns. No value of theirs may get significantly worse."""
+    """Up to 50 columns. No value of theirs may get significantly worse."""
     floors: dict[str, Annotated[float, Field(ge=0, le=1)]] = Field({})
-    """Metrics and the least that each must reach."""
+    """The least that a metric must reach: `{hr@6: 0.5}`."""
     min_rows: int = Field(100, ge=10)
     """The smallest holdout to judge by."""
     own_labels: Literal["impartial", "clicks"] = "impartial"
-    """What the labels in the spec's own tables are, where no `label_source` column says."""
+    """`clicks` if your tables' labels are clicks on what the live model showed."""
 
 
 class ReleaseSettings(Settings):
     approval: Literal["automatic", "manual"] = "automatic"
-    """`manual` holds every passing candidate as pending, for a person to promote."""
+    """`automatic`, or `manual` to hold every passing candidate for a person to promote."""
     canary_share: float = Field(0.1, gt=0, lt=1)
+    """Of the users, in a canary."""
     canary_days: float = Field(14, gt=0, le=3650)
     """A canary that is still unsettled then goes live only if it is within `gate.margin`."""

@@ -13,7 +13,7 @@ _POSTGRESQL = ("postgres", "postgresql", "postgresql+psycopg")
 
 class ServingSettings(Settings):
     database: str | None = Field(None, min_length=1)
-    """A PostgreSQL URL, or an SQLite file. By default a file in the store, or beside the spec."""
+    """A PostgreSQL URL with no password, or an SQLite file. By default one in the store."""
     learn: bool = True
     """Whether nights read the server's log beside the spec's data."""
 

@@ -12,7 +12,9 @@ from askahead.training.settings import TrainingSettings
 
 class DataSettings(Settings):
     requests: Location
+    """What users asked: a file, a folder or a pattern, here or in a bucket."""
     events: Location | None = None
+    """Optional: what they did before."""
 
 
 class FeatureSettings(Settings):
@@ -21,6 +23,7 @@ class FeatureSettings(Settings):
     categorical: list[str] = Field([])
     """Columns to take exactly as written, even where they look like numbers."""
     numeric: list[str] = Field([])
+    """Columns that always go into quantile bins."""
     multi_valued: list[str] = Field([])
     """Columns whose cells list several values, between `|`, `;` or `,`."""
     not_leaks: list[str] = Field([])
@@ -43,7 +46,9 @@ class ModelSettings(Settings):
     embedding_size: int | None = Field(64, ge=1, le=1024)
     """null takes the paper's 6 * N ** 0.25 for a vocabulary of N."""
     cross_layers: int = Field(3, ge=0, le=16)
+    """How many there are, beside the MLP."""
     hidden_sizes: list[PositiveInt] = Field([256], min_length=1, max_length=16)
+    """The MLP's layers."""
     dropout: float = Field(0.4, ge=0, lt=1)
     """Before the output layer."""
     input_dropout: float = Field(0.2, ge=0, lt=1)
@@ -67,13 +72,17 @@ class ModelSettings(Settings):
     half_life_days: float | None = Field(45, gt=0)
     """A training row this old counts half as much as the newest. null weighs all alike."""
     batch_size: int = Field(256, ge=1)
+    """In rows."""
     min_steps_per_epoch: int = Field(100, ge=1)
     """Small data gets smaller batches, so that an epoch still has this many steps."""
     learning_rate: float = Field(0.005, gt=0)
+    """Of AdamW."""
     learning_rate_decay: float = Field(0.9, gt=0, le=1)
     """The learning rate is multiplied by this after each epoch."""
     weight_decay: float = Field(0.2, ge=0)
+    """Of AdamW."""
     gradient_clip: float = Field(5.0, gt=0)
+    """The largest norm of a step's gradient."""
     average_epochs: float = Field(1.0, ge=0)
     """The weights that ship are a moving average over about this many epochs. 0 turns it off."""
 

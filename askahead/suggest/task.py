@@ -72,6 +72,11 @@ class SuggestTask:
     def model_views(self, period: Period, bundle: Path) -> Iterator[View]:
         return iter(())
 
+    def reliance(self, bundle: Path, snapshot: Snapshot, rows: Rows) -> dict[str, float]:
+        from askahead.suggest.reliance import reliance
+
+        return reliance(bundle, snapshot, rows)
+
     def build_features(self, snapshot: Snapshot, split: Split, features: Path) -> str:
         from askahead.suggest.features import build_features
 

@@ -21,3 +21,4 @@ class TrainingSettings(Settings):
     checkpoint_seconds: float = Field(60, ge=0)
     """How often training saves the state from which it resumes."""
     seed: int = Field(0, ge=0, lt=2**32)
+    """The same seed and data give the same model."""

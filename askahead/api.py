@@ -1,0 +1,76 @@
+"""askahead from Python, as in a notebook."""
+
+import datetime as dt
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+
+from askahead import prediction
+from askahead.cli.terminal import step_lines
+from askahead.errors import Refusal
+from askahead.night.launch import run_night
+from askahead.night.opening import YESTERDAY, night_date
+from askahead.night.result import NightResult
+from askahead.night.runs import Runs
+from askahead.release.store import Store
+from askahead.runners import RunnerName
+from askahead.spec import Spec
+from askahead.task import Task
+
+
+@dataclass(frozen=True)
+class Model:
+    """One version, whatever goes live later."""
+
+    version: str
+    _task: Task = field(repr=False)
+
+    def predict(self, rows: pd.DataFrame, top_k: int = 6) -> pd.DataFrame:
+        """The columns of `askahead predict`, under the index of the rows that they answer."""
+        if top_k < 1:
+            raise Refusal(f"`top_k` is {top_k}. Ask for at least one intent.")
+        with _as_file(rows) as file:
+            answers, places = prediction.predict_with(self._task, self.version, file, top_k)
+        return answers.to_pandas().set_axis(rows.index[places])
+
+    def evaluate(self, rows: pd.DataFrame) -> dict[str, float]:
+        with _as_file(rows) as file:
+            return prediction.evaluate_with(self._task, self.version, file).metrics
+
+
+@dataclass(frozen=True)
+class Project:
+    _task: Task = field(repr=False)
+
+    @property
+    def spec(self) -> Spec:
+        return self._task.spec
+
+    def run(
+        self, date: dt.date | str = YESTERDAY, *, force: bool = False, runner: RunnerName = "local"
+    ) -> NightResult:
+        """A night that fails returns its result too, with the cause in `error`."""
+        day = date if isinstance(date, str) else f"{date:%Y-%m-%d}"
+        with step_lines() as show:
+            record = run_night(self.spec, night_date(day, self.spec), force, show, runner)
+        return NightResult.of(record, Runs(Store(self.spec)))
+
+    def live_model(self) -> Model:
+        return Model(prediction.live_version(self._task), self._task)
+
+
+@contextmanager
+def _as_file(rows: pd.DataFrame) -> Iterator[str]:
+    """So that a frame is read exactly as a file is."""
+    with tempfile.TemporaryDirectory(prefix="askahead-") as folder:
+        file = str(Path(folder, "DataFrame.parquet"))
+        try:
+            rows.rename(columns=str).to_parquet(file, index=False)
+        except (pa.ArrowException, ValueError) as error:
+            raise Refusal(f"The DataFrame cannot be read: {error}. Mend that column.") from error
+        yield file

@@ -1,0 +1,51 @@
+"""The live model's accuracy with no labels: a calibrated answer is right as often as it says."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from askahead.data.snapshot import Rows, Snapshot
+from askahead.drift.findings import Estimate
+from askahead.drift.period import Period
+from askahead.task import Scorer
+
+_MOST_ROWS = 3_000
+
+
+@dataclass(frozen=True)
+class Answers:
+    """A model's first answer to some rows."""
+
+    rows: Rows
+    intents: NDArray[np.object_]
+    confidence: NDArray[np.float32]
+    right: NDArray[np.bool_]
+
+    @classmethod
+    def of(cls, model: Scorer, snapshot: Snapshot, rows: Rows) -> Self:
+        """To a sample of `rows`, of which there must be some."""
+        rows = np.sort(np.random.default_rng(0).permutation(rows)[:_MOST_ROWS])
+        batches = model.scores(snapshot.examples, rows, snapshot)
+        best, confidence = zip(*((s.argmax(axis=1), s.max(axis=1)) for s in batches), strict=True)
+        intents = np.array(model.intents, object)[np.concatenate(best)]
+        labels = np.array(snapshot.examples.column("intent", rows).tolist(), object)
+        return cls(rows, intents, np.concatenate(confidence), intents == labels)
+
+
+def estimates(answers: Answers, period: Period, overconfidence: float) -> list[Estimate]:
+    days, labelled = period.days_of(answers.rows), period.snapshot.examples.labelled[answers.rows]
+
+    def of_day(day: np.datetime64) -> Estimate:
+        today = days == day
+        checked = answers.right[today & labelled]
+        return Estimate(
+            day=day.item(),
+            rows=today.sum(),
+            expected=np.clip(answers.confidence[today].mean() - overconfidence, 0, 1),
+            labelled=len(checked),
+            actual=checked.mean() if len(checked) else None,
+        )
+
+    return [of_day(day) for day in np.unique(days)]

@@ -1,0 +1,35 @@
+"""Intents that the live model has never met, and those that users have all but stopped asking."""
+
+from collections import Counter
+
+from scipy import special
+
+from askahead.drift.baseline import Baseline
+from askahead.drift.findings import Share
+from askahead.drift.period import Period
+
+_MOST_NAMED = 20
+_FADED = 1 / 3  # of its earlier share
+_CHANCE = 0.01  # that any steady intent is called fading
+
+
+def new_and_fading(
+    period: Period, baseline: Baseline, known: set[str]
+) -> tuple[list[Share], list[Share]]:
+    table, rows = period.snapshot.examples, period.independent(period.labelled)
+    every_label = Counter(table.column("intent", period.labelled).tolist())
+    new = [
+        Share(value=intent, before=0, after=count / every_label.total())
+        for intent, count in every_label.most_common()
+        if intent not in known
+    ]
+    now, fading = Counter(table.column("intent", rows).tolist()), []
+    for profile in (each for each in baseline.profiles if each.kind == "intents" and len(rows)):
+        shares = profile.tally().counts.sum(axis=0) / sum(profile.rows)
+        fading = [
+            Share(value=intent, before=share, after=now[intent] / len(rows))
+            for intent, share in zip(profile.values, shares, strict=False)
+            if now[intent] < _FADED * share * len(rows)
+            and special.bdtr(now[intent], len(rows), share) < _CHANCE / len(shares)
+        ]
+    return new[:_MOST_NAMED], sorted(fading, key=lambda each: -each.before)[:_MOST_NAMED]

@@ -1,0 +1,88 @@
+"""A line for each recent run, kept in one file so that a night need not read every record."""
+
+import datetime as dt
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from typing import Self
+
+from pydantic import Field, ValidationError
+
+from askahead.documents import Document
+from askahead.drift.findings import Estimate
+from askahead.night.record import Outcome, RunRecord
+from askahead.night.runs import SITE, Runs
+from askahead.release.store import Store
+
+MOST_RUNS = 1_000
+
+_KEY = f"{SITE}history.json"
+_LONGEST_EXPLANATION = 400
+_EVERY_NIGHT = ("canary", "ingest", "validate", "drift")
+
+
+class Line(Document):
+    run_id: str
+    started: dt.datetime
+    date: dt.date
+    outcome: Outcome | None
+    explanation: str
+    seconds: float
+    retraining_seconds: float
+    candidate_version: str | None
+    compared_with: str | None
+    """The live version, if drift was checked against one."""
+    appeared: list[str]
+    vanished: list[str]
+    estimates: list[Estimate]
+
+    @classmethod
+    def of(cls, run: RunRecord) -> Self:
+        findings = run.drift.findings if run.drift else []
+        features = [each for each in findings if each.drifted and each.kind == "feature"]
+        checked = run.decision if run.drift and run.drift.rows else None
+        return cls(
+            run_id=run.run_id,
+            started=run.started,
+            date=run.date or run.started.date() - dt.timedelta(1),
+            outcome=run.outcome,
+            explanation=run.explanation[:_LONGEST_EXPLANATION],
+            seconds=sum(step.seconds for step in run.steps),
+            retraining_seconds=sum(s.seconds for s in run.steps if s.name not in _EVERY_NIGHT),
+            candidate_version=run.candidate_version,
+            compared_with=checked.live_version if checked else None,
+            appeared=[each.name for each in features if each.change == "appeared"],
+            vanished=[each.name for each in features if each.change == "vanished"],
+            estimates=run.drift.estimates if run.drift else [],
+        )
+
+
+class History(Document):
+    lines: list[Line] = Field(default_factory=list)
+    """In the order in which the runs started."""
+
+    @classmethod
+    def refreshed(cls, store: Store, *, anew: bool = False) -> Self:
+        runs, settled = Runs(store), {}
+        if not anew:
+            with suppress(ValidationError):  # the records have it all
+                kept = cls.model_validate_json(store.storage.read(_KEY) or b"{}")
+                settled = {line.run_id: line for line in kept.lines if line.outcome}
+
+        def line(run_id: str) -> Line:
+            return settled.get(run_id) or Line.of(runs.load(run_id))
+
+        with ThreadPoolExecutor(8) as pool:
+            return cls(lines=list(pool.map(line, runs.ids()[-MOST_RUNS:])))
+
+    def keep(self, store: Store) -> None:
+        store.storage.write(_KEY, self.to_bytes())
+
+    @property
+    def by_date(self) -> dict[dt.date, Line]:
+        """Each date's last run. One that found the night done does not hide the one that did it."""
+        chosen: dict[dt.date, Line] = {}
+        for line in self.lines:
+            earlier = chosen.get(line.date)
+            if not (earlier and earlier.candidate_version and line.outcome == "skipped"):
+                chosen[line.date] = line
+        return dict(sorted(chosen.items()))

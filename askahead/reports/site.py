@@ -1,0 +1,83 @@
+"""The pages over all nights: for the engineer, the data scientist and the release manager."""
+
+import datetime as dt
+from collections.abc import Iterable
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+from askahead.errors import Refusal
+from askahead.night.runs import REPORT_FILE, SITE, Runs
+from askahead.release.pointer import Pointer
+from askahead.release.store import Store
+from askahead.reports import trends
+from askahead.reports.history import History, Line
+from askahead.reports.pages import about, run_page
+from askahead.reports.templating import render
+from askahead.spec import Spec
+from askahead.storage.folder import Folder
+
+HOME = "index.html"
+
+_OVERDUE = dt.timedelta(hours=36)
+
+
+def write_site(spec: Spec, store: Store, *, anew: bool = False) -> None:
+    """`anew` also writes each run's page again, and trusts nothing that was kept."""
+    runs, pointer = Runs(store), store.pointer()
+    history, now = History.refreshed(store, anew=anew), dt.datetime.now(dt.UTC)
+    for line in history.lines if anew else ():
+        if line.outcome:
+            page = run_page(spec.name, runs, runs.load(line.run_id))
+            runs.attach(line.run_id, REPORT_FILE, page.encode())
+
+    def newest(lines: Iterable[Line]) -> dict[str, Any]:
+        line = max(lines, key=lambda line: line.run_id, default=None)
+        if not line:
+            return {"run": None}
+        return about(runs, runs.load(line.run_id), f"{line.run_id}/")
+
+    ended = [line for line in history.lines if line.outcome]
+    pages = {
+        HOME: newest(history.lines)
+        | {
+            "months": trends.months(history),
+            "savings": trends.savings(history),
+            "overdue": bool(history.lines) and now - history.lines[-1].started > _OVERDUE,
+        },
+        "drift.html": newest(line for line in ended if line.compared_with)
+        | {"timeline": trends.timeline(history), "accuracy": trends.accuracy(history)},
+        "release.html": newest(line for line in ended if line.candidate_version)
+        | {
+            "canary": _canary(spec, pointer),
+            "made_by": {line.candidate_version: line for line in ended},
+        },
+    }
+    shared = {"name": spec.name, "root": "", "now": now, "pointer": pointer, "history": history}
+    for file, values in pages.items():
+        store.storage.write(SITE + file, render(file, **shared, **values).encode())
+    history.keep(store)
+
+
+def copy_site(store: Store, folder: Path) -> None:
+    copy = Folder(folder)
+    for key in store.storage.list_keys(SITE):
+        if ".." not in key.split("/") and (content := store.storage.read(key)) is not None:
+            copy.write(key.removeprefix(SITE), content)
+
+
+def _canary(spec: Spec, pointer: Pointer) -> dict[str, Any] | None:
+    if not (during := pointer.last_with_canary()) or not during.canary:
+        return None
+    from askahead.database.connection import Database
+    from askahead.database.log import Log
+    from askahead.release.canary import measure
+
+    found: dict[str, Any] = {"during": during, "figures": None}
+    if not spec.has_database:
+        return found | {"trouble": "The server's database is not here."}
+    try:
+        with closing(Database(spec.database)) as database:
+            return found | {"figures": measure(Log(database, spec.name), during, during.canary)}
+    except Refusal as error:
+        return found | {"trouble": str(error)}

@@ -1,0 +1,99 @@
+"""What the history shows over time: the calendar, the savings, features and accuracy."""
+
+import calendar
+import datetime as dt
+import itertools
+import statistics
+from dataclasses import dataclass
+
+from askahead.drift.findings import Estimate
+from askahead.reports.history import History, Line
+
+_MONTHS = 13
+_MOST_FEATURES = 40
+_DAYS_CHARTED = 90
+
+
+@dataclass(frozen=True)
+class Month:
+    first: dt.date
+    days: list[tuple[dt.date, Line | None]]
+
+
+def months(history: History) -> list[Month]:
+    """Those with a night, the newest first."""
+    nights = history.by_date
+    firsts = sorted({date.replace(day=1) for date in nights}, reverse=True)[:_MONTHS]
+
+    def month(first: dt.date) -> Month:
+        length = calendar.monthrange(first.year, first.month)[1]
+        dates = [first + dt.timedelta(n) for n in range(length)]
+        return Month(first, [(date, nights.get(date)) for date in dates])
+
+    return list(map(month, firsts))
+
+
+@dataclass(frozen=True)
+class Savings:
+    nights: int
+    skipped: int
+    spent: float
+    saved: float
+    """In seconds, had each skipped night retrained as long as a typical retrain took."""
+
+
+def savings(history: History) -> Savings:
+    nights = history.by_date.values()
+    retrains = [line.retraining_seconds for line in nights if line.candidate_version]
+    skipped = sum(line.outcome == "skipped" for line in nights)
+    spent = sum(line.seconds for line in nights)
+    return Savings(len(nights), skipped, spent, skipped * statistics.median(retrains or [0]))
+
+
+@dataclass(frozen=True)
+class Timeline:
+    first: dt.date
+    last: dt.date
+    spans: dict[str, list[tuple[dt.date, dt.date]]]
+    """By feature, the most recently changed first: from which day to which it was there."""
+    more: int
+
+
+def timeline(history: History) -> Timeline | None:
+    lines = list(history.by_date.values())
+    checked = [line for line in lines if line.compared_with]
+    changes = (name for line in reversed(checked) for name in (*line.appeared, *line.vanished))
+    if not (names := list(dict.fromkeys(changes))):
+        return None
+    first, last = min(lines[0].date, checked[0].date - dt.timedelta(1)), lines[-1].date
+    spans = {name: _spans(name, checked, first, last) for name in names[:_MOST_FEATURES]}
+    return Timeline(first, last, spans, len(names) - len(spans))
+
+
+def _spans(
+    name: str, checked: list[Line], first: dt.date, last: dt.date
+) -> list[tuple[dt.date, dt.date]]:
+    """A change is flagged until a new model has seen it, or until it is undone."""
+    states: dict[dt.date, bool] = {}
+    present, flagged_against = False, None
+    for line in checked:
+        if name in line.appeared or name in line.vanished:
+            present, flagged_against = name in line.appeared, line.compared_with
+            states.setdefault(first, not present)
+            states[line.date] = present
+        elif flagged_against == line.compared_with:
+            states[line.date], flagged_against = not present, None
+    turns = [next(run) for _, run in itertools.groupby(states.items(), lambda state: state[1])]
+    ends = [*(date - dt.timedelta(1) for date, _ in turns[1:]), last]
+    return [(start, end) for (start, there), end in zip(turns, ends, strict=True) if there]
+
+
+def accuracy(history: History) -> list[Estimate]:
+    """A later night may bring a day's labels, and then scores only its labelled rows."""
+    days: dict[dt.date, Estimate] = {}
+    for new in (each for line in history.lines for each in line.estimates):
+        old = days.get(new.day, new)
+        checked = max(new, old, key=lambda each: each.labelled)
+        labels = {"labelled": checked.labelled, "actual": checked.actual}
+        days[new.day] = max(new, old, key=lambda each: each.rows).model_copy(update=labels)
+    return [days[day] for day in sorted(days) if (max(days) - day).days < _DAYS_CHARTED]

@@ -1,0 +1,132 @@
+"""A commented spec that says what was guessed, and marks the lines that only its user can fill."""
+
+import math
+import os
+import re
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import yaml
+
+from askahead.data import sql
+from askahead.data.reading import read_table
+from askahead.data.timestamps import AmbiguousDates
+from askahead.errors import Refusal, some_of
+from askahead.starter.guessing import LIKELY, GuessedTable, guess_table
+from askahead.starter.sampling import sample_of
+from askahead.starter.schema import SCHEMA_FILE
+from askahead.storage import in_bucket
+from askahead.tasks import task_from
+
+FILL_IN = "FILL_IN"
+
+_ROWS_FOR_A_DRIFT_CHECK = 200
+_LONGEST_DRIFT_WINDOW = 14
+
+
+def draft(locations: list[str], folder: Path, name: str) -> str:
+    """The spec's text, for a file in `folder`."""
+    with sql.connect() as db, tempfile.TemporaryDirectory(prefix="askahead-") as scratch:
+        places = [at if in_bucket(at) else str(Path(at).expanduser().resolve()) for at in locations]
+        tables = [guess_table(sample_of(db, at, LIKELY, Path(scratch))) for at in places]
+        head = [*_head(tables, folder, name), *_columns(tables), *_features(tables)]
+        tail = [] if FILL_IN in "".join(head) else _from_all_rows(db, head, folder, Path(scratch))
+        return "\n".join([*head, *tail, ""])
+
+
+def _head(tables: list[GuessedTable], folder: Path, name: str) -> Iterator[str]:
+    places: dict[str, list[str]] = {}
+    for table in sorted(tables, key=lambda table: table.name, reverse=True):
+        places.setdefault(table.name, []).append(table.sample.location)
+    if places.keys() not in ({"turns"}, {"requests"}, {"requests", "events"}):
+        found = "; ".join(f"{some_of(each)} as {table}" for table, each in places.items())
+        raise Refusal(
+            f"It read {found}. One spec takes chat turns, or requests with optional events. "
+            "Give the files of one model, with a column such as `intent` or `label`."
+        )
+    yield f"# yaml-language-server: $schema={SCHEMA_FILE}"
+    yield "# Written by `askahead init`. Check its guesses; paths start at this file's folder."
+    yield f"name: {_scalar(name)}"
+    if "turns" in places:
+        yield "task: interpret # guessed from a column of text: what does each turn mean?"
+    else:
+        yield "task: suggest # guessed, as no column holds chat text: what will this user ask?"
+    yield "store: ./store # models, records and reports; or s3://bucket/prefix"
+    yield "timezone: UTC # where your days begin and end\n\ndata:"
+    for table, each in places.items():
+        paths = each if table == "turns" else [_one_place(each, table)]
+        written = [at if in_bucket(at) else os.path.relpath(at, folder.resolve()) for at in paths]
+        yield f"  {table}: {_scalar(written if written[1:] else written[0])}"
+
+
+def _one_place(places: list[str], table: str) -> str:
+    """Daily files that a shell listed become a pattern, which takes in tomorrow's too."""
+    if len(places) == 1:
+        return places[0]
+    patterns = {re.sub(r"\d([\d_.-]*\d)?(?=\D*$)", "[0-9]*", at) for at in places}
+    if len(patterns) > 1:
+        raise Refusal(f"{some_of(places)} all hold {table}. Put them in one folder, and give that.")
+    return patterns.pop()
+
+
+def _columns(tables: list[GuessedTable]) -> Iterator[str]:
+    lines = {}
+    for table in tables:
+        for ours, guess in table.guesses.items():
+            key = f"events.{ours}" if table.name == "events" and ours != "event" else ours
+            if guess.theirs is None:
+                choices = some_of((_scalar(each) for each in guess.rivals), 8) or "none is left"
+                lines[key] = f"  {key}: {FILL_IN} # which column of the {table.name}? {choices}"
+            elif guess.theirs != ours:
+                lines[key] = f"  {key}: {_scalar(guess.theirs)} # guessed: {guess.why}"
+    if lines:
+        yield "\ncolumns: # our name: yours"
+        yield from lines.values()
+
+
+def _features(tables: list[GuessedTable]) -> Iterator[str]:
+    for table in [table for table in tables if table.name == "requests"][-1:]:
+        unusable = [c.name for c in table.others if c.holds_times or c.holds_prose]
+        lists = [c.name for c in table.others if sum("|" in each for each in c.values) > 1]
+        used = [_scalar(each.name) for each in table.others if each.name not in unusable]
+        yield f"\nfeatures: # every other column is one: {some_of(used, 8) or 'there is none'}"
+        yield "  # Ignore any that is filled in only after the user has asked."
+        yield f"  ignore: {_scalar(unusable)}" + " # guessed: times and free text" * bool(unusable)
+        if lists := [name for name in lists if name not in unusable]:
+            yield f"  multi_valued: {_scalar(lists)} # guessed: their cells look like a|b"
+
+
+def _from_all_rows(db: sql.Connection, head: list[str], folder: Path, scratch: Path) -> list[str]:
+    """Reads the table as a night will, so that a file's faults show now."""
+    task = task_from(yaml.safe_load("\n".join(head)), folder.resolve())
+    try:
+        table = read_table(db, task.sources()[0], None, scratch)
+    except AmbiguousDates:
+        return [f"\ndate_order: {FILL_IN} # day_first or month_first: how is 03/04 meant?"]
+    days = db.execute(f"SELECT day, count(intent) FROM {table.view} GROUP BY 1").fetchall()
+    labelled = {day: count for day, count in days if day and count}
+    if not labelled:
+        return []
+    training, last = task.spec.training, max(labelled)
+    ages = {(last - day).days: count for day, count in labelled.items()}
+    recent = sum(count for age, count in ages.items() if age < training.window_days)
+    lines = []
+    if recent < 5 * training.min_rows and recent < sum(ages.values()):
+        window = min(max(ages) + 1, 3_650)
+        lines += [f"\ntraining:\n  window_days: {window} # guessed: the usual 90 hold too few rows"]
+    daily = recent / min(training.window_days, max(ages) + 1)
+    if daily < _ROWS_FOR_A_DRIFT_CHECK:
+        window = min(math.ceil(_ROWS_FOR_A_DRIFT_CHECK / daily), _LONGEST_DRIFT_WINDOW)
+        lines += [f"\ndrift:\n  window_days: {window} # guessed from {daily:.0f} labels a day"]
+    return lines
+
+
+def _scalar(value: str | list[str]) -> str:
+    """On one line, quoted wherever YAML would read it as anything else."""
+    if isinstance(value, list):
+        return f"[{', '.join(map(_scalar, value))}]"
+    style = None if value.isprintable() else '"'
+    return yaml.safe_dump(
+        [value], default_style=style, default_flow_style=True, allow_unicode=True, width=math.inf
+    ).strip()[1:-1]

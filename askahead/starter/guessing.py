@@ -1,0 +1,103 @@
+"""Which of a user's columns is which of ours, by its name or else by what it holds."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from askahead.data.schema import TableSchema
+from askahead.starter.sampling import Column, Sample
+
+_PEOPLE = ("user", "customer", "client", "caller", "member", "account", "visitor", "household")
+_NAMES = {
+    "user_id": ("uid", *_PEOPLE, *(f"{who}_{tag}" for who in _PEOPLE for tag in ("id", "no"))),
+    "timestamp": ("time", "date", "datetime", "ts", "created", "created_at", "opened_at"),
+    "intent": ("label", "category", "class", "topic", "reason", "target", "intent_name"),
+    "event": ("event_name", "event_type", "action", "activity", "page"),
+    "request_id": ("ticket_id",),
+    "text": ("utterance", "query", "message", "sentence", "question", "content", "body"),
+    "conversation_id": ("conversation", "dialogue_id", "dialog_id", "chat_id", "session_id"),
+    "turn": ("turn_id", "turn_index", "turn_number"),
+    "role": ("speaker", "sender"),
+    "shop_id": ("shop", "store_id"),
+}
+_TABLES = {  # each one's required and optional columns
+    "requests": (("timestamp", "intent", "user_id"), ("request_id",)),
+    "events": (("timestamp", "user_id", "event"), ()),
+    "turns": (("text", "intent"), ("timestamp", "conversation_id", "turn", "role", "shop_id")),
+}
+_CONTENTS: dict[str, tuple[str, Callable[[Column], bool]]] = {
+    "timestamp": ("the only column of times", lambda column: column.holds_times),
+    "text": ("the only column of sentences", lambda column: column.holds_prose),
+}
+_EVERY_NAME = tuple(dict.fromkeys(n for ours, more in _NAMES.items() for n in (ours, *more)))
+LIKELY = TableSchema("table", (), _EVERY_NAME, of_turns=True)
+
+
+@dataclass(frozen=True)
+class Guess:
+    theirs: str | None
+    """None where it cannot tell."""
+    why: str
+    rivals: list[str]
+
+
+@dataclass(frozen=True)
+class GuessedTable:
+    name: str
+    sample: Sample
+    guesses: dict[str, Guess]
+    """By our name for the column."""
+
+    @property
+    def others(self) -> list[Column]:
+        taken = {guess.theirs for guess in self.guesses.values()}
+        return [column for column in self.sample.columns if column.name not in taken]
+
+
+def guess_table(sample: Sample) -> GuessedTable:
+    name = _kind_of(sample.columns)
+    required, optional = _TABLES[name]
+    left, guesses = list(sample.columns), {}
+    for ours in (*required, *optional):
+        guess = _guess(ours, left)
+        if guess.theirs or ours in required:
+            guesses[ours] = guess
+            left = [column for column in left if column.name != guess.theirs]
+    for ours, guess in guesses.items():
+        if not guess.theirs and len(left) == 1 and len(sample.columns) == len(required):
+            guesses[ours] = Guess(left.pop().name, "the only column left", [])
+        elif not guess.theirs:
+            guesses[ours] = replace(guess, rivals=guess.rivals or [each.name for each in left])
+    return GuessedTable(name, sample, guesses)
+
+
+def _kind_of(columns: list[Column]) -> str:
+    def has(ours: str) -> bool:
+        return bool(_named(ours, columns))
+
+    is_a_log = has("user_id") and bool(_guess("timestamp", columns).theirs)
+    if any(c.holds_prose or not is_a_log or c.key == "text" for c in _named("text", columns)):
+        return "turns"
+    if not is_a_log and any(column.holds_prose for column in columns):
+        return "turns"
+    is_events = any(c.key == "event" for c in columns) and all(c.key != "intent" for c in columns)
+    return "events" if is_events or (has("event") and not has("intent")) else "requests"
+
+
+def _named(ours: str, columns: list[Column]) -> list[Column]:
+    names = {name.replace("_", "") for name in _NAMES[ours]}
+    exact = [column for column in columns if column.squeezed == ours.replace("_", "")]
+    return exact or [column for column in columns if column.squeezed in names]
+
+
+def _guess(ours: str, columns: list[Column]) -> Guess:
+    found, why = _named(ours, columns), "by its name"
+    if ours in _CONTENTS:
+        account, fits = _CONTENTS[ours]
+        if len(found) > 1:
+            found = list(filter(fits, found)) or found
+        elif not found:
+            found, why = list(filter(fits, columns)), account
+    if ours == "request_id":  # an id that repeats would stop the run
+        found = [column for column in found if column.variety == 1 or column.key == ours]
+    names = [column.name for column in found]
+    return Guess(names[0], why, []) if len(found) == 1 else Guess(None, "", names)
