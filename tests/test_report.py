@@ -100,7 +100,7 @@ def test_a_day_with_no_labels_gets_an_estimate_near_the_truth(live_shop):
 
 def test_text_drift_and_unclear_turns_show_as_text(live_bot, page):
     def with_markup(turns):
-        chosen, unclear = turns["intent"] == "price", turns["intent"] == "cancel"
+        chosen, unclear = turns["intent"] == "price", turns["intent"] == "warranty"
         text = turns["text"].mask(chosen, MARKUP)
         text = text.mask(unclear, turns.index.astype(str) + " do you buy <b>old</b> furniture")
         intent = turns["intent"].mask(chosen, MARKUP).mask(unclear, "UNK")
