@@ -13,7 +13,7 @@ import pyarrow as pa
 from askahead import prediction
 from askahead.cli.terminal import step_lines
 from askahead.errors import Refusal
-from askahead.night.launch import run_night
+from askahead.night.launch import INTERRUPTED, run_night
 from askahead.night.opening import YESTERDAY, night_date
 from askahead.night.result import NightResult
 from askahead.night.runs import Runs
@@ -58,6 +58,8 @@ class Project:
         day = date if isinstance(date, str) else f"{date:%Y-%m-%d}"
         with step_lines() as show:
             record = run_night(self.spec, night_date(day, self.spec), force, show, runner)
+        if record.failure == INTERRUPTED:
+            raise KeyboardInterrupt
         return NightResult.of(record, Runs(Store(self.spec)))
 
     def live_model(self) -> Model:
@@ -67,10 +69,15 @@ class Project:
 @contextmanager
 def _as_file(rows: pd.DataFrame) -> Iterator[str]:
     """So that a frame is read exactly as a file is."""
+    if not isinstance(rows, pd.DataFrame):
+        raise Refusal(f"That is a {type(rows).__name__}. Give a DataFrame with named columns.")
     with tempfile.TemporaryDirectory(prefix="askahead-") as folder:
         file = str(Path(folder, "DataFrame.parquet"))
         try:
             rows.rename(columns=str).to_parquet(file, index=False)
         except (pa.ArrowException, ValueError) as error:
             raise Refusal(f"The DataFrame cannot be read: {error}. Mend that column.") from error
-        yield file
+        try:
+            yield file
+        except Refusal as error:
+            raise Refusal(str(error).replace(file, "the DataFrame")) from error

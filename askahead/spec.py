@@ -83,6 +83,10 @@ class Spec(Settings):
         return "://" in self.database or Path(self.database).exists()
 
     @property
+    def may_pretrain(self) -> bool:
+        return False
+
+    @property
     def inputs(self) -> list[tuple[str, str]]:
         """Each place that a night reads, beside the store and the database, with its key."""
         return [

@@ -13,8 +13,9 @@ import pandas as pd
 
 from askahead.data.ingest import ingest
 from askahead.data.snapshot import Snapshot
-from askahead.tasks import load_task
+from askahead.tasks import load_task, task_from
 from benchmarks.drift_step import baseline_of, drifted, evidently_defaults
+from tests.shop import frame_of
 
 
 def as_of(whole: Snapshot, date: dt.date) -> Snapshot:
@@ -28,12 +29,13 @@ def main() -> None:
     parser.add_argument("spec", type=Path)
     parser.add_argument("--no-peer", action="store_true")
     options = parser.parse_args()
-    task = load_task(options.spec)
+    given = load_task(options.spec).spec.model_dump()
+    task = task_from(given | {"training": {"window_days": 3_650}})  # so that all rows have features
     reference_days = task.spec.drift.reference_days
 
     with tempfile.TemporaryDirectory() as folder:
         whole = ingest(task, None, Path(folder))
-        rows = pd.read_parquet(whole.examples.path).drop(columns=["day", "place", "known_at"])
+        rows = frame_of(whole.examples).drop(columns=["day", "place", "known_at"])
         dates = pd.date_range(whole.examples.days[0], whole.info.date).date
         first, *nights = dates[reference_days - 1 :]
 

@@ -16,7 +16,7 @@ def report(
     from pathlib import Path
 
     from askahead.night.conclusion import conclude
-    from askahead.night.opening import forget_job, run_of
+    from askahead.night.opening import forget_job, record_of
     from askahead.night.runs import Runs
     from askahead.release.store import Store
     from askahead.reports.pages import run_figures, run_page, run_summary
@@ -25,7 +25,7 @@ def report(
     # An exit handler can take no artifacts, so this one reads the run's record.
     settings = task_from(json.loads(spec)).spec
     runs = Runs(store := Store(settings))
-    record = runs.load(run_of(settings, store, run_id, job))
+    record = record_of(settings, store, run_id, job)
     conclude(settings, store, record)
 
     metrics.metadata.update(run_figures(record))

@@ -147,5 +147,10 @@ def call(step, folder, **parameters):
     )
 
 
+def frame_of(table):
+    features = {f"feature:{key}": table.feature(key).to_pandas() for key in table.features}
+    return pd.read_parquet(table.path).assign(**features)
+
+
 def shuffle_labels(requests):
     return requests.assign(intent=requests["intent"].sample(frac=1, random_state=0).to_numpy())

@@ -86,7 +86,9 @@ def test_vertex_loads_its_own(compiled):
 )
 def test_only_the_training_steps_get_gpus(compiled, target, gpu):
     cluster = {"registry": "r.example/a", "tag": "7", "resources": {"train": {"memory_gb": 99}}}
-    file = compiled(target, training={"device": "cuda", "devices": 2}, cluster=cluster)
+    keys = {"training": {"device": "cuda", "devices": 2}, "cluster": cluster}
+    assert compiled(target, **keys).read_text().count(":7-cuda") == 1  # nothing to pre-train
+    file = compiled(target, **keys, **CHATS, model={"encoder": "scratch"})
     containers = containers_of(next(yaml.safe_load_all(file.read_text())))
     with_gpu = {step for step, each in containers.items() if "accelerator" in each["resources"]}
     assert with_gpu == {"pretrain", "train"}
@@ -139,9 +141,13 @@ def test_the_compiled_file_runs_a_night_with_no_launcher(shop, gs_bucket, tmp_pa
     assert (defaults.date, defaults.run_id) == ("yesterday", "new")
 
 
-def test_a_job_that_could_not_begin_leaves_a_record(shop, tmp_path):
-    call(report, tmp_path, spec=shop.task.spec.model_dump_json(), run_id="new", job="job")
-    assert [record.outcome for record in Runs(shop.store).newest_first()] == ["failed"]
+def test_a_job_that_could_not_begin_leaves_a_record_with_the_cause(shop, tmp_path):
+    spec = shop.task.spec.model_dump_json()
+    with pytest.raises(Refusal):
+        begin_night(spec, "2026/03/01", False, "new", "00:00", "job")
+    call(report, tmp_path, spec=spec, run_id="new", job="job")
+    (record,) = Runs(shop.store).newest_first()
+    assert (record.outcome, "YYYY-MM-DD" in record.failure.message) == ("failed", True)
 
 
 def test_a_cloned_job_leaves_the_first_ones_record_alone(live_shop):

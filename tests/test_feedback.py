@@ -22,7 +22,7 @@ from askahead.interpret.conversations import Turn
 from askahead.interpret.tables import chats_around
 from askahead.suggest.history import history_before
 from tests.server import eventually, post, query_for, records, serving_process
-from tests.shop import day
+from tests.shop import day, frame_of
 
 SUGGEST, INTERPRET, FEEDBACK = "/v1/models/shop/suggest", "/v1/models/bot/interpret", "/v1/feedback"
 WALLET = {"wallet": "account_status"}  # which the live model shows now and then
@@ -83,7 +83,7 @@ def test_a_request_becomes_a_row_with_its_features_trace_and_label_source(live_s
     )
 
     snapshot, rows = served_rows(live_shop, day(7))
-    found = pd.read_parquet(snapshot.examples.path).iloc[rows].sort_values("place").fillna("")
+    found = frame_of(snapshot.examples).iloc[rows].sort_values("place").fillna("")
     assert found[["intent", "label_source"]].to_numpy().tolist() == [
         [shown, "click"],
         ["", "user"],

@@ -78,12 +78,36 @@ def test_chats_are_told_by_their_text(init, tmp_path):
         (lambda log: log.rename(columns={"intent": "label"}).assign(topic="a"), "intent: FILL_IN"),
         (lambda log: log.rename(columns={"user_id": "who"}), "user_id: FILL_IN"),
         (lambda log: log.assign(timestamp="03/04/2026"), "date_order: FILL_IN"),
+        (lambda log: log.assign(timestamp="2026-03-04", time="09:30"), "join time to the date"),
+        (lambda log: log.assign(timestamp="soon"), "'soon', which is not a time"),
+        (lambda log: pd.DataFrame({"text": "is it here", "id": range(50)}), "intent: FILL_IN"),
     ],
 )
 def test_it_names_the_line_that_it_cannot_fill(log, init, tmp_path, edit, line):
     edit(log).to_csv(tmp_path / "log.csv", index=False)
     number = int(init("log.csv")[1].split("Fill in line ")[1].split(":")[0])
     assert line in (tmp_path / "new" / "askahead.yaml").read_text().splitlines()[number - 1]
+
+
+@pytest.mark.parametrize("separator", ";\t,")
+def test_a_header_in_another_language_is_found(log, init, tmp_path, separator):
+    german = log[["user_id", "timestamp", "intent", "tier"]].assign(intent="account")
+    german.set_axis(["Kunde", "Zeit", "Anliegen", "Tarif"], axis=1).to_csv(
+        tmp_path / "log.csv", index=False, sep=separator
+    )
+    spec, said = init("log.csv")
+    assert (spec["task"], spec["columns"]["timestamp"]) == ("suggest", "Zeit")
+    assert "Kunde, Anliegen, Tarif" in said
+
+
+def test_a_folder_may_hold_both_tables(shop, log, init, tmp_path):
+    (tmp_path / "export").mkdir()
+    events = pd.read_parquet(shop.log(0, "events")).rename(columns={"event": "action"})
+    events.assign(category="a").to_csv(tmp_path / "export" / "events.csv", index=False)
+    log.rename(columns={"timestamp": "opened"}).assign(time=3).to_csv(tmp_path / "export" / "t.csv")
+    spec, _ = init("export")
+    assert spec["data"] == {"requests": "../export/t.csv", "events": "../export/events.csv"}
+    assert spec["columns"] == {"event": "action", "timestamp": "opened"}
 
 
 def test_files_that_make_no_one_model_are_refused(shop, init, tmp_path):

@@ -9,7 +9,7 @@ from askahead.intent_tree import IntentTree
 from askahead.suggest.encoder import Encoder, Vocabulary
 from askahead.suggest.examples import INPUT_AXES
 from askahead.suggest.loss import Objective, RatioSensitiveLoss, ratio_weights
-from askahead.suggest.model import ADMSCN, CrossLayers
+from askahead.suggest.model import ADMSCN, Belief, CrossLayers
 from askahead.suggest.spec import ModelSettings
 from askahead.suggest.train import random_batch
 from askahead.training.export import export_error, export_onnx
@@ -50,16 +50,25 @@ def test_the_ratio_sensitive_loss_has_its_check_values(label, weight, loss):
     criterion = RatioSensitiveLoss(3, share=1).eval()
     criterion.counts += torch.tensor([7, 2, 1]) * 10**8
     logits = p.log().requires_grad_()
-    found = criterion(logits, labels)
+    found = criterion(Belief(logits, None, None, None), labels)
     assert found.item() == pytest.approx(loss, abs=1e-5)
     found.backward()  # with no gradient through the weight, it is cross-entropy's, scaled
     torch.testing.assert_close(logits.grad, weight * (p - torch.eye(3)[labels]))
 
 
+@pytest.mark.parametrize("length", [0, 1, 9])
+def test_the_quick_loss_is_the_log_of_the_probability_that_ships(length):
+    belief = model().read(**tensors(random_batch(ENCODER, 5, length)))
+    labels = torch.arange(5)
+    torch.testing.assert_close(belief.probabilities().sum(1), torch.ones(5))
+    torch.testing.assert_close(belief.surprise(labels), -belief.probabilities().diag().log())
+
+
 def test_priors_accumulate_are_never_0_or_1_and_are_saved():
     criterion = RatioSensitiveLoss(2, share=1)
     for _ in range(2):
-        assert criterion(torch.zeros(3, 2), torch.tensor([0, 0, 0])).isfinite().all()
+        even = Belief(torch.zeros(3, 2), None, None, None)
+        assert criterion(even, torch.tensor([0, 0, 0])).isfinite().all()
     assert criterion.state_dict()["counts"].tolist() == [6, 0]
     assert 0 < criterion.priors[1] < criterion.priors[0] < 1
 

@@ -15,6 +15,7 @@ from askahead.data.ingest import ingest
 from askahead.data.sources import covers
 from askahead.errors import Refusal
 from askahead.tasks import task_from
+from tests.shop import frame_of
 
 HEADER = "user_id,timestamp,intent,plan,spend"
 CLEAN = f"{HEADER}\n007,2026-03-04 09:30:00,NA,gold,1.5\n8,2026-03-14 21:05:00,refund,,1200\n"
@@ -31,7 +32,7 @@ def snapshot_of(location, date=None, **keys):
     task = task_from({"name": "x", "task": "suggest", "data": {"requests": str(location)}, **keys})
     with tempfile.TemporaryDirectory() as folder:
         snapshot = ingest(task, date, Path(folder))
-        frame = pd.read_parquet(snapshot.examples.path)
+        frame = frame_of(snapshot.examples)
     frame["timestamp"] = frame["timestamp"].dt.tz_convert("UTC").astype(str)
     return frame.astype(object).where(frame.notna(), None)
 

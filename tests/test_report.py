@@ -115,9 +115,10 @@ def test_text_drift_and_unclear_turns_show_as_text(live_bot, page):
     assert {"UNK", "TF-IDF"} <= set(texts[site_of(live_bot) / "release.html"].split())
 
 
-def test_a_failure_shows_its_cause_and_remedy(live_shop, page):
+def test_a_failure_shows_its_cause_and_remedy(live_shop, page, caplog):
     live_shop.log_days([7], edit=lambda rows: rows.assign(request_id=MARKUP)).night(7)
     texts = crawl(page, home := site_of(live_shop) / "index.html")
+    assert "Traceback" not in caplog.text
     assert "Failed\n" in texts[home]
     assert f"{MARKUP}. Keep one row for each id." in texts[home]
     assert any("img src=x" in text for path, text in texts.items() if "expect" in path.name)
@@ -139,13 +140,19 @@ def test_moves_and_canaries_reach_the_site_and_a_bucket_gets_a_copy(
     assert MARKUP in release
     assert "too few users" in release
     assert command("gate", live_shop.spec_path, version).exit_code == 0
+    command("canary", "stop", live_shop.spec_path)
+    assert command("gate", live_shop.spec_path, version).exit_code == 1
     with pytest.raises(Refusal, match="has no version"):
         command("gate", live_shop.spec_path, "other")
 
 
-def test_a_site_with_no_night_says_so(shop, page):
-    home = Path(command("report", shop.spec_path).stdout.strip())
-    assert "No night has run" in crawl(page, home)[home]
+def test_a_store_with_no_night_is_refused_and_a_damaged_record_passed_over(live_shop, page):
+    live_shop.store.storage.write("runs/2025.json", b"{")
+    home = Path(command("report", live_shop.spec_path).stdout.strip())
+    assert "a new model is live" in crawl(page, home)[home]
+    with pytest.raises(Refusal, match="No night has run"):
+        command("report", live_shop.configure(store="mistyped").spec_path)
+    assert not (live_shop.folder / "mistyped").exists()
 
 
 def test_pages_stay_small_with_600_features_7000_intents_and_a_year_of_nights(live_shop):

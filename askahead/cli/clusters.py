@@ -12,7 +12,7 @@ from askahead.cli.terminal import printable, stderr, stdout
 from askahead.errors import Refusal
 from askahead.runners import Target
 from askahead.runners.arguments import Arguments
-from askahead.runners.placement import for_cluster, target_for
+from askahead.runners.placement import for_cluster, pipeline_root, target_for
 from askahead.storage.folder import replacing
 from askahead.tasks import load_task
 
@@ -40,6 +40,10 @@ def compile_pipeline(
         except (OSError, ValueError) as error:
             raise Refusal(f"{output} cannot be written: {error}. Check `--output`.") from error
     stderr.print(f"Wrote {output} for {target}")
+    if not spec.cluster.registry:
+        stderr.print("Its images have no registry. Set `cluster.registry` unless nodes hold them.")
+    if target == "vertex" and not pipeline_root(spec, target):
+        stderr.print("It has no pipeline root. Give Vertex a gs:// one when you upload it.")
 
 
 def schedule(

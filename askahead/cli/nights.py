@@ -142,7 +142,7 @@ def _night(
 def _refused(error: AskaheadError, name: str, date: dt.date | None) -> NightResult:
     """A night that could leave no record is the one that its engineer most needs to hear of."""
     show_error(str(error))
-    if not isinstance(error, StillRunning):
+    if not isinstance(error, StillRunning) and not stderr.is_terminal:
         webhook.announce(f"{name}: failed.", str(error))
     day = str(date) if date else None
     return NightResult(date=day, error=str(error), exit_status=error.exit_status)

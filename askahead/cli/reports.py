@@ -12,9 +12,9 @@ from askahead.errors import Refusal
 from askahead.night.runs import SITE, Runs
 from askahead.release.moves import verify
 from askahead.release.store import Store
-from askahead.reports.site import HOME, copy_site, write_site
+from askahead.reports.site import HOME, copy_attachments, write_site
 from askahead.reports.templating import render
-from askahead.storage import in_bucket
+from askahead.storage import in_bucket, open_storage
 from askahead.tasks import load_task
 
 _MARKER = ".askahead-report"
@@ -33,13 +33,14 @@ def report(
     if output and not (output / _MARKER).exists() and any(output.glob("*")):
         raise Refusal(f"{output} holds other files. Choose an empty folder with `--output`.")
     store = Store(spec)
-    store.create()
-    write_site(spec, store, anew=True)
-    home = Path(store.storage.locate(SITE + HOME))
+    if not Runs(store).ids():
+        raise Refusal(f"No night has run in {store.storage.locate('')}. Run one, or check `store`.")
+    site = open_storage(str(output.absolute()) if output else store.storage.locate(SITE))
     if output:
-        copy_site(store, output)
-        (output / _MARKER).touch()
-        home = output.absolute() / HOME
+        site.write(_MARKER, b"")
+        copy_attachments(store, site)
+    write_site(spec, store, site, anew=True)
+    home = Path(site.locate(HOME))
     print(home)
     if show and stdout.is_terminal:
         webbrowser.open(home.as_uri())
@@ -49,7 +50,7 @@ def gate(
     spec_path: SpecPath,
     version: Annotated[str, typer.Argument(metavar="VERSION", help="Or 'latest', the newest.")],
 ) -> None:
-    """Print a version's checks as Markdown, and exit with 1 unless it passed."""
+    """Print a version's checks as Markdown, and exit with 1 unless it may ship."""
     spec = load_task(spec_path).spec
     runs = Runs(store := Store(spec))
     if version == "latest":
@@ -58,5 +59,6 @@ def gate(
     verify(store, version)
     manifest = store.manifest(version)
     run = runs.load(manifest.run_id) if manifest.run_id in runs.ids() else None
-    print(render("gate.md", name=spec.name, version=version, passed=manifest.passed_gate, run=run))
-    raise typer.Exit(0 if manifest.passed_gate else 1)
+    verdict = {"passed": manifest.passed_gate, "taken_back": store.pointer().took_back(version)}
+    print(render("gate.md", name=spec.name, version=version, run=run, **verdict))
+    raise typer.Exit(0 if verdict["passed"] and not verdict["taken_back"] else 1)

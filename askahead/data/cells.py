@@ -4,7 +4,11 @@ Text is the one type that daily files agree on, so a change of format alone chan
 """
 
 import itertools
-from collections.abc import Mapping
+from collections.abc import Set
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
 
 from askahead.data import sql
 from askahead.errors import Refusal
@@ -27,32 +31,47 @@ def as_name(text: str) -> str:
     return rf"regexp_replace({text}, '^(\d+)\.0$', '\1')"
 
 
-def plain_numbers(
-    db: sql.Connection, relation: str, columns: Mapping[str, str], file: str
-) -> dict[str, str]:
-    """Expressions for the features, given with their text columns, that are numbers with commas."""
-    if not columns:
-        return {}
-    commas = ", ".join(f"bool_or(contains({column}, ','))" for column in columns.values())
-    has_comma = sql.one_row(db, f"SELECT {commas} FROM {relation}")
-    rewritten = {}
-    for name, column in itertools.compress(columns.items(), has_comma):
-        text = as_text(column, "VARCHAR")
-        decimal, thousands, example = sql.one_row(
-            db,
-            f"""SELECT bool_and(regexp_full_match({text}, '{_DECIMAL_COMMA}')),
-                       bool_and(regexp_full_match({text}, '{_THOUSANDS_COMMA}')),
-                       min({text}) FILTER (contains({text}, ','))
-                FROM {relation}""",
-        )
+def tidy_values(
+    db: sql.Connection, entries: list[tuple[str, pa.Array]], maybe_numbers: Set[str], file: str
+) -> list[tuple[pa.Array, NDArray[np.uint64]]]:
+    """For each feature's key and some of its values: those as a snapshot keeps them, and hashes."""
+    if not entries:
+        return []
+    keys, values = zip(*entries, strict=True)
+    lengths = list(map(len, values))
+    owners = pa.array(keys).take(np.repeat(np.arange(len(keys)), lengths))
+    db.register("untidy", pa.table({"key": owners, "value": pa.concat_arrays(values)}))
+    texts = f"(SELECT key, {as_text('value', 'VARCHAR')} AS text FROM untidy)"
+    decimal, thousands = _with_commas(db, texts, maybe_numbers, file)
+    plain = rf"""CASE WHEN list_contains({sql.texts(decimal)}, key)
+                          THEN replace(regexp_replace(text, '[^\d,+-]', '', 'g'), ',', '.')
+                      WHEN list_contains({sql.texts(thousands)}, key) THEN replace(text, ',', '')
+                      ELSE text END"""
+    query = f"""SELECT tidy, if(tidy IS NULL, 0::UBIGINT, hash(key || chr(31) || tidy))
+                FROM (SELECT key, {plain} AS tidy FROM {texts})"""
+    tidy, hashes = db.sql(query).to_arrow_table().columns
+    tidy, hashes = tidy.cast(pa.string()).combine_chunks(), hashes.to_numpy()
+    spans = itertools.pairwise(itertools.accumulate(lengths, initial=0))
+    return [(tidy[start:stop], hashes[start:stop]) for start, stop in spans]
+
+
+def _with_commas(
+    db: sql.Connection, texts: str, maybe_numbers: Set[str], file: str
+) -> tuple[list[str], list[str]]:
+    """The features whose commas mark decimals, and those whose commas mark thousands."""
+    found = db.execute(
+        f"""SELECT key, bool_and(regexp_full_match(text, '{_DECIMAL_COMMA}')),
+                   bool_and(regexp_full_match(text, '{_THOUSANDS_COMMA}')),
+                   min(text) FILTER (contains(text, ','))
+            FROM {texts} WHERE key IN (SELECT key FROM untidy WHERE contains(value, ','))
+            GROUP BY key ORDER BY key"""
+    ).fetchall()
+    found = [each for each in found if each[0] in maybe_numbers]
+    for name, decimal, thousands, example in found:
         if decimal and thousands:
             raise Refusal(
                 f"In {file}, '{example}' in column '{name}' is ambiguous: its comma could mark "
                 "decimals or thousands. Export the numbers without commas, or list the column "
                 "under `features.categorical` if it holds no numbers."
             )
-        if decimal:
-            rewritten[name] = rf"replace(regexp_replace({text}, '[^\d,+-]', '', 'g'), ',', '.')"
-        elif thousands:
-            rewritten[name] = f"replace({text}, ',', '')"
-    return rewritten
+    return [each[0] for each in found if each[1]], [each[0] for each in found if each[2]]

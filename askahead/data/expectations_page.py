@@ -20,7 +20,6 @@ def expectations_page(outcomes: list[ExpectationValidationResult]) -> str:
             success=each.success,
             expectation_config=each.expectation_config,
             result=_harmless(each.result),
-            exception_info={"raised_exception": False},
         )
         for each in outcomes
     ]

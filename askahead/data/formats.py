@@ -5,6 +5,7 @@ import gzip
 import itertools
 import shutil
 import zlib
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -27,12 +28,16 @@ _LINES_SAMPLED = 5_000
 SEPARATORS = ",;\t|"
 _NO_SEPARATOR = "\x1f"
 
+_Reading = tuple[list[str], str, int]
+"""A line's cells under a separator, that separator, and the line's number."""
+
 
 @dataclass(frozen=True)
 class OpenFile:
     header: list[str]
     relation: str
     """SQL for the rows, in which the columns are named c0, c1 and so on."""
+    types: list[str]
 
 
 @contextmanager
@@ -64,8 +69,10 @@ def open_file(
         header, reader = _rasa(file, schema, scratch)
     else:
         header, reader = _delimited(file, schema, scratch)
-    aliases = ", ".join(f"c{position}" for position in range(len(header)))
-    return OpenFile(header, f"{reader} AS file({aliases})") if header else None
+    if not header:
+        return None
+    relation = f"{reader} AS file({', '.join(f'c{at}' for at in range(len(header)))})"
+    return OpenFile(header, relation, list(map(str, db.sql(f"FROM {relation}").types)))
 
 
 def _parquet(file: SourceFile, scratch: Path) -> tuple[list[str], str]:
@@ -111,6 +118,8 @@ def _delimited(file: SourceFile, schema: TableSchema, scratch: Path) -> tuple[li
     if not readings:
         return [], ""
     header, separator, skip = max(readings, key=lambda reading: schema.count_known(reading[0]))
+    if not schema.required:
+        header, separator, skip = _first_of_full_width(readings)
     if schema.of_turns and (bare := _bare_texts_and_labels(tidy, schema, header)):
         (header, separator), skip = bare, -1
     if len(header) == 1:  # so a comma in a line is part of its text
@@ -126,6 +135,14 @@ def _delimited(file: SourceFile, schema: TableSchema, scratch: Path) -> tuple[li
         "hive_partitioning = false, "
         f"columns = {_as_text([f'c{position}' for position in range(len(header))])})"
     )
+
+
+def _first_of_full_width(readings: list[_Reading]) -> _Reading:
+    """With no name to look for, the header is the first line as wide and as full as most are."""
+    shapes = Counter((separator, len(cells)) for cells, separator, _ in readings if cells[1:])
+    shape = max(shapes, key=lambda each: (shapes[each], each[1]), default=None)
+    fitting = [each for each in readings if (each[1], len(each[0])) == shape]
+    return next((each for each in fitting if any(each[0][1:])), readings[0])
 
 
 def _bare_texts_and_labels(

@@ -6,19 +6,22 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from askahead.data import cells, sql, timestamps, turns
+from askahead.data.feature_reading import FeatureColumns
 from askahead.data.formats import OpenFile, explained, open_file
 from askahead.data.schema import FEATURE_PREFIX, Source, TableSchema, column_key
-from askahead.data.sources import FORMATS, RASA_FORMATS, SourceFile, find_files
+from askahead.data.sources import FORMATS, RASA_FORMATS, SourceFile, Wanted, find_files
 from askahead.errors import Refusal
 
-_ROWS_PER_FILE = 2**40  # so that one number orders rows by file, then by place in the file
+ROWS_PER_FILE = 2**40  # so that one number orders rows by file, then by place in the file
 
 
 @dataclass(frozen=True)
 class RawTable:
     schema: TableSchema
     view: str
-    """Has the schema's columns, the features, `day`, `file` and `place` (the order of arrival)."""
+    """Has the schema's columns, `day`, `file` and `place` (the order of arrival)."""
+    files: list[SourceFile]
+    feature_columns: list[FeatureColumns]
     features: dict[str, str]
     """Each feature's key, and its name as the last file spells it."""
     headers: frozenset[str]
@@ -26,8 +29,7 @@ class RawTable:
 
     @property
     def columns(self) -> list[str]:
-        names = [*self.schema.columns, *(FEATURE_PREFIX + key for key in self.features)]
-        return [sql.identifier(name) for name in names]
+        return [sql.identifier(name) for name in self.schema.columns]
 
 
 def read_table(
@@ -35,22 +37,29 @@ def read_table(
     source: Source,
     date_order: timestamps.DateOrder | None,
     scratch: Path,
+    wanted: Wanted = list,
 ) -> RawTable:
-    """The view reads from copies in `scratch`, so later changes to the files do not reach it."""
+    """The view reads from copies in `scratch`. Features are left for those who need them."""
     folder = Path(tempfile.mkdtemp(dir=scratch))
     features: dict[str, str] = {}
     headers: set[str] = set()
-    copies = []
+    copies, feature_columns = [], []
     schema = source.schema
     extensions = (FORMATS | RASA_FORMATS if schema.of_turns else FORMATS).keys()
-    files = [file for each in source.locations for file in find_files(each, extensions, folder)]
+    files = [f for each in source.locations for f in find_files(each, extensions, folder, wanted)]
     for number, file in enumerate(files):
-        copy = folder / f"{number}.parquet"
+        (own_folder := folder / str(number)).mkdir()
         with explained(file):
-            if opened := open_file(db, file, schema, folder):
-                features |= _copy_as_text(db, file, opened, schema, number, copy)
-                headers.update(map(column_key, opened.header))
-                copies.append(sql.file_literal(copy))
+            if not (opened := open_file(db, file, schema, own_folder)):
+                continue
+            positions, before = schema.match(opened.header, file.name), number * ROWS_PER_FILE
+            _copy_as_text(db, file, opened, schema, positions, before, own_folder / "rows.parquet")
+            file.check_unchanged()
+        copies.append(sql.file_literal(own_folder / "rows.parquet"))
+        headers.update(map(column_key, opened.header))
+        if places := _features_in(positions):
+            features |= {key: opened.header[at].strip() for key, at in places.items()}
+            feature_columns.append(_feature_columns(file, opened, schema, places, before + 1))
     if not copies:
         if all(file.format == "rasa" for file in files):
             raise Refusal(f"{source.name} has no examples under `nlu`. Give Rasa's NLU file.")
@@ -68,7 +77,25 @@ def read_table(
     _refuse_bad_times(db, view, may_be_undated=schema.of_turns)
     if schema.of_turns:
         _refuse_bad_turns(db, view)
-    return RawTable(schema, view, dict(sorted(features.items())), frozenset(headers))
+    named = dict(sorted(features.items()))
+    return RawTable(schema, view, files, feature_columns, named, frozenset(headers))
+
+
+def _features_in(positions: dict[str, int]) -> dict[str, int]:
+    features = {name: at for name, at in positions.items() if name.startswith(FEATURE_PREFIX)}
+    return {name.removeprefix(FEATURE_PREFIX): at for name, at in features.items()}
+
+
+def _feature_columns(
+    file: SourceFile, opened: OpenFile, schema: TableSchema, places: dict[str, int], first: int
+) -> FeatureColumns:
+    as_typed = {key for key, at in places.items() if opened.types[at] == "VARCHAR"}
+    texts = {
+        key: f"c{at}" if key in as_typed else cells.as_text(f"c{at}", opened.types[at])
+        for key, at in places.items()
+    }
+    maybe_numbers = frozenset(key for key in as_typed if schema.kind(key) in ("auto", "numeric"))
+    return FeatureColumns(file, opened.relation, texts, maybe_numbers, first)
 
 
 def _copy_as_text(
@@ -76,43 +103,43 @@ def _copy_as_text(
     file: SourceFile,
     opened: OpenFile,
     schema: TableSchema,
-    number: int,
+    positions: dict[str, int],
+    places_before: int,
     copy: Path,
-) -> dict[str, str]:
-    positions = schema.match(opened.header, file.name)
-    types = [row[1] for row in db.execute(f"DESCRIBE FROM {opened.relation}").fetchall()]
-    texts = {name: cells.as_text(f"c{at}", types[at]) for name, at in positions.items()}
-    features = {
-        name.removeprefix(FEATURE_PREFIX): at
-        for name, at in positions.items()
-        if name.startswith(FEATURE_PREFIX)
-    }
-    maybe_numbers = {
-        key: f"c{at}"
-        for key, at in features.items()
-        if types[at] == "VARCHAR" and schema.kind(key) in ("auto", "numeric")
-    }
-    for key, text in cells.plain_numbers(db, opened.relation, maybe_numbers, file.name).items():
-        texts[FEATURE_PREFIX + key] = text
+) -> None:
+    """Of the schema's own columns."""
+    types, texts = opened.types, {}
+    ours = {column: positions[column] for column in schema.columns if column in positions}
     for column in schema.columns:
-        text = texts.get(column, "NULL::VARCHAR")
+        at = ours.get(column)
+        text = "NULL::VARCHAR" if at is None else cells.as_text(f"c{at}", types[at])
         texts[column] = text if column in ("timestamp", "text") else cells.as_name(text)
+    time = ours.get("timestamp")
+    if typed_time := time is not None and types[time].startswith(("TIMESTAMP", "DATE")):
+        texts["timestamp"] = "NULL::VARCHAR"
 
-    time = positions.get("timestamp")
-    typed_time = time is not None and types[time].startswith(("TIMESTAMP", "DATE"))
+    def write(telling: Iterable[int]) -> int:
+        (blank_rows,) = sql.one_row(
+            db,
+            f"""CREATE OR REPLACE TEMP TABLE file_rows AS
+                SELECT {", ".join(f"{text} AS {sql.identifier(c)}" for c, text in texts.items())},
+                       {f"c{time}" if typed_time else "NULL"}::TIMESTAMPTZ AS instant,
+                       {_is_blank(file, schema, types, telling)} AS blank,
+                       {places_before} + row_number() OVER () AS place
+                FROM {opened.relation};
+                SELECT count(*) FROM file_rows WHERE blank""",
+        )
+        return blank_rows
+
+    if write(ours.values()) and len(ours) < len(positions):  # only then are the features needed
+        write(positions.values())
     db.execute(
-        f"""COPY (
-            SELECT * EXCLUDE (timestamp, blank), {"NULL::VARCHAR" if typed_time else "timestamp"}
-                   AS time_text, {sql.literal(file.name)} AS file
-            FROM (SELECT {", ".join(f"{text} AS {sql.identifier(c)}" for c, text in texts.items())},
-                         {f"c{time}" if typed_time else "NULL"}::TIMESTAMPTZ AS instant,
-                         {_is_blank(file, schema, types, positions.values())} AS blank,
-                         {number * _ROWS_PER_FILE} + row_number() OVER () AS place
-                  FROM {opened.relation})
-            WHERE NOT blank
-        ) TO {sql.literal(copy)} (FORMAT parquet, ROW_GROUP_SIZE {sql.ROW_GROUP})"""
+        f"""COPY (SELECT * EXCLUDE (timestamp, blank), timestamp AS time_text,
+                         {sql.literal(file.name)} AS file
+                  FROM file_rows WHERE NOT blank)
+            TO {sql.literal(copy)} (FORMAT parquet);
+            DROP TABLE file_rows"""
     )
-    return {key: opened.header[at].strip() for key, at in features.items()}
 
 
 def _is_blank(file: SourceFile, schema: TableSchema, types: list[str], read: Iterable[int]) -> str:
@@ -129,7 +156,7 @@ def _first_bad(
     """Where the first bad cell is, what it holds, and a sentence on how many more there are."""
     count, first = sql.one_row(
         db,
-        f"""SELECT count(*), arg_min((file, place % {_ROWS_PER_FILE}, {column}), place)
+        f"""SELECT count(*), arg_min((file, place % {ROWS_PER_FILE}, {column}), place)
             FROM {view} WHERE {is_bad}""",
     )
     if not count:

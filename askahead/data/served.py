@@ -46,8 +46,17 @@ def with_served(
                 SELECT * REPLACE (place + {FIRST_PLACE} AS place) FROM {theirs}"""
         )
         features = dict(sorted((served.features | own.features).items()))
+        moved = [
+            replace(c, first_place=c.first_place + FIRST_PLACE) for c in served.feature_columns
+        ]
         joined.append(
-            RawTable(own.schema, f"{own.view}_all", features, own.headers | served.headers)
+            replace(
+                own,
+                view=f"{own.view}_all",
+                feature_columns=own.feature_columns + moved,
+                features=features,
+                headers=own.headers | served.headers,
+            )
         )
     return joined
 

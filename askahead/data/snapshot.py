@@ -9,12 +9,12 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
-from askahead.data.schema import FEATURE_PREFIX
+from askahead.data.features_file import Cells, read_features
 from askahead.documents import Document
 
 INFO_FILE = "snapshot.json"
 
-_MAX_LABEL_LAG = 7  # days
+MAX_LABEL_LAG = 7  # days
 _ENOUGH_LABELS = 150
 
 Rows = NDArray[np.int64]
@@ -56,9 +56,16 @@ class Table:
         return int(self._group_starts[-1])
 
     @property
+    def features_path(self) -> Path:
+        return self.path.with_suffix(".features")
+
+    @property
     def features(self) -> list[str]:
-        names = (name for name in self._columns if name.startswith(FEATURE_PREFIX))
-        return sorted(name.removeprefix(FEATURE_PREFIX) for name in names)
+        return sorted(self._features)
+
+    @cached_property
+    def _features(self) -> dict[str, Cells]:
+        return read_features(self.features_path)
 
     @cached_property
     def days(self) -> NDArray[np.datetime64]:
@@ -112,7 +119,10 @@ class Table:
         return self._read(name, range(first, last + 1)).take(rows - self._group_starts[first])
 
     def feature(self, key: str, rows: Rows | None = None) -> pa.Array:
-        return self.column(FEATURE_PREFIX + key, rows)
+        """Only rows that a night trains on or checks for drift have their features."""
+        rows = np.arange(len(self)) if rows is None else rows
+        cells = self._features.get(key)
+        return cells.at(rows) if cells else pa.nulls(len(rows), pa.string())
 
     def _read(self, name: str, groups: range) -> pa.Array:
         table = self._file.read_row_groups(groups, columns=[name], use_threads=False)
@@ -151,7 +161,7 @@ class Snapshot:
     def newest_labels(self, days: int) -> Rows:
         """The labelled rows of the last `days`, and of up to a week more where labels come late."""
         enough = min(_ENOUGH_LABELS, len(self.recent(days)) / 2)
-        for lag in range(_MAX_LABEL_LAG + 1):
+        for lag in range(MAX_LABEL_LAG + 1):
             rows = self.recent(days + lag, labelled=True)
             if len(rows) >= enough:
                 break

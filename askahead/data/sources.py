@@ -3,7 +3,7 @@
 import glob
 import re
 import tempfile
-from collections.abc import Iterable, Set
+from collections.abc import Callable, Iterable, Set
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
@@ -29,6 +29,12 @@ class SourceFile:
     name: str
     """What the user calls it: a path or a URI."""
     path: Path
+    stamp: str
+    """Changes whenever the content does."""
+
+    def check_unchanged(self) -> None:
+        if not in_bucket(self.name) and _stamp(self.path) != self.stamp:
+            raise Refusal(f"{self.name} changed while it was read. Run again when it is whole.")
 
     @property
     def gzipped(self) -> bool:
@@ -44,17 +50,22 @@ class SourceFile:
         )
 
 
+Wanted = Callable[[list[SourceFile]], list[SourceFile]]
+
+
 def extension(name: str) -> str:
     return PurePosixPath(name.lower().removesuffix(".gz")).suffix
 
 
-def find_files(location: str, extensions: Set[str], downloads: Path) -> list[SourceFile]:
+def find_files(
+    location: str, extensions: Set[str], downloads: Path, wanted: Wanted = list
+) -> list[SourceFile]:
     """The location's files in name order. Those in a bucket are copied into `downloads`."""
     try:
         if in_bucket(location):
-            files = _fetch(location, extensions, Path(tempfile.mkdtemp(dir=downloads)))
+            files = _fetch(location, extensions, Path(tempfile.mkdtemp(dir=downloads)), wanted)
         else:
-            files = _find_locally(location, extensions)
+            files = wanted(_find_locally(location, extensions))
     except OSError as error:
         raise Refusal(f"{location} cannot be read: {error.strerror}. Check the path.") from error
     if not files:
@@ -81,7 +92,7 @@ def _matches(name: str, pattern: str) -> bool:
 def _find_locally(location: str, extensions: Set[str]) -> list[SourceFile]:
     path = Path(location)
     if path.is_file():
-        return [SourceFile(location, path)]
+        return [SourceFile(location, path, _stamp(path))]
     # The longest part that exists is no pattern, even if its name has brackets.
     root = next(folder for folder in (path, *path.parents) if folder.is_dir())
     pattern = path.relative_to(root).as_posix()
@@ -91,15 +102,22 @@ def _find_locally(location: str, extensions: Set[str]) -> list[SourceFile]:
     names = _tables(
         {file.relative_to(root).as_posix() for file in found if file.is_file()}, pattern, extensions
     )
-    return [SourceFile(str(root / name), root / name) for name in names]
+    return [SourceFile(str(root / name), root / name, _stamp(root / name)) for name in names]
 
 
-def _fetch(location: str, extensions: Set[str], downloads: Path) -> list[SourceFile]:
+def _stamp(path: Path) -> str:
+    found = path.stat()
+    return f"{found.st_size} {found.st_mtime_ns} {found.st_ctime_ns}"  # a copy may keep the mtime
+
+
+def _fetch(
+    location: str, extensions: Set[str], downloads: Path, wanted: Wanted
+) -> list[SourceFile]:
     scheme, _, path = location.partition("://")
     bucket_name, _, pattern = path.partition("/")
     bucket = open_bucket(f"{scheme}://{bucket_name}")
     stem = _WILDCARD.split(pattern)[0]
-    keys = bucket.list_keys(stem)
+    keys = list(stamps := bucket.stamps(stem))
     if pattern in keys:
         keys = [pattern]
     else:
@@ -107,9 +125,11 @@ def _fetch(location: str, extensions: Set[str], downloads: Path) -> list[SourceF
         matches = [key.removeprefix(root) for key in keys if _matches(key, pattern)]
         keys = [root + name for name in _tables(matches, pattern, extensions)]
 
-    files = [SourceFile(bucket.locate(key), downloads / str(n)) for n, key in enumerate(keys)]
-    for key, file in zip(keys, files, strict=True):
-        bucket.download(key, file.path)
+    files = wanted(
+        [SourceFile(bucket.locate(k), downloads / str(n), stamps[k]) for n, k in enumerate(keys)]
+    )
+    for file in files:
+        bucket.download(file.name.removeprefix(bucket.locate("")), file.path)
     return files
 
 

@@ -2,7 +2,7 @@
 
 import glob
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -10,8 +10,6 @@ from typing import Any
 import duckdb
 
 Connection = duckdb.DuckDBPyConnection
-
-ROW_GROUP = 16_384  # rows; small enough that a group of 600 columns fits in memory
 
 
 @contextmanager
@@ -34,6 +32,10 @@ def identifier(name: str) -> str:
 
 def literal(text: object) -> str:
     return "'" + str(text).replace("'", "''") + "'"
+
+
+def texts(values: Iterable[str]) -> str:
+    return f"[{', '.join(map(literal, values))}]::VARCHAR[]"
 
 
 def file_literal(path: Path) -> str:

@@ -43,9 +43,9 @@ def fine_tune(
     chats = with_gibberish(corpus.train, settings.gibberish_share, training.seed)
     torch.manual_seed(training.seed)
     model = _untuned(chats, intents, start, settings)
-    train = _dataset(chats, intents, layout, settings.word_dropout)
-    dev = _dataset(corpus.dev, intents, layout, word_dropout=0)
-    regimen = _regimen(start, settings, training.epochs or _epochs_for(train, start))
+    train = labelled_dataset(chats, intents, layout, settings.word_dropout)
+    dev = labelled_dataset(corpus.dev, intents, layout, word_dropout=0)
+    regimen = regimen_for(start, settings, training.epochs or _epochs_for(train, start))
     trainer = Trainer(Objective(model, tree, settings), regimen, training)
     return model, trainer.fit(train, dev, on_progress, checkpoint)
 
@@ -76,7 +76,7 @@ def _untuned(
     return SamBert(encoder, pooling, classifier)
 
 
-def _dataset(
+def labelled_dataset(
     chats: list[Conversation], intents: list[str], layout: Layout, word_dropout: float
 ) -> Dataset:
     numbers = {intent: number for number, intent in enumerate(intents)}
@@ -109,7 +109,7 @@ def _epochs_for(train: Dataset, start: Pretrained) -> int:
     return round(np.clip(_TURNS_FROM_SCRATCH / turns, 2 * epochs, _MOST_EPOCHS))
 
 
-def _regimen(start: Pretrained, settings: ModelSettings, epochs: int) -> Regimen:
+def regimen_for(start: Pretrained, settings: ModelSettings, epochs: int) -> Regimen:
     rate = settings.learning_rate or (_PUBLISHED_RATE if start.is_published else _SCRATCH_RATE)
     head_multiple = max(1, _HEAD_RATE / rate) if start.is_published else 1
     return Regimen(

@@ -175,6 +175,11 @@ class InterpretSpec(Spec):
     gate: InterpretGate = InterpretGate()
 
     @property
+    def may_pretrain(self) -> bool:
+        epochs = self.model.pretraining.epochs
+        return self.model.encoder == SCRATCH if epochs is None else epochs > 0
+
+    @property
     def inputs(self) -> list[tuple[str, str]]:
         encoder = self.model.encoder
         return super().inputs + [("model.encoder", encoder)] * Path(encoder).is_absolute()

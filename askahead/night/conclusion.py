@@ -1,5 +1,6 @@
 """Settles a run's outcome, writes its report, and tells the webhook."""
 
+from askahead.errors import AskaheadError
 from askahead.night.record import Failure, Outcome, RunRecord
 from askahead.night.runs import REPORT_FILE, Runs
 from askahead.release.pointer import Pointer
@@ -11,7 +12,7 @@ from askahead.spec import Spec
 
 
 def conclude(spec: Spec, store: Store, record: RunRecord) -> None:
-    pointer = store.pointer()
+    pointer, is_repeat = store.pointer(), record.outcome is not None
     record.live_version = pointer.version
     record.outcome = outcome_of(record, pointer) or "failed"
     for step in record.steps:
@@ -26,10 +27,20 @@ def conclude(spec: Spec, store: Store, record: RunRecord) -> None:
     runs = Runs(store)
     runs.attach(record.run_id, REPORT_FILE, run_page(spec.name, runs, record).encode())
     runs.save(record)
-    if record.outcome != "skipped" and (trouble := _announce(spec, runs, record)):
+    is_news = record.outcome != "skipped" or _live_changed(record, pointer)
+    if is_news and not is_repeat and (trouble := _announce(spec, runs, record)):
         record.warning = trouble
         runs.save(record)
-    write_site(spec, store)
+    try:
+        write_site(spec, store)
+    except AskaheadError as error:
+        record.warning = f"The report site is out of date. {error}"
+        runs.save(record)
+
+
+def _live_changed(record: RunRecord, pointer: Pointer) -> bool:
+    """As when a quiet night settles a canary."""
+    return any(move.at >= record.started for move in pointer.audit)
 
 
 def _announce(spec: Spec, runs: Runs, record: RunRecord) -> str | None:
@@ -39,8 +50,9 @@ def _announce(spec: Spec, runs: Runs, record: RunRecord) -> str | None:
     versions = f"Live: {record.live_version or 'no model'}."
     if record.candidate_version not in (None, record.live_version):
         versions += f" Candidate: {record.candidate_version}."
+    canary = [f"Canary: {step.summary}" for step in record.steps if step.name == "canary"]
     headline = f"{spec.name}, {record.date or 'latest day'}: {record.outcome}. {versions}"
-    return webhook.announce(headline, record.explanation, report)
+    return webhook.announce(headline, " ".join([record.explanation, *canary]), report)
 
 
 def outcome_of(record: RunRecord, pointer: Pointer) -> Outcome | None:

@@ -9,7 +9,7 @@ import zoneinfo
 from askahead.documents import Document
 from askahead.errors import Refusal
 from askahead.night.context import Night
-from askahead.night.record import RunRecord
+from askahead.night.record import Failure, RunRecord
 from askahead.night.runs import SPEC_FILE, Runs
 from askahead.release.store import Store
 from askahead.spec import Spec
@@ -21,7 +21,8 @@ NEW_RUN, YESTERDAY, LATEST = "new", "yesterday", "latest"
 class _Ticket(Document):
     """Tells the exit handler, which gets no step's output, which run the cluster's job began."""
 
-    run_id: str
+    run_id: str = NEW_RUN
+    failure: Failure | None = None
 
 
 def open_night(spec: Spec, store: Store, date: dt.date | None, force: bool) -> Night:
@@ -42,7 +43,12 @@ def begin_night(
 ) -> Night:
     spec = task_from(json.loads(spec_json)).spec
     store = Store(spec)
-    day = night_date(date, spec, dt.time.fromisoformat(due_at))
+    try:
+        day = night_date(date, spec, dt.time.fromisoformat(due_at))
+    except Refusal as error:  # as typed into the cluster's own form
+        failure = Failure(message=str(error), exit_status=error.exit_status)
+        store.storage.write(_ticket_key(job), _Ticket(failure=failure).to_bytes())
+        raise
     if run_id != NEW_RUN and not Runs(store).load(run_id).outcome:  # or else someone cloned it
         return Night(run_id=run_id, spec=spec.model_dump(mode="json"), date=day, force=force)
     night = open_night(spec, store, day, force)
@@ -50,11 +56,14 @@ def begin_night(
     return night
 
 
-def run_of(spec: Spec, store: Store, run_id: str, job: str) -> str:
-    """The run that a job began. One that failed before it could begin gets its record now."""
-    if ticket := store.read(_ticket_key(job), _Ticket):
-        return ticket.run_id
-    return open_night(spec, store, None, False).run_id if run_id == NEW_RUN else run_id
+def record_of(spec: Spec, store: Store, run_id: str, job: str) -> RunRecord:
+    """Of the run that a job began. One that failed before it could begin gets its record now."""
+    ticket = store.read(_ticket_key(job), _Ticket) or _Ticket(run_id=run_id)
+    if ticket.run_id != NEW_RUN:
+        return Runs(store).load(ticket.run_id)
+    record = Runs(store).load(open_night(spec, store, None, False).run_id)
+    record.failure = ticket.failure
+    return record
 
 
 def forget_job(store: Store, job: str) -> None:

@@ -35,7 +35,7 @@ class DataUsed(Document):
             first_day=days[0].item() if len(days) else None,
             last_day=days[-1].item() if len(days) else None,
             features=len(snapshot.info.features),
-            digest=digest_of([each.path for each in snapshot.tables.values()]),
+            digest=digest_of([table.features_path, *(t.path for t in snapshot.tables.values())]),
         )
 
 

@@ -26,7 +26,7 @@ class _Order(Document):
 def on_all_devices(step: StepContext, job: Pretraining | Training) -> str:
     """Returns the job's account of itself."""
     devices = step.spec.training.devices
-    if devices == 1:
+    if devices == 1 or (isinstance(job, Pretraining) and not step.spec.may_pretrain):
         return job.run(step, step.advance)
     threads = int(os.environ.get("OMP_NUM_THREADS") or os.cpu_count() or 1)
     environment = os.environ | {
@@ -66,7 +66,7 @@ def _work(folder: Path, rank: int) -> str:
         torch.cuda.set_device(rank)
     torch.distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")
     job = order.job
-    if rank and isinstance(job, Pretraining):  # one with nothing to train returns on every rank
+    if rank and isinstance(job, Pretraining):  # one that reuses an encoder returns on every rank
         job = job.model_copy(update={"encoder": folder / f"unused {rank}"})
     return job.run(step, (lambda done, total: None) if rank else step.advance)
 

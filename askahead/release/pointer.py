@@ -60,6 +60,15 @@ class Pointer(Document):
             version=self.version if move.action == "withdraw" else move.version, audit=audit
         )
 
+    def took_back(self, version: str) -> bool:
+        """Whether the last word on it was to withdraw it from a canary, or to roll it back."""
+        for move in reversed(self.audit):
+            if move.version == version:
+                return move.action == "withdraw"
+            if (move.action, move.previous) == ("rollback", version):
+                return True
+        return False
+
     def last_with_canary(self) -> "Pointer | None":
         """As it stood during the last canary."""
         states = itertools.accumulate(self.audit, Pointer.after, initial=Pointer())

@@ -27,6 +27,10 @@ _MANIFEST_FILE = "manifest.json"
 D = TypeVar("D", bound=Document)
 
 
+class Damaged(AskaheadError):
+    """A file in the store is missing, or not as it was written."""
+
+
 class _Format(Document):
     format: int
     task: str = ""
@@ -135,8 +139,8 @@ class Store:
         except ValidationError as error:
             raise self._damaged(key, "is not as askahead wrote it") from error
 
-    def _damaged(self, key: str, problem: str) -> AskaheadError:
-        return AskaheadError(
+    def _damaged(self, key: str, problem: str) -> Damaged:
+        return Damaged(
             f"The store is damaged: {self.storage.locate(key)} {problem}. Restore it from a backup."
         )
 

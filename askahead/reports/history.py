@@ -11,11 +11,11 @@ from askahead.documents import Document
 from askahead.drift.findings import Estimate
 from askahead.night.record import Outcome, RunRecord
 from askahead.night.runs import SITE, Runs
-from askahead.release.store import Store
+from askahead.release.store import Damaged, Store
 
 MOST_RUNS = 1_000
+HISTORY_FILE = "history.json"
 
-_KEY = f"{SITE}history.json"
 _LONGEST_EXPLANATION = 400
 _EVERY_NIGHT = ("canary", "ingest", "validate", "drift")
 
@@ -65,17 +65,16 @@ class History(Document):
         runs, settled = Runs(store), {}
         if not anew:
             with suppress(ValidationError):  # the records have it all
-                kept = cls.model_validate_json(store.storage.read(_KEY) or b"{}")
+                kept = cls.model_validate_json(store.storage.read(SITE + HISTORY_FILE) or b"{}")
                 settled = {line.run_id: line for line in kept.lines if line.outcome}
 
-        def line(run_id: str) -> Line:
-            return settled.get(run_id) or Line.of(runs.load(run_id))
+        def line(run_id: str) -> Line | None:
+            with suppress(Damaged):  # one bad record must not take the whole site with it
+                return settled.get(run_id) or Line.of(runs.load(run_id))
+            return None
 
         with ThreadPoolExecutor(8) as pool:
-            return cls(lines=list(pool.map(line, runs.ids()[-MOST_RUNS:])))
-
-    def keep(self, store: Store) -> None:
-        store.storage.write(_KEY, self.to_bytes())
+            return cls(lines=list(filter(None, pool.map(line, runs.ids()[-MOST_RUNS:]))))
 
     @property
     def by_date(self) -> dict[dt.date, Line]:

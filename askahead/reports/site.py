@@ -3,7 +3,6 @@
 import datetime as dt
 from collections.abc import Iterable
 from contextlib import closing
-from pathlib import Path
 from typing import Any
 
 from askahead.errors import Refusal
@@ -11,25 +10,28 @@ from askahead.night.runs import REPORT_FILE, SITE, Runs
 from askahead.release.pointer import Pointer
 from askahead.release.store import Store
 from askahead.reports import trends
-from askahead.reports.history import History, Line
+from askahead.reports.history import HISTORY_FILE, History, Line
 from askahead.reports.pages import about, run_page
 from askahead.reports.templating import render
 from askahead.spec import Spec
-from askahead.storage.folder import Folder
+from askahead.storage import Storage, open_storage
 
 HOME = "index.html"
 
 _OVERDUE = dt.timedelta(hours=36)
 
 
-def write_site(spec: Spec, store: Store, *, anew: bool = False) -> None:
-    """`anew` also writes each run's page again, and trusts nothing that was kept."""
+def write_site(
+    spec: Spec, store: Store, site: Storage | None = None, *, anew: bool = False
+) -> None:
+    """By default into the store. `anew` writes each run's page too, and trusts nothing kept."""
+    site = site or open_storage(store.storage.locate(SITE))
     runs, pointer = Runs(store), store.pointer()
     history, now = History.refreshed(store, anew=anew), dt.datetime.now(dt.UTC)
     for line in history.lines if anew else ():
         if line.outcome:
             page = run_page(spec.name, runs, runs.load(line.run_id))
-            runs.attach(line.run_id, REPORT_FILE, page.encode())
+            site.write(f"{line.run_id}/{REPORT_FILE}", page.encode())
 
     def newest(lines: Iterable[Line]) -> dict[str, Any]:
         line = max(lines, key=lambda line: line.run_id, default=None)
@@ -55,12 +57,11 @@ def write_site(spec: Spec, store: Store, *, anew: bool = False) -> None:
     }
     shared = {"name": spec.name, "root": "", "now": now, "pointer": pointer, "history": history}
     for file, values in pages.items():
-        store.storage.write(SITE + file, render(file, **shared, **values).encode())
-    history.keep(store)
+        site.write(file, render(file, **shared, **values).encode())
+    site.write(HISTORY_FILE, history.to_bytes())
 
 
-def copy_site(store: Store, folder: Path) -> None:
-    copy = Folder(folder)
+def copy_attachments(store: Store, copy: Storage) -> None:
     for key in store.storage.list_keys(SITE):
         if ".." not in key.split("/") and (content := store.storage.read(key)) is not None:
             copy.write(key.removeprefix(SITE), content)

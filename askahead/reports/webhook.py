@@ -2,6 +2,9 @@
 
 import logging
 import os
+from urllib.request import getproxies, proxy_bypass
+
+import urllib3
 
 from askahead.reports.escaping import for_chat
 
@@ -17,8 +20,6 @@ def announce(headline: str, details: str, report: str | None = None) -> str | No
     """Says what went wrong, if anything: a message that is lost changes no night."""
     if not (url := os.environ.get(URL_VARIABLE, "").strip()):
         return None
-    import urllib3
-
     logging.getLogger("urllib3").setLevel(logging.ERROR)  # it would log the URL on each retry
     lines = [for_chat(headline), for_chat(details[:_LONGEST])]
     lines += [f"Report: {report.replace('&', '&amp;').replace('<', '&lt;')}"] if report else []
@@ -33,9 +34,17 @@ def announce(headline: str, details: str, report: str | None = None) -> str | No
         respect_retry_after_header=False,
     )
     try:
-        status = urllib3.request(
-            "POST", url, json=message, retries=retries, timeout=_SECONDS, redirect=False
-        ).status
+        status = (
+            _route_to(url)
+            .request("POST", url, json=message, retries=retries, timeout=_SECONDS, redirect=False)
+            .status
+        )
     except urllib3.exceptions.HTTPError as error:
         return f"The webhook could not be reached ({type(error).__name__}). Check {URL_VARIABLE}."
     return None if status < 300 else f"The webhook answered {status}. Check {URL_VARIABLE}."
+
+
+def _route_to(url: str) -> urllib3.PoolManager:
+    target = urllib3.util.parse_url(url)
+    proxy = not proxy_bypass(target.host or "") and getproxies().get(target.scheme or "")
+    return urllib3.ProxyManager(proxy) if proxy else urllib3.PoolManager()

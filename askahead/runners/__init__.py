@@ -1,8 +1,8 @@
 """The places where the one DAG runs. This is the only part of the library that knows KFP."""
 
-from typing import TYPE_CHECKING, Literal, Protocol
+from typing import TYPE_CHECKING, Literal, Protocol, get_args
 
-from askahead.errors import AskaheadError
+from askahead.errors import AskaheadError, Refusal, did_you_mean
 
 if TYPE_CHECKING:
     from askahead.night.context import Night
@@ -33,6 +33,8 @@ def runner_for(name: RunnerName, spec: "Spec") -> Runner:
         from askahead.runners.containers import ContainerRunner
 
         return ContainerRunner(spec)
+    if name not in get_args(Target):
+        raise Refusal(f"There is no runner '{name}'. {did_you_mean(name, get_args(RunnerName))}")
     from askahead.runners.cluster import ClusterRunner
 
     return ClusterRunner(spec, name)

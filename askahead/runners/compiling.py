@@ -15,8 +15,8 @@ from askahead.runners.settings import Resources
 from askahead.spec import Spec
 
 SECRET_KEYS = (
-    *("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_ENDPOINT_URL", "AWS_DEFAULT_REGION"),
-    *("PGPASSWORD", "HF_TOKEN", "ASKAHEAD_WEBHOOK_URL"),
+    *("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"),
+    *("AWS_ENDPOINT_URL", "AWS_DEFAULT_REGION", "PGPASSWORD", "HF_TOKEN", "ASKAHEAD_WEBHOOK_URL"),
 )
 
 _RETRIES = 2
@@ -69,8 +69,9 @@ def _for_cluster(task: dsl.PipelineTask, step: str, spec: Spec, target: Target) 
 
 
 def _for_kubernetes(task: dsl.PipelineTask, step: str, spec: Spec) -> None:
-    keys = {key: key for key in SECRET_KEYS}
-    kubernetes.use_secret_as_env(task, spec.cluster.secret, keys, optional=True)
+    if spec.cluster.secret:
+        keys = {key: key for key in SECRET_KEYS}
+        kubernetes.use_secret_as_env(task, spec.cluster.secret, keys, optional=True)
     if spec.cluster.pull_secret:
         kubernetes.set_image_pull_secrets(task, [spec.cluster.pull_secret])
     if uses_gpu(spec, step):

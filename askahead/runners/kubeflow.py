@@ -17,7 +17,7 @@ from kfp_server_api import ApiException
 from urllib3.exceptions import HTTPError
 
 from askahead.errors import Refusal
-from askahead.runners.service import Job, title, trouble
+from askahead.runners.service import SECONDS_TO_ANSWER, Job, title, trouble
 from askahead.spec import Spec
 
 _ENDED = {"SUCCEEDED", "SKIPPED", "FAILED", "CANCELED"}
@@ -26,9 +26,15 @@ _SIGNING_IN = f"Renew the token in the file that {client.KF_PIPELINES_SA_TOKEN_E
 
 
 class _Client(client.Client):  # type: ignore[misc]
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        shared = self._run_api.api_client  # which would wait for ever on a stalled connection
+        call = shared.call_api
+        shared.call_api = lambda *a, **k: call(*a, **k | {"_request_timeout": SECONDS_TO_ANSWER})
+
     def get_kfp_healthz(self) -> Any:
         """Asks once. The SDK's own would turn an expired token into a timeout, 25 seconds later."""
-        return self._healthz_api.healthz_service_get_healthz()
+        return self._healthz_api.healthz_service_get_healthz(_request_timeout=SECONDS_TO_ANSWER)
 
 
 class Kubeflow:

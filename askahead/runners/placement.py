@@ -17,7 +17,8 @@ def target_for(spec: Spec) -> Target:
 
 
 def uses_gpu(spec: Spec, step: str) -> bool:
-    return STEPS[step].trains and spec.training.device == "cuda"
+    is_idle = step == "pretrain" and not spec.may_pretrain
+    return STEPS[step].trains and not is_idle and spec.training.device == "cuda"
 
 
 def image_for(spec: Spec, step: str) -> str:

@@ -30,8 +30,8 @@ class ClusterSettings(Settings):
     """The URL of the Kubeflow Pipelines or Vertex API. By default the SDK finds it."""
     namespace: str | None = Field(None, pattern=_KUBERNETES_NAME)
     """Your profile's, on a Kubeflow with several users."""
-    secret: str = Field("askahead", pattern=_KUBERNETES_NAME)
-    """The Kubernetes secret that steps take credentials from, if it exists."""
+    secret: str | None = Field("askahead", pattern=_KUBERNETES_NAME)
+    """The Kubernetes secret that steps take credentials from, if it exists; null for none."""
     pull_secret: str | None = Field(None, pattern=_KUBERNETES_NAME)
     """The Kubernetes secret for a private registry."""
     service_account: str | None = None

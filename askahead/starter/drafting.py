@@ -2,7 +2,6 @@
 
 import math
 import os
-import re
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -13,8 +12,8 @@ from askahead.data import sql
 from askahead.data.reading import read_table
 from askahead.data.timestamps import AmbiguousDates
 from askahead.errors import Refusal, some_of
-from askahead.starter.guessing import LIKELY, GuessedTable, guess_table
-from askahead.starter.sampling import sample_of
+from askahead.starter.guessing import LIKELY, GuessedTable, guess_tables
+from askahead.starter.sampling import as_pattern, samples_of
 from askahead.starter.schema import SCHEMA_FILE
 from askahead.storage import in_bucket
 from askahead.tasks import task_from
@@ -29,7 +28,9 @@ def draft(locations: list[str], folder: Path, name: str) -> str:
     """The spec's text, for a file in `folder`."""
     with sql.connect() as db, tempfile.TemporaryDirectory(prefix="askahead-") as scratch:
         places = [at if in_bucket(at) else str(Path(at).expanduser().resolve()) for at in locations]
-        tables = [guess_table(sample_of(db, at, LIKELY, Path(scratch))) for at in places]
+        tables = [
+            t for at in places for t in guess_tables(at, samples_of(db, at, LIKELY, Path(scratch)))
+        ]
         head = [*_head(tables, folder, name), *_columns(tables), *_features(tables)]
         tail = [] if FILL_IN in "".join(head) else _from_all_rows(db, head, folder, Path(scratch))
         return "\n".join([*head, *tail, ""])
@@ -55,19 +56,15 @@ def _head(tables: list[GuessedTable], folder: Path, name: str) -> Iterator[str]:
     yield "store: ./store # models, records and reports; or s3://bucket/prefix"
     yield "timezone: UTC # where your days begin and end\n\ndata:"
     for table, each in places.items():
-        paths = each if table == "turns" else [_one_place(each, table)]
+        paths = list(dict.fromkeys(map(as_pattern, each))) if each[1:] else each
+        paths = paths if len(paths) < len(each) else each
+        if paths[1:] and table != "turns":
+            raise Refusal(
+                f"It read {some_of(each)} as {table}. If all are, put them in one folder and give "
+                "that; a file of events needs a column named `event`."
+            )
         written = [at if in_bucket(at) else os.path.relpath(at, folder.resolve()) for at in paths]
         yield f"  {table}: {_scalar(written if written[1:] else written[0])}"
-
-
-def _one_place(places: list[str], table: str) -> str:
-    """Daily files that a shell listed become a pattern, which takes in tomorrow's too."""
-    if len(places) == 1:
-        return places[0]
-    patterns = {re.sub(r"\d([\d_.-]*\d)?(?=\D*$)", "[0-9]*", at) for at in places}
-    if len(patterns) > 1:
-        raise Refusal(f"{some_of(places)} all hold {table}. Put them in one folder, and give that.")
-    return patterns.pop()
 
 
 def _columns(tables: list[GuessedTable]) -> Iterator[str]:
@@ -93,6 +90,8 @@ def _features(tables: list[GuessedTable]) -> Iterator[str]:
         yield f"\nfeatures: # every other column is one: {some_of(used, 8) or 'there is none'}"
         yield "  # Ignore any that is filled in only after the user has asked."
         yield f"  ignore: {_scalar(unusable)}" + " # guessed: times and free text" * bool(unusable)
+        for clock in (c for c in table.others if c.holds_clock_times):
+            yield f"  # {FILL_IN}: join {_scalar(clock.name)} to the date's column, or ignore it"
         if lists := [name for name in lists if name not in unusable]:
             yield f"  multi_valued: {_scalar(lists)} # guessed: their cells look like a|b"
 
@@ -104,6 +103,8 @@ def _from_all_rows(db: sql.Connection, head: list[str], folder: Path, scratch: P
         table = read_table(db, task.sources()[0], None, scratch)
     except AmbiguousDates:
         return [f"\ndate_order: {FILL_IN} # day_first or month_first: how is 03/04 meant?"]
+    except Refusal as error:
+        return [f"\n# {FILL_IN}: {' '.join(str(error).split())}"]
     days = db.execute(f"SELECT day, count(intent) FROM {table.view} GROUP BY 1").fetchall()
     labelled = {day: count for day, count in days if day and count}
     if not labelled:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from askahead.data.schema import TableSchema
+from askahead.data.turns import AGENT_ROLES, USER_ROLES
 from askahead.starter.sampling import Column, Sample
 
 _PEOPLE = ("user", "customer", "client", "caller", "member", "account", "visitor", "household")
@@ -28,6 +29,7 @@ _CONTENTS: dict[str, tuple[str, Callable[[Column], bool]]] = {
     "timestamp": ("the only column of times", lambda column: column.holds_times),
     "text": ("the only column of sentences", lambda column: column.holds_prose),
 }
+_FEWEST_TO_TELL = 20
 _EVERY_NAME = tuple(dict.fromkeys(n for ours, more in _NAMES.items() for n in (ours, *more)))
 LIKELY = TableSchema("table", (), _EVERY_NAME, of_turns=True)
 
@@ -53,8 +55,16 @@ class GuessedTable:
         return [column for column in self.sample.columns if column.name not in taken]
 
 
-def guess_table(sample: Sample) -> GuessedTable:
-    name = _kind_of(sample.columns)
+def guess_tables(location: str, samples: list[Sample]) -> list[GuessedTable]:
+    """The location stays whole unless it holds both requests and events."""
+    tables = list(map(_guess_table, samples))
+    if {table.name for table in tables} == {"requests", "events"}:
+        return tables
+    return [replace(tables[-1], sample=replace(samples[-1], location=location))]
+
+
+def _guess_table(sample: Sample) -> GuessedTable:
+    name = _kind_of(sample)
     required, optional = _TABLES[name]
     left, guesses = list(sample.columns), {}
     for ours in (*required, *optional):
@@ -63,14 +73,17 @@ def guess_table(sample: Sample) -> GuessedTable:
             guesses[ours] = guess
             left = [column for column in left if column.name != guess.theirs]
     for ours, guess in guesses.items():
-        if not guess.theirs and len(left) == 1 and len(sample.columns) == len(required):
+        is_last = len(left) == 1 and len(sample.columns) == len(required)
+        if not guess.theirs and is_last and _fits(ours, left[0]):
             guesses[ours] = Guess(left.pop().name, "the only column left", [])
         elif not guess.theirs:
             guesses[ours] = replace(guess, rivals=guess.rivals or [each.name for each in left])
     return GuessedTable(name, sample, guesses)
 
 
-def _kind_of(columns: list[Column]) -> str:
+def _kind_of(sample: Sample) -> str:
+    columns, file = sample.columns, sample.location.rpartition("/")[2].lower()
+
     def has(ours: str) -> bool:
         return bool(_named(ours, columns))
 
@@ -80,7 +93,8 @@ def _kind_of(columns: list[Column]) -> str:
     if not is_a_log and any(column.holds_prose for column in columns):
         return "turns"
     is_events = any(c.key == "event" for c in columns) and all(c.key != "intent" for c in columns)
-    return "events" if is_events or (has("event") and not has("intent")) else "requests"
+    is_events |= has("event") and ("event" in file or not has("intent"))
+    return "events" if is_events else "requests"
 
 
 def _named(ours: str, columns: list[Column]) -> list[Column]:
@@ -90,14 +104,25 @@ def _named(ours: str, columns: list[Column]) -> list[Column]:
 
 
 def _guess(ours: str, columns: list[Column]) -> Guess:
-    found, why = _named(ours, columns), "by its name"
+    found, why = [each for each in _named(ours, columns) if _fits(ours, each)], "by its name"
     if ours in _CONTENTS:
-        account, fits = _CONTENTS[ours]
+        account, shows = _CONTENTS[ours]
         if len(found) > 1:
-            found = list(filter(fits, found)) or found
+            found = list(filter(shows, found)) or found
         elif not found:
-            found, why = list(filter(fits, columns)), account
-    if ours == "request_id":  # an id that repeats would stop the run
-        found = [column for column in found if column.variety == 1 or column.key == ours]
+            found, why = list(filter(shows, columns)), account
     names = [column.name for column in found]
     return Guess(names[0], why, []) if len(found) == 1 else Guess(None, "", names)
+
+
+def _fits(ours: str, column: Column) -> bool:
+    """A column under our very name is ours whatever it holds: a run will say what is wrong."""
+    values = column.values
+    fits = {
+        "timestamp": column.holds_times,
+        "intent": column.variety < 1 or len(values) < _FEWEST_TO_TELL,
+        "request_id": column.variety == 1,
+        "role": {each.lower() for each in values} <= {*USER_ROLES, *AGENT_ROLES},
+        "turn": all(map(str.isdigit, values)),
+    }
+    return column.key == ours or fits.get(ours, True)

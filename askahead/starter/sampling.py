@@ -7,11 +7,12 @@ from pathlib import Path
 from askahead.data import cells, sql, timestamps
 from askahead.data.formats import explained, open_file
 from askahead.data.schema import TableSchema, column_key
-from askahead.data.sources import FORMATS, RASA_FORMATS, find_files
+from askahead.data.sources import FORMATS, RASA_FORMATS, SourceFile, find_files
 from askahead.errors import Refusal
 
-_ROWS = 5_000
+_SERIES, _ROWS = 20, 5_000
 _PROSE_WORDS = 3
+_CLOCK_TIME = re.compile(r"\d\d?:\d\d")
 _UNSPACED = re.compile("[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff]")
 
 
@@ -36,6 +37,10 @@ class Column:
         return len(set(self.values)) / max(1, len(self.values))
 
     @property
+    def holds_clock_times(self) -> bool:
+        return bool(self.values) and all(map(_CLOCK_TIME.match, self.values))
+
+    @property
     def holds_prose(self) -> bool:
         words = sum(len(text.split()) + len(_UNSPACED.findall(text)) / 2 for text in self.values)
         is_wordy = words >= _PROSE_WORDS * len(self.values)
@@ -48,30 +53,49 @@ class Sample:
     columns: list[Column]
 
 
-def sample_of(db: sql.Connection, location: str, likely: TableSchema, scratch: Path) -> Sample:
-    """Of the newest file that has rows. `likely` helps to tell a header from a title."""
-    for file in reversed(find_files(location, (FORMATS | RASA_FORMATS).keys(), scratch)):
+def samples_of(
+    db: sql.Connection, location: str, likely: TableSchema, scratch: Path
+) -> list[Sample]:
+    """Of the newest file that has rows. Files with names of their own may be different tables."""
+    series: dict[str, list[SourceFile]] = {}
+    for file in find_files(location, (FORMATS | RASA_FORMATS).keys(), scratch):
+        series.setdefault(as_pattern(file.name), []).append(file)
+    tried = list(series.items())[-_SERIES:]
+    found = [(pattern, _columns_of(db, files, likely, scratch)) for pattern, files in tried]
+    samples = [Sample(at if series[at][1:] else series[at][0].name, c) for at, c in found if c]
+    if not samples:
+        raise Refusal(f"{location} has no rows. Give a file with a header and some rows.")
+    return samples
+
+
+def as_pattern(name: str) -> str:
+    """For a daily file, one that takes in tomorrow's too."""
+    return re.sub(r"\d([\d_.-]*\d)?(?=[^\d/]*$)", "[0-9]*", name)
+
+
+def _columns_of(
+    db: sql.Connection, files: list[SourceFile], likely: TableSchema, scratch: Path
+) -> list[Column]:
+    for file in reversed(files):
         with explained(file):
             if not (opened := open_file(db, file, likely, scratch)):
                 continue
-            types = [row[1] for row in db.execute(f"DESCRIBE FROM {opened.relation}").fetchall()]
-            texts = ", ".join(cells.as_text(f"c{at}", kind) for at, kind in enumerate(types))
+            texts = ", ".join(cells.as_text(f"c{at}", kind) for at, kind in enumerate(opened.types))
             rows = db.execute(f"SELECT {texts} FROM {opened.relation} LIMIT {_ROWS}").fetchall()
         if rows:
             values = [list(filter(None, column)) for column in zip(*rows, strict=True)]
-            columns = [
+            return [
                 Column(name.strip(), each, _are_times(db, each))
                 for name, each in zip(opened.header, values, strict=True)
                 if column_key(name)
             ]
-            return Sample(location, columns)
-    raise Refusal(f"{location} has no rows. Give a file with a header and some rows.")
+    return []
 
 
 def _are_times(db: sql.Connection, values: list[str]) -> bool:
     if not values or not all(re.search(r"\d{4}|\d[/.-]\d", each) for each in values[:20]):
         return False
-    rows = f"(SELECT unnest([{', '.join(map(sql.literal, values[:20]))}]) AS time_text)"
+    rows = f"(SELECT unnest({sql.texts(values[:20])}) AS time_text)"
     either = [
         timestamps.parse_expression(db, rows, order) for order in ("day_first", "month_first")
     ]

@@ -28,6 +28,9 @@ class Storage(Protocol):
 
 
 class Bucket(Storage, Protocol):
+    def stamps(self, prefix: str) -> dict[str, str]:
+        """For each key that starts so, something that changes whenever its content does."""
+
     def download(self, key: str, target: Path) -> None:
         """For a blob that may not fit in memory."""
 

@@ -27,9 +27,13 @@ class GcsPrefix:
         return f"gs://{self._name}/{self._prefix}{key}"
 
     def list_keys(self, prefix: str) -> list[str]:
+        return sorted(self.stamps(prefix))
+
+    def stamps(self, prefix: str) -> dict[str, str]:
         with self._explained("listed", prefix):
-            found = [blob.name for blob in self._bucket.list_blobs(prefix=self._prefix + prefix)]
-        return sorted(key.removeprefix(self._prefix) for key in found if not key.endswith("/"))
+            blobs = self._bucket.list_blobs(prefix=self._prefix + prefix)
+            found = {blob.name: str(blob.generation) for blob in blobs}
+        return {k.removeprefix(self._prefix): tag for k, tag in found.items() if k[-1] != "/"}
 
     def read(self, key: str) -> bytes | None:
         return self._read_with_generation(key)[0]

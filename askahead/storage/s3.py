@@ -28,12 +28,15 @@ class S3Prefix:
         return f"s3://{self._bucket}/{self._prefix}{key}"
 
     def list_keys(self, prefix: str) -> list[str]:
+        return sorted(self.stamps(prefix))
+
+    def stamps(self, prefix: str) -> dict[str, str]:
         with self._explained("listed", prefix):
             pages = self._client.get_paginator("list_objects_v2").paginate(
                 Bucket=self._bucket, Prefix=self._prefix + prefix
             )
-            found = [item["Key"] for page in pages for item in page.get("Contents", [])]
-        return sorted(key.removeprefix(self._prefix) for key in found if not key.endswith("/"))
+            found = {item["Key"]: item["ETag"] for p in pages for item in p.get("Contents", [])}
+        return {k.removeprefix(self._prefix): tag for k, tag in found.items() if k[-1] != "/"}
 
     def read(self, key: str) -> bytes | None:
         return self._read_with_tag(key)[0]

@@ -1,12 +1,11 @@
 """What aDMSCN is trained to minimize."""
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
 from askahead.intent_tree import IntentTree
 from askahead.suggest.encoder import PADDING, Encoder
-from askahead.suggest.model import ADMSCN
+from askahead.suggest.model import ADMSCN, Belief
 from askahead.suggest.spec import ModelSettings
 from askahead.training import ranks
 from askahead.training.tree_loss import TreeLoss
@@ -14,7 +13,7 @@ from askahead.training.tree_loss import TreeLoss
 
 def ratio_weights(probabilities: Tensor, labels: Tensor, priors: Tensor) -> Tensor:
     """Eq 11: heaviest where a rare intent is taken for a frequent one. It carries no gradient."""
-    ratio = priors[labels].log() * (probabilities.detach() / priors.log()).sum(-1)
+    ratio = priors[labels].log() * (probabilities.detach() @ priors.log().reciprocal())
     return (1 - priors[labels]) * ratio
 
 
@@ -33,13 +32,14 @@ class RatioSensitiveLoss(nn.Module):
         """Smoothed, with room for one more intent, so that none is 0 or 1."""
         return (self.counts + 1) / (self.counts.sum() + len(self.counts) + 1)
 
-    def forward(self, logits: Tensor, labels: Tensor) -> Tensor:
+    def forward(self, belief: Belief, labels: Tensor) -> Tensor:
         if self.training:
             self.counts += ranks.summed(labels.bincount(minlength=len(self.counts)))
-        losses = F.cross_entropy(logits, labels, reduction="none")
+        losses = belief.surprise(labels)
         if not self.share:
             return losses
-        weights = ratio_weights(logits.softmax(-1), labels, self.priors)
+        with torch.no_grad():
+            weights = ratio_weights(belief.probabilities(), labels, self.priors)
         return losses * (1 - self.share + self.share * weights)
 
 
@@ -61,11 +61,13 @@ class Objective(nn.Module):
     def forward(self, labels: Tensor, weights: Tensor, bag: Tensor, **inputs: Tensor) -> Tensor:
         """The mean loss. Outside training it is plain cross-entropy, which epochs can share."""
         if not self.training:
-            return F.cross_entropy(self.model.read(bag, **inputs)[0], labels)
-        logits, context = self.model.read(self._drop_features(bag), **inputs)
-        losses = self.intent_loss(logits, labels)
+            return self.model.read(bag, **inputs).surprise(labels).mean()
+        belief = self.model.read(self._drop_features(bag), **inputs)
+        losses = self.intent_loss(belief, labels)
         if self.settings.tree_loss_weight:
-            losses = losses + self.settings.tree_loss_weight * self.tree_loss(context, labels)
+            losses = losses + self.settings.tree_loss_weight * self.tree_loss(
+                belief.context, labels
+            )
         return ranks.batch_mean((losses * weights).sum(), len(labels))
 
     def _drop_features(self, bag: Tensor) -> Tensor:

@@ -4,6 +4,7 @@ Shapes: B rows, L instances in a bag, T events in a trace, P past intents, C int
 """
 
 import itertools
+from typing import NamedTuple
 
 import torch
 import torch.nn.functional as F
@@ -130,13 +131,53 @@ class PastIntents(nn.Module):
         weights = masked_softmax(self.recency(age)[..., 0], past != PADDING)  # B, P
         return (weights[:, None] @ self.embed(past))[:, 0]
 
-    def forward(self, logits: Tensor, past: Tensor, age: Tensor, context: Tensor) -> Tensor:
+    def forward(self, past: Tensor, age: Tensor, context: Tensor) -> tuple[Tensor, Tensor]:
+        """The shares of the prior, [B, 1], and of each past intent, [B, P]."""
         fit = self.embed(past) @ self.probe(context)[..., None]
         strength = (self.recency(age) + self.stickiness(past) + fit)[..., 0].float()  # B, P
-        weights = F.softplus(strength - 2) * (past != PADDING)
-        votes = torch.zeros_like(logits).scatter_add(1, (past - 1).clamp(min=0), weights)  # B, C
-        prior = F.softplus(self.prior_strength(context).float() + 1) * logits.softmax(-1)
-        return torch.log(prior + votes + 1e-12)
+        votes = F.softplus(strength - 2) * (past != PADDING)
+        prior = F.softplus(self.prior_strength(context).float() + 1) + 1e-12
+        total = prior + votes.sum(1, keepdim=True)
+        return prior / total, votes / total
+
+
+class DirectTerm(nn.Module):
+    """Beyond the paper: each instance's own say on each intent, as in logistic regression."""
+
+    def __init__(self, instances: int, intents: int) -> None:
+        super().__init__()
+        self.weights = nn.Parameter(torch.zeros(instances, intents))
+
+    def forward(self, bag: Tensor) -> Tensor:
+        if self.training:
+            return F.embedding_bag(bag, self.weights, mode="sum", padding_idx=PADDING)
+        return F.embedding(bag, self.weights).sum(1)  # the padding's row stays zero
+
+
+class Belief(NamedTuple):
+    """A mixture of the network's softmax and the user's past intents."""
+
+    logits: Tensor
+    context: Tensor
+    """The vector that the logits were read from."""
+    past: Tensor
+    shares: tuple[Tensor, Tensor] | None
+
+    def probabilities(self) -> Tensor:
+        own = self.logits.softmax(-1)
+        if self.shares is None:
+            return own
+        prior, votes = self.shares
+        return (prior * own).scatter_add(1, (self.past - 1).clamp(min=0), votes)
+
+    def surprise(self, labels: Tensor) -> Tensor:
+        """Each row's cross-entropy, without a second table over all the intents."""
+        own = F.cross_entropy(self.logits, labels, reduction="none")
+        if self.shares is None:
+            return own
+        prior, votes = self.shares
+        voted = (votes * (self.past - 1 == labels[:, None])).sum(1)
+        return -torch.logaddexp(prior[:, 0].log() - own, (voted + 1e-30).log())
 
 
 class ADMSCN(nn.Module):
@@ -145,7 +186,10 @@ class ADMSCN(nn.Module):
     def __init__(self, encoder: Encoder, settings: ModelSettings) -> None:
         super().__init__()
         intents = len(encoder.intents)
-        self.bag = AttentiveBag(len(encoder.feature_of_instances()), settings.embedding_size)
+        instances = len(encoder.feature_of_instances())
+        self.bag = AttentiveBag(instances, settings.embedding_size)
+        is_small = instances * intents <= settings.max_direct_weights
+        self.direct = DirectTerm(instances, intents) if is_small else None
         self.trace = AttendedTrace(len(encoder.events) + UNSEEN_EVENT + 1, self.bag.size, settings)
         self.clock = embedding(_CLOCK_VALUES, 8) if settings.time_aware else None
         size = self.bag.size + self.trace.size + (8 if self.clock else 0)
@@ -170,8 +214,7 @@ class ADMSCN(nn.Module):
         trace_age: Tensor,
         past: Tensor,
         past_age: Tensor,
-    ) -> tuple[Tensor, Tensor]:
-        """The logits, and the vector that they were read from."""
+    ) -> Belief:
         profile = self.bag(bag)
         behaviour = self.trace(trace, trace_age, profile)
         parts = [profile, behaviour]
@@ -182,10 +225,11 @@ class ADMSCN(nn.Module):
         joined = self.input_dropout(torch.cat(parts, -1))
         context = self.dropout(torch.cat([self.cross(joined), self.mlp(joined), behaviour], -1))
         logits = self.output(context).float()
-        if self.past is not None:
-            logits = self.past(logits, past, past_age, context)
-        return logits, context
+        if self.direct is not None:
+            logits = logits + self.direct(bag)
+        shares = None if self.past is None else self.past(past, past_age, context)
+        return Belief(logits, context, past, shares)
 
     def forward(self, *inputs: Tensor) -> Tensor:
         """Each intent's probability, from the inputs of `read`."""
-        return self.read(*inputs)[0].softmax(-1)
+        return self.read(*inputs).probabilities()

@@ -18,6 +18,9 @@ from askahead.training.regimen import Regimen
 from askahead.training.summary import OnProgress, TrainingSummary
 from askahead.training.trainer import Dataset, Trainer
 
+_DIRECT_RATE = 6  # each of those weights meets few rows
+_STEPS_AT_FULL_DECAY = 150
+
 
 def train(
     spec: SuggestSpec,
@@ -31,9 +34,9 @@ def train(
     examples, dev = Examples.load(features / "train"), Examples.load(features / "dev")
     torch.manual_seed(spec.training.seed)
     objective = Objective(encoder, tree, spec.model)
-    fit = Trainer(objective, _regimen(spec), spec.training).fit(
-        _dataset(examples, encoder, spec.model.half_life_days),
-        _dataset(dev, encoder, None),
+    fit = Trainer(objective, regimen_for(spec, len(examples)), spec.training).fit(
+        dataset(examples, encoder, spec.model.half_life_days),
+        dataset(dev, encoder, None),
         on_progress,
         checkpoint,
     )
@@ -67,15 +70,16 @@ def random_batch(encoder: Encoder, rows: int, length: int) -> Batch:
     }
 
 
-def _regimen(spec: SuggestSpec) -> Regimen:
+def regimen_for(spec: SuggestSpec, rows: int) -> Regimen:
     model = spec.model
     return Regimen(
         epochs=spec.training.epochs,
         batch_size=model.batch_size,
         learning_rate=model.learning_rate,
         schedule=lambda done: model.learning_rate_decay ** int(done),
+        rate_of=lambda name: _DIRECT_RATE if ".direct." in name else 1,
         min_steps_per_epoch=model.min_steps_per_epoch,
-        weight_decay=model.weight_decay,
+        weight_decay=model.weight_decay * min(1, _STEPS_AT_FULL_DECAY * model.batch_size / rows),
         gradient_clip=model.gradient_clip,
         average_epochs=model.average_epochs,
     )
@@ -87,7 +91,7 @@ def _trial_batches(dev: Examples, encoder: Encoder) -> Iterator[Batch]:
         yield random_batch(encoder, rows, length)
 
 
-def _dataset(examples: Examples, encoder: Encoder, half_life_days: float | None) -> Dataset:
+def dataset(examples: Examples, encoder: Encoder, half_life_days: float | None) -> Dataset:
     known = np.flatnonzero(examples.labels >= 0)  # a dev row may have an intent new to training
     age_days = (examples.times.max() - examples.times) / 1e6 / SECONDS_A_DAY
     weights = 0.5 ** (age_days / (half_life_days or np.inf))

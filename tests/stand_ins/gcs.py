@@ -27,7 +27,7 @@ class Gcs(StandIn):
     @route("GET", "/storage/v1/b/<bucket>/o")
     def list_objects(self, request, bucket):
         names = sorted(name for name in self.objects if name.startswith(request.args["prefix"]))
-        items = [{"name": name} for name in names]
+        items = [{"name": name, "generation": self.objects[name][0]} for name in names]
         return page_of(items, request.args.get("pageToken"), "items", "nextPageToken", size=5)
 
     @route("GET", "/download/storage/v1/b/<bucket>/o/<path:name>")

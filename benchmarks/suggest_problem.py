@@ -1,0 +1,66 @@
+"""A first night's split of a log, and the later rows, encoded once for every model."""
+
+import datetime as dt
+import functools
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from askahead.data.ingest import ingest
+from askahead.data.split import split_rows
+from askahead.drift.decision import Situation, decide
+from askahead.intent_tree import IntentTree
+from askahead.release.metrics import Ranking
+from askahead.suggest.centroids import intent_centroids
+from askahead.suggest.encoder import Encoder
+from askahead.suggest.examples import Examples
+from askahead.suggest.features import build_features, encode
+from askahead.tasks import task_from
+
+
+def task_for(folder: Path, **keys):
+    data = {
+        table: str(next(folder.glob(f"{table}*"))) for table in ("requests", "events")
+    }  # a file or a folder
+    return task_from({"name": "x", "task": "suggest", "data": data} | keys)
+
+
+@dataclass
+class Problem:
+    folder: Path
+    date: dt.date
+    until: dt.date | None
+    scratch: Path
+
+    def __post_init__(self) -> None:
+        task = task_for(self.folder)
+        self.past = ingest(task, self.date, self.scratch / "past")
+        night = decide(Situation(task.spec, self.past, None, None, None, [], False))
+        self.split = split_rows(self.past, task.spec.training, night.holdout_rows, None)
+        self._encoder = build_features(task.spec, self.past, self.split, self.scratch)
+        self.tree = IntentTree.cluster(*intent_centroids(self.scratch))
+        self.train, self.dev = (Examples.load(self.scratch / part) for part in ("train", "dev"))
+
+        self.whole = ingest(task, self.until, self.scratch / "whole")
+        table = self.whole.examples
+        self.rows = table.between(self.date + dt.timedelta(1), self.whole.info.date, labelled=True)
+        self.truth, self.users = (table.column(name, self.rows) for name in ("intent", "user_id"))
+
+    @functools.cached_property
+    def test(self) -> Examples:
+        return encode(self._encoder, self.whole.examples, self.rows, self.whole)
+
+    def encoder(self, settings=None) -> Encoder:
+        """The same ids for all; only how much history a model reads differs."""
+        lengths = settings and settings.model_dump(include={"trace_length", "past_intents"})
+        return self._encoder.model_copy(update=lengths)
+
+    def ranking(self, batches, intents: list[str] | None = None) -> Ranking:
+        return Ranking.of(batches, intents or self._encoder.intents, self.truth)
+
+    @torch.no_grad()
+    def ranking_of(self, network, encoder: Encoder) -> Ranking:
+        batches = (map(torch.from_numpy, each.values()) for _, each in self.test.in_order(encoder))
+        return self.ranking(np.asarray(network(*inputs)) for inputs in batches)
