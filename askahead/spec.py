@@ -1,6 +1,7 @@
 """The keys that every task's spec has."""
 
 import datetime as dt
+import functools
 import hashlib
 import json
 import zoneinfo
@@ -24,6 +25,11 @@ Location = Annotated[str, Field(min_length=1), AfterValidator(resolve)]
 _UNSHAPING = {"name", "store", "columns", "date_order", "report_url"}
 _UNSHAPING |= {"drift", "gate", "release", "serving", "cluster"}
 _HOW = {"device", "devices", "checkpoint_seconds", "min_rows"}
+
+
+@functools.cache
+def _zones() -> dict[str, str]:
+    return {name.lower(): name for name in zoneinfo.available_timezones()}
 
 
 class Spec(Settings):
@@ -67,7 +73,7 @@ class Spec(Settings):
     @field_validator("timezone")
     @classmethod
     def _known_zone(cls, zone: str) -> str:
-        zones = {name.lower(): name for name in zoneinfo.available_timezones()}
+        zones = _zones()
         if zone.lower() not in zones:
             raise ValueError(
                 f"unknown time zone '{zone}'. {did_you_mean(zone, sorted(zones.values()))}"

@@ -33,7 +33,7 @@ def corpus(chats=40, more=()):
 
 
 def encoder(folder, chats, settings=SETTINGS, on_progress=lambda done, total: None):
-    training = InterpretTraining(device="cpu")
+    training = InterpretTraining(device="cpu", checkpoint_seconds=0)
     return start.starting_encoder(chats, settings, training, Folder(folder), on_progress)
 
 

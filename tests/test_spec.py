@@ -32,7 +32,7 @@ def test_paths_start_at_the_specs_folder(load, tmp_path):
         (LEAST + "columns: {intnet: label}", "Did you mean 'intent'"),
         (LEAST + "gate: {floors: {hr6: 0.5}}", "Did you mean 'hr@6'"),
         (LEAST + "timezone: Europe/Berln", "Did you mean 'Europe/Berlin'"),
-        (LEAST + "store: ftp://somewhere", "use a path or an s3:// URI"),
+        (LEAST + "store: ftp://somewhere", "use a path or an s3:// or gs:// URI"),
         (LEAST + "name: again", "'name' is given twice"),
         (LEAST.replace("shop", "../shop"), "`name`: start with a letter"),
         (LEAST.replace("suggest", "sugest"), "Did you mean 'suggest'"),
