@@ -141,7 +141,7 @@ def admscn(options, scratch: Path) -> None:
     )
     for preset in ("paper", "default"):
         spec, objective, ours = parts(preset)
-        trainer = Trainer(objective, regimen_for(spec, len(problem.train)), spec.training)
+        trainer = Trainer(objective, regimen_for(spec), spec.training)
         print(
             f"  {rate_of(f'askahead, {preset}', by_trainer(trainer, ours), options) / peer:.1f} times"
         )

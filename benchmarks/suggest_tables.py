@@ -34,7 +34,6 @@ VARIANTS = {
     "features zero-filled, no bag": {},
     "last state, no trace attention": {},
     "no past intents": {"past_intents": 0},
-    "no direct weights": {"max_direct_weights": 0},
     "no tree losses": {"tree_loss_weight": 0},
     "ratio-sensitive loss": {"ratio_loss_share": 1},
     **{loss: {} for loss in LOSSES},
@@ -57,7 +56,7 @@ def network(row: str, problem: Problem, seed: int, device: str) -> Ranking:
         objective.model.bag = rivals.ConcatenatedBag(encoder, objective.model.bag.size)
     elif "no trace attention" in row:
         objective.model.trace = rivals.LastState(objective.model.trace)
-    Trainer(objective, regimen_for(spec, len(problem.train)), spec.training).fit(
+    Trainer(objective, regimen_for(spec), spec.training).fit(
         dataset(problem.train, encoder, spec.model.half_life_days),
         dataset(problem.dev, encoder, None),
         lambda done, total: None,

@@ -2,8 +2,10 @@
 
 import datetime as dt
 import gzip
+import io
 import tempfile
 from pathlib import Path
+from unittest.mock import patch
 
 import boto3
 import pandas as pd
@@ -11,9 +13,12 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
+from askahead.data import feature_reading, reading
+from askahead.data.catalogue import Catalogue
 from askahead.data.ingest import ingest
 from askahead.data.sources import covers
 from askahead.errors import Refusal
+from askahead.storage.folder import Folder
 from askahead.tasks import task_from
 from tests.shop import frame_of
 
@@ -252,3 +257,55 @@ def test_missing_data_is_refused(bucket, tmp_path):
             read(location)
     with pytest.raises(Refusal, match=r"no-such-bucket.*bucket exists"):
         read("s3://no-such-bucket/logs")
+
+
+def test_a_night_passes_over_old_files_unless_they_change(save, tmp_path, monkeypatch):
+    opened, open_file = [], reading.open_file
+    monkeypatch.setattr(
+        reading, "open_file", lambda *a: opened.append(a[1].path.name) or open_file(*a)
+    )
+    save(CLEAN, "logs/new.csv")
+    save(CLEAN.replace("2026", "2020"), "logs/old.csv")
+    task = task_from({"name": "x", "task": "suggest", "data": {"requests": "logs"}}, tmp_path)
+
+    def night(date=dt.date(2026, 3, 14)):
+        opened.clear()
+        catalogue = Catalogue.kept_in(Folder(tmp_path / "store"), task.spec)
+        rows = ingest(task, date, tmp_path / "snapshot", catalogue).info.rows["requests"]
+        catalogue.keep(Folder(tmp_path / "store"))
+        return rows, list(opened)
+
+    assert [night(), night()] == [(2, ["new.csv", "old.csv"]), (2, ["new.csv"])]
+    assert night(dt.date(2020, 3, 14)) == (2, ["new.csv", "old.csv"])
+    save(CLEAN.replace("-03-", "-02-"), "logs/old.csv")
+    assert night() == (4, ["new.csv", "old.csv"])
+
+
+def test_a_file_that_changes_between_its_rows_and_its_features_is_refused(tmp_path, monkeypatch):
+    rows, path = pd.read_csv(io.StringIO(CLEAN)), tmp_path / "log.parquet"
+    rows.to_parquet(path)
+    monkeypatch.setattr(Catalogue, "note", lambda *_: rows[::-1].to_parquet(path))
+    with pytest.raises(Refusal, match="changed while it was read"):
+        read(path)
+
+
+@given(
+    st.lists(
+        st.tuples(st.integers(0, 2), st.integers(1, 28), *[st.sampled_from([None, "x", "y"])] * 2),
+        min_size=1,
+        max_size=30,
+    )
+)
+def test_every_row_keeps_its_own_features_across_files_and_blocks(rows):
+    frame = pd.DataFrame(rows, columns=["file", "day", "a", "b"]).astype({"a": "str", "b": "str"})
+    times = "2026-03-" + frame.pop("day").astype(str)
+    frame = frame.assign(request_id=frame.index, user_id="u", intent="i", timestamp=times)
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        patch.object(feature_reading, "_CELLS_AT_ONCE", 8),
+    ):
+        for file, part in frame.groupby("file"):
+            part.drop(columns="file").to_csv(f"{folder}/{file}.csv", index=False)
+        found = snapshot_of(folder, dt.date(2026, 4, 1))
+    kept = zip(found["request_id"].astype(int), found["feature:a"], found["feature:b"], strict=True)
+    assert sorted(kept) == [(number, *row[2:]) for number, row in enumerate(rows)]

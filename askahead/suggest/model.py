@@ -141,19 +141,6 @@ class PastIntents(nn.Module):
         return prior / total, votes / total
 
 
-class DirectTerm(nn.Module):
-    """Beyond the paper: each instance's own say on each intent, as in logistic regression."""
-
-    def __init__(self, instances: int, intents: int) -> None:
-        super().__init__()
-        self.weights = nn.Parameter(torch.zeros(instances, intents))
-
-    def forward(self, bag: Tensor) -> Tensor:
-        if self.training:
-            return F.embedding_bag(bag, self.weights, mode="sum", padding_idx=PADDING)
-        return F.embedding(bag, self.weights).sum(1)  # the padding's row stays zero
-
-
 class Belief(NamedTuple):
     """A mixture of the network's softmax and the user's past intents."""
 
@@ -186,10 +173,7 @@ class ADMSCN(nn.Module):
     def __init__(self, encoder: Encoder, settings: ModelSettings) -> None:
         super().__init__()
         intents = len(encoder.intents)
-        instances = len(encoder.feature_of_instances())
-        self.bag = AttentiveBag(instances, settings.embedding_size)
-        is_small = instances * intents <= settings.max_direct_weights
-        self.direct = DirectTerm(instances, intents) if is_small else None
+        self.bag = AttentiveBag(len(encoder.feature_of_instances()), settings.embedding_size)
         self.trace = AttendedTrace(len(encoder.events) + UNSEEN_EVENT + 1, self.bag.size, settings)
         self.clock = embedding(_CLOCK_VALUES, 8) if settings.time_aware else None
         size = self.bag.size + self.trace.size + (8 if self.clock else 0)
@@ -225,8 +209,6 @@ class ADMSCN(nn.Module):
         joined = self.input_dropout(torch.cat(parts, -1))
         context = self.dropout(torch.cat([self.cross(joined), self.mlp(joined), behaviour], -1))
         logits = self.output(context).float()
-        if self.direct is not None:
-            logits = logits + self.direct(bag)
         shares = None if self.past is None else self.past(past, past_age, context)
         return Belief(logits, context, past, shares)
 

@@ -49,7 +49,7 @@ class ModelSettings(Settings):
     """How many there are, beside the MLP."""
     hidden_sizes: list[PositiveInt] = Field([256], min_length=1, max_length=16)
     """The MLP's layers."""
-    dropout: float = Field(0.6, ge=0, lt=1)
+    dropout: float = Field(0.4, ge=0, lt=1)
     """Before the output layer."""
     input_dropout: float = Field(0.2, ge=0, lt=1)
     """Before the cross layers and the MLP."""
@@ -57,12 +57,10 @@ class ModelSettings(Settings):
     """The chance that a feature is left out of a training row, as if it had been retired."""
     min_count: int = Field(3, ge=1)
     """A feature value or an event that training sees less often counts as unseen."""
-    trace_length: int = Field(12, ge=1, le=2000)
+    trace_length: int = Field(30, ge=1, le=2000)
     """How many of a user's last events the LSTM reads."""
     past_intents: int = Field(100, ge=0, le=2000)
     """How many of a user's own last intents count towards the next. 0 turns the term off."""
-    max_direct_weights: int = Field(2_000_000, ge=0)
-    """Each feature value also has a weight for each intent, if that makes at most so many."""
     history_days: int = Field(365, ge=1, le=3650)
     """Older events and past intents are forgotten."""
     time_aware: bool = True
@@ -81,8 +79,8 @@ class ModelSettings(Settings):
     """Of AdamW."""
     learning_rate_decay: float = Field(0.9, gt=0, le=1)
     """The learning rate is multiplied by this after each epoch."""
-    weight_decay: float = Field(0.6, ge=0)
-    """Of AdamW, for epochs of up to 150 steps. A longer epoch spreads the same decay thinner."""
+    weight_decay: float = Field(0.2, ge=0)
+    """Of AdamW."""
     gradient_clip: float = Field(5.0, gt=0)
     """The largest norm of a step's gradient."""
     average_epochs: float = Field(1.0, ge=0)
@@ -104,11 +102,9 @@ _PAPER = {  # section 5.4, with everything that the paper does not have turned o
     "min_steps_per_epoch": 1,
     "weight_decay": 0.0,
     "average_epochs": 0.0,
-    "dropout": 0.4,  # it gives no rate
     "input_dropout": 0.0,
     "feature_dropout": 0.0,
     "past_intents": 0,
-    "max_direct_weights": 0,
     "time_aware": False,
     "tree_loss_weight": 0.0,
     "half_life_days": None,

@@ -18,9 +18,6 @@ from askahead.training.regimen import Regimen
 from askahead.training.summary import OnProgress, TrainingSummary
 from askahead.training.trainer import Dataset, Trainer
 
-_DIRECT_RATE = 6  # each of those weights meets few rows
-_STEPS_AT_FULL_DECAY = 150
-
 
 def train(
     spec: SuggestSpec,
@@ -34,7 +31,7 @@ def train(
     examples, dev = Examples.load(features / "train"), Examples.load(features / "dev")
     torch.manual_seed(spec.training.seed)
     objective = Objective(encoder, tree, spec.model)
-    fit = Trainer(objective, regimen_for(spec, len(examples)), spec.training).fit(
+    fit = Trainer(objective, regimen_for(spec), spec.training).fit(
         dataset(examples, encoder, spec.model.half_life_days),
         dataset(dev, encoder, None),
         on_progress,
@@ -70,16 +67,15 @@ def random_batch(encoder: Encoder, rows: int, length: int) -> Batch:
     }
 
 
-def regimen_for(spec: SuggestSpec, rows: int) -> Regimen:
+def regimen_for(spec: SuggestSpec) -> Regimen:
     model = spec.model
     return Regimen(
         epochs=spec.training.epochs,
         batch_size=model.batch_size,
         learning_rate=model.learning_rate,
         schedule=lambda done: model.learning_rate_decay ** int(done),
-        rate_of=lambda name: _DIRECT_RATE if ".direct." in name else 1,
         min_steps_per_epoch=model.min_steps_per_epoch,
-        weight_decay=model.weight_decay * min(1, _STEPS_AT_FULL_DECAY * model.batch_size / rows),
+        weight_decay=model.weight_decay,
         gradient_clip=model.gradient_clip,
         average_epochs=model.average_epochs,
     )
