@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 IMAGES = $(BIN)/python containers/images.py --tag='$(TAG)' --cuda='$(CUDA)'
 
-.PHONY: install demo test test-containers lint docs images push
+.PHONY: install demo test test-slow test-containers lint docs images push
 
 install: .venv/.installed
 
@@ -11,7 +11,10 @@ demo: .venv/.installed
 	$(BIN)/askahead demo
 
 test: .venv/.installed-dev
-	$(BIN)/pytest --numprocesses 2 --dist worksteal -m 'not containers'
+	$(BIN)/pytest --numprocesses 2 --dist worksteal -m 'not slow and not containers'
+
+test-slow: .venv/.installed-dev
+	$(BIN)/pytest --numprocesses 2 --dist worksteal -m slow
 
 test-containers: .venv/.installed-dev
 	$(BIN)/pytest -m containers

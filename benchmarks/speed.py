@@ -7,6 +7,7 @@ python -m benchmarks.speed drift
 
 import argparse
 import datetime as dt
+import itertools
 import tempfile
 import threading
 import time
@@ -28,7 +29,7 @@ from askahead.training.trainer import Dataset, Trainer
 from benchmarks import generator
 from benchmarks.suggest_problem import Problem, task_for
 
-_WARM_UP_STEPS = 3
+_WARM_UP_STEPS = 1
 
 
 class _Enough(Exception):
@@ -63,7 +64,7 @@ def rate_of(name: str, train: Callable[[Callable[[int], None]], None], options) 
         train(stepped)
     rate = sum(counts[_WARM_UP_STEPS + 1 :]) / (times[-1] - times[_WARM_UP_STEPS])
     print(
-        f"{name}: {rate:,.0f} examples a second"
+        f"{name}: {rate:,.1f} examples a second"
         + (f", GPU {np.mean(busy):.0f}% busy" if busy else "")
     )
     return rate
@@ -83,25 +84,20 @@ def by_trainer(trainer: Trainer, data: Dataset) -> Callable:
     return train
 
 
-def by_hand(
-    model: torch.nn.Module, batch_of: Callable, rows: int, size: int, device: str
-) -> Callable:
+def by_hand(model: torch.nn.Module, data: Dataset, size: int, device: str) -> Callable:
+    """It too gets batches of rows of like length."""
+
     def train(stepped: Callable[[int], None]) -> None:
-        optimizer, random = (
-            torch.optim.Adam(model.to(device).train().parameters()),
-            np.random.default_rng(0),
-        )
-        while True:
-            batch = batch_of(random.choice(rows, size))
-            loss = model(
-                **{name: torch.as_tensor(each, device=device) for name, each in batch.items()}
-            )
+        optimizer = torch.optim.Adam(model.to(device).train().parameters())
+        for rows in itertools.cycle(data.batches(size, np.random.default_rng(0))):
+            batch = data.batch(rows, None)
+            loss = model(**{k: torch.as_tensor(each, device=device) for k, each in batch.items()})
             optimizer.zero_grad()
             loss.backward()
             torch.nn.utils.clip_grad_norm_(model.parameters(), 5)
             optimizer.step()
             loss.item()
-            stepped(size)
+            stepped(len(rows))
 
     return train
 
@@ -129,22 +125,19 @@ def admscn(options, scratch: Path) -> None:
         ["trace", "trace_age"], spec.model.trace_length
     )
 
-    def padded(rows: np.ndarray) -> dict:
+    def padded(rows: np.ndarray, _: object) -> dict:
         batch = data.batch(rows, None)
         return batch | {
             k: np.pad(batch[k], [(0, 0), (0, n - batch[k].shape[1])]) for k, n in limits.items()
         }
 
-    size = spec.model.batch_size
-    peer = rate_of(
-        "plain", by_hand(plain, padded, len(data.lengths), size, options.device), options
-    )
+    train = by_hand(plain, Dataset(data.lengths, padded), spec.model.batch_size, options.device)
+    peer = rate_of("plain", train, options)
     for preset in ("paper", "default"):
         spec, objective, ours = parts(preset)
         trainer = Trainer(objective, regimen_for(spec), spec.training)
-        print(
-            f"  {rate_of(f'askahead, {preset}', by_trainer(trainer, ours), options) / peer:.1f} times"
-        )
+        rate = rate_of(f"askahead, {preset}", by_trainer(trainer, ours), options)
+        print(f"  {rate / peer:.1f} times")
 
 
 def sam_bert(options, scratch: Path) -> None:
@@ -169,13 +162,7 @@ def sam_bert(options, scratch: Path) -> None:
     theirs.resize_token_embeddings(len(start.vocabulary), mean_resizing=False)
     turns = per_turn(chats, intents, Layout(start.vocabulary, False, settings.max_tokens))
     plain = Classifier(Transformer(theirs), len(intents))
-    train = by_hand(
-        plain,
-        lambda rows: turns.batch(rows, None),
-        len(turns.lengths),
-        settings.batch_size,
-        options.device,
-    )
+    train = by_hand(plain, turns, settings.batch_size, options.device)
     peer = rate_of("transformers, a pass for each turn", train, options)
 
     pooling = Pooling(start.origin.shape.hidden_size, settings.head)
@@ -229,7 +216,7 @@ def main() -> None:
     parser.add_argument("contest", choices=contests)
     parser.add_argument("folder", nargs="?", type=Path, help="with dialogues in train.parquet")
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
-    parser.add_argument("--seconds", type=float, default=20, help="of training, for each side")
+    parser.add_argument("--seconds", type=float, default=30, help="of training, for each side")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         contests[options.contest](options, Path(scratch))

@@ -48,6 +48,7 @@ def sign_out(service):
     service.tokens, service.signed_out = set(), True
 
 
+@pytest.mark.slow
 def test_a_night_outlasts_an_outage(shop, service, target):
     service.faults["look"] = [503, 500]
     status, result = run(shop, target)

@@ -16,6 +16,8 @@ from tests.browsing import crawl
 from tests.images import as_in_images
 from tests.shop import ASKAHEAD, Shop, askahead, day
 
+pytestmark = pytest.mark.slow
+
 
 def last_run(shop):
     return json.loads(askahead("status", shop.spec_path, "--json").stdout)["runs"][0]

@@ -122,6 +122,7 @@ def test_what_a_cluster_cannot_use_is_refused(compiled, tmp_path, keys, message)
     assert not (tmp_path / "pipeline.yaml").exists()
 
 
+@pytest.mark.slow
 def test_the_compiled_file_runs_a_night_with_no_launcher(shop, gs_bucket, tmp_path):
     """As a schedule would start it. The data ends long before yesterday, so it ends early."""
     shop.move_to(f"gs://{gs_bucket}/my shop")

@@ -38,6 +38,7 @@ def test_a_step_cannot_import_what_its_image_lacks():
     assert (imports("ingest"), imports("gate")) == (True, False)
 
 
+@pytest.mark.slow
 def test_the_server_and_a_night_with_its_log_a_canary_and_a_published_encoder(live_bot, tmp_path):
     start_canary(live_bot.store, add_version(live_bot, "rival"), 0.5, None)
     with serving_process(live_bot, env=as_in_images(IMAGE=SERVER)) as (_, client):

@@ -46,6 +46,7 @@ def kill_training(shop, artifacts):
     assert StepContext(night, "train").record.training is None
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("model", "devices"), [("shop", 2), ("bot", 1)])
 def test_killed_training_ends_where_an_uninterrupted_one_does(request, tmp_path, model, devices):
     shop = request.getfixturevalue(model).log_days(range(7))
@@ -65,6 +66,7 @@ def test_killed_training_ends_where_an_uninterrupted_one_does(request, tmp_path,
     assert shop.store.storage.list_keys("checkpoints/") == []
 
 
+@pytest.mark.slow
 def test_a_checkpoint_of_other_data_is_not_resumed(shop):
     def interrupt(artifacts):
         kill_training(shop, artifacts)
