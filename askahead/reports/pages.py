@@ -18,7 +18,7 @@ _ON_THE_CARD = ("task", "timezone", "data", "columns", "features", "model", "tra
 
 def run_page(name: str, runs: Runs, run: RunRecord, *, alone: bool = False) -> str:
     """One that stands `alone`, as in Kubeflow's own pages, has no links."""
-    values = about(runs, run, "") | ({"links": {}} if alone else {})
+    values: dict[str, Any] = about(runs, run, "") | ({"links": {}} if alone else {})
     return render("run.html", name=name, root=None if alone else "../", **values)
 
 

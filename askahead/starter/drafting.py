@@ -38,8 +38,8 @@ def draft(locations: list[str], folder: Path, name: str) -> str:
 
 def _head(tables: list[GuessedTable], folder: Path, name: str) -> Iterator[str]:
     places: dict[str, list[str]] = {}
-    for table in sorted(tables, key=lambda table: table.name, reverse=True):
-        places.setdefault(table.name, []).append(table.sample.location)
+    for guessed in sorted(tables, key=lambda guessed: guessed.name, reverse=True):
+        places.setdefault(guessed.name, []).append(guessed.sample.location)
     if places.keys() not in ({"turns"}, {"requests"}, {"requests", "events"}):
         found = "; ".join(f"{some_of(each)} as {table}" for table, each in places.items())
         raise Refusal(
