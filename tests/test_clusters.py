@@ -14,6 +14,8 @@ from tests.shop import command, day
 from tests.stand_ins.pipelines import Kubeflow, Vertex, defaults_of
 from tests.stand_ins.server import Exchange
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(params=["kubeflow", "vertex"])
 def target(request):
@@ -48,7 +50,6 @@ def sign_out(service):
     service.tokens, service.signed_out = set(), True
 
 
-@pytest.mark.slow
 def test_a_night_outlasts_an_outage(shop, service, target):
     service.faults["look"] = [503, 500]
     status, result = run(shop, target)

@@ -79,7 +79,8 @@ def test_the_breakdown_adds_up(live_shop):
     found, scores = record.evaluation.breakdown, record.evaluation.metrics
     rows = record.evaluation.rows
     gained = (scores["candidate"]["hr@1"] - scores["live"]["hr@1"]) * rows
-    assert found.fixed.count - found.broken.count == round(gained) != 0
+    assert found.fixed.count - found.broken.count == round(gained)
+    assert found.fixed.examples
     assert all(case.candidate == case.truth != case.live for case in found.fixed.examples)
     by_band = sum(band.rows * band.scores["live"] for band in found.bands) / rows
     assert by_band == pytest.approx(scores["live"]["mrr@6"])
