@@ -6,12 +6,15 @@ from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, ValidationInfo, model_validator
 
+from askahead.credentials import holds_credentials
 from askahead.errors import did_you_mean
 from askahead.storage import in_bucket
 
 
 def resolve(location: str, info: ValidationInfo) -> str:
     """A path in a spec starts at the spec's folder."""
+    if in_bucket(location) and holds_credentials(location):  # every run keeps a copy of the spec
+        raise ValueError("leave the credentials out of the URI, and put them in the environment")
     if in_bucket(location) or not info.context:
         return location
     if "://" in location:

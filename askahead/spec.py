@@ -13,7 +13,7 @@ from pydantic import AfterValidator, Field, field_validator, model_validator
 from askahead.documents import Settings, resolve
 from askahead.drift.settings import DriftSettings
 from askahead.errors import did_you_mean
-from askahead.release.settings import GateSettings, ReleaseSettings
+from askahead.release.settings import GateSettings, ReleaseSettings, RetentionSettings
 from askahead.runners.settings import ClusterSettings
 from askahead.serving.settings import DEFAULT_FILE, ServingSettings
 from askahead.storage import in_bucket
@@ -23,7 +23,7 @@ Location = Annotated[str, Field(min_length=1), AfterValidator(resolve)]
 """A path, which is relative to the spec's folder, or the URI of a bucket."""
 
 _UNSHAPING = {"name", "store", "columns", "date_order", "report_url"}
-_UNSHAPING |= {"drift", "gate", "release", "serving", "cluster"}
+_UNSHAPING |= {"drift", "gate", "release", "retention", "serving", "cluster"}
 _HOW = {"device", "devices", "checkpoint_seconds", "min_rows"}
 
 
@@ -51,6 +51,7 @@ class Spec(Settings):
     training: TrainingSettings = TrainingSettings()
     gate: GateSettings = GateSettings()
     release: ReleaseSettings = ReleaseSettings()
+    retention: RetentionSettings = RetentionSettings()
     serving: ServingSettings = ServingSettings()
     cluster: ClusterSettings = ClusterSettings()
 

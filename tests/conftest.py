@@ -42,6 +42,17 @@ def _only_loopback(monkeypatch):
 
 
 @pytest.fixture
+def save(tmp_path):
+    def write(content, name="requests.csv"):
+        path = tmp_path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return path
+
+    return write
+
+
+@pytest.fixture
 def shop(tmp_path):
     """A week of logs, and no model."""
     return Shop(tmp_path / "shop").log_days(range(7))

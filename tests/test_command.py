@@ -1,5 +1,6 @@
 """The installed command, on KFP's real runner."""
 
+import functools
 import json
 import os
 import re
@@ -142,20 +143,27 @@ def processes_working_in(folder):
 
 
 @pytest.mark.parametrize(
-    ("stop", "outcome"), [(signal.SIGTERM, "failed"), (signal.SIGKILL, None)], ids=["TERM", "KILL"]
+    ("stop", "cause"),
+    [(signal.SIGINT, "interrupted"), (signal.SIGTERM, "interrupted"), (signal.SIGKILL, "killed")],
 )
-def test_a_stopped_run_takes_its_steps_with_it(shop, tmp_path, stop, outcome):
+def test_a_stopped_run_takes_its_steps_with_it(shop, tmp_path, stop, cause):
     command = [ASKAHEAD, "run", shop.spec_path, "--date", "latest"]
     environment = os.environ | {"TMPDIR": str(tmp_path)}
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=environment) as run:
+    hear_ctrl_c = functools.partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with subprocess.Popen(
+        command, stderr=subprocess.PIPE, text=True, env=environment, preexec_fn=hear_ctrl_c
+    ) as run:
         next(line for line in run.stderr if "ingest" in line)
         assert processes_working_in(tmp_path)
-        run.send_signal(stop)
+        for _ in range(5):  # as an impatient person does
+            run.send_signal(stop)
+            time.sleep(0.02)
         run.communicate()
     while processes_working_in(tmp_path):
         time.sleep(0.1)
     assert run.returncode != 0
-    assert last_run(shop)["outcome"] == outcome
+    recorded = last_run(shop)
+    assert (recorded["outcome"], cause in recorded["explanation"]) == ("failed", True)
     assert shop.store.live() is None
 
 

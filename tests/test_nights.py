@@ -11,7 +11,7 @@ from askahead.data.split import Split
 from askahead.night.conclusion import outcome_of
 from askahead.release.findings import Check, Verdict
 from askahead.training.summary import TrainingSummary
-from tests.shop import SMALL_MODEL, day, shuffle_labels
+from tests.shop import SALE, SMALL_MODEL, day, shuffle_labels
 
 WALLET = {"wallet": "payment_help"}
 
@@ -43,6 +43,14 @@ def test_drift_retrains_on_some_of_its_rows_and_is_judged_on_rows_that_nobody_sa
     assert (seen["train"] >= pd.Timestamp(day(7)).value // 1000).sum() > 200
     assert live_shop.store.pointer().audit[-1].previous == first.version
     assert live_shop.night(8).decision.rule == "quiet"
+
+
+def test_a_launch_that_a_model_met_only_in_its_holdout_is_drift(shop):
+    shop.log_days([5, 6, 7, 8], SALE | WALLET, rows=300)
+    assert shop.night(6).outcome == "promoted"
+    record = shop.night(7)
+    assert ("wallet" in record.drifted, record.outcome) == (True, "promoted")
+    assert shop.night(8).drifted == []
 
 
 def test_a_first_model_on_shuffled_labels_is_rejected(shop):
@@ -115,6 +123,15 @@ def test_labels_that_come_a_day_late_are_still_checked(live_shop):
     live_shop.log_days([7], edit=lambda rows: rows.assign(intent="new_" + rows["intent"]))
     live_shop.log_days([8], edit=lambda rows: rows.assign(intent=None))
     assert sorted(live_shop.night(8).drifted) == ["(intents)", "(live model)"]
+
+
+def test_a_model_that_loses_to_counting_has_drifted_though_its_holdout_was_no_better(shop):
+    def outage(rows):
+        return rows.assign(intent=rows["intent"].mask(rows.index % 2 == 0, "outage"))
+
+    assert shop.log_days([6, 7], edit=outage, rows=850).night(6).outcome == "promoted"
+    changes = {f.name: f.change for f in shop.night(7).drift.findings if f.drifted}
+    assert changes["(live model)"] == "scores below counting"
 
 
 def test_a_long_window_holds_no_day_that_the_live_model_has_seen(live_shop):

@@ -50,17 +50,6 @@ def read(location, date=dt.date(2026, 6, 1), **keys):
     )
 
 
-@pytest.fixture
-def save(tmp_path):
-    def write(content, name="requests.csv"):
-        path = tmp_path / name
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return path
-
-    return write
-
-
 def with_times(first, second):
     return CLEAN.replace("2026-03-04 09:30:00", first).replace("2026-03-14 21:05:00", second)
 

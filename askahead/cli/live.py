@@ -11,7 +11,7 @@ from askahead.cli.options import AsJson, InputTable, SpecPath
 from askahead.cli.terminal import outcome_label, printable, stderr, stdout
 from askahead.data.sources import covers
 from askahead.errors import Refusal
-from askahead.night.conclusion import outcome_of
+from askahead.night.conclusion import outcome_of, settle
 from askahead.night.runs import REPORT_FILE, Runs
 from askahead.release.findings import title_of
 from askahead.release.store import Store
@@ -29,7 +29,8 @@ def status(spec_path: SpecPath, as_json: AsJson = False) -> None:
     records = list(itertools.islice(runs.newest_first(), _RUNS_SHOWN))
     reports = [runs.locate(r.run_id, REPORT_FILE) if r.outcome else None for r in records]
     for record in records:
-        record.outcome = record.outcome or outcome_of(record, pointer)
+        if record.is_abandoned or (not record.outcome and outcome_of(record, pointer)):
+            settle(record, pointer)
 
     if as_json:
         fields = {"run_id", "date", "outcome", "candidate_version"}

@@ -49,8 +49,8 @@ def promote(
 def rollback(spec_path: SpecPath, reason: Reason = None) -> None:
     """Go back to the version that was live before."""
     with _changing(load_task(spec_path).spec) as store:
-        moves.rollback(store, reason)
-    stdout.print(f"{store.pointer().version} is live. Candidates wait until you promote one.")
+        move = moves.rollback(store, reason)
+    stdout.print(f"{move and move.version} is live. Candidates wait until you promote one.")
 
 
 @canary.command()

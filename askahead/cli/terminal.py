@@ -1,9 +1,11 @@
 """What people see. Progress goes to stderr, so that stdout holds only the result."""
 
 import io
+import math
 import re
 import signal
 import sys
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -12,7 +14,7 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 from rich.text import Text
 
-from askahead.errors import AskaheadError
+from askahead.errors import AskaheadError, explain, is_disk_full
 from askahead.night import progress
 
 OUTCOME_STYLES = {
@@ -22,6 +24,8 @@ OUTCOME_STYLES = {
     "pending": "bold magenta",
     "failed": "bold red",
 }
+
+_SECONDS_TO_STOP = 10
 
 # Unwrapped, so that a path or a message can be copied and searched for.
 stdout = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
@@ -43,14 +47,33 @@ def show_error(message: str) -> None:
 
 def run_app(app: typer.Typer, name: str) -> None:
     """A failure that explains itself ends in its message, with no traceback."""
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # a scheduler's stop is a Ctrl-C
+    _stop_gently()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # cron's locale may be plain ASCII
     try:
         app(prog_name=name)
-    except AskaheadError as error:
-        show_error(str(error))
-        sys.exit(error.exit_status)
+    except Exception as error:
+        if not isinstance(error, AskaheadError) and not is_disk_full(error):
+            raise
+        explained = explain(error, "The command")
+        show_error(str(explained))
+        sys.exit(explained.exit_status)
+
+
+def _stop_gently() -> None:
+    """A scheduler's stop is a Ctrl-C. Its echo, or a second press, must not cut the record off."""
+    next_heard = -math.inf
+
+    def interrupt(*_: object) -> None:
+        nonlocal next_heard
+        if time.monotonic() >= next_heard:
+            next_heard = time.monotonic() + _SECONDS_TO_STOP
+            raise KeyboardInterrupt
+
+    signal.signal(signal.SIGTERM, interrupt)
+    for each in (signal.SIGINT, signal.SIGHUP):
+        if signal.getsignal(each) != signal.SIG_IGN:  # as under nohup
+            signal.signal(each, interrupt)
 
 
 @contextmanager

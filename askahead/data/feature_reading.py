@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from askahead.data import cells, sql
+from askahead.data import cells, limits, sql
 from askahead.data.features_file import Cells, read_features, write_features
 from askahead.data.formats import explained
 from askahead.data.sources import SourceFile
@@ -32,6 +32,7 @@ class FeatureColumns:
     """SQL for each feature, by its key."""
     maybe_numbers: frozenset[str]
     first_place: int
+    as_sent: bool
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,10 @@ def read_blocks(db: sql.Connection, columns: FeatureColumns, scratch: Path) -> I
         parts = list(_untidy_parts(db, columns, scratch))
         columns.file.check_unchanged()
     entries = [(key, each.values) for _, features in parts for key, each in features.items()]
-    tidy = iter(cells.tidy_values(db, entries, columns.maybe_numbers, columns.file.name))
+    for key, values in () if columns.as_sent else entries:
+        limits.check_values(values, key, columns.file.name)
+    maybe_numbers = frozenset() if columns.as_sent else columns.maybe_numbers
+    tidy = iter(cells.tidy_values(db, entries, maybe_numbers, columns.file.name))
     place = columns.first_place
     for rows, features in parts:
         hashes = np.zeros(rows, np.uint64)

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from askahead.data import cells, sql, timestamps, turns
+from askahead.data import cells, limits, sql, timestamps, turns
 from askahead.data.feature_reading import FeatureColumns
 from askahead.data.formats import OpenFile, explained, open_file
 from askahead.data.schema import FEATURE_PREFIX, Source, TableSchema, column_key
@@ -13,6 +13,11 @@ from askahead.data.sources import FORMATS, RASA_FORMATS, SourceFile, Wanted, fin
 from askahead.errors import Refusal
 
 ROWS_PER_FILE = 2**40  # so that one number orders rows by file, then by place in the file
+
+_ROUNDED_ID = (
+    r"regexp_full_match(CELL, '\d([.,]\d+)?[eE]\+\d\d')",
+    "It was rounded as a number, so different ids would merge. Export the column as text",
+)
 
 
 @dataclass(frozen=True)
@@ -75,8 +80,9 @@ def read_table(
             FROM (SELECT *, coalesce(instant, {instant}) AS timestamp FROM {rows})"""
     )
     _refuse_bad_times(db, view, may_be_undated=schema.of_turns)
-    if schema.of_turns:
-        _refuse_bad_turns(db, view)
+    rounded_ids = {column: _ROUNDED_ID for column in schema.columns if column.endswith("_id")}
+    if not schema.as_sent:
+        _refuse_bad_cells(db, view, rounded_ids | (turns.PROBLEMS if schema.of_turns else {}))
     named = dict(sorted(features.items()))
     return RawTable(schema, view, files, feature_columns, named, frozenset(headers))
 
@@ -95,7 +101,7 @@ def _feature_columns(
         for key, at in places.items()
     }
     maybe_numbers = frozenset(key for key in as_typed if schema.kind(key) in ("auto", "numeric"))
-    return FeatureColumns(file, opened.relation, texts, maybe_numbers, first)
+    return FeatureColumns(file, opened.relation, texts, maybe_numbers, first, schema.as_sent)
 
 
 def _copy_as_text(
@@ -114,21 +120,25 @@ def _copy_as_text(
         at = ours.get(column)
         text = "NULL::VARCHAR" if at is None else cells.as_text(f"c{at}", types[at])
         texts[column] = text if column in ("timestamp", "text") else cells.as_name(text)
+    texts["timestamp"] = timestamps.with_decimal_point(texts["timestamp"])
     time = ours.get("timestamp")
     if typed_time := time is not None and types[time].startswith(("TIMESTAMP", "DATE")):
         texts["timestamp"] = "NULL::VARCHAR"
+    lengths = ", ".join(f"strlen({sql.identifier(column)})" for column in texts)
 
     def write(telling: Iterable[int]) -> int:
-        (blank_rows,) = sql.one_row(
+        blank_rows, longest = sql.one_row(
             db,
             f"""CREATE OR REPLACE TEMP TABLE file_rows AS
                 SELECT {", ".join(f"{text} AS {sql.identifier(c)}" for c, text in texts.items())},
                        {f"c{time}" if typed_time else "NULL"}::TIMESTAMPTZ AS instant,
-                       {_is_blank(file, schema, types, telling)} AS blank,
+                       {_is_blank(file, schema, types[: opened.own_columns], telling)} AS blank,
                        {places_before} + row_number() OVER () AS place
                 FROM {opened.relation};
-                SELECT count(*) FROM file_rows WHERE blank""",
+                SELECT count(*) FILTER (blank), max(greatest({lengths})) FROM file_rows""",
         )
+        if (longest or 0) > limits.MAX_TEXT_BYTES:
+            raise limits.too_long(file.name, "cell")
         return blank_rows
 
     if write(ours.values()) and len(ours) < len(positions):  # only then are the features needed
@@ -146,7 +156,7 @@ def _is_blank(file: SourceFile, schema: TableSchema, types: list[str], read: Ite
     """A turn with no text is still a turn, if anything shows that its row was meant."""
     if schema.of_turns and len(types) == 1:
         return "c0 IS NULL" if file.format == "csv" else "false"
-    telling = range(len(types)) if schema.of_turns else read
+    telling = range(len(types)) if schema.of_turns else [at for at in read if at < len(types)]
     return f"coalesce({', '.join(cells.as_text(f'c{at}', types[at]) for at in telling)}) IS NULL"
 
 
@@ -182,8 +192,8 @@ def _refuse_bad_times(db: sql.Connection, view: str, *, may_be_undated: bool) ->
         )
 
 
-def _refuse_bad_turns(db: sql.Connection, view: str) -> None:
-    for column, (is_bad, remedy) in turns.PROBLEMS.items():
-        if found := _first_bad(db, view, column, is_bad):
+def _refuse_bad_cells(db: sql.Connection, view: str, problems: dict[str, tuple[str, str]]) -> None:
+    for column, (is_bad, remedy) in problems.items():
+        if found := _first_bad(db, view, column, is_bad.replace("CELL", column)):
             where, text, others = found
             raise Refusal(f"{where} has the {column} '{text}'.{others} {remedy}.")

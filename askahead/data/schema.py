@@ -10,7 +10,6 @@ from askahead.errors import Refusal, some_of
 
 Kind = Literal["auto", "categorical", "numeric", "multi_valued"]
 
-MAX_COLUMNS = 5_000
 FEATURE_PREFIX = "feature:"  # keeps users' column names apart from ours
 
 _ROW_INDEX = re.compile(r"|unnamed:_\d+|index_level_\d+")  # what pandas calls a saved index
@@ -41,10 +40,17 @@ class TableSchema:
     """Other names that a column commonly has. One is taken where no second rivals it."""
     of_turns: bool = False
     """Whether the rows are turns of chats, which may be undated."""
+    as_sent: bool = False
+    """Whether the server logged the rows. Nothing that a client sent may stop a night."""
 
     @property
     def columns(self) -> tuple[str, ...]:
         return self.required + self.optional
+
+    @property
+    def text_and_intent(self) -> list[str]:
+        """The header of turns that come without one."""
+        return [self.spellings(column)[0] for column in ("text", "intent")]
 
     def kind(self, feature: str) -> Kind:
         return self.kinds.get(feature, "auto")
@@ -101,11 +107,6 @@ class TableSchema:
         return synonyms[0] if len(synonyms) == 1 and spellings == [column] else None
 
     def _positions(self, header: Sequence[str], file: str) -> dict[str, int]:
-        if len(header) > MAX_COLUMNS:
-            raise Refusal(
-                f"{file} has {len(header):,} columns, and the limit is {MAX_COLUMNS:,}. "
-                "Fold one-hot columns back into one column each."
-            )
         named = [(column_key(name), position) for position, name in enumerate(header)]
         named = [(key, position) for key, position in named if not _ROW_INDEX.fullmatch(key)]
         for key, count in Counter(key for key, _ in named).items():

@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 from askahead.data import sql
 from askahead.data.moments import DAY
 from askahead.data.reading import RawTable, read_table
-from askahead.data.schema import Kind, Source
+from askahead.data.schema import Source
 from askahead.online import CLIENTS_ID
 from askahead.task import Task
 
@@ -31,11 +31,10 @@ def with_served(
         if not (rows := logged.get(own.schema.name)):
             joined.append(own)
             continue
-        pq.write_table(rows, path := scratch / f"served {own.schema.name}.parquet")
-        # As they were sent: no client's "1,234" may stop the night as an ambiguous number.
-        kinds: dict[str, Kind] = dict.fromkeys(rows.column_names, "categorical")
+        path = scratch / f"served {own.schema.name}.parquet"
+        pq.write_table(rows, path, compression="none", use_dictionary=False)  # or it could swell
         schema = replace(
-            own.schema, renamed={}, kinds=kinds, ignored=own.schema.ignored | {CLIENTS_ID}
+            own.schema, renamed={}, as_sent=True, ignored=own.schema.ignored | {CLIENTS_ID}
         )
         served = read_table(db, Source(schema, [str(path)]), None, scratch)
         ours, theirs = (

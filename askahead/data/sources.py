@@ -6,12 +6,13 @@ import tempfile
 from collections.abc import Callable, Iterable, Set
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from multiprocessing.pool import ThreadPool
 from pathlib import Path, PurePosixPath
 
-from askahead.errors import Refusal
+from askahead.errors import Refusal, is_disk_full
 from askahead.storage import in_bucket, open_bucket
 
-FORMATS = {
+PLAIN_FORMATS = {
     ".parquet": "parquet",
     ".pq": "parquet",
     ".csv": "csv",
@@ -19,8 +20,10 @@ FORMATS = {
     ".jsonl": "jsonl",
     ".ndjson": "jsonl",
 }
+FORMATS = PLAIN_FORMATS | {".xlsx": "workbook", ".xlsm": "workbook"}
 _ONLY_WHEN_NAMED = {".txt": "csv", ".json": "jsonl"}  # in a folder these are notes and manifests
 RASA_FORMATS = {".yml": "rasa", ".yaml": "rasa"}
+_DOWNLOADS_AT_ONCE = 8
 _WILDCARD = re.compile(r"[*?[]")
 
 
@@ -31,6 +34,8 @@ class SourceFile:
     path: Path
     stamp: str
     """Changes whenever the content does."""
+    folders: tuple[str, ...] = ()
+    """Those between the spec's location and the file."""
 
     def check_unchanged(self) -> None:
         if not in_bucket(self.name) and _stamp(self.path) != self.stamp:
@@ -46,7 +51,7 @@ class SourceFile:
             return found
         raise Refusal(
             f"{self.name} is not in a format that askahead reads. "
-            "Save it as .parquet, .csv, .tsv or .jsonl, plain or gzipped."
+            "Save it as .parquet, .csv, .tsv, .jsonl or .xlsx."
         )
 
 
@@ -67,11 +72,13 @@ def find_files(
         else:
             files = wanted(_find_locally(location, extensions))
     except OSError as error:
+        if is_disk_full(error):
+            raise
         raise Refusal(f"{location} cannot be read: {error.strerror}. Check the path.") from error
     if not files:
         raise Refusal(
-            f"Found no data at {location}. Check the path: it should lead to a Parquet, CSV, TSV "
-            "or JSON Lines file, or to a folder of them."
+            f"Found no data at {location}. Check the path: it should lead to a Parquet, CSV, TSV, "
+            "JSON Lines or Excel file, or to a folder of them."
         )
     return files
 
@@ -102,7 +109,11 @@ def _find_locally(location: str, extensions: Set[str]) -> list[SourceFile]:
     names = _tables(
         {file.relative_to(root).as_posix() for file in found if file.is_file()}, pattern, extensions
     )
-    return [SourceFile(str(root / name), root / name, _stamp(root / name)) for name in names]
+    return [SourceFile(str(root / n), root / n, _stamp(root / n), _folders(n)) for n in names]
+
+
+def _folders(name: str) -> tuple[str, ...]:
+    return PurePosixPath(name).parent.parts
 
 
 def _stamp(path: Path) -> str:
@@ -117,19 +128,26 @@ def _fetch(
     bucket_name, _, pattern = path.partition("/")
     bucket = open_bucket(f"{scheme}://{bucket_name}")
     stem = _WILDCARD.split(pattern)[0]
-    keys = list(stamps := bucket.stamps(stem))
-    if pattern in keys:
-        keys = [pattern]
+    root = stem[: stem.rfind("/") + 1]
+    stamps = bucket.stamps(stem)
+    if pattern in stamps:
+        names = [pattern.removeprefix(root)]
     else:
-        root = stem[: stem.rfind("/") + 1]
-        matches = [key.removeprefix(root) for key in keys if _matches(key, pattern)]
-        keys = [root + name for name in _tables(matches, pattern, extensions)]
+        root = f"{pattern}/" if any(key.startswith(f"{pattern}/") for key in stamps) else root
+        matches = [key.removeprefix(root) for key in stamps if _matches(key, pattern)]
+        names = _tables(matches, pattern, extensions)
+
+    def download(file: SourceFile) -> None:
+        bucket.download(file.name.removeprefix(bucket.locate("")), file.path)
 
     files = wanted(
-        [SourceFile(bucket.locate(k), downloads / str(n), stamps[k]) for n, k in enumerate(keys)]
+        [
+            SourceFile(bucket.locate(root + n), downloads / str(at), stamps[root + n], _folders(n))
+            for at, n in enumerate(names)
+        ]
     )
-    for file in files:
-        bucket.download(file.name.removeprefix(bucket.locate("")), file.path)
+    with ThreadPool(_DOWNLOADS_AT_ONCE) as pool:
+        list(pool.imap_unordered(download, files))  # the first failure ends it
     return files
 
 
@@ -140,5 +158,7 @@ def _tables(names: Iterable[str], pattern: str, extensions: Set[str]) -> list[st
         name
         for name in names
         if extension(name) in extensions
-        and not any(part.startswith(("_", ".")) and "=" not in part for part in name.split("/"))
+        and not any(
+            part.startswith(("_", ".", "~$")) and "=" not in part for part in name.split("/")
+        )
     )

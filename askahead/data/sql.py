@@ -14,11 +14,11 @@ Connection = duckdb.DuckDBPyConnection
 
 @contextmanager
 def connect(timezone: str = "UTC") -> Iterator[Connection]:
-    """A database that spills to disk past 2 GB, and never downloads an extension."""
+    """A database that spills to disk past 1 GB, and never downloads an extension."""
     with tempfile.TemporaryDirectory(prefix="askahead-") as spill:
         config: dict[str, Any] = {
             "temp_directory": spill,
-            "memory_limit": "2GB",
+            "memory_limit": "1GB",
             "autoinstall_known_extensions": False,
         }
         with duckdb.connect(config=config) as db:
@@ -36,6 +36,11 @@ def literal(text: object) -> str:
 
 def texts(values: Iterable[str]) -> str:
     return f"[{', '.join(map(literal, values))}]::VARCHAR[]"
+
+
+def text_columns(names: Iterable[str]) -> str:
+    """Nothing is typed by guesswork, so 007 and long ids keep their digits."""
+    return "{" + ", ".join(f"{literal(name)}: 'VARCHAR'" for name in names) + "}"
 
 
 def file_literal(path: Path) -> str:

@@ -19,6 +19,11 @@ class AmbiguousDates(Refusal):
     """Either the day or the month could be first."""
 
 
+def with_decimal_point(text: str) -> str:
+    """SQL. Python's logging writes 09:30:00,250, and so do half of Europe's spreadsheets."""
+    return rf"regexp_replace({text}, '(:\d\d:\d\d|^\d{{9,}}),(\d)', '\1.\2')"
+
+
 def parse_expression(db: sql.Connection, rows: str, order: DateOrder | None) -> str:
     """SQL for the instant that `time_text` means in `rows`: NULL where it means none."""
     day_and_month = {

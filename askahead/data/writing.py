@@ -6,16 +6,14 @@ import duckdb
 import pyarrow as pa
 
 from askahead.data import sql
-from askahead.data.sources import FORMATS, extension
+from askahead.data.sources import PLAIN_FORMATS, extension
 from askahead.errors import Refusal
+from askahead.spreadsheets import guarded
 from askahead.storage.folder import replacing
-
-# A spreadsheet would run such a cell. A plain negative number is harmless.
-_FORMULA = r"^([=+@\t\r]|-.*[^\d.])"
 
 
 def check_output(path: Path) -> None:
-    if extension(path.name) not in FORMATS:
+    if extension(path.name) not in PLAIN_FORMATS:
         raise Refusal(
             f"Cannot tell the format of {path}. End it in .parquet, .csv, .tsv or .jsonl."
         )
@@ -30,23 +28,21 @@ def write_table(table: pa.Table, path: Path) -> None:
         "parquet": "FORMAT parquet",
         "jsonl": f"FORMAT json, COMPRESSION {compression}",
         "csv": f"FORMAT csv, DELIMITER '{separator}', COMPRESSION {compression}",
-    }[FORMATS[suffix]]
-    if FORMATS[suffix] == "parquet" and compression == "gzip":
+    }[PLAIN_FORMATS[suffix]]
+    if PLAIN_FORMATS[suffix] == "parquet" and compression == "gzip":
         raise Refusal(f"Parquet is compressed already. Leave the .gz off {path}.")
-    columns = [
-        _as_cell(field) if FORMATS[suffix] == "csv" else field.name for field in table.schema
-    ]
+    if PLAIN_FORMATS[suffix] == "csv":
+        table = pa.table(list(map(_guarded, table.columns)), table.column_names)
     try:
         with sql.connect() as db, replacing(path.absolute()) as scratch:
             db.register("result", table)
-            query = f"SELECT {', '.join(columns)} FROM result"
-            db.execute(f"COPY ({query}) TO {sql.literal(scratch)} ({options})")
+            db.execute(f"COPY result TO {sql.literal(scratch)} ({options})")
     except (OSError, duckdb.IOException) as error:
         raise Refusal(f"{path} cannot be written: {error}. Choose another `--output`.") from error
 
 
-def _as_cell(field: pa.Field) -> str:
-    name = field.name
-    if not pa.types.is_string(field.type):
-        return name
-    return f"if(regexp_matches({name}, '{_FORMULA}'), '''' || {name}, {name}) AS {name}"
+def _guarded(column: pa.ChunkedArray) -> pa.ChunkedArray | pa.Array:
+    if column.type not in (pa.string(), pa.large_string()):
+        return column
+    coded = column.combine_chunks().dictionary_encode()
+    return pa.array(map(guarded, coded.dictionary.to_pylist()), pa.string()).take(coded.indices)

@@ -17,7 +17,7 @@ _MIN_EXPECTED = 10
 
 @dataclass(frozen=True)
 class Aspect:
-    name: Literal["presence", "values", "novelty", "score", "rate"]
+    name: Literal["presence", "values", "novelty", "score", "lead", "rate"]
     cells: list[str]
     history: Counts
     """Reference days by cells."""

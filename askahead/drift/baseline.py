@@ -23,6 +23,8 @@ class Baseline(Document):
     """How far its first score ran ahead of its accuracy there."""
     reliance: dict[str, float] | None = None
     """By the key of a view's name."""
+    learned_until: dt.date | None = None
+    """The later days went mostly to the holdout."""
 
     @classmethod
     def of(
@@ -34,4 +36,5 @@ class Baseline(Document):
             rows_by_day=dict(zip(days.tolist(), rows.tolist(), strict=True)),
             holdout_rows=holdout_rows,
             holdout_score=holdout_score,
+            learned_until=period.learned_until,
         )

@@ -8,7 +8,7 @@ import numpy as np
 from askahead.data.experience import Experience
 from askahead.data.labels import impartial
 from askahead.data.schema import column_key
-from askahead.data.snapshot import Snapshot
+from askahead.data.snapshot import Rows, Snapshot
 from askahead.data.values import positions_in
 from askahead.drift import evidently_tests
 from askahead.drift.baseline import BASELINE_FILE, Baseline
@@ -20,8 +20,9 @@ from askahead.drift.period import Period
 from askahead.drift.topics import topics_in
 from askahead.intent_tree import UNK
 from askahead.release.evaluation import rank
+from askahead.release.popularity import Popularity
 from askahead.release.store import Manifest
-from askahead.task import Task
+from askahead.task import Scorer, Task
 
 _NEAR_MISSES = 10
 _MOST_LEANED_ON = 10
@@ -39,19 +40,42 @@ def check_drift(
     period = Period.newest(snapshot, days, experience)
     views = itertools.chain(task.drift_views(period), task.model_views(period, live_bundle))
     contrasts = list(contrast_views(task, period, views, baseline))
-    newly_labelled = experience.untrained(table, period.labelled)
-    rows = period.independent(newly_labelled[impartial(table, task.spec.gate)[newly_labelled]])
-    if len(rows):
-        score = rank(model, table, rows, snapshot).per_row(task.scorecard.main).mean()
-        contrasts.append(contrast_score(baseline, live.date, len(rows), score, task.spec.drift))
+    if score := _score(task, period, model, live, baseline, experience):
+        contrasts.append(score)
 
     drift, shown = measure_all(contrasts, period, baseline.reliance)
     drift.new_intents, drift.fading_intents = new_and_fading(period, baseline, {*model.intents})
-    if len(unseen := np.union1d(period.untrained, newly_labelled)):
+    if len(unseen := np.union1d(period.untrained, experience.untrained(table, period.labelled))):
         answers = Answers.of(model, snapshot, unseen)
         drift.estimates = estimates(answers, period, baseline.overconfidence)
         drift.topics = _unclear_topics(snapshot, answers, task.spec.drift.reference_days)
     return drift, evidently_tests.page(shown) if shown else None
+
+
+def _score(
+    task: Task,
+    period: Period,
+    model: Scorer,
+    live: Manifest,
+    baseline: Baseline,
+    experience: Experience,
+) -> Contrast | None:
+    snapshot, table = period.snapshot, period.snapshot.examples
+
+    def fair(rows: Rows) -> Rows:
+        return experience.untrained(table, rows[impartial(table, task.spec.gate)[rows]])
+
+    def main_metric(scorer: Scorer) -> float:
+        return rank(scorer, table, rows, snapshot).per_row(task.scorecard.main).mean()
+
+    if not len(rows := period.independent(fair(period.labelled))):
+        return None
+    recent = snapshot.recent(period.days + task.spec.drift.reference_days, labelled=True)
+    earlier = fair(np.setdiff1d(recent, period.labelled))
+    by_counting = main_metric(Popularity(table, earlier)) if len(earlier) else 0
+    return contrast_score(
+        baseline, live.date, len(rows), main_metric(model), task.spec.drift, by_counting
+    )
 
 
 def measure_all(

@@ -3,6 +3,7 @@
 import datetime as dt
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
 import pyarrow as pa
@@ -25,6 +26,7 @@ _OTHER_CHANGES = {
     "values": "values shifted",
     "novelty": "more new values",
     "score": "scores lower",
+    "lead": "scores below counting",
     "rate": "more frequent",
 }
 
@@ -93,34 +95,52 @@ def contrast_views(
         if profile.kind == "unknown":
             contrast = _anything_unknown(profile, cells)
         else:
-            contrast = _strongest(profile, cells, weekdays, settings, chance)
+            contrast = _strongest(
+                profile, cells, weekdays, settings, chance, baseline.learned_until
+            )
         if view and view.texts and contrast.excess >= 1:
             contrast = replace(contrast, examples=telling_examples(profile, cells, view.texts))
         yield contrast
 
 
 def contrast_score(
-    baseline: Baseline, date: dt.date, rows: int, score: float, settings: DriftSettings
+    baseline: Baseline,
+    date: dt.date,
+    rows: int,
+    score: float,
+    settings: DriftSettings,
+    by_counting: float = 0,
 ) -> Contrast:
-    """The live model's main metric on new labels, against the same on its holdout.
+    """The live model's main metric on new labels, against the same on its holdout, or against
+    what counting the intents since its training scores on those labels.
 
-    A metric between 0 and 1 varies no more than a coin with that mean, so it is tested as one.
+    Its holdout may already have come after a change, and then sets too low a mark. A metric
+    between 0 and 1 varies no more than a coin with that mean, so it is tested as one.
     """
-    before = _as_coin(baseline.holdout_rows, baseline.holdout_score)
-    aspect = Aspect(
-        "score", ["short of a perfect score", "score"], before[None], _as_coin(rows, score), 0
-    )
-    chance = _chance(settings, len(baseline.profiles))
-    history = History([date], aspect.history, settings.min_effect, chance)
-    return Contrast("(live model)", "quality", aspect, history.reference_for(aspect.current, set()))
+    after, chance = _as_coin(rows, score), _chance(settings, len(baseline.profiles))
+
+    def against(name: Literal["score", "lead"], before: Counts) -> Contrast:
+        aspect = Aspect(name, ["short of a perfect score", "score"], before[None], after, 0)
+        history = History([date], aspect.history, settings.min_effect, chance)
+        return Contrast("(live model)", "quality", aspect, history.reference_for(after, set()))
+
+    then = against("score", _as_coin(baseline.holdout_rows, baseline.holdout_score))
+    counting = against("lead", _as_coin(rows, by_counting))
+    has_fallen = then.excess >= 1 and not then.is_improvement
+    return counting if by_counting > score and counting.excess >= 1 and not has_fallen else then
 
 
 def _strongest(
-    profile: Profile, cells: pa.Array, weekdays: set[int], settings: DriftSettings, chance: float
+    profile: Profile,
+    cells: pa.Array,
+    weekdays: set[int],
+    settings: DriftSettings,
+    chance: float,
+    learned_until: dt.date | None,
 ) -> Contrast:
     contrasts = []
     for aspect in aspects(profile, profile.tally_of(cells)):
-        history = History(profile.days, aspect.history, settings.min_effect, chance)
+        history = History(profile.days, aspect.history, settings.min_effect, chance, learned_until)
         reference = history.reference_for(aspect.current, weekdays)
         contrast = Contrast(profile.name, profile.kind, aspect, reference)
         contrasts.append(_worth_a_retrain(contrast, settings.min_share))

@@ -1,5 +1,6 @@
 """Which reference days a view is compared with, and how far it may differ from them."""
 
+import bisect
 import datetime as dt
 import functools
 import itertools
@@ -57,10 +58,17 @@ class History:
     """One aspect of one view over the reference days."""
 
     def __init__(
-        self, days: list[dt.date], counts: Counts, min_effect: float, chance: float
+        self,
+        days: list[dt.date],
+        counts: Counts,
+        min_effect: float,
+        chance: float,
+        learned_until: dt.date | None = None,
     ) -> None:
         self._days = days
         self._counts = counts
+        # A view of the model's own answers may have only days that it did not learn from.
+        self._learned = bisect.bisect(days, learned_until or dt.date.max) or len(days)
         self._min_effect = min_effect
         self._chance = chance
         blocks = np.add.reduceat(counts, _block_starts(counts.sum(axis=1)))
@@ -72,16 +80,18 @@ class History:
 
         A launch in the reference days is thus flagged once, and so is its end.
         """
-        first = self._last_change()
-        steady = self._counts[first:].sum(axis=0)
+        first, end = self._last_change(self._counts), len(self._days)
+        if first >= self._learned:  # the model was only tested on this change
+            first, end = self._last_change(self._counts[: self._learned]), self._learned
+        steady = self._counts[first:end].sum(axis=0)
         if alike := [at for at, day in enumerate(self._days) if day.weekday() in weekdays]:
             usual = self._counts[alike].sum(axis=0)
             if self._excess(steady, usual) > 1 and self._repeats_weekly():
                 limit = self._limit(usual, current)
                 return Reference(usual, self._days[alike[0]], limit, same_weekdays=True)
         if self._excess(steady, current) >= 1:
-            newest = first + _block_starts(self._counts[first:].sum(axis=1))[-1]
-            last = self._counts[newest:].sum(axis=0)
+            newest = first + _block_starts(self._counts[first : self._learned].sum(axis=1))[-1]
+            last = self._counts[newest : self._learned].sum(axis=0)
             if distance(last, current) <= sampling_noise(last, current, _CONFIRMING_CHANCE):
                 # A change too slight to be placed, which the live model has already seen.
                 first, steady = newest, last
@@ -100,9 +110,9 @@ class History:
         apart = distance(first, second)
         return apart / self._limit(first, second) if apart >= self._min_effect else 0
 
-    def _last_change(self) -> int:
+    def _last_change(self, counts: Counts) -> int:
         """The first day of the last stretch in which no part differs from what follows it."""
-        from_day = self._counts[::-1].cumsum(axis=0)[::-1]
+        from_day = counts[::-1].cumsum(axis=0)[::-1]
         firsts, cuts = np.triu_indices((from_day.sum(axis=1) >= _MIN_ROWS_SINCE_CHANGE).sum(), 1)
         before, after = from_day[firsts] - from_day[cuts], from_day[cuts]
         far_apart = _distances(before, after) > _UNMISTAKABLE * self._min_effect

@@ -9,6 +9,9 @@ from numpy.typing import NDArray
 
 from askahead.data.experience import Experience
 from askahead.data.snapshot import Rows, Snapshot
+from askahead.data.split import Split
+
+_LEARNED_SHARE = 1 / 3  # of a day; a retrain for drift trains on half of the day that drifted
 
 
 @dataclass(frozen=True)
@@ -20,6 +23,8 @@ class Period:
     """They may reach further back, where labels come late."""
     untrained: Rows
     """Those on which the model's answers are not flattered by its having learned them."""
+    learned_until: dt.date | None = None
+    """Of a reference: the last day that the model learned from."""
 
     @classmethod
     def newest(cls, snapshot: Snapshot, days: int, live: Experience | None = None) -> Self:
@@ -43,10 +48,19 @@ class Period:
             return period
         return replace(period, labelled=snapshot.window(days, labelled=True))
 
-    def judged_on(self, holdout: Rows, model: Experience) -> Self:
-        """Only from the holdout on are labelled and unlabelled rows in their true proportion."""
-        later = self.rows[self.rows >= holdout[0]]
-        return replace(self, untrained=model.untrained(self.snapshot.examples, later))
+    @classmethod
+    def of_candidate(cls, snapshot: Snapshot, days: int, split: Split, model: Experience) -> Self:
+        """The last `days` that it learned from, and the later ones, on which it was judged."""
+        period = cls.reference(snapshot, days)
+        dates, trained = np.unique(period.days_of(split.train), return_counts=True)
+        held_out = np.sort(period.days_of(split.holdout))
+        judged = held_out.searchsorted(dates, "right") - held_out.searchsorted(dates, "left")
+        until = max(dates[trained >= _LEARNED_SHARE * (trained + judged)].tolist(), default=None)
+        if until and (last := snapshot.info.last_day) and until < last:
+            period = cls.reference(snapshot, days + (last - until).days)
+        # Only from the holdout on are labelled and unlabelled rows in their true proportion.
+        later = model.untrained(snapshot.examples, period.rows[period.rows >= split.holdout[0]])
+        return replace(period, untrained=later, learned_until=until)
 
     @property
     def first_day(self) -> dt.date:

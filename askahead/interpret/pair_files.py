@@ -12,6 +12,7 @@ from askahead.data.quoting import quotes_are_text
 from askahead.errors import Refusal, did_you_mean
 from askahead.intent_tree import UNK
 from askahead.interpret.conversations import Conversation, Turn
+from askahead.spreadsheets import guarded
 from askahead.storage.folder import replacing
 
 MAX_CELL_CHARACTERS = 2_000_000
@@ -21,7 +22,7 @@ Row = dict[str, str]
 _SEPARATORS = "\t,;|"
 _MARKER = re.compile(r"(\[QUE\]|\[ANS\])")
 _BETWEEN_TURNS = re.compile(r"\[SEP\]|\|\|\||[\r\n]+")
-_FORMULA = re.compile(r"[=+@\t\r]|-.*[^\d.,e-]")  # a spreadsheet would run it
+_NUMBERS = re.compile(r"-?\d+(\.\d+)?(e-?\d+)?(,-?\d+(\.\d+)?(e-?\d+)?)*")  # such as logits
 
 
 @dataclass(frozen=True)
@@ -124,6 +125,8 @@ def write_rows(path: Path, rows: Iterable[list[str]], separator: str) -> None:
             writer = csv.writer(file, delimiter=separator, lineterminator="\n")
             for row in rows:
                 cells = (" ".join(cell.splitlines()) for cell in row)
-                writer.writerow("'" + cell if _FORMULA.match(cell) else cell for cell in cells)
+                writer.writerow(
+                    cell if _NUMBERS.fullmatch(cell) else guarded(cell) for cell in cells
+                )
     except OSError as error:
         raise Refusal(f"{path} cannot be written: {error.strerror}. Check --output.") from error

@@ -104,6 +104,9 @@ class _Shelf:
             for name in FILES:
                 self._storage.write(self._next(name), Path(folder, name).read_bytes())
         self._storage.delete(self._next(CHECKPOINT_FILE))
+        for key in self._storage.list_keys(self._prefix):
+            if int(key.split("/")[-2]) <= self._last:
+                self._storage.delete(key)
 
     def _next(self, name: str) -> str:
         return f"{self._prefix}{self._last + 1}/{name}"

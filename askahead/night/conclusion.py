@@ -1,20 +1,45 @@
-"""Settles a run's outcome, writes its report, and tells the webhook."""
+"""Settles a run's outcome, writes its report, tells the webhook, and tidies the store."""
+
+from contextlib import suppress
 
 from askahead.errors import AskaheadError
+from askahead.night.pruning import prune
 from askahead.night.record import Failure, Outcome, RunRecord
 from askahead.night.runs import REPORT_FILE, Runs
 from askahead.release.pointer import Pointer
-from askahead.release.store import Store
+from askahead.release.store import Store, version_of
 from askahead.reports import webhook
+from askahead.reports.history import History
 from askahead.reports.pages import run_page
 from askahead.reports.site import write_site
 from askahead.spec import Spec
 
 
 def conclude(spec: Spec, store: Store, record: RunRecord) -> None:
-    pointer, is_repeat = store.pointer(), record.outcome is not None
+    _close(spec, store, record)
+    chores = {
+        "An earlier run is left unfinished.": close_abandoned,
+        "The store was not pruned.": prune,
+        "The report site is out of date.": write_site,
+    }
+    for if_undone, chore in chores.items():
+        try:
+            chore(spec, store)
+        except AskaheadError as error:
+            record.warning = f"{record.warning or ''} {if_undone} {error}".strip()
+            with suppress(AskaheadError):
+                Runs(store).save(record)
+
+
+def settle(record: RunRecord, pointer: Pointer) -> None:
+    """Fills in how a run ended, as far as its steps could not."""
+    own_moves = [move for move in pointer.audit if move.run_id == record.run_id]
+    if record.is_abandoned:
+        pointer = pointer.as_of(max([record.started, *(move.at for move in own_moves)]))
     record.live_version = pointer.version
     record.outcome = outcome_of(record, pointer) or "failed"
+    for move in own_moves:
+        record.candidate_version = move.version
     for step in record.steps:
         if step.status == "running":
             step.status = "failed"
@@ -22,20 +47,32 @@ def conclude(spec: Spec, store: Store, record: RunRecord) -> None:
         record.failure = None  # whatever went wrong came too late to change the night
     elif record.failure is None:
         last = f"in or after the {record.steps[-1].name} step" if record.steps else "at its start"
-        message = f"The run was cut short {last}, perhaps for lack of memory. Check its log."
-        record.failure = Failure(message=message)
-    runs = Runs(store)
+        causes = "it was killed, or ran out of memory or disk space"
+        record.failure = Failure(message=f"The run was cut short {last}: {causes}. Run it again.")
+
+
+def _close(spec: Spec, store: Store, record: RunRecord) -> None:
+    pointer, is_repeat, runs = store.pointer(), record.outcome is not None, Runs(store)
+    settle(record, pointer)
+    if record.date and record.verdict and not record.candidate_version:
+        # First, since its files may be what filled the disk.
+        store.discard_unfinished(version_of(record.date, record.run_id))
     runs.attach(record.run_id, REPORT_FILE, run_page(spec.name, runs, record).encode())
     runs.save(record)
     is_news = record.outcome != "skipped" or _live_changed(record, pointer)
     if is_news and not is_repeat and (trouble := _announce(spec, runs, record)):
         record.warning = trouble
         runs.save(record)
-    try:
-        write_site(spec, store)
-    except AskaheadError as error:
-        record.warning = f"The report site is out of date. {error}"
-        runs.save(record)
+
+
+def close_abandoned(spec: Spec, store: Store) -> None:
+    runs = Runs(store)
+    for line in History.refreshed(store).lines:
+        # Read again once it is known to be dead, since it may just have ended in good order.
+        if not line.outcome and runs.load(line.run_id).is_abandoned:
+            record = runs.load(line.run_id)
+            if not record.outcome:
+                _close(spec, store, record)
 
 
 def _live_changed(record: RunRecord, pointer: Pointer) -> bool:
@@ -57,8 +94,8 @@ def _announce(spec: Spec, runs: Runs, record: RunRecord) -> str | None:
 
 def outcome_of(record: RunRecord, pointer: Pointer) -> Outcome | None:
     """The audit log has the last word: a run may die just after it moved the pointer."""
-    if any((move.run_id, move.action) == (record.run_id, "promote") for move in pointer.audit):
-        return "promoted"
+    if made := {move.action for move in pointer.audit if move.run_id == record.run_id}:
+        return "promoted" if "promote" in made else "pending"
     if record.failure:
         return "failed"
     if record.decision and not record.decision.retrain:

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from askahead.documents import Document
-from askahead.errors import AskaheadError
+from askahead.errors import AskaheadError, explain
 from askahead.night.progress import Progress
 from askahead.night.record import Failure, Step
 from askahead.night.runs import Runs
@@ -65,11 +65,9 @@ def running(night_json: str, name: str) -> Iterator[StepContext]:
         step.entry.status = "done"
     except Exception as error:
         step.entry.status = "failed"
+        step.record.failure = Failure.of(explain(error, f"The {name} step"))
         if isinstance(error, AskaheadError):
-            step.record.failure = Failure(message=str(error), exit_status=error.exit_status)
-        else:
-            message = f"The {name} step failed: {type(error).__name__}: {error}. See its log."
-            step.record.failure = Failure(message=message)
+            raise error from None  # its cause may quote a credential, and would be logged
         raise
     finally:
         step.entry.seconds = time.perf_counter() - started

@@ -1,15 +1,17 @@
 """Runs one night to its end, on any runner."""
 
 import datetime as dt
+from contextlib import suppress
+from typing import get_args
 
-from askahead.errors import AskaheadError
-from askahead.night.conclusion import conclude
+from askahead.errors import AskaheadError, explain
+from askahead.night.conclusion import close_abandoned, conclude
 from askahead.night.opening import open_night
 from askahead.night.progress import Progress, Watcher
-from askahead.night.record import Failure, RunRecord
+from askahead.night.record import Failure, Launcher, RunRecord
 from askahead.night.runs import Runs
 from askahead.release.store import Store
-from askahead.runners import RunnerName, StillRunning, runner_for
+from askahead.runners import RunnerName, StillRunning, Target, runner_for
 from askahead.spec import Spec
 
 INTERRUPTED = Failure(message="The run was interrupted. Run it again.")
@@ -22,7 +24,9 @@ def run_night(
     runner = runner_for(where, spec)
     store = Store(spec)
     runs = Runs(store)
-    night = open_night(spec, store, date, force)
+    with suppress(AskaheadError):  # the report step tries again, and warns
+        close_abandoned(spec, store)
+    night = open_night(spec, store, date, force, None if where in get_args(Target) else Launcher())
     failure = None
 
     def watch(progress: Progress) -> None:
@@ -36,11 +40,16 @@ def run_night(
         failure = INTERRUPTED
     except StillRunning:
         raise
-    except AskaheadError as error:
-        failure = Failure(message=str(error), exit_status=error.exit_status)
+    except (AskaheadError, OSError) as error:
+        failure = failure or Failure.of(explain(error, "The run"))
 
     record = runs.load(night.run_id)
     if record.outcome is None:  # KFP does not run the report step when it is killed
         record.failure = record.failure or failure
-        conclude(spec, store, record)
+        try:
+            conclude(spec, store, record)
+        except AskaheadError as error:
+            if record.outcome != "promoted":
+                raise
+            record.warning = f"The model is live, but the next run must write its report. {error}"
     return record

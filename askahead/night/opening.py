@@ -9,7 +9,7 @@ import zoneinfo
 from askahead.documents import Document
 from askahead.errors import Refusal
 from askahead.night.context import Night
-from askahead.night.record import Failure, RunRecord
+from askahead.night.record import Failure, Launcher, RunRecord
 from askahead.night.runs import SPEC_FILE, Runs
 from askahead.release.store import Store
 from askahead.spec import Spec
@@ -25,7 +25,9 @@ class _Ticket(Document):
     failure: Failure | None = None
 
 
-def open_night(spec: Spec, store: Store, date: dt.date | None, force: bool) -> Night:
+def open_night(
+    spec: Spec, store: Store, date: dt.date | None, force: bool, launcher: Launcher | None = None
+) -> Night:
     """It refuses a store that cannot be written, before any work."""
     if date and not dt.date(1900, 1, 1) <= date <= dt.date(9000, 1, 1):
         raise Refusal(f"{date} is before the first row of any log, or after it. Check the year.")
@@ -33,7 +35,7 @@ def open_night(spec: Spec, store: Store, date: dt.date | None, force: bool) -> N
     run_id = f"{started:%Y%m%dT%H%M%S.%f}"[:-3] + f"Z-{secrets.token_hex(3)}"
     store.create()
     runs = Runs(store)
-    runs.save(RunRecord(run_id=run_id, started=started, date=date))
+    runs.save(RunRecord(run_id=run_id, started=started, date=date, launcher=launcher))
     runs.attach(run_id, SPEC_FILE, spec.model_dump_json(indent=1).encode())
     return Night(run_id=run_id, spec=spec.model_dump(mode="json"), date=date, force=force)
 
@@ -46,7 +48,7 @@ def begin_night(
     try:
         day = night_date(date, spec, dt.time.fromisoformat(due_at))
     except Refusal as error:  # as typed into the cluster's own form
-        failure = Failure(message=str(error), exit_status=error.exit_status)
+        failure = Failure.of(error)
         store.storage.write(_ticket_key(job), _Ticket(failure=failure).to_bytes())
         raise
     if run_id != NEW_RUN and not Runs(store).load(run_id).outcome:  # or else someone cloned it

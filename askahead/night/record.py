@@ -1,7 +1,10 @@
 """The record of one run. Each step adds what it found, so a failed run leaves one too."""
 
 import datetime as dt
-from typing import Literal
+import os
+import socket
+from pathlib import Path
+from typing import Literal, Self
 
 from pydantic import Field
 
@@ -9,12 +12,14 @@ from askahead import __version__
 from askahead.data.findings import DataCheck
 from askahead.documents import Document
 from askahead.drift.findings import Decision, Drift
-from askahead.errors import some_of
+from askahead.errors import AskaheadError, some_of
 from askahead.night.provenance import DataUsed
 from askahead.release.findings import Evaluation, Verdict
 from askahead.training.summary import TrainingSummary
 
 Outcome = Literal["skipped", "promoted", "rejected", "pending", "failed"]
+
+_LONGEST_RUN = dt.timedelta(3)
 
 
 class Step(Document):
@@ -28,6 +33,33 @@ class Failure(Document):
     message: str
     exit_status: int = 1
 
+    @classmethod
+    def of(cls, error: AskaheadError) -> Self:
+        return cls(message=str(error), exit_status=error.exit_status)
+
+
+def _this_machine() -> str:
+    """A container may have its host's name, but it numbers its processes anew."""
+    return f"{socket.gethostname()} {Path('/proc/self/ns/pid').resolve().name}"
+
+
+class Launcher(Document):
+    """The process that a run on one machine cannot outlive."""
+
+    machine: str = Field(default_factory=_this_machine)
+    pid: int = Field(default_factory=os.getpid, gt=0)
+
+    @property
+    def is_gone(self) -> bool:
+        """As far as this machine can tell."""
+        if self.machine != _this_machine():
+            return False
+        try:
+            os.kill(self.pid, 0)  # which sends nothing
+        except OSError as error:
+            return isinstance(error, ProcessLookupError)
+        return False
+
 
 class RunRecord(Document):
     run_id: str
@@ -35,6 +67,7 @@ class RunRecord(Document):
     date: dt.date | None
     """None only until a run for the latest day has found it."""
     askahead: str = __version__
+    launcher: Launcher | None = None
     steps: list[Step] = Field(default_factory=list)
     data_checks: list[DataCheck] = Field(default_factory=list)
     drift: Drift | None = None
@@ -53,7 +86,12 @@ class RunRecord(Document):
     warning: str | None = None
     """Of something that went wrong and did not change the night."""
     outcome: Outcome | None = None
-    """None while it runs, and for good if it was killed outright."""
+    """None while it runs or, if it was killed outright, until a later run finds it dead."""
+
+    @property
+    def is_abandoned(self) -> bool:
+        overdue = dt.datetime.now(dt.UTC) - self.started > _LONGEST_RUN
+        return not self.outcome and (overdue or bool(self.launcher and self.launcher.is_gone))
 
     @property
     def drifted(self) -> list[str]:

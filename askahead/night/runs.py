@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 
 from askahead.errors import AskaheadError
 from askahead.night.record import RunRecord
@@ -41,6 +41,14 @@ class Runs:
 
     def attach(self, run_id: str, name: str, content: bytes) -> None:
         self._store.storage.write(f"{SITE}{run_id}/{name}", content)
+
+    def detach(self, run_id: str, name: str) -> None:
+        self._store.storage.delete(f"{SITE}{run_id}/{name}")
+
+    def having(self, names: Container[str]) -> set[str]:
+        """The runs with any of these attachments."""
+        paths = (key.split("/") for key in self._store.storage.list_keys(SITE))
+        return {path[1] for path in paths if path[-1] in names}
 
     def attach_evidently(self, run_id: str, page: str) -> None:
         """Its program is 3.5 MB and the same every night, so the pages share one copy."""

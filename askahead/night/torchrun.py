@@ -77,7 +77,7 @@ def _main(folder: Path) -> None:
     try:
         account = _work(folder, rank)
     except AskaheadError as error:
-        failure = Failure(message=str(error), exit_status=error.exit_status)
+        failure = Failure.of(error)
         failure.save(folder / f"{rank}.failure")
         raise
     if not rank:

@@ -13,10 +13,10 @@ from askahead.drift.baseline import BASELINE_FILE, Baseline
 from askahead.drift.findings import Decision
 from askahead.drift.period import Period
 from askahead.release.findings import CANDIDATE, Evaluation, Verdict
-from askahead.release.moves import carry_out
+from askahead.release.moves import carry_out, verify
 from askahead.release.pointer import Move, Pointer
 from askahead.release.settings import ReleaseSettings
-from askahead.release.store import Manifest, Store
+from askahead.release.store import Manifest, Store, version_of
 from askahead.task import Task
 
 
@@ -34,7 +34,7 @@ def store_candidate(
     experience = Experience.of(snapshot.examples, np.union1d(split.train, split.dev))
     metrics = evaluation.metrics[CANDIDATE]
     manifest = Manifest(
-        version=f"{snapshot.info.date}-{run_id.rpartition('-')[2]}",
+        version=version_of(snapshot.info.date, run_id),
         date=snapshot.info.date,
         run_id=run_id,
         trained_until=experience.trained_until,
@@ -42,8 +42,7 @@ def store_candidate(
         passed_gate=verdict.passed,
         metrics=metrics,
     )
-    period = Period.reference(snapshot, task.spec.drift.reference_days)
-    period = period.judged_on(split.holdout, experience)
+    period = Period.of_candidate(snapshot, task.spec.drift.reference_days, split, experience)
     views = itertools.chain(task.drift_views(period), task.model_views(period, bundle))
     baseline = Baseline.of(period, views, evaluation.rows, metrics[task.scorecard.main])
     baseline.overconfidence = evaluation.overconfidence
@@ -74,6 +73,7 @@ def release(
             return move.model_copy(update={"action": "canary", "share": settings.canary_share})
         return move
 
+    verify(store, version)  # as it was stored, which is what will be served
     carry_out(store, plan)
     pointer = store.pointer()
     made = {move.action for move in pointer.audit if move.run_id == run_id}

@@ -1,6 +1,7 @@
 """What is live, what is in a canary, and the log of how that came about."""
 
 import datetime as dt
+import functools
 import getpass
 import itertools
 import os
@@ -48,17 +49,20 @@ class Pointer(Document):
     version: str | None = None
     canary: Canary | None = None
     audit: list[Move] = Field(default_factory=list)
+    pruned: list[str] = Field(default_factory=list)
+    """Versions are listed here before their files go, so that none can go live meanwhile."""
 
     def after(self, move: Move) -> "Pointer":
         """A new live version ends the canary, whose other arm it replaces."""
-        audit = [*self.audit, move]
+        canary = None
         if move.action == "canary":
             since = self.canary.since if self.canary else move.at
             canary = Canary(version=move.version, share=move.share, since=since)
-            return Pointer(version=self.version, canary=canary, audit=audit)
-        return Pointer(
-            version=self.version if move.action == "withdraw" else move.version, audit=audit
-        )
+        live = self.version if move.action in ("canary", "withdraw") else move.version
+        return Pointer(version=live, canary=canary, audit=[*self.audit, move], pruned=self.pruned)
+
+    def as_of(self, time: dt.datetime) -> "Pointer":
+        return functools.reduce(Pointer.after, (m for m in self.audit if m.at <= time), Pointer())
 
     def took_back(self, version: str) -> bool:
         """Whether the last word on it was to withdraw it from a canary, or to roll it back."""

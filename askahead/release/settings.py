@@ -1,4 +1,4 @@
-"""The spec's `gate` and `release` sections."""
+"""The spec's `gate`, `release` and `retention` sections."""
 
 from typing import Annotated, Literal
 
@@ -29,3 +29,10 @@ class ReleaseSettings(Settings):
     """Of the users, in a canary."""
     canary_days: float = Field(14, gt=0, le=3650)
     """A canary that is still unsettled then goes live only if it is within `gate.margin`."""
+
+
+class RetentionSettings(Settings):
+    versions: int = Field(10, ge=1)
+    """How many rollbacks stay possible, and how many rejected or withdrawn versions are kept."""
+    runs: int = Field(90, ge=1)
+    """How many of the last runs keep their log, and Evidently's and Great Expectations' pages."""

@@ -83,11 +83,36 @@ class Store:
 
     def move_pointer(self, move: Move, seen: Pointer) -> bool:
         """Moves it only if it is still as it was `seen`, and says whether it did."""
+        try:
+            if self._swap_pointer(seen, seen.after(move)):
+                return True
+        except Refusal:
+            if move not in self.pointer().audit:
+                raise
+        # A write may land though its reply is lost, and a rollback made twice goes too far.
+        return move in self.pointer().audit
+
+    def mark_pruned(self, versions: list[str], seen: Pointer) -> bool:
+        """As `move_pointer`."""
+        return self._swap_pointer(seen, seen.model_copy(update={"pruned": seen.pruned + versions}))
+
+    def _swap_pointer(self, seen: Pointer, new: Pointer) -> bool:
         stored = self.storage.read(_POINTER_KEY)
         if (self._parse(_POINTER_KEY, stored, Pointer) or Pointer()) != seen:
             return False
-        moved = seen.after(move).model_dump_json(indent=1).encode()
-        return self.storage.swap(_POINTER_KEY, stored, moved)
+        return self.storage.swap(_POINTER_KEY, stored, new.model_dump_json(indent=1).encode())
+
+    def delete_pruned(self) -> None:
+        """Their manifests stay, as the record of what they were."""
+        pruned = set(self.pointer().pruned)
+        for key in self.storage.list_keys("versions/") if pruned else ():
+            if key.split("/")[1] in pruned and not key.endswith(f"/{_MANIFEST_FILE}"):
+                self.storage.delete(key)
+
+    def discard_unfinished(self, version: str) -> None:
+        keys = self.storage.list_keys(_key(version, ""))
+        for key in keys if _key(version, _MANIFEST_FILE) not in keys else ():
+            self.storage.delete(key)
 
     def versions(self) -> list[str]:
         """By date."""
@@ -110,9 +135,11 @@ class Store:
 
     def manifest(self, version: str) -> Manifest:
         key = _key(version, _MANIFEST_FILE)
-        if manifest := self.read(key, Manifest):
-            return manifest
-        raise self._damaged(key, "is missing")
+        if not (manifest := self.read(key, Manifest)):
+            raise self._damaged(key, "is missing")
+        if manifest.version != version or not manifest.files:
+            raise self._damaged(key, "is not as askahead wrote it")
+        return manifest
 
     @contextmanager
     def bundle(self, version: str, only: str | None = None) -> Iterator[Path]:
@@ -140,9 +167,15 @@ class Store:
             raise self._damaged(key, "is not as askahead wrote it") from error
 
     def _damaged(self, key: str, problem: str) -> Damaged:
+        way_out = ", or make another version live" if key.startswith("versions/") else ""
         return Damaged(
-            f"The store is damaged: {self.storage.locate(key)} {problem}. Restore it from a backup."
+            f"The store is damaged: {self.storage.locate(key)} {problem}. "
+            f"Restore it from a backup{way_out}."
         )
+
+
+def version_of(date: dt.date, run_id: str) -> str:
+    return f"{date}-{run_id.rpartition('-')[2]}"
 
 
 def _key(version: str, file: str) -> str:

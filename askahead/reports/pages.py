@@ -1,6 +1,7 @@
 """One run as a page, as Markdown or as figures."""
 
 import json
+from collections.abc import Container
 from typing import Any
 
 import yaml
@@ -16,9 +17,12 @@ _ELSEWHERE = {
 _ON_THE_CARD = ("task", "timezone", "data", "columns", "features", "model", "training", "gate")
 
 
-def run_page(name: str, runs: Runs, run: RunRecord, *, alone: bool = False) -> str:
+def run_page(
+    name: str, runs: Runs, run: RunRecord, *, alone: bool = False, without: Container[str] = ()
+) -> str:
     """One that stands `alone`, as in Kubeflow's own pages, has no links."""
-    values: dict[str, Any] = about(runs, run, "") | ({"links": {}} if alone else {})
+    values = about(runs, run, "")
+    values["links"] = {t: f for t, f in values["links"].items() if not (alone or f in without)}
     return render("run.html", name=name, root=None if alone else "../", **values)
 
 

@@ -59,6 +59,8 @@ def write_site(
     for file, values in pages.items():
         site.write(file, render(file, **shared, **values).encode())
     site.write(HISTORY_FILE, history.to_bytes())
+    if store.pointer() != pointer:  # whoever moved it may have written their pages first
+        write_site(spec, store, site)
 
 
 def copy_attachments(store: Store, copy: Storage) -> None:

@@ -4,15 +4,16 @@ import os
 import signal
 import subprocess
 import sys
-import tempfile
 from contextlib import suppress
 from pathlib import Path
 
+from askahead.credentials import redacted
 from askahead.errors import AskaheadError
 from askahead.night.context import Night
 from askahead.night.progress import Progress, Watcher
 from askahead.night.runs import LOG_FILE, Runs
 from askahead.runners.arguments import Arguments
+from askahead.runners.workspace import workspace
 
 ARGUMENTS_FILE = "arguments.json"
 
@@ -21,8 +22,8 @@ class LocalRunner:
     steps_as = "processes"
 
     def execute(self, night: Night, runs: Runs, watcher: Watcher) -> None:
-        with tempfile.TemporaryDirectory(prefix="askahead-", ignore_cleanup_errors=True) as folder:
-            work, log = Path(folder, "work"), Path(folder, LOG_FILE)
+        with workspace() as work:
+            log = work.with_name(LOG_FILE)
             Arguments.of(night).save(work / ARGUMENTS_FILE)
             try:
                 self._drive(work, log, watcher)
@@ -57,7 +58,7 @@ class LocalRunner:
                     if progress := Progress.parse(line):
                         watcher(progress)
                     else:
-                        log_file.write(line)
+                        log_file.write(redacted(line))
             finally:
                 with suppress(ProcessLookupError, PermissionError):
                     os.killpg(driver.pid, signal.SIGKILL)

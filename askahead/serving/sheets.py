@@ -3,19 +3,18 @@
 import csv
 import io
 import itertools
-import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from askahead.data.schema import column_key
 from askahead.errors import Refusal
+from askahead.spreadsheets import guarded, unguarded
 
 MAX_ROWS = 200_000
 MAX_COLUMNS = 200
 
 _SEPARATORS = ",;\t|"
 _HEADER_WITHIN_LINES = 50
-_FORMULA = re.compile(r"'*([=+@\t\r]|-.*[^\d.,])", re.DOTALL)
 
 
 def read_sheet(content: bytes, id_names: Sequence[str]) -> dict[str, dict[str, str]]:
@@ -34,7 +33,7 @@ def read_sheet(content: bytes, id_names: Sequence[str]) -> dict[str, dict[str, s
     id_name = next(name for name in id_names if name in header)
     found: dict[str, dict[str, str]] = {}
     for number, row in enumerate(rows, start=start + 2):
-        cells = [_unguarded(cell.strip()) for cell in row]
+        cells = [unguarded(cell.strip()) for cell in row]
         if any(cell and not name for name, cell in itertools.zip_longest(header, cells)):
             raise Refusal(
                 f"Row {number} has a cell under no heading. Quote cells that hold '{separator}'."
@@ -52,14 +51,8 @@ def read_sheet(content: bytes, id_names: Sequence[str]) -> dict[str, dict[str, s
 def write_sheet(rows: Iterable[Sequence[str]]) -> bytes:
     """With the mark by which Excel knows UTF-8, and with no cell that it would run."""
     text = io.StringIO()
-    csv.writer(text).writerows(
-        ["'" + cell if _FORMULA.match(cell) else cell for cell in row] for row in rows
-    )
+    csv.writer(text).writerows(map(guarded, row) for row in rows)
     return text.getvalue().encode("utf-8-sig")
-
-
-def _unguarded(cell: str) -> str:
-    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
 
 
 def _find_header(lines: list[str], id_names: Sequence[str]) -> tuple[int, str, list[str]]:
@@ -68,10 +61,7 @@ def _find_header(lines: list[str], id_names: Sequence[str]) -> tuple[int, str, l
         (
             at,
             separator,
-            [
-                column_key(_unguarded(cell))
-                for cell in next(csv.reader([line], delimiter=separator))
-            ],
+            [column_key(unguarded(cell)) for cell in next(csv.reader([line], delimiter=separator))],
         )
         for at, line in enumerate(lines[:_HEADER_WITHIN_LINES])
         for separator in _SEPARATORS

@@ -1,9 +1,12 @@
 """Keyed blobs in a folder, on S3 or on Google Cloud Storage."""
 
 from pathlib import Path
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from askahead.storage.folder import Folder
+
+if TYPE_CHECKING:
+    from askahead.storage.bucket import Bucket
 
 
 class Storage(Protocol):
@@ -26,13 +29,8 @@ class Storage(Protocol):
     def swap(self, key: str, expected: bytes | None, content: bytes) -> bool:
         """Write only if the key still holds `expected` (None: nothing), and say whether it did."""
 
-
-class Bucket(Storage, Protocol):
-    def stamps(self, prefix: str) -> dict[str, str]:
-        """For each key that starts so, something that changes whenever its content does."""
-
-    def download(self, key: str, target: Path) -> None:
-        """For a blob that may not fit in memory."""
+    def sweep(self) -> None:
+        """Removes what killed writers left behind."""
 
 
 def in_bucket(location: str) -> bool:
@@ -43,7 +41,7 @@ def open_storage(location: str) -> Storage:
     return open_bucket(location) if in_bucket(location) else Folder(Path(location))
 
 
-def open_bucket(uri: str) -> Bucket:
+def open_bucket(uri: str) -> "Bucket":
     if uri.startswith("gs://"):
         from askahead.storage.gcs import GcsPrefix
 

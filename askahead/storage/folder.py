@@ -2,20 +2,24 @@
 
 import os
 import secrets
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock
 
 from askahead.errors import Refusal
 
+_SCRATCH_BYTES = 4
+_SECONDS_TO_WRITE = 3_600
+
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a scratch path that takes the place of `path` once it is whole and on disk."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".{secrets.token_hex(4)}.{path.name}")
+    scratch = path.with_name(f".{secrets.token_hex(_SCRATCH_BYTES)}.{path.name}")
     try:
         yield scratch
         _flush(scratch)
@@ -66,6 +70,13 @@ class Folder:
             if unchanged:
                 self.write(key, content)
             return unchanged
+
+    def sweep(self) -> None:
+        with self._explained("written"):
+            for path in self._root.rglob(f".{'[0-9a-f]' * 2 * _SCRATCH_BYTES}.*"):
+                with suppress(FileNotFoundError):  # its writer has finished
+                    if path.stat().st_mtime < time.time() - _SECONDS_TO_WRITE:
+                        path.unlink()
 
     @contextmanager
     def _explained(self, action: str) -> Iterator[None]:

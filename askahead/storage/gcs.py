@@ -12,28 +12,21 @@ from google.cloud.storage.exceptions import DataCorruption
 from requests import RequestException
 
 from askahead.errors import Refusal
+from askahead.storage.bucket import Bucket
 
 _ABSENT = 0  # the generation that a conditional write names for "no such object"
 
 
-class GcsPrefix:
+class GcsPrefix(Bucket):
     def __init__(self, uri: str) -> None:
-        self._name, _, prefix = uri.removeprefix("gs://").partition("/")
-        self._prefix = f"{prefix.rstrip('/')}/" if prefix else ""
+        super().__init__(uri)
         with self._explained("opened", ""):
             self._bucket = Client(project=None).bucket(self._name)
 
-    def locate(self, key: str) -> str:
-        return f"gs://{self._name}/{self._prefix}{key}"
-
-    def list_keys(self, prefix: str) -> list[str]:
-        return sorted(self.stamps(prefix))
-
-    def stamps(self, prefix: str) -> dict[str, str]:
+    def _objects(self, prefix: str) -> Iterator[tuple[str, str]]:
         with self._explained("listed", prefix):
-            blobs = self._bucket.list_blobs(prefix=self._prefix + prefix)
-            found = {blob.name: str(blob.generation) for blob in blobs}
-        return {k.removeprefix(self._prefix): tag for k, tag in found.items() if k[-1] != "/"}
+            for blob in self._bucket.list_blobs(prefix=self._prefix + prefix):
+                yield blob.name, str(blob.generation)
 
     def read(self, key: str) -> bytes | None:
         return self._read_with_generation(key)[0]

@@ -13,12 +13,13 @@ from numpy.typing import NDArray
 from askahead.data.snapshot import Rows, Table
 from askahead.data.values import Reading, as_numbers, by_frequency, positions_in
 from askahead.documents import Document
-from askahead.suggest.spec import ModelSettings, SuggestSpec
+from askahead.suggest.spec import SuggestSpec
 
 ENCODER_FILE = "encoder.json"
 PADDING = 0
 UNSEEN_EVENT = 1
 MAX_VALUES = 50_000  # of one feature, and of events: the most frequent are kept
+MAX_VALUES_IN_ALL = 500_000  # each costs about a kilobyte while it trains
 MAX_BAG = 2_000  # instances in one row
 
 _BINS = 16
@@ -50,12 +51,17 @@ class Encoder(Document):
     @classmethod
     def fit(cls, spec: SuggestSpec, requests: Table, rows: Rows, events: pa.Array) -> Self:
         settings = spec.model
-        vocabularies = []
+        found = []
         for feature in requests.features:
             column = requests.feature(feature, rows)
             for reading in _readings(column, spec, feature):
-                if values := _frequent_values(column, reading, settings):
-                    vocabularies.append(Vocabulary(feature=feature, reading=reading, values=values))
+                found.append((feature, reading, *_commonest(column, reading)))
+        least = _least_count([counts for *_, counts in found], settings.min_count)
+        vocabularies = [
+            Vocabulary(feature=feature, reading=reading, values=values[:kept].to_pylist())
+            for feature, reading, values, counts in found
+            if (kept := np.count_nonzero(counts >= least))
+        ]
         return cls(
             intents=by_frequency(requests.column("intent", rows)),
             vocabularies=vocabularies,
@@ -134,7 +140,15 @@ def _readings(column: pa.Array, spec: SuggestSpec, feature: str) -> list[Reading
     return [reading]
 
 
-def _frequent_values(column: pa.Array, reading: Reading, settings: ModelSettings) -> list[str]:
+def _commonest(column: pa.Array, reading: Reading) -> tuple[pa.Array, NDArray[np.int32]]:
+    """A feature's values and their counts, the most frequent first."""
     found = reading.instances(column)
     ranked = sorted(zip(-found.counts(), found.names, strict=True))[:MAX_VALUES]
-    return [name for minus_count, name in ranked if -minus_count >= settings.min_count]
+    names = pa.array([name for _, name in ranked], pa.large_string())
+    return names, np.array([-minus_count for minus_count, _ in ranked], np.int32)
+
+
+def _least_count(counts: list[NDArray[np.int32]], min_count: int) -> int:
+    """How often a value must occur for no more than `MAX_VALUES_IN_ALL` to be kept."""
+    too_many = np.sort(np.concatenate([[0], *counts]))[:-MAX_VALUES_IN_ALL]
+    return max(min_count, int(too_many.max(initial=0)) + 1)

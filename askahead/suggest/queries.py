@@ -7,8 +7,9 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, BaseModel, Field
 
+from askahead.data.limits import MAX_COLUMNS
 from askahead.data.moments import microseconds
-from askahead.data.schema import MAX_COLUMNS, column_key
+from askahead.data.schema import column_key
 from askahead.online import Body, Name, Query, Reply, Text
 
 MAX_HISTORY = 5_000

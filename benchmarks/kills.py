@@ -1,0 +1,35 @@
+"""Kills a night at seeded points, half in a folder and half on MinIO, and checks what is left.
+
+python -m benchmarks.kills [--points 200] [--seed 0]
+"""
+
+import argparse
+import contextlib
+import io
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from tests.kills import points_for, shop_about_to_retrain, survives
+from tests.s3 import minio_server, new_bucket
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--points", type=int, default=200)
+    parser.add_argument("--seed", type=int, default=0)
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch, minio_server(Path(scratch, "minio")) as endpoint:
+        with contextlib.redirect_stdout(io.StringIO()):
+            shop = shop_about_to_retrain(Path(scratch, "shop"))
+        for name, bucket in (("folder", None), ("S3", new_bucket(endpoint, pytest.MonkeyPatch()))):
+            killed = 0
+            for point in points_for(shop, bucket, options.points // 2, options.seed):
+                print(f"{name}: at {point}", flush=True)
+                killed += survives(shop, bucket, point)
+            print(f"{name}: recovered from each of {killed} kills")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,215 @@
+"""Workbooks, partitions, ids and deliveries, as other people's systems write them."""
+
+import datetime as dt
+import gzip
+import io
+import re
+import resource
+import zipfile
+
+import boto3
+import openpyxl
+import pandas as pd
+import pytest
+
+from askahead.errors import Refusal
+from tests.shop import command, day
+from tests.test_reading import CLEAN, EXPECTED, HEADER, read, snapshot_of, with_times
+
+ROWS = [
+    HEADER.split(","),
+    ["007", dt.datetime(2026, 3, 4, 9, 30), "NA", "gold", 1.5],
+    [8, dt.datetime(2026, 3, 14, 21, 5), "refund", None, 1200.0],
+]
+
+
+def workbook(edit=lambda book: None, **sheets):
+    book, content = openpyxl.Workbook(), io.BytesIO()
+    book.remove(book.active)
+    for title, rows in sheets.items():
+        sheet = book.create_sheet(title)
+        for row in rows:
+            sheet.append(row)
+    edit(book)
+    book.save(content)
+    return content.getvalue()
+
+
+def show_7_as_007(book):
+    book["log"]["A2"].value, book["log"]["A2"].number_format = 7, "000"
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        workbook(log=ROWS),
+        workbook(log=[["Requests of March"], [], *ROWS[:2], [], ROWS[2]]),
+        workbook(log=[[None, *row] for row in ROWS]),
+        workbook(log=[*ROWS[:2], [*ROWS[2], None, "ask about this one"]]),
+        workbook(notes=[["Exported on Monday"]], empty=[], log=ROWS),
+        workbook(events=[["user_id", "timestamp", "event"]], log=ROWS),
+        workbook(lambda book: setattr(book["old"], "sheet_state", "hidden"), log=ROWS, old=ROWS),
+        workbook(show_7_as_007, log=ROWS),
+        workbook(log=[line.split(",") for line in CLEAN.splitlines()]),
+    ],
+    ids=["plain", "title", "indented", "note", "notes", "events", "hidden", "zeros", "texts"],
+)
+def test_a_workbook_reads_like_the_clean_file(save, content):
+    save("Excel's lock", "logs/~$March.xlsx")
+    assert read(save(content, "logs/March.XLSX").parent) == EXPECTED
+
+
+def test_a_formula_gives_its_result_and_text_that_starts_like_one_stays_text(save):
+    rows = [ROWS[0], [*ROWS[1][:2], "=)", "=LOWER(B9)", 1]]
+    with io.BytesIO() as content:
+        with (
+            zipfile.ZipFile(io.BytesIO(workbook(log=rows))) as a,
+            zipfile.ZipFile(content, "w") as b,
+        ):
+            for name in a.namelist():
+                part = a.read(name).replace(b'<c r="D2">', b'<c r="D2" t="str">')
+                b.writestr(name, re.sub(rb"B9\)</f><v\s*(/>|></v>)", b"B9)</f><v>gold</v>", part))
+        table = read(save(content.getvalue(), "r.xlsx"))
+    assert (table["intent"], table["feature:plan"]) == (["=)"], ["gold"])
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("r.xlsx", workbook(a=ROWS, b=ROWS), "r.xlsx is ambiguous: the sheets 'a', 'b'"),
+        ("r.xlsx", workbook(a=ROWS)[:-300], "r.xlsx cannot be read.*still being written"),
+        ("r.xlsx", CLEAN, "r.xlsx cannot be read as a workbook"),
+        ("r.xlsx", workbook(a=[]), "r.xlsx is empty"),
+        ("r.xlsx", workbook(a=[ROWS[0], [1.2345678901234567e18, *ROWS[1][1:]]]), "was rounded"),
+        ("r.csv", CLEAN.replace("007", "1.23457E+18"), "Row 1 of .*r.csv has the user_id.*rounded"),
+        ("r.xls", "", "r.xls is not in a format.*xlsx"),
+        ("r.jsonl.gz", gzip.compress(b'{"user_id": 1}\n' * 99)[:-9], "r.jsonl.gz cannot be read"),
+        (
+            "r.jsonl",
+            '{"user_id":1,"timestamp":"2026-03-04","intent":"a"}\n{"user',
+            "cannot be read",
+        ),
+        ("r.csv", CLEAN + '9,2026-03-15,"ref', "r.csv cannot be read"),
+    ],
+    ids=lambda value: value[:30] if isinstance(value, str) else "bytes",
+)
+def test_what_cannot_be_trusted_is_refused(save, name, content, message):
+    with pytest.raises(Refusal, match=message):
+        read(save(content, name))
+
+
+@pytest.mark.parametrize("last", ["intent", "timestamp"])
+def test_a_file_cut_anywhere_in_its_last_cell_is_refused_but_a_whole_one_needs_no_break(save, last):
+    times = pd.date_range("2026-03-11 10:11:12", periods=60, freq="61s")
+    rows = pd.DataFrame({"user_id": "u", "intent": ["refund", "login"] * 30, "timestamp": times})
+    rows[last] = rows.pop(last)
+    whole = rows.to_csv(index=False).rstrip()
+    assert len(read(save(whole))["intent"]) == 60
+    for kept in range(whole.rindex(",") + 2, len(whole)):
+        with pytest.raises(Refusal, match=r"requests\.csv looks half written"):
+            read(save(whole[:kept]))
+
+
+@pytest.mark.parametrize("digits", ["9007199254740993", "18446744073709551615", "1234567890" * 3])
+def test_long_ids_keep_every_digit(save, digits):
+    save(f"user_id,timestamp,intent\n{digits},2026-03-04,a\n", "logs/a.csv")
+    logs = save(
+        f'{{"user_id": {digits}, "timestamp": "2026-03-05", "intent": "a"}}', "logs/b.jsonl"
+    )
+    assert read(logs.parent)["user_id"] == [digits] * 2
+
+
+@pytest.mark.parametrize(
+    "time", ["2026-03-04 09:30:00,250", "04.03.2026 09:30:00,25", "1772616600,25"]
+)
+def test_a_second_may_have_a_decimal_comma(save, time):
+    table = read(save(with_times(f'"{time}"', "14.03.2026")))
+    assert table["timestamp"][0] == "2026-03-04 09:30:00.250000+00:00"
+
+
+@pytest.mark.parametrize(("date", "hours"), [("2026-03-29", 23), ("2026-10-25", 25)])
+@pytest.mark.parametrize("spelt", [lambda t: t.isoformat(), lambda t: int(t.timestamp())])
+def test_a_day_is_as_long_as_its_time_zone_makes_it(save, date, hours, spelt):
+    times = pd.date_range(pd.Timestamp(date) - pd.Timedelta("1D"), periods=72, freq="h", tz="CET")
+    path = save("user_id,timestamp,intent\n" + "".join(f"u,{spelt(t)},a\n" for t in times))
+    days = snapshot_of(path, (date := dt.date.fromisoformat(date)), timezone="Europe/Berlin")["day"]
+    assert ((days == date).sum(), len(days)) == (hours, 24 + hours)
+
+
+@pytest.mark.parametrize("by", [["plan"], ["dt", "intent", "plan"], ["year", "loaded", "user_id"]])
+def test_hive_partitions_give_their_columns_back_but_add_no_date(save, tmp_path, by):
+    rows = pd.read_csv(save(CLEAN), dtype=str, keep_default_na=False).replace("", None)
+    delivery = {"dt": "20260304", "year": 2026, "loaded": "2026-03-15"}
+    rows = rows.assign(**{name: delivery[name] for name in by if name in delivery})
+    rows.to_parquet(logs := tmp_path / "env=prod" / "logs", partition_cols=by)
+    assert read(logs) == EXPECTED
+
+
+def test_equal_rows_in_two_partitions_are_two_rows(bucket):
+    for plan in ("a%2Fb", "größer"):
+        content = "user_id,timestamp,intent\nu,2026-03-04,a\n,,\n"
+        boto3.client("s3").put_object(Bucket=bucket, Key=f"env=x/plan={plan}/0.csv", Body=content)
+    table = read(f"s3://{bucket}/env=x")
+    assert (sorted(table["feature:plan"]), len(table)) == (["a/b", "größer"], 4)
+
+
+@pytest.mark.slow
+def test_a_prefix_with_more_objects_than_a_listing_or_open_files_hold(bucket):
+    s3 = boto3.client("s3")
+    for n in range(1_050):
+        content = f"user_id,timestamp,intent,plan\n{n},2026-03-04,a,p{n}\n"
+        s3.put_object(Bucket=bucket, Key=f"logs/{n}.csv", Body=content)
+    limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (256, limits[1]))  # as on macOS
+    try:
+        table = read(f"s3://{bucket}/logs")
+    finally:
+        resource.setrlimit(resource.RLIMIT_NOFILE, limits)
+    pairs = zip(table["user_id"], table["feature:plan"], strict=True)
+    assert dict(pairs) == {str(n): f"p{n}" for n in range(1_050)}
+
+
+def as_a_german_export(rows, path):
+    rows = rows[rows.columns[::-1]].rename(columns=lambda name: f" {name.title()} ")
+    options = {"sep": ";", "decimal": ",", "date_format": "%d.%m.%Y %H:%M:%S,%f"}
+    text = "Anfragen\n\n" + rows.to_csv(index=False, **options)
+    path.with_suffix(".csv").write_text(text, "utf-8-sig", newline="\r\n")
+
+
+def as_a_workbook(rows, path):
+    rows = rows.assign(timestamp=rows["timestamp"].dt.tz_localize(None))
+    rows.to_excel(path.with_suffix(".xlsx"), index=False, startrow=2)
+
+
+def as_json_lines(rows, path):
+    rows.to_json(path.with_suffix(".jsonl.gz"), orient="records", lines=True, date_format="iso")
+
+
+@pytest.mark.parametrize("export", [as_a_german_export, as_a_workbook, as_json_lines])
+def test_another_format_is_no_drift_and_changes_no_prediction(live_shop, export):
+    def predicted():
+        (file,), output = live_shop.log(7).parent.glob(f"{day(7)}*"), live_shop.folder / "p.parquet"
+        assert command("predict", live_shop.spec_path, file, "--output", output).exit_code == 0
+        return pd.read_parquet(output).filter(regex="intent|score")
+
+    live_shop.configure(date_order="day_first").log_days([7])
+    clean = predicted()
+    export(live_shop.rows(7), live_shop.log(7))
+    live_shop.log(7).unlink()
+    assert live_shop.night(7).explanation == "Nothing drifted."
+    pd.testing.assert_frame_equal(predicted(), clean, atol=1e-4)
+
+
+def test_late_rows_and_new_rows_under_an_old_name_are_read_by_the_next_night(live_shop):
+    def rows_read():
+        summary = next(step.summary for step in live_shop.night(7).steps if step.name == "ingest")
+        return int(summary.split()[0].replace(",", ""))
+
+    late = live_shop.log_days([7]).rows(2)
+    late[:100].to_parquet(live_shop.log(2))
+    assert rows_read() == 3_600
+    late[100:300].to_parquet(live_shop.log(8))
+    late[:100].assign(user_id="other", request_id=None).pipe(
+        lambda more: pd.concat([late[:100], more])
+    ).to_parquet(live_shop.log(2))
+    assert rows_read() == 3_900
