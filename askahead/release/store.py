@@ -31,8 +31,13 @@ class Damaged(AskaheadError):
     """A file in the store is missing, or not as it was written."""
 
 
-class _Format(Document):
+class _Number(Document):
+    """All that a later format is bound to share with this one."""
+
     format: int
+
+
+class _Format(_Number):
     task: str = ""
 
 
@@ -55,13 +60,14 @@ class Store:
     def __init__(self, spec: Spec) -> None:
         self.storage = open_storage(f"{spec.store.rstrip('/')}/{spec.name}")
         self._format = _Format(format=FORMAT, task=spec.task)
-        found = self.read(_FORMAT_KEY, _Format) or self._format
-        where = self.storage.locate("")
-        if found.format > FORMAT:
+        content, where = self.storage.read(_FORMAT_KEY), self.storage.locate("")
+        number = (self._parse(_FORMAT_KEY, content, _Number) or self._format).format
+        if number > FORMAT:
             raise Refusal(
-                f"The store {where} has format {found.format}, and this askahead reads up to "
+                f"The store {where} has format {number}, and this askahead reads up to "
                 f"{FORMAT}. Upgrade askahead."
             )
+        found = self._parse(_FORMAT_KEY, content, _Format) or self._format
         if found.task != spec.task:
             raise Refusal(
                 f"The store {where} holds a {found.task} model. Give this spec another `name`."

@@ -21,6 +21,7 @@ from askahead.training import ranks
 from askahead.training.batching import length_buckets
 from askahead.training.checkpoint import Checkpoint, Position, Tensors
 from askahead.training.device import choose_device, precision_for
+from askahead.training.memory import reuse_freed_memory
 from askahead.training.regimen import Regimen
 from askahead.training.settings import TrainingSettings
 from askahead.training.summary import Epoch, Fit, OnProgress
@@ -80,6 +81,7 @@ class Trainer:
 
         It returns on the first rank alone.
         """
+        reuse_freed_memory()
         if checkpoint and (saved := checkpoint.read()):
             self._restore(*saved)
         at, started, examples = self._at, time.perf_counter(), 0.0
