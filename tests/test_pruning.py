@@ -15,8 +15,6 @@ from askahead.release.store import Manifest, Store
 from askahead.tasks import task_from
 from tests.shop import day
 
-HAPPENINGS = ["live", "live", "pending", "rejected", "canary", "stop", "rollback", "again"]
-
 
 class Year:
     def __init__(self, folder, **retention):

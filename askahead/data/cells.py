@@ -23,7 +23,13 @@ def as_text(column: str, sql_type: str) -> str:
     if sql_type in ("FLOAT", "DOUBLE"):
         # Whole numbers become floats as soon as their column has a gap.
         return rf"regexp_replace(nullif({column}::VARCHAR, 'nan'), '\.0$', '')"
-    return f"nullif(trim(replace({column}::VARCHAR, '\u00a0', ' '), E' \\t\\r\\n'), '')"
+    if sql_type.endswith(("INT", "INTEGER", "BOOLEAN")):
+        return f"{column}::VARCHAR"
+    text = f"{column}::VARCHAR"
+    trimmed = f"nullif(trim(replace({text}, '\u00a0', ' '), E' \\t\\r\\n'), '')"
+    # Trimming costs four times as much as seeing that there is nothing to trim.
+    is_tidy = f"{text} > '!' AND right({text}, 1) > ' ' AND NOT contains({text}, '\u00a0')"
+    return f"if({is_tidy}, {text}, {trimmed})"
 
 
 def as_name(text: str) -> str:

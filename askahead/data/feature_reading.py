@@ -69,7 +69,8 @@ def _untidy_parts(
     db: sql.Connection, columns: FeatureColumns, scratch: Path
 ) -> Iterator[tuple[int, dict[str, Cells]]]:
     def held(column: pa.Array) -> Cells:
-        coded, rows = column.drop_null().dictionary_encode(), pc.indices_nonzero(column.is_valid())
+        rows = pc.indices_nonzero(column.is_valid())
+        coded = column.take(rows).dictionary_encode()
         return Cells(rows.cast(pa.int32()), coded.indices, coded.dictionary.cast(pa.string()))
 
     query = db.sql(f"SELECT {', '.join(columns.texts.values())} FROM {columns.relation}")

@@ -72,12 +72,14 @@ def read_table(
 
     rows = f"read_parquet([{', '.join(copies)}], union_by_name = true, hive_partitioning = false)"
     instant = timestamps.parse_expression(db, rows, date_order)
-    view = f"rows_{folder.name}"
+    view, dated = f"rows_{folder.name}", folder / "dated.parquet"  # so each time is parsed once
     if schema.of_turns:
         rows = turns.in_our_words(rows)
     db.execute(
-        f"""CREATE VIEW {view} AS SELECT *, timestamp::DATE AS day
-            FROM (SELECT *, coalesce(instant, {instant}) AS timestamp FROM {rows})"""
+        f"""COPY (SELECT *, timestamp::DATE AS day
+                  FROM (SELECT *, coalesce(instant, {instant}) AS timestamp FROM {rows}))
+            TO {sql.literal(dated)} (FORMAT parquet);
+            CREATE VIEW {view} AS FROM {sql.parquet(dated)}"""
     )
     _refuse_bad_times(db, view, may_be_undated=schema.of_turns)
     rounded_ids = {column: _ROUNDED_ID for column in schema.columns if column.endswith("_id")}
