@@ -8,8 +8,9 @@ HIDDEN = "***"
 _SECRET_NAME = re.compile(r"(SECRET|TOKEN|PASSWORD|_KEY|_KEY_ID|WEBHOOK_URL)$")
 _SHORTEST_SECRET = 8  # hiding "test" would garble a message, and give it away too
 _IN_A_URL = re.compile(
-    r"(?<=://)[^\s/@'\"]+(?=@)|(?<=://)(?=[^\s/@:]+:(?!\d+/))[^\s@'\"]+(?=@)"
-    r"|(?i:(?<=signature=)|(?<=credential=)|(?<=token=)|(?<=password=))[^\s&'\",]+"
+    r"(?<=://)[^\s/'\"]+(?=@)"
+    r"|(?<=://)(?=[^\s/@:]+:(?!\d+/))[^\s'\"]+(?=@)"  # an AWS secret may hold a slash
+    r"|(?<=[?&])(?i:[\w-]*(signature|credential|token|password))=[^\s&'\",]+"
 )
 
 

@@ -96,7 +96,7 @@ def main() -> None:
         users = np.array(problem.users.tolist())
 
         def runs_of(row: str) -> list[dict]:
-            seeds = range(1 if row in (*COUNTING, *CLASSIC, "paper preset") else options.seeds)
+            seeds = range(1 if row in (*COUNTING, "logistic regression") else options.seeds)
             jobs = (functools.partial(run, row, problem, seed, options.device) for seed in seeds)
             return [once(options.keep, row, seed, job) for seed, job in enumerate(jobs)]
 

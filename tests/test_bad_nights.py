@@ -275,7 +275,8 @@ def test_models_with_other_features_and_intents_are_scored_on_the_same_rows(live
     [
         ('URL: "http://me:pa55@minio:9000/a@b"', 'URL: "http://***@minio:9000/a@b"'),
         ("s3://AKIA:a/b+c@bucket/logs", "s3://***@bucket/logs"),
-        ("?X-Amz-Signature=ab12&a=1", "?X-Amz-Signature=***&a=1"),
+        ("?X-Amz-Signature=ab12&a=1", "?***&a=1"),
+        ("postgresql://u:p@ss@host/has_token=true", "postgresql://***@host/has_token=true"),
         ("bad header b'first-line-of-it\\n'", "bad header b'***\\n'"),
         ("http://minio:9000/me@home is a test", "http://minio:9000/me@home is a test"),
     ],
@@ -304,4 +305,6 @@ def test_a_credential_that_an_error_quotes_reaches_no_log_record_or_report(live_
 def test_a_location_with_credentials_is_refused_without_repeating_them(shop):
     with pytest.raises(Refusal, match="leave the credentials out") as refusal:
         _ = shop.configure(data={"requests": "s3://AKIA:hunter22@bucket/logs"}).task
-    assert "hunter22" not in str(refusal.value)
+    with pytest.raises(Refusal, match="Leave the credentials out") as as_an_argument:
+        command("init", "s3://AKIA:hunter22@bucket/logs", "--dir", shop.folder)
+    assert "hunter22" not in f"{refusal.value} {as_an_argument.value}"

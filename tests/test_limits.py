@@ -34,8 +34,11 @@ def nested(depth):
     return json_line(path="?").replace('"?"', "[" * depth + "1" + "]" * depth)
 
 
-def one_text_in_every_row():
-    return parquet(50_000, note=pa.DictionaryArray.from_arrays([0] * 50_000, ["x" * 1_000_000]))
+def one_text_in_every_row(in_lists=False):
+    texts = pa.DictionaryArray.from_arrays([0] * 50_000, ["x" * 1_000_000])
+    return parquet(
+        50_000, note=pa.ListArray.from_arrays(range(50_001), texts) if in_lists else texts
+    )
 
 
 PAST_A_LIMIT = {
@@ -51,6 +54,7 @@ PAST_A_LIMIT = {
     "deep.jsonl": (lambda: nested(33), "column 'path' is nested deeper"),
     "deeper.jsonl": (lambda: nested(500_000), "column 'path' is nested deeper"),
     "bomb.csv.gz": (lambda: gzip.compress(b"0" * 10**7) * 2_000, "unpacks to over"),
+    "lists.parquet": (lambda: one_text_in_every_row(in_lists=True), "limit"),
     "bomb.parquet": (one_text_in_every_row, "unpacks to over"),
 }
 INGEST = """

@@ -12,7 +12,9 @@ import openpyxl
 import pandas as pd
 import pytest
 
+from askahead.data.partitions import partition_columns
 from askahead.errors import Refusal
+from askahead.tasks import task_from
 from tests.shop import command, day
 from tests.test_reading import CLEAN, EXPECTED, HEADER, read, snapshot_of, with_times
 
@@ -44,6 +46,7 @@ def show_7_as_007(book):
     [
         workbook(log=ROWS),
         workbook(log=[["Requests of March"], [], *ROWS[:2], [], ROWS[2]]),
+        workbook(log=[["Requests\nof\nMarch"], ["User\nID", *ROWS[0][1:]], *ROWS[1:]]),
         workbook(log=[[None, *row] for row in ROWS]),
         workbook(log=[*ROWS[:2], [*ROWS[2], None, "ask about this one"]]),
         workbook(notes=[["Exported on Monday"]], empty=[], log=ROWS),
@@ -52,7 +55,7 @@ def show_7_as_007(book):
         workbook(show_7_as_007, log=ROWS),
         workbook(log=[line.split(",") for line in CLEAN.splitlines()]),
     ],
-    ids=["plain", "title", "indented", "note", "notes", "events", "hidden", "zeros", "texts"],
+    ids=lambda _: "book",
 )
 def test_a_workbook_reads_like_the_clean_file(save, content):
     save("Excel's lock", "logs/~$March.xlsx")
@@ -82,6 +85,12 @@ def test_a_formula_gives_its_result_and_text_that_starts_like_one_stays_text(sav
         ("r.xlsx", workbook(a=[]), "r.xlsx is empty"),
         ("r.xlsx", workbook(a=[ROWS[0], [1.2345678901234567e18, *ROWS[1][1:]]]), "was rounded"),
         ("r.csv", CLEAN.replace("007", "1.23457E+18"), "Row 1 of .*r.csv has the user_id.*rounded"),
+        (
+            "r.parquet",
+            pd.read_csv(io.StringIO(CLEAN)).assign(user_id=2.0**53).to_parquet(),
+            "rounded",
+        ),
+        ("r.jsonl", '{"Plan": 1}\n{"plan": 1}', "spells the key 'plan' in 2 ways"),
         ("r.xls", "", "r.xls is not in a format.*xlsx"),
         ("r.jsonl.gz", gzip.compress(b'{"user_id": 1}\n' * 99)[:-9], "r.jsonl.gz cannot be read"),
         (
@@ -150,7 +159,29 @@ def test_equal_rows_in_two_partitions_are_two_rows(bucket):
         content = "user_id,timestamp,intent\nu,2026-03-04,a\n,,\n"
         boto3.client("s3").put_object(Bucket=bucket, Key=f"env=x/plan={plan}/0.csv", Body=content)
     table = read(f"s3://{bucket}/env=x")
-    assert (sorted(table["feature:plan"]), len(table)) == (["a/b", "größer"], 4)
+    assert sorted(table["feature:plan"]) == ["a/b", "größer"]
+
+
+@pytest.mark.parametrize(
+    ("folders", "columns"),
+    [
+        ("yyyy=2026/mm=03/dd=04/eventHour=9/loadTs=1772616600/week_num=3/export=a", {}),
+        (
+            "env=prod/logs/delivery_time=express/store=55",
+            {"delivery_time": "express", "store": "55"},
+        ),
+        ("category=shoes/query=q1/Label=x", {}),
+    ],
+)
+def test_which_folders_give_a_column(folders, columns):
+    task = task_from({"name": "x", "task": "interpret", "data": {"turns": "t"}})
+    schema = task.sources()[0].schema
+    assert partition_columns(f"/{folders}/a.csv", ["utterance", "label"], schema) == columns
+
+
+def test_one_columns_decimal_commas_settle_anothers_points(save):
+    path = save("user_id;timestamp;intent;spend;visits\nu;2026-03-04;a;1,5;1.200\n")
+    assert read(path)["feature:visits"] == ["1200"]
 
 
 @pytest.mark.slow

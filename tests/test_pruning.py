@@ -108,6 +108,17 @@ def test_a_version_is_either_promoted_or_pruned_and_never_both(tmp_path, monkeyp
     assert (store.pointer().version, year.whole()) == (first, {first, "003"})
 
 
+def test_a_rollback_can_be_undone_and_a_damaged_manifest_stops_no_pruning(tmp_path):
+    year = Year(tmp_path, versions=1)
+    for _ in range(2):
+        moves.promote(year.store, year.candidate(), None)
+    rejected = [year.candidate(passed=False) for _ in range(3)]
+    year.store.storage.write(f"versions/{rejected[0]}/manifest.json", b"{")
+    moves.rollback(year.store, None)
+    prune(year.spec, year.store)
+    assert year.whole() == {"001", "002", rejected[0], rejected[2]}
+
+
 def test_an_old_run_keeps_its_record_and_a_report_with_no_dead_link(live_shop):
     runs, root = Runs(live_shop.store), live_shop.folder / "store" / "shop"
     (old,) = runs.ids()

@@ -77,6 +77,10 @@ def with_times(first, second):
         with_times("2026/03/04 09:30:00", '"Sat, 14 Mar 2026 22:05:00 +0100"'),
         CLEAN.replace("\n", "\r\n", 1).replace("\n8", "\n   \n8"),
         CLEAN.replace(",", ";").replace("1.5", "1,5").replace("1200", "1\u00a0200"),
+        '"Requests\nof March",,\n' + CLEAN,
+        '"Big" sale\n"Report";"March"\n5" wide\n' + CLEAN,
+        CLEAN.replace("user_id", '"User\nID"').replace("spend", '"spend\n"'),
+        CLEAN.replace("\n8", f"\n,,\n\ufeff{HEADER}\n8"),
         with_times("20260304093000", "202603142105"),
         with_times("1772616600", "1773522300000"),
     ],
@@ -117,6 +121,8 @@ def test_any_text_survives_a_csv_file(texts):
         (with_times("2026-03-04", "soon"), "Row 2 of .*requests.csv has the timestamp 'soon'"),
         (with_times("", "2026-03-04"), "Row 1 of .*requests.csv has no timestamp"),
         (CLEAN.replace("1.5", '"1,500"'), "'1,500' in column 'spend' is ambiguous"),
+        (CLEAN.replace(",", ";").replace("1.5", "1.500"), "'1.500' in column 'spend' is ambig"),
+        (CLEAN.rstrip() + "\0" * 9, "looks half written"),
         (CLEAN.replace("intent", "label"), "requests.csv has no column 'intent'.*columns:"),
         (CLEAN.replace("spend", "Plan"), "2 columns named 'plan'"),
         (CLEAN[:-12], "requests.csv cannot be read.*still being written"),
@@ -169,7 +175,8 @@ def test_daily_files_may_differ_in_their_columns(save):
     save(
         '{"intent":"b","timestamp":"2026-03-05","user_id":2,"new":true}', "my [logs]/day=5/p.jsonl"
     )
-    save("half written", "my [logs]/_temporary/part.csv")
+    for hidden in ("_temporary/part.csv", "._day=4.csv", ".day=4/part.csv", "_day=4.csv"):
+        save("half written", f"my [logs]/{hidden}")
     table = read(save("", "my [logs]/_SUCCESS").parent)
     assert table["user_id"] == ["1", "2"]
     assert {name: cells for name, cells in table.items() if ":" in name} == {

@@ -132,3 +132,8 @@ def test_bad_flags_are_refused_and_lose_nothing(folder, flags, message):
     with pytest.raises(Refusal, match=message):
         in_process(flags)
     assert files() == before
+
+
+def test_a_title_and_a_header_are_no_examples(tmp_path):
+    (file := tmp_path / "rows.csv").write_text("Export,\nof March\nLabel,Query\na,hi\n")
+    assert read_rows(file, ["query", "label"]) == ([{"query": "hi", "label": "a"}], ",")

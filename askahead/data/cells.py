@@ -38,7 +38,11 @@ def as_name(text: str) -> str:
 
 
 def tidy_values(
-    db: sql.Connection, entries: list[tuple[str, pa.Array]], maybe_numbers: Set[str], file: str
+    db: sql.Connection,
+    entries: list[tuple[str, pa.Array]],
+    maybe_numbers: Set[str],
+    file: str,
+    continental: bool,
 ) -> list[tuple[pa.Array, NDArray[np.uint64]]]:
     """For each feature's key and some of its values: those as a snapshot keeps them, and hashes."""
     if not entries:
@@ -48,7 +52,7 @@ def tidy_values(
     owners = pa.array(keys).take(np.repeat(np.arange(len(keys)), lengths))
     db.register("untidy", pa.table({"key": owners, "value": pa.concat_arrays(values)}))
     texts = f"(SELECT key, {as_text('value', 'VARCHAR')} AS text FROM untidy)"
-    decimal, thousands = _with_commas(db, texts, maybe_numbers, file)
+    decimal, thousands = _with_marks(db, texts, maybe_numbers, file, continental)
     plain = rf"""CASE WHEN list_contains({sql.texts(decimal)}, key)
                           THEN replace(regexp_replace(text, '[^\d,+-]', '', 'g'), ',', '.')
                       WHEN list_contains({sql.texts(thousands)}, key) THEN replace(text, ',', '')
@@ -61,23 +65,30 @@ def tidy_values(
     return [(tidy[start:stop], hashes[start:stop]) for start, stop in spans]
 
 
-def _with_commas(
-    db: sql.Connection, texts: str, maybe_numbers: Set[str], file: str
+def _with_marks(
+    db: sql.Connection, texts: str, maybe_numbers: Set[str], file: str, continental: bool
 ) -> tuple[list[str], list[str]]:
-    """The features whose commas mark decimals, and those whose commas mark thousands."""
+    """The features that are written as 1.200,5 and those that are written as 1,200.5."""
+    marks = "[,.]" if continental else ","
     found = db.execute(
         f"""SELECT key, bool_and(regexp_full_match(text, '{_DECIMAL_COMMA}')),
                    bool_and(regexp_full_match(text, '{_THOUSANDS_COMMA}')),
-                   min(text) FILTER (contains(text, ','))
-            FROM {texts} WHERE key IN (SELECT key FROM untidy WHERE contains(value, ','))
+                   min(text) FILTER (regexp_matches(text, '{marks}'))
+            FROM {texts}
+            WHERE key IN (SELECT key FROM untidy WHERE regexp_matches(value, '{marks}'))
             GROUP BY key ORDER BY key"""
     ).fetchall()
     found = [each for each in found if each[0] in maybe_numbers]
-    for name, decimal, thousands, example in found:
-        if decimal and thousands:
+    decimal = [key for key, decimal, thousands, _ in found if decimal and not thousands]
+    thousands = [key for key, decimal, thousands, _ in found if thousands and not decimal]
+    for key, *fits, example in found:
+        if not all(fits):
+            continue
+        if not (continental and decimal):  # or else the file's other columns settle it
             raise Refusal(
-                f"In {file}, '{example}' in column '{name}' is ambiguous: its comma could mark "
-                "decimals or thousands. Export the numbers without commas, or list the column "
-                "under `features.categorical` if it holds no numbers."
+                f"In {file}, '{example}' in column '{key}' is ambiguous: it could have decimals "
+                "or thousands. Export it with commas between cells and none in numbers, or list "
+                "the column under `features.categorical` if it holds no numbers."
             )
-    return [each[0] for each in found if each[1]], [each[0] for each in found if each[2]]
+        decimal.append(key)
+    return decimal, thousands

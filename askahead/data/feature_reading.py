@@ -33,6 +33,7 @@ class FeatureColumns:
     maybe_numbers: frozenset[str]
     first_place: int
     as_sent: bool
+    continental: bool
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,9 @@ def read_blocks(db: sql.Connection, columns: FeatureColumns, scratch: Path) -> I
     for key, values in () if columns.as_sent else entries:
         limits.check_values(values, key, columns.file.name)
     maybe_numbers = frozenset() if columns.as_sent else columns.maybe_numbers
-    tidy = iter(cells.tidy_values(db, entries, maybe_numbers, columns.file.name))
+    tidy = iter(
+        cells.tidy_values(db, entries, maybe_numbers, columns.file.name, columns.continental)
+    )
     place = columns.first_place
     for rows, features in parts:
         hashes = np.zeros(rows, np.uint64)

@@ -4,6 +4,7 @@ import csv
 import gzip
 import re
 import zlib
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -33,6 +34,8 @@ class OpenFile:
     types: list[str]
     own_columns: int
     """The others come from its folders' names."""
+    continental: bool
+    """Whether it comes from where 1.200 may well be twelve hundred, as semicolons suggest."""
 
 
 @contextmanager
@@ -42,6 +45,11 @@ def explained(file: SourceFile) -> Iterator[None]:
         yield
     except UnicodeDecodeError as error:
         raise Refusal(f"{file.name} is not UTF-8 text. Save it again as UTF-8.") from error
+    except (duckdb.OutOfMemoryException, MemoryError) as error:
+        raise Refusal(
+            f"{file.name} has rows so large that a few of them pass the limit on memory. "
+            "Leave its longest texts and lists out of the export."
+        ) from error
     except (duckdb.Error, pa.ArrowException, csv.Error, OSError, EOFError, zlib.error) as error:
         if is_disk_full(error):
             raise
@@ -61,6 +69,7 @@ def open_file(
 ) -> OpenFile | None:
     """None for a file with nothing in it, not even a header."""
     kind, path = file.format, _unpacked(file, scratch) if file.gzipped else file.path
+    separator = ""
     if kind == "workbook":
         from askahead.data.workbooks import workbook_as_csv
 
@@ -72,17 +81,18 @@ def open_file(
     elif kind == "rasa":
         header, reader = _rasa(path, file.name, schema, scratch)
     else:
-        header, reader = open_delimited(db, path, file.name, schema, scratch)
+        header, reader, separator = open_delimited(db, path, file.name, schema, scratch)
         if path != file.path:
             path.unlink()
     if not header:
         return None
-    if added := partition_columns(file.folders, header, schema):
+    if added := partition_columns(file.name, header, schema):
         values = (f"{'NULL' if v is None else sql.literal(v)}::VARCHAR" for v in added.values())
         reader = f"(SELECT *, {', '.join(values)} FROM {reader})"
     names = [*header, *added]
     relation = f"{reader} AS file({', '.join(f'c{at}' for at in range(len(names)))})"
-    return OpenFile(names, relation, list(map(str, db.sql(f"FROM {relation}").types)), len(header))
+    types = list(map(str, db.sql(f"FROM {relation}").types))
+    return OpenFile(names, relation, types, len(header), continental=separator == ";")
 
 
 def _unpacked(file: SourceFile, scratch: Path) -> Path:
@@ -101,7 +111,8 @@ def _parquet(db: sql.Connection, path: Path, file: SourceFile) -> tuple[list[str
     limits.check_unpacked(max(stored, metadata.num_rows * _LEAST_ROW_BYTES), packed, file.name)
     # A text is stored once however many rows hold it, so only reading tells what they come to.
     might_swell = db.execute(
-        f"""SELECT path_in_schema FROM parquet_metadata({sql.file_literal(path)})
+        f"""SELECT split_part(path_in_schema, ', ', 1)
+            FROM parquet_metadata({sql.file_literal(path)})
             WHERE type = 'BYTE_ARRAY' GROUP BY 1
             HAVING sum(total_uncompressed_size::DOUBLE * num_values) > {_MAY_SWELL_TO}"""
     ).fetchall()
@@ -121,6 +132,9 @@ def _json_lines(db: sql.Connection, path: Path, name: str) -> tuple[list[str], s
     found = db.execute(f"{keys} LIMIT {limits.MAX_COLUMNS + 1}").fetchall()
     limits.check_columns(len(found), name)
     header = sorted(key for (key,) in found if key)
+    for key, count in Counter(map(str.lower, header)).items():
+        if count > 1:
+            raise Refusal(f"{name} spells the key '{key[:60]}' in {count} ways. Keep to one.")
     return header, f"read_json({source}, records = true, columns = {sql.text_columns(header)})"
 
 

@@ -1,25 +1,37 @@
 """The columns that a Hive-partitioned table keeps in its folders' names, as in `country=de/`."""
 
+import itertools
 import re
 from urllib.parse import unquote
 
 from askahead.data.schema import TableSchema, column_key
 
 _NULL = "__HIVE_DEFAULT_PARTITION__"
-_UNITS = "y|m|d|h|yr|hr|dt|ds|ts|ymd|date|time|year|quarter|month|week|day|hour|minute"
-_OF_DELIVERY = re.compile(rf"(.*_)?({_UNITS})|(part|partition|batch|bucket|shard|run)(_id)?")
-_DATE = re.compile(r"(19|20)\d\d([-_.]?[01]\d[-_.]?[0-3]\d|-[01]\d$)")
+_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+_UNIT = re.compile(
+    r"y+|m+|d+|h+|y+m+d*|yr|hr|dt|ds|ts|date|time|timestamp|year|quarter|month|week|day|hour|minute"
+)
+_BATCH = re.compile(r"(part|partition|batch|bucket|shard|run|export|load|upload|snapshot)(_id)?")
+_TIME = re.compile(r"(19|20)\d\d([-_.]?[01]\d[-_.]?[0-3]\d|-[01]\d$)|1\d{9}(\d{3})?$")
 
 
-def partition_columns(
-    folders: tuple[str, ...], header: list[str], schema: TableSchema
-) -> dict[str, str | None]:
-    """Those that the file lacks. A date or a batch is no feature: it would drift every night."""
+def partition_columns(file: str, header: list[str], schema: TableSchema) -> dict[str, str | None]:
+    """Those that the file lacks, from the unbroken run of such folders above it."""
     taken, columns = set(map(column_key, header)), {}
-    for name, _, value in (folder.partition("=") for folder in folders if "=" in folder):
-        name, value = unquote(name), unquote(value)
-        of_delivery = _OF_DELIVERY.fullmatch(key := column_key(name)) or _DATE.match(value)
-        is_ours = schema.required and schema.count_known([name])
-        if key not in taken and (is_ours or not of_delivery):
+    for folder in itertools.takewhile(lambda name: "=" in name, file.split("/")[-2::-1]):
+        name, value = map(unquote, folder.split("=", 1))
+        if schema.required and schema.count_known([name]):
+            wanted = schema.count_known([*header, name]) > schema.count_known(header)
+        else:
+            wanted = not _tells_of_delivery(name, value)
+        if wanted and column_key(name) not in taken:
+            taken.add(column_key(name))
             columns[name] = None if value == _NULL else value
     return columns
+
+
+def _tells_of_delivery(name: str, value: str) -> bool:
+    """A date or a batch is no feature: it would drift every night."""
+    names_a_unit = any(_UNIT.fullmatch(word.lower()) for word in _WORD.findall(name))
+    is_a_time = _TIME.match(value) or (names_a_unit and value[:1].isdigit())
+    return bool(is_a_time or _BATCH.fullmatch(column_key(name)))

@@ -14,6 +14,7 @@ from askahead.errors import Refusal
 
 ROWS_PER_FILE = 2**40  # so that one number orders rows by file, then by place in the file
 
+_EXACT_UP_TO = {"FLOAT": 2**24, "DOUBLE": 2**53}
 _ROUNDED_ID = (
     r"regexp_full_match(CELL, '\d([.,]\d+)?[eE]\+\d\d')",
     "It was rounded as a number, so different ids would merge. Export the column as text",
@@ -103,7 +104,9 @@ def _feature_columns(
         for key, at in places.items()
     }
     maybe_numbers = frozenset(key for key in as_typed if schema.kind(key) in ("auto", "numeric"))
-    return FeatureColumns(file, opened.relation, texts, maybe_numbers, first, schema.as_sent)
+    return FeatureColumns(
+        file, opened.relation, texts, maybe_numbers, first, schema.as_sent, opened.continental
+    )
 
 
 def _copy_as_text(
@@ -121,6 +124,8 @@ def _copy_as_text(
     for column in schema.columns:
         at = ours.get(column)
         text = "NULL::VARCHAR" if at is None else cells.as_text(f"c{at}", types[at])
+        if at is not None and column.endswith("_id") and (exact := _EXACT_UP_TO.get(types[at])):
+            text = f"if(abs(c{at}) >= {exact} AND isfinite(c{at}), printf('%e', c{at}), {text})"
         texts[column] = text if column in ("timestamp", "text") else cells.as_name(text)
     texts["timestamp"] = timestamps.with_decimal_point(texts["timestamp"])
     time = ours.get("timestamp")

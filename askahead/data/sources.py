@@ -24,6 +24,7 @@ FORMATS = PLAIN_FORMATS | {".xlsx": "workbook", ".xlsm": "workbook"}
 _ONLY_WHEN_NAMED = {".txt": "csv", ".json": "jsonl"}  # in a folder these are notes and manifests
 RASA_FORMATS = {".yml": "rasa", ".yaml": "rasa"}
 _DOWNLOADS_AT_ONCE = 8
+_HIDDEN = re.compile(r"(^|/)(\.|~\$|_(?![^/]*=[^/]*/))")  # but _kind=a/ is a partition
 _WILDCARD = re.compile(r"[*?[]")
 
 
@@ -34,8 +35,6 @@ class SourceFile:
     path: Path
     stamp: str
     """Changes whenever the content does."""
-    folders: tuple[str, ...] = ()
-    """Those between the spec's location and the file."""
 
     def check_unchanged(self) -> None:
         if not in_bucket(self.name) and _stamp(self.path) != self.stamp:
@@ -109,11 +108,7 @@ def _find_locally(location: str, extensions: Set[str]) -> list[SourceFile]:
     names = _tables(
         {file.relative_to(root).as_posix() for file in found if file.is_file()}, pattern, extensions
     )
-    return [SourceFile(str(root / n), root / n, _stamp(root / n), _folders(n)) for n in names]
-
-
-def _folders(name: str) -> tuple[str, ...]:
-    return PurePosixPath(name).parent.parts
+    return [SourceFile(str(root / name), root / name, _stamp(root / name)) for name in names]
 
 
 def _stamp(path: Path) -> str:
@@ -133,7 +128,6 @@ def _fetch(
     if pattern in stamps:
         names = [pattern.removeprefix(root)]
     else:
-        root = f"{pattern}/" if any(key.startswith(f"{pattern}/") for key in stamps) else root
         matches = [key.removeprefix(root) for key in stamps if _matches(key, pattern)]
         names = _tables(matches, pattern, extensions)
 
@@ -142,7 +136,7 @@ def _fetch(
 
     files = wanted(
         [
-            SourceFile(bucket.locate(root + n), downloads / str(at), stamps[root + n], _folders(n))
+            SourceFile(bucket.locate(root + n), downloads / str(at), stamps[root + n])
             for at, n in enumerate(names)
         ]
     )
@@ -154,11 +148,4 @@ def _fetch(
 def _tables(names: Iterable[str], pattern: str, extensions: Set[str]) -> list[str]:
     """Leave out markers such as _SUCCESS, and what writers hide while they work."""
     extensions = extensions | (_ONLY_WHEN_NAMED.keys() & {extension(pattern)})
-    return sorted(
-        name
-        for name in names
-        if extension(name) in extensions
-        and not any(
-            part.startswith(("_", ".", "~$")) and "=" not in part for part in name.split("/")
-        )
-    )
+    return sorted(n for n in names if extension(n) in extensions and not _HIDDEN.search(n))

@@ -77,7 +77,8 @@ def _choose_sheet(sheets: list[Any], name: str, schema: TableSchema) -> Any:
         if rows := [cells for row in top if (cells := _texts(row))]:
             known[sheet] = max(map(schema.count_known, rows))
     best = [sheet for sheet in known if known[sheet] == max(known.values())]
-    if best[1:] and known[best[0]] >= len(schema.required) > 0:
+    # Turns may come with no header at all.
+    if best[1:] and schema.required and (schema.of_turns or known[best[0]] >= len(schema.required)):
         raise Refusal(
             f"{name} is ambiguous: the sheets {some_of(repr(each.title) for each in best)} could "
             f"each hold the {schema.name}. Save each as a file of its own, or hide all but one."
@@ -118,4 +119,6 @@ def _text(cell: Any) -> str:
         return str(value).removesuffix(" 00:00:00")
     if isinstance(value, int) and re.fullmatch("00+", cell.number_format):  # 7, shown as 007
         return str(value).zfill(len(cell.number_format))
+    if isinstance(value, float) and abs(value) >= 1e15:  # Excel has kept only 15 of its digits
+        return f"{value:.15e}"
     return str(value).removesuffix(".0") if isinstance(value, float) else str(value)

@@ -19,6 +19,7 @@ MAX_CELL_CHARACTERS = 2_000_000
 
 Row = dict[str, str]
 
+_HEADER_WITHIN_LINES = 50
 _SEPARATORS = "\t,;|"
 _MARKER = re.compile(r"(\[QUE\]|\[ANS\])")
 _BETWEEN_TURNS = re.compile(r"\[SEP\]|\|\|\||[\r\n]+")
@@ -74,20 +75,17 @@ def read_rows(path: Path, names: list[str]) -> tuple[list[Row], str]:
     except OSError as error:
         raise Refusal(f"{path} cannot be read: {error.strerror}. Check --input.") from error
     except UnicodeDecodeError as error:
-        raise Refusal(f"{path} is not UTF-8 text. Save it again as UTF-8.") from error
-    failures = []
+        raise Refusal(f"{path} is not UTF-8 text. Save it as CSV or TSV in UTF-8.") from error
+    lines, failures = io.StringIO(text).readlines(), []
     for separator in _SEPARATORS:
-        rows, failure = _split(text, separator, len(names))
+        order, below = _below_header(lines, separator, names)
+        rows, failure = _split(lines, below, separator, len(names))
         if failure:
             failures.append((len(rows), failure))
             continue
-        by_key = {name.lower(): name for name in names}
-        header = [cell.strip().lower() for cell in rows[0]] if rows else []
-        if sorted(header) == sorted(by_key):  # a header after all, which then gives the order
-            names, rows = [by_key[key] for key in header], rows[1:]
         if not rows:
             raise Refusal(f"{path} has no rows. Check --input.")
-        return [dict(zip(names, row, strict=True)) for row in rows], separator
+        return [dict(zip(order, row, strict=True)) for row in rows], separator
     _, (_, problem) = max(failures)
     raise Refusal(
         f"In {path}, {problem}, and --inputSchema names {len(names)} columns. Mend the row or the "
@@ -95,9 +93,24 @@ def read_rows(path: Path, names: list[str]) -> tuple[list[Row], str]:
     )
 
 
-def _split(text: str, separator: str, width: int) -> tuple[list[list[str]], tuple[int, str] | None]:
+def _below_header(lines: list[str], separator: str, names: list[str]) -> tuple[list[str], int]:
+    """The columns' order and the first line of rows. A header is optional, and may have a title."""
+    by_key = {name.lower(): name for name in names}
+    for number, line in enumerate(lines[:_HEADER_WITHIN_LINES], start=1):
+        keys = [
+            cell.strip().strip('"').lower()
+            for cell in line.rstrip(f"{separator} \n").split(separator)
+        ]
+        if sorted(keys) == sorted(by_key) and (names[1:] or number == 1):
+            return [by_key[key] for key in keys], number
+    return names, 0
+
+
+def _split(
+    lines: list[str], start: int, separator: str, width: int
+) -> tuple[list[list[str]], tuple[int, str] | None]:
     """The rows up to the first that does not fit, and that row's width and problem."""
-    lines = io.StringIO(text).readlines()
+    lines = lines[start:]
     literal = separator == "\t" and quotes_are_text(lines, width)
     reader = csv.reader(
         lines,
@@ -112,9 +125,9 @@ def _split(text: str, separator: str, width: int) -> tuple[list[list[str]], tupl
             if len(cells) >= width and not any(cells[width:]):
                 rows.append(cells[:width])
             elif any(map(str.strip, row)):
-                return rows, (len(row), f"line {reader.line_num:,} has {len(row)} cells")
+                return rows, (len(row), f"line {start + reader.line_num:,} has {len(row)} cells")
     except csv.Error as error:
-        return rows, (0, f"line {reader.line_num:,} cannot be read ({error})")
+        return rows, (0, f"line {start + reader.line_num:,} cannot be read ({error})")
     return rows, None
 
 

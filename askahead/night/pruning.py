@@ -1,8 +1,10 @@
 """Keeps the store from growing with every night. Records, reports and manifests always stay."""
 
+from contextlib import suppress
+
 from askahead.night.runs import EVIDENTLY_FILE, EXPECTATIONS_FILE, LOG_FILE, REPORT_FILE, Runs
 from askahead.release.pointer import Pointer
-from askahead.release.store import Store
+from askahead.release.store import Damaged, Store
 from askahead.reports.pages import run_page
 from askahead.spec import Spec
 
@@ -14,8 +16,9 @@ def prune(spec: Spec, store: Store) -> None:
     store.storage.sweep()
     runs = Runs(store)
     for run_id in sorted(runs.having(_WORKING_FILES) & {*runs.ids()[: -spec.retention.runs]}):
-        page = run_page(spec.name, runs, runs.load(run_id), without=_WORKING_FILES)
-        runs.attach(run_id, REPORT_FILE, page.encode())
+        with suppress(Damaged):
+            page = run_page(spec.name, runs, runs.load(run_id), without=_WORKING_FILES)
+            runs.attach(run_id, REPORT_FILE, page.encode())
         for name in _WORKING_FILES:
             runs.detach(run_id, name)
     pointer = store.pointer()
@@ -28,8 +31,15 @@ def _spare_versions(store: Store, pointer: Pointer, kept: int) -> list[str]:
     needed = {*pointer.lineage[-kept - 1 :], pointer.version}
     needed |= {pointer.canary.version} if pointer.canary else set()
     others = {*store.versions()} - needed - {*pointer.pruned}
-    superseded = {version for version in pointer.lineage if not pointer.took_back(version)}
-    manifests = sorted(map(store.manifest, others - superseded), key=lambda each: each.run_id)
-    # The rest passed the gate, and wait for a person.
-    failed = [m.version for m in manifests if not m.passed_gate or pointer.took_back(m.version)]
-    return sorted([*others & superseded, *failed[:-kept]])
+    last_logged = {
+        v: n for n, move in enumerate(pointer.audit) for v in (move.previous, move.version)
+    }
+    taken_back = sorted(filter(pointer.took_back, others), key=last_logged.__getitem__)
+    superseded = (others & {*pointer.lineage}) - {*taken_back}
+    rejected = []
+    for version in others - superseded - {*taken_back}:
+        with suppress(Damaged):  # nothing goes that might be waiting for a person
+            if not (manifest := store.manifest(version)).passed_gate:
+                rejected.append((manifest.run_id, version))
+    oldest_first = [version for _, version in sorted(rejected)]
+    return sorted([*superseded, *taken_back[:-kept], *oldest_first[:-kept]])

@@ -39,8 +39,10 @@ class Failure(Document):
 
 
 def _this_machine() -> str:
-    """A container may have its host's name, but it numbers its processes anew."""
-    return f"{socket.gethostname()} {Path('/proc/self/ns/pid').resolve().name}"
+    """Two machines may share a name, and a container numbers its processes anew."""
+    boot, processes = Path("/proc/sys/kernel/random/boot_id"), Path("/proc/self/ns/pid")
+    on_linux = [boot.read_text().strip(), processes.resolve().name] if boot.exists() else []
+    return " ".join([socket.gethostname(), *on_linux])
 
 
 class Launcher(Document):

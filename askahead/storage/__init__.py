@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
+from askahead.credentials import holds_credentials
+from askahead.errors import Refusal
 from askahead.storage.folder import Folder
 
 if TYPE_CHECKING:
@@ -42,6 +44,8 @@ def open_storage(location: str) -> Storage:
 
 
 def open_bucket(uri: str) -> "Bucket":
+    if holds_credentials(uri):  # which the libraries' errors would quote
+        raise Refusal(f"Leave the credentials out of {uri}, and put them in the environment.")
     if uri.startswith("gs://"):
         from askahead.storage.gcs import GcsPrefix
 
