@@ -27,6 +27,11 @@ SPEC_TYPES = {name: spec_type for name, (spec_type, _) in _TASKS.items()}
 class _SpecLoader(yaml.SafeLoader):
     """Refuses a repeated key, which YAML would let silently undo the first."""
 
+    def construct_document(self, node: yaml.Node) -> Any:
+        if _unfolded_size(node, {}) > MAX_SPEC_BYTES:
+            raise yaml.YAMLError("its aliases unfold to over a million values, which is the limit.")
+        return super().construct_document(node)
+
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         seen = set()
         for key, _ in node.value:
@@ -36,6 +41,15 @@ class _SpecLoader(yaml.SafeLoader):
                     raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
                 seen.add(key.value)
         return super().construct_mapping(node, deep)
+
+
+def _unfolded_size(node: yaml.Node, known: dict[yaml.Node, int]) -> int:
+    if node not in known:
+        parts = node.value if isinstance(node, yaml.SequenceNode) else []
+        if isinstance(node, yaml.MappingNode):
+            parts = [part for pair in node.value for part in pair]
+        known[node] = 1 + sum(_unfolded_size(part, known) for part in parts)
+    return known[node]
 
 
 def load_task(path: Path) -> Task:

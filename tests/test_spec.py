@@ -6,6 +6,7 @@ from askahead.errors import Refusal
 from askahead.tasks import load_task, task_from
 
 LEAST = "name: shop\ntask: suggest\ndata: {requests: ./logs}\n"
+TENFOLD = "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 10}]\n" for n in range(9))
 
 
 @pytest.fixture
@@ -37,6 +38,8 @@ def test_paths_start_at_the_specs_folder(load, tmp_path):
         (LEAST.replace("shop", "../shop"), "`name`: start with a letter"),
         (LEAST.replace("suggest", "sugest"), "Did you mean 'suggest'"),
         ("name: shop\ntask: suggest", "`data` is missing"),
+        (f"a0: &a0 [x]\n{TENFOLD}task: *a9", "unfold to over a million"),
+        ("task: &a [*a]", "Mend the YAML"),
         ("name: [", "Mend the YAML"),
         ("", "is not a spec"),
     ],

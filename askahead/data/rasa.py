@@ -1,6 +1,7 @@
 """Rasa's NLU training data, as texts and their intents."""
 
 import re
+import reprlib
 from collections.abc import Iterator
 from io import BufferedIOBase
 from typing import Any
@@ -46,7 +47,7 @@ def _texts(item: dict[str, Any], name: str) -> Iterator[str]:
         text = example.get("text") if isinstance(example, dict) else example
         if not isinstance(text, str) or not isinstance(intent, str):
             raise Refusal(
-                f"In {name}, the intent {str(intent)[:60]} has an example that is not text. "
+                f"In {name}, the intent {reprlib.repr(intent)} has an example that is not text. "
                 "Write `examples: |`, and below it a line for each that starts with `- `."
             )
         yield text
