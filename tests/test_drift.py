@@ -111,6 +111,14 @@ def test_quiet_nights_are_quiet_whatever_their_size(log):
         assert all(np.isfinite([f.distance, f.limit]).all() for f in drift.findings)
 
 
+def test_a_day_that_equals_its_reference_is_at_no_distance(tmp_path):
+    log = Log(tmp_path).add([0]).go_live(0)
+    same = pd.read_parquet(tmp_path / "logs" / "000.parquet").assign(timestamp=pd.Timestamp(day(1)))
+    drift, _ = log.add([1], lambda _: same).check(1)
+    assert drift.drifted == []
+    assert [f.distance for f in drift.findings] == pytest.approx([0] * drift.views, abs=1e-6)
+
+
 def test_one_row_with_a_new_value_is_not_drift(log):
     log.add([14], lambda rows: rows.assign(constant=rows["constant"].mask(rows.index == 0, "odd")))
     assert log.changes(14) == {}

@@ -56,6 +56,14 @@ def test_acknowledged_feedback_survives_a_kill_and_is_trained_on_once(live_shop,
     assert sorted(learned) == sorted(ids[:20])
 
 
+def test_what_a_file_would_be_refused_for_does_not_stop_a_night_when_a_client_sends_it(
+    live_shop, serve
+):
+    query = {"timestamp": f"{day(7)}T09:00:00", "features": {"path": "[" * 40}}
+    post(serve(live_shop), SUGGEST, user_id="1.23457E+18", **query)
+    assert len(served_rows(live_shop, day(7))[1]) == 1
+
+
 def test_a_request_becomes_a_row_with_its_features_trace_and_label_source(live_shop, serve):
     client = serve(live_shop)
     features = {
