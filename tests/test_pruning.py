@@ -44,6 +44,8 @@ def test_the_store_stops_growing_and_ten_rollbacks_stay_possible(tmp_path):
         prune(year.spec, year.store)
     assert year.whole() == {f"{n:03}" for n in range(39, 61)} - {"040"}
     assert len(year.store.versions()) == 60
+    with pytest.raises(Refusal, match="001 was pruned"), year.store.bundle("001"):
+        pass
     for _ in range(10):
         moves.rollback(year.store, None)
     with pytest.raises(Refusal, match=r"037 was pruned.*retention\.versions"):

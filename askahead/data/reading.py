@@ -119,15 +119,10 @@ def _copy_as_text(
     copy: Path,
 ) -> None:
     """Of the schema's own columns."""
-    types, texts = opened.types, {}
+    types = opened.types
     ours = {column: positions[column] for column in schema.columns if column in positions}
-    for column in schema.columns:
-        at = ours.get(column)
-        text = "NULL::VARCHAR" if at is None else cells.as_text(f"c{at}", types[at])
-        if at is not None and column.endswith("_id") and (exact := _EXACT_UP_TO.get(types[at])):
-            text = f"if(abs(c{at}) >= {exact} AND isfinite(c{at}), printf('%e', c{at}), {text})"
-        texts[column] = text if column in ("timestamp", "text") else cells.as_name(text)
-    texts["timestamp"] = timestamps.with_decimal_point(texts["timestamp"])
+    texts = dict.fromkeys(schema.columns, "NULL::VARCHAR")
+    texts |= {column: _own_text(column, f"c{at}", types[at]) for column, at in ours.items()}
     time = ours.get("timestamp")
     if typed_time := time is not None and types[time].startswith(("TIMESTAMP", "DATE")):
         texts["timestamp"] = "NULL::VARCHAR"
@@ -157,6 +152,15 @@ def _copy_as_text(
             TO {sql.literal(copy)} (FORMAT parquet);
             DROP TABLE file_rows"""
     )
+
+
+def _own_text(column: str, cell: str, sql_type: str) -> str:
+    text = cells.as_text(cell, sql_type)
+    if column == "timestamp":
+        return timestamps.with_decimal_point(text)
+    if column.endswith("_id") and (exact := _EXACT_UP_TO.get(sql_type)):  # to show it as rounded
+        text = f"if(abs({cell}) >= {exact} AND isfinite({cell}), printf('%e', {cell}), {text})"
+    return text if column == "text" else cells.as_name(text)
 
 
 def _is_blank(file: SourceFile, schema: TableSchema, types: list[str], read: Iterable[int]) -> str:

@@ -79,7 +79,7 @@ def verify(store: Store, version: str) -> None:
     if version not in (stored := store.versions()):
         others = did_you_mean(version, reversed(stored)) if stored else "Train one with `run`."
         raise Refusal(f"The store has no version '{version}'. {others}")
-    _refuse_if_pruned(version, store.pointer())
+    store.pointer().refuse_if_pruned(version)
     with store.bundle(version):  # which checks every file
         pass
 
@@ -90,12 +90,7 @@ def carry_out(store: Store, plan: Callable[[Pointer], Move | None]) -> Move | No
         pointer = store.pointer()
         if (move := plan(pointer)) is None:
             return None
-        _refuse_if_pruned(move.version, pointer)
+        pointer.refuse_if_pruned(move.version)
         if store.move_pointer(move, pointer):
             return move
     raise AskaheadError("Others keep moving the live pointer, and nothing was changed. Try again.")
-
-
-def _refuse_if_pruned(version: str, pointer: Pointer) -> None:
-    if version in pointer.pruned:
-        raise Refusal(f"{version} was pruned. To keep more versions, raise `retention.versions`.")

@@ -11,6 +11,7 @@ from typing import Literal
 from pydantic import Field
 
 from askahead.documents import Document
+from askahead.errors import Refusal
 
 
 def _this_user() -> str:
@@ -63,6 +64,10 @@ class Pointer(Document):
 
     def as_of(self, time: dt.datetime) -> "Pointer":
         return functools.reduce(Pointer.after, (m for m in self.audit if m.at <= time), Pointer())
+
+    def refuse_if_pruned(self, version: str) -> None:
+        if version in self.pruned:
+            raise Refusal(f"{version} was pruned. To keep more, raise `retention.versions`.")
 
     def took_back(self, version: str) -> bool:
         """Whether the last word on it was to withdraw it from a canary, or to roll it back."""

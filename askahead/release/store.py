@@ -156,6 +156,7 @@ class Store:
                     continue
                 content = self.storage.read(_key(version, name))
                 if content is None:
+                    self.pointer().refuse_if_pruned(version)
                     raise self._damaged(_key(version, name), "is missing")
                 if hashlib.sha256(content).hexdigest() != checksum:
                     raise self._damaged(_key(version, name), "does not match its checksum")
