@@ -112,14 +112,14 @@ def admscn(options, scratch: Path) -> None:
         spec = task_for(scratch, **keys).spec
         encoder = problem.encoder(spec.model)
         data = dataset(problem.train, encoder, spec.model.half_life_days)
-        return spec, Objective(encoder, problem.tree, spec.model), data
+        return spec, Objective(encoder, problem.tree, spec.model), data, regimen_for(spec, encoder)
 
     def score_every_slot(self, bag: torch.Tensor) -> torch.Tensor:
         instances = self.embed(bag)
         weights = masked_softmax(self.score(instances), bag != PADDING)
         return (weights[..., None] * instances).sum(1)
 
-    spec, plain, data = parts("paper")
+    spec, plain, data, _ = parts("paper")
     plain.model.bag.forward = MethodType(score_every_slot, plain.model.bag)
     limits = {"bag": generator.FEATURES} | dict.fromkeys(
         ["trace", "trace_age"], spec.model.trace_length
@@ -134,8 +134,8 @@ def admscn(options, scratch: Path) -> None:
     train = by_hand(plain, Dataset(data.lengths, padded), spec.model.batch_size, options.device)
     peer = rate_of("plain", train, options)
     for preset in ("paper", "default"):
-        spec, objective, ours = parts(preset)
-        trainer = Trainer(objective, regimen_for(spec), spec.training)
+        spec, objective, ours, regimen = parts(preset)
+        trainer = Trainer(objective, regimen, spec.training)
         rate = rate_of(f"askahead, {preset}", by_trainer(trainer, ours), options)
         print(f"  {rate / peer:.1f} times")
 

@@ -56,7 +56,7 @@ def network(row: str, problem: Problem, seed: int, device: str) -> Ranking:
         objective.model.bag = rivals.ConcatenatedBag(encoder, objective.model.bag.size)
     elif "no trace attention" in row:
         objective.model.trace = rivals.LastState(objective.model.trace)
-    Trainer(objective, regimen_for(spec), spec.training).fit(
+    Trainer(objective, regimen_for(spec, encoder), spec.training).fit(
         dataset(problem.train, encoder, spec.model.half_life_days),
         dataset(problem.dev, encoder, None),
         lambda done, total: None,

@@ -10,8 +10,8 @@ from askahead.suggest.encoder import Encoder, Vocabulary
 from askahead.suggest.examples import INPUT_AXES
 from askahead.suggest.loss import Objective, RatioSensitiveLoss, ratio_weights
 from askahead.suggest.model import ADMSCN, Belief, CrossLayers
-from askahead.suggest.spec import ModelSettings
-from askahead.suggest.train import random_batch
+from askahead.suggest.spec import ModelSettings, SuggestSpec
+from askahead.suggest.train import random_batch, regimen_for
 from askahead.training.export import export_error, export_onnx
 
 ENCODER = Encoder(
@@ -140,16 +140,21 @@ def test_every_part_learns_and_the_tree_adds_to_the_loss():
     }
 
 
-def test_mixed_precision_gives_nearly_the_same_loss_in_float32(monkeypatch):
+@pytest.mark.parametrize("preset", ["default", "paper"])
+def test_mixed_precision_gives_nearly_the_same_loss_in_float32(preset):
     batch = tensors(random_batch(ENCODER, 64, 5)) | {"labels": torch.arange(64) % 5, "weights": 1}
-    objective = Objective(
-        ENCODER, TREE, ModelSettings(dropout=0, input_dropout=0, feature_dropout=0)
-    )
-    monkeypatch.setattr(torch.backends.mkldnn, "enabled", False)  # few CPUs have its bfloat16 LSTM
+    settings = ModelSettings(preset=preset, dropout=0, input_dropout=0, feature_dropout=0)
+    objective = Objective(ENCODER, TREE, settings)
     with torch.autocast("cpu", torch.bfloat16):
         mixed = objective(**batch)
         mixed.backward()
     torch.testing.assert_close(mixed, objective(**batch), rtol=0.02, atol=0)
+
+
+def test_a_cpu_mixes_precision_only_for_many_intents():
+    spec = SuggestSpec(name="x", task="suggest", data={"requests": "x.csv"})
+    wide = ENCODER.model_copy(update={"intents": list(map(str, range(7_000)))})
+    assert [regimen_for(spec, each).mixed_on_cpu for each in (ENCODER, wide)] == [False, True]
 
 
 @pytest.mark.parametrize("preset", ["default", "paper"])

@@ -199,8 +199,10 @@ class ADMSCN(nn.Module):
         past: Tensor,
         past_age: Tensor,
     ) -> Belief:
-        profile = self.bag(bag)
-        behaviour = self.trace(trace, trace_age, profile)
+        # In bfloat16, a CPU would compile these anew for each batch's shapes.
+        with torch.autocast("cpu", enabled=False):
+            profile = self.bag(bag)
+            behaviour = self.trace(trace, trace_age, profile)
         parts = [profile, behaviour]
         if self.clock is not None:
             parts.append(self.clock(clock).sum(1))

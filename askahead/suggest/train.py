@@ -18,6 +18,8 @@ from askahead.training.regimen import Regimen
 from askahead.training.summary import OnProgress, TrainingSummary
 from askahead.training.trainer import Dataset, Trainer
 
+_MANY_INTENTS = 1_000  # from here on, the output layer is much of a step
+
 
 def train(
     spec: SuggestSpec,
@@ -31,7 +33,7 @@ def train(
     examples, dev = Examples.load(features / "train"), Examples.load(features / "dev")
     torch.manual_seed(spec.training.seed)
     objective = Objective(encoder, tree, spec.model)
-    fit = Trainer(objective, regimen_for(spec), spec.training).fit(
+    fit = Trainer(objective, regimen_for(spec, encoder), spec.training).fit(
         dataset(examples, encoder, spec.model.half_life_days),
         dataset(dev, encoder, None),
         on_progress,
@@ -67,7 +69,7 @@ def random_batch(encoder: Encoder, rows: int, length: int) -> Batch:
     }
 
 
-def regimen_for(spec: SuggestSpec) -> Regimen:
+def regimen_for(spec: SuggestSpec, encoder: Encoder) -> Regimen:
     model = spec.model
     return Regimen(
         epochs=spec.training.epochs,
@@ -78,6 +80,7 @@ def regimen_for(spec: SuggestSpec) -> Regimen:
         weight_decay=model.weight_decay,
         gradient_clip=model.gradient_clip,
         average_epochs=model.average_epochs,
+        mixed_on_cpu=len(encoder.intents) >= _MANY_INTENTS,
     )
 
 
