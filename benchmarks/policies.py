@@ -31,11 +31,11 @@ POLICIES = ["on drift", "never", "nightly"]
 DAYS_BEFORE, NIGHTS = 14, 60
 
 
-def replay(folder: Path, policy: str, device: str) -> dict:
+def replay(folder: Path, policy: str, seed: int, device: str) -> dict:
     first = pd.read_parquet(next(folder.glob("requests*")))["timestamp"].min().date()
     dates = [first + dt.timedelta(DAYS_BEFORE - 1 + n) for n in range(NIGHTS + 1)]
     with tempfile.TemporaryDirectory() as scratch:
-        task = task_for(folder, store=f"{scratch}/store", training={"device": device})
+        task = task_for(folder, store=f"{scratch}/store", training={"seed": seed, "device": device})
         whole, store = ingest(task, dates[-1], Path(scratch, "whole")), Store(task.spec)
         ranks, nights, estimates = [], [], []
         for number, date in enumerate(dates[:-1]):
@@ -82,6 +82,7 @@ def main() -> None:
     parser.add_argument("--keep", type=Path, required=True, help="a folder for each replay")
     parser.add_argument("--plot", type=Path)
     parser.add_argument("--policies", nargs="+", choices=POLICIES, default=POLICIES)
+    parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
     options = parser.parse_args()
 
@@ -89,8 +90,8 @@ def main() -> None:
     print(f"| log | policy | trained | shipped | minutes | HR@1 | HR@6 |\n{'|---' * 7}|")
     for folder in options.folders:
         for policy in options.policies:
-            job = functools.partial(replay, folder, policy, options.device)
-            found = once(options.keep, f"{folder.name} {policy}", 0, job)
+            job = functools.partial(replay, folder, policy, options.seed, options.device)
+            found = once(options.keep, f"{folder.name} {policy}", options.seed, job)
             results.setdefault(folder.name, {})[policy] = found
             seconds, trained, shipped = found["nights"].sum(axis=0)
             hits = (figure((found["ranks"] <= k).mean()) for k in (1, 6))

@@ -110,6 +110,17 @@ def test_after_a_rejection_the_same_drift_waits_for_twice_the_rows(live_shop):
     assert live_shop.night(9).decision.retrain
 
 
+@pytest.mark.parametrize(("was_better", "rule"), [(True, "outdone"), (False, "quiet")])
+def test_a_rejected_candidate_is_followed_up_if_it_beat_the_live_model(live_shop, was_better, rule):
+    def renamed(rows):
+        return rows.assign(intent="new_" + rows["intent"]) if was_better else rows
+
+    live_shop.configure(gate={"floors": {"hr@1": 0.99}}, drift={"retry_days": 2})
+    assert live_shop.log_days([7], edit=renamed).night(7, force=True).outcome == "rejected"
+    live_shop.log_days([8, 9])
+    assert [live_shop.night(number).decision.rule for number in (8, 9)] == ["quiet", rule]
+
+
 def test_drift_on_too_few_rows_waits_until_there_are_enough(live_shop):
     live_shop.log_days([7, 9], WALLET, rows=110).log_days([8], {}, rows=1)
     waiting = live_shop.night(7)

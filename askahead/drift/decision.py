@@ -29,6 +29,8 @@ class EarlierNight:
     decision: Decision
     rows_checked: int
     candidate_held_back: bool
+    rejected_though_better: bool
+    """Whether its candidate failed the gate, but clearly beat the live model."""
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,13 @@ class Situation:
     @property
     def window(self) -> Rows:
         return self.snapshot.window(self.spec.training.window_days, labelled=True)
+
+    @property
+    def last_held_back(self) -> EarlierNight | None:
+        return next((each for each in self.earlier if each.candidate_held_back), None)
+
+    def retry_date(self, tried: EarlierNight) -> dt.date:
+        return tried.date + dt.timedelta(self.spec.drift.retry_days)
 
     def new_rows(self, days: int) -> Rows:
         """The labelled rows of the last `days`, and undated ones added since the live model."""
@@ -128,6 +137,10 @@ def _trigger(night: Situation) -> tuple[Rule, str]:
         return "labels_corrected", "Undated examples were relabelled, or an intent was removed."
     if age >= night.spec.drift.max_model_age_days:
         return "too_old", f"The live model is {age} days old."
+    # Its drift may have passed since, while the live model is still the worse for it.
+    last = night.last_held_back
+    if last and last.rejected_though_better and night.date >= night.retry_date(last):
+        return "outdone", f"The rejected candidate of {last.date} clearly beat the live model."
     if not night.drift or not night.drift.rows:
         return "quiet", "There are no new rows to check."
     return "quiet", "Nothing drifted."
@@ -135,11 +148,10 @@ def _trigger(night: Situation) -> tuple[Rule, str]:
 
 def _wait_after_last_candidate(night: Situation, new_rows: int) -> str | None:
     """The same cause and much the same rows would only give the same verdict."""
-    last = next((each for each in night.earlier if each.candidate_held_back), None)
+    last = night.last_held_back
     if last is None or night.force:
         return None
-    tried = last.decision
-    retry_date = last.date + dt.timedelta(night.spec.drift.retry_days)
+    tried, retry_date = last.decision, night.retry_date(last)
     same_cause = tried.attempt == night.attempt and {*night.drifted} <= {*tried.drifted}
     if not same_cause or new_rows >= 2 * max(1, tried.new_rows) or night.date >= retry_date:
         return None

@@ -14,6 +14,7 @@ Rule = Literal[
     "drift",
     "labels_corrected",
     "too_old",
+    "outdone",
     "quiet",
     "live_is_newer",
     "too_few_rows",

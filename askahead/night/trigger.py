@@ -6,6 +6,7 @@ from askahead.data.snapshot import Snapshot
 from askahead.drift.decision import EarlierNight, Situation, decide
 from askahead.drift.findings import Decision
 from askahead.night.context import StepContext
+from askahead.night.record import RunRecord
 from askahead.night.runs import Runs
 from askahead.release.store import Manifest
 
@@ -42,7 +43,13 @@ def nights_since(live: Manifest | None, runs: Runs) -> list[EarlierNight]:
             record.decision,
             record.drift.rows if record.drift else 0,
             record.outcome in held_back,
+            record.outcome == "rejected" and _beat_the_live_model(record),
         )
         for record in records
         if record.date and record.decision and record.decision.live_version == version
     ]
+
+
+def _beat_the_live_model(record: RunRecord) -> bool:
+    against_live = record.evaluation.against_live if record.evaluation else []
+    return bool(against_live) and against_live[0].low > 0
