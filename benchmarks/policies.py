@@ -63,7 +63,7 @@ def plot(results: dict[str, dict[str, dict]], file: Path) -> None:
     import matplotlib.pyplot as plt
 
     picture, (panels,) = plt.subplots(
-        1, len(results), figsize=(4 * len(results), 2.8), squeeze=False
+        1, len(results), figsize=(4 * len(results), 2.8), squeeze=False, layout="constrained"
     )
     for panel, (log, policies) in zip(panels, results.items(), strict=True):
         for policy, found in policies.items():
