@@ -151,6 +151,19 @@ def test_mixed_precision_gives_nearly_the_same_loss_in_float32(preset):
     torch.testing.assert_close(mixed, objective(**batch), rtol=0.02, atol=0)
 
 
+def test_the_bag_and_the_trace_bear_a_gpus_mixed_precision(monkeypatch):
+    network, batch = model().train(), tensors(random_batch(ENCODER, 64, 5))
+
+    def behaviour():
+        return network.trace(batch["trace"], batch["trace_age"], network.bag(batch["bag"]))
+
+    monkeypatch.setattr(torch.backends.mkldnn, "enabled", False)  # few CPUs have its bfloat16 LSTM
+    with torch.autocast("cpu", torch.bfloat16):
+        mixed = behaviour()
+        mixed.sum().backward()
+    torch.testing.assert_close(mixed.float(), behaviour(), rtol=0, atol=0.01)
+
+
 def test_a_cpu_mixes_precision_only_for_many_intents():
     spec = SuggestSpec(name="x", task="suggest", data={"requests": "x.csv"})
     wide = ENCODER.model_copy(update={"intents": list(map(str, range(7_000)))})

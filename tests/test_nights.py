@@ -9,6 +9,7 @@ import pytest
 from askahead.data.snapshot import Snapshot
 from askahead.data.split import Split
 from askahead.night.conclusion import outcome_of
+from askahead.release import moves
 from askahead.release.findings import Check, Verdict
 from askahead.training.summary import TrainingSummary
 from tests.shop import SALE, SMALL_MODEL, day, shuffle_labels
@@ -110,15 +111,20 @@ def test_after_a_rejection_the_same_drift_waits_for_twice_the_rows(live_shop):
     assert live_shop.night(9).decision.retrain
 
 
-@pytest.mark.parametrize(("was_better", "rule"), [(True, "outdone"), (False, "quiet")])
-def test_a_rejected_candidate_is_followed_up_if_it_beat_the_live_model(live_shop, was_better, rule):
+@pytest.mark.parametrize("case", ["better", "no better", "other settings", "since rolled back"])
+def test_a_rejected_candidate_is_followed_up_if_it_beat_the_live_model(live_shop, case):
     def renamed(rows):
-        return rows.assign(intent="new_" + rows["intent"]) if was_better else rows
+        return rows if case == "no better" else rows.assign(intent="new_" + rows["intent"])
 
-    live_shop.configure(gate={"floors": {"hr@1": 0.99}}, drift={"retry_days": 2})
+    strict = {"floors": {"hr@1": 0.99}}
+    live_shop.configure(gate=strict, drift={"retry_days": 2})
     assert live_shop.log_days([7], edit=renamed).night(7, force=True).outcome == "rejected"
-    live_shop.log_days([8, 9])
-    assert [live_shop.night(number).decision.rule for number in (8, 9)] == ["quiet", rule]
+    if case == "since rolled back":
+        assert live_shop.configure(gate={}).night(7).outcome == "promoted"
+        moves.rollback(live_shop.store, None)
+    live_shop.configure(gate={} if case == "other settings" else strict).log_days([8, 9])
+    rules = [live_shop.night(number).decision.rule for number in (8, 9)]
+    assert rules == ["quiet", "outdone" if case == "better" else "quiet"]
 
 
 def test_drift_on_too_few_rows_waits_until_there_are_enough(live_shop):

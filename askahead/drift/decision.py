@@ -29,6 +29,8 @@ class EarlierNight:
     decision: Decision
     rows_checked: int
     candidate_held_back: bool
+    shipped: bool
+    """And was rolled back."""
     rejected_though_better: bool
     """Whether its candidate failed the gate, but clearly beat the live model."""
 
@@ -62,10 +64,6 @@ class Situation:
     @property
     def window(self) -> Rows:
         return self.snapshot.window(self.spec.training.window_days, labelled=True)
-
-    @property
-    def last_held_back(self) -> EarlierNight | None:
-        return next((each for each in self.earlier if each.candidate_held_back), None)
 
     def retry_date(self, tried: EarlierNight) -> dt.date:
         return tried.date + dt.timedelta(self.spec.drift.retry_days)
@@ -137,18 +135,25 @@ def _trigger(night: Situation) -> tuple[Rule, str]:
         return "labels_corrected", "Undated examples were relabelled, or an intent was removed."
     if age >= night.spec.drift.max_model_age_days:
         return "too_old", f"The live model is {age} days old."
-    # Its drift may have passed since, while the live model is still the worse for it.
-    last = night.last_held_back
-    if last and last.rejected_though_better and night.date >= night.retry_date(last):
-        return "outdone", f"The rejected candidate of {last.date} clearly beat the live model."
     if not night.drift or not night.drift.rows:
         return "quiet", "There are no new rows to check."
+    if date := _outdone_on(night):
+        return "outdone", f"The rejected candidate of {date} clearly beat the live model."
     return "quiet", "Nothing drifted."
+
+
+def _outdone_on(night: Situation) -> dt.date | None:
+    """That night's drift may have passed since, while the live model is still the worse for it."""
+    judged = (each for each in night.earlier if each.candidate_held_back or each.shipped)
+    last = max(judged, key=lambda each: each.date, default=None)
+    if last and last.rejected_though_better and last.decision.attempt == night.attempt:
+        return last.date if night.date >= night.retry_date(last) else None
+    return None
 
 
 def _wait_after_last_candidate(night: Situation, new_rows: int) -> str | None:
     """The same cause and much the same rows would only give the same verdict."""
-    last = night.last_held_back
+    last = next((each for each in night.earlier if each.candidate_held_back), None)
     if last is None or night.force:
         return None
     tried, retry_date = last.decision, night.retry_date(last)

@@ -19,4 +19,4 @@ class DriftSettings(Settings):
     max_model_age_days: int = Field(30, ge=1)
     """A live model this old is retrained without drift."""
     retry_days: int = Field(7, ge=1)
-    """The longest wait for more rows after a candidate did not ship."""
+    """The longest wait after a candidate did not ship, if drift lasts or it was the better."""

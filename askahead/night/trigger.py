@@ -43,6 +43,7 @@ def nights_since(live: Manifest | None, runs: Runs) -> list[EarlierNight]:
             record.decision,
             record.drift.rows if record.drift else 0,
             record.outcome in held_back,
+            record.outcome == "promoted",
             record.outcome == "rejected" and _beat_the_live_model(record),
         )
         for record in records
