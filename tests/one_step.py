@@ -1,5 +1,6 @@
 """One step of each objective, on as many ranks as torchrun started. Each saves what it found."""
 
+import os
 import sys
 
 import numpy as np
@@ -96,3 +97,4 @@ def all_after_one_step():
 if __name__ == "__main__":
     torch.distributed.init_process_group("gloo")
     torch.save(all_after_one_step(), f"{sys.argv[1]}/{ranks.mine()}")
+    os._exit(0)  # as the real ranks do

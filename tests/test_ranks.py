@@ -33,6 +33,15 @@ def test_two_ranks_get_the_gradients_and_priors_of_one_rank_on_the_joined_batch(
     assert second["suggest"]["intent_loss.counts"].sum() == ROWS
 
 
+@pytest.mark.slow
+def test_a_rank_that_has_done_its_work_cannot_crash_as_it_exits(shop, tmp_path, monkeypatch):
+    # It stands in for gloo's threads, which do so only now and then.
+    crash = "import atexit, os\nif 'LOCAL_RANK' in os.environ: atexit.register(os._exit, 134)"
+    (tmp_path / "sitecustomize.py").write_text(crash)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    assert shop.configure(training={"epochs": 1, "devices": 2}).night(6).candidate_version
+
+
 def kill_training(shop, artifacts):
     """Starts the real train step in a process, and kills it after its first checkpoints."""
     night = open_night(shop.task.spec, shop.store, day(6), False).model_dump_json()
