@@ -145,7 +145,7 @@ def test_a_conversation_is_put_in_order(load, content):
         ("t.yml", "stories: []\n", "no examples under `nlu`"),
         ("t.yml", "nlu: [", "Mend the YAML"),
         ("t.yml", "nlu: {intent: a}", "`nlu` is not a list"),
-        ("t.yml", "nlu:\n- intent: a\n  examples: [[b]]", "intent 'a' has an example that is"),
+        ("t.yml", "nlu:\n- intent: a\n  examples: [[b]]", "intent 'a' has an example that is not"),
     ],
 )
 def test_a_bad_file_is_refused_with_its_cause(load, name, content, message):
