@@ -41,10 +41,10 @@ def nights_since(live: Manifest | None, runs: Runs) -> list[EarlierNight]:
         EarlierNight(
             record.date,
             record.decision,
-            record.drift.rows if record.drift else 0,
-            record.outcome in held_back,
-            record.outcome == "promoted",
-            record.outcome == "rejected" and _beat_the_live_model(record),
+            rows_checked=record.drift.rows if record.drift else 0,
+            candidate_held_back=record.outcome in held_back,
+            shipped=record.outcome == "promoted",
+            rejected_though_better=record.outcome == "rejected" and _beat_the_live_model(record),
         )
         for record in records
         if record.date and record.decision and record.decision.live_version == version
