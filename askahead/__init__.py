@@ -4,10 +4,11 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from askahead.api import Project
+from askahead.common.version import __version__ as __version__
 
-__version__ = "0.1.0"
+if TYPE_CHECKING:
+    from askahead.api.project import Project
+
 
 # ONNX Runtime, Great Expectations and Evidently report usage to their makers unless told not to,
 # and the first of them must be told before it is imported.
@@ -16,7 +17,7 @@ os.environ.update(ORT_DISABLE_TELEMETRY="1", GX_ANALYTICS_ENABLED="false", DO_NO
 
 def load(spec: str | os.PathLike[str]) -> "Project":
     """A spec file, from which to run nights and to get the live model."""
-    from askahead.api import Project
-    from askahead.tasks import load_task
+    from askahead.api.project import Project
+    from askahead.tasks.lookup import load_task
 
     return Project(load_task(Path(spec)))

@@ -3,9 +3,18 @@
 import difflib
 import errno
 import os
+import re
 from collections.abc import Iterable
 
-from askahead.credentials import redacted
+HIDDEN = "***"
+
+_SECRET_NAME = re.compile(r"(SECRET|TOKEN|PASSWORD|_KEY|_KEY_ID|WEBHOOK_URL)$")
+_SHORTEST_SECRET = 8  # hiding "test" would garble a message, and give it away too
+_IN_A_URL = re.compile(
+    r"(?<=://)[^\s/'\"]+(?=@)"
+    r"|(?<=://)(?=[^\s/@:]+:(?!\d+/))[^\s'\"]+(?=@)"  # an AWS secret may hold a slash
+    r"|(?<=[?&])(?i:[\w-]*(signature|credential|token|password))=[^\s&'\",]+"
+)
 
 
 class AskaheadError(Exception):
@@ -53,3 +62,21 @@ def some_of(names: Iterable[str], limit: int = 5) -> str:
     everything = list(names)
     more = f" and {len(everything) - limit} more" if len(everything) > limit else ""
     return ", ".join(everything[:limit]) + more
+
+
+def redacted(text: str) -> str:
+    """Hide the credentials in a message or log line, where a library might have quoted one."""
+    secrets = {
+        line.strip()
+        for name, value in os.environ.items()
+        if _SECRET_NAME.search(name)
+        for line in value.splitlines()
+    }
+    for secret in sorted(secrets, key=len, reverse=True):
+        if len(secret) >= _SHORTEST_SECRET:
+            text = text.replace(secret, HIDDEN)
+    return _IN_A_URL.sub(HIDDEN, text)
+
+
+def holds_credentials(url: str) -> bool:
+    return bool(_IN_A_URL.search(url))

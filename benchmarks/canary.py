@@ -11,7 +11,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from askahead.release.experiment import Experiment, Subjects, compare_arms
+from askahead.records.traffic import Subjects
+from askahead.registry.ab_test import Experiment, compare_arms
 
 USERS = 50_000
 REQUESTS_A_DAY = 10_000

@@ -6,12 +6,12 @@ import pandas as pd
 from evidently import Report
 from evidently.metrics import ValueDrift
 
+from askahead.data.period import Period
 from askahead.data.snapshot import Snapshot
 from askahead.drift.baseline import Baseline
 from askahead.drift.check import measure_all
-from askahead.drift.contrasts import contrast_views
-from askahead.drift.period import Period
-from askahead.task import Task
+from askahead.drift.signal_tests import contrast_views
+from askahead.protocols.task import Task
 
 warnings.filterwarnings("ignore", "divide by zero")  # in the chi-squared test of the defaults
 

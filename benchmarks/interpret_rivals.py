@@ -6,8 +6,8 @@ import torch.nn.functional as F
 import transformers
 from torch import Tensor, nn
 
-from askahead.interpret.sequences import PADDING, Layout, Window
-from askahead.interpret.spec import SizeSettings
+from askahead.tasks.interpret.inputs.sequences import PADDING, Layout, Window
+from askahead.tasks.interpret.spec import SizeSettings
 
 
 def inputs_of(layout: Layout, windows: list[Window]) -> dict[str, np.ndarray]:

@@ -14,18 +14,18 @@ import pandas as pd
 import torch
 from sklearn.metrics import f1_score
 
-from askahead.data.ingest import ingest_for_queries
-from askahead.intent_tree import IntentTree
-from askahead.interpret.centroids import centroids_for_tree
-from askahead.interpret.conversations import Conversation, Corpus, Turn, turns_of
-from askahead.interpret.fine_tuning import fine_tune, labelled_windows
-from askahead.interpret.pretrained import Pretrained
-from askahead.interpret.pretraining import pretrain
-from askahead.interpret.sequences import Layout
-from askahead.interpret.spec import InterpretTraining, ModelSettings
-from askahead.interpret.vocabulary import Vocabulary
-from askahead.tasks import task_from
-from askahead.training.regimen import Regimen, warm_up_then_fade
+from askahead.data.intent_tree import IntentTree
+from askahead.ingest.ingest import ingest_for_queries
+from askahead.tasks.interpret.inputs.conversations import Conversation, Corpus, Turn, turns_of
+from askahead.tasks.interpret.inputs.sequences import Layout
+from askahead.tasks.interpret.inputs.vocabulary import Vocabulary
+from askahead.tasks.interpret.model.pretrained import Pretrained
+from askahead.tasks.interpret.spec import InterpretTraining, ModelSettings
+from askahead.tasks.interpret.train.centroids import centroids_for_tree
+from askahead.tasks.interpret.train.fine_tuning import fine_tune, labelled_windows
+from askahead.tasks.interpret.train.pretraining import pretrain
+from askahead.tasks.lookup import task_from
+from askahead.training.plan import Regimen, warm_up_then_fade
 from askahead.training.trainer import Dataset, Trainer
 from benchmarks import interpret_rivals as rivals
 from benchmarks.tabulating import figure, half_width, once, table_options

@@ -18,11 +18,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from askahead.data.ingest import ingest
-from askahead.night.runs import Runs
-from askahead.release.evaluation import rank
-from askahead.release.store import Store
+from askahead.ingest.ingest import ingest
+from askahead.registry.runs import Runs
+from askahead.registry.store import Store
 from askahead.runners.arguments import Arguments
+from askahead.scoring.scorer import rank
 from benchmarks.suggest_problem import task_for
 from benchmarks.tabulating import figure, once
 from tests.shop import run_components

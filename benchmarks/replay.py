@@ -11,9 +11,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from askahead.data.ingest import ingest
 from askahead.data.snapshot import Snapshot
-from askahead.tasks import load_task, task_from
+from askahead.ingest.ingest import ingest
+from askahead.tasks.lookup import load_task, task_from
 from benchmarks.drift_step import baseline_of, drifted, evidently_defaults
 from tests.shop import frame_of
 

@@ -24,9 +24,9 @@ import numpy as np
 import pandas as pd
 import yaml
 
-from askahead.release.store import Store
-from askahead.task import Task
-from askahead.tasks import load_task
+from askahead.protocols.task import Task
+from askahead.registry.store import Store
+from askahead.tasks.lookup import load_task
 
 _PEERS = {"suggest": "torch", "interpret": "transformers"}
 _QUERIES = 1_000
@@ -72,8 +72,8 @@ def in_torch(task: Task, bundle: Path) -> Callable:
     import torch
     from safetensors.torch import load_file
 
-    from askahead.suggest.encoder import ENCODER_FILE, Encoder
-    from askahead.suggest.model import ADMSCN
+    from askahead.tasks.suggest.encoder import ENCODER_FILE, Encoder
+    from askahead.tasks.suggest.model import ADMSCN
 
     model = ADMSCN(Encoder.load(bundle / ENCODER_FILE), task.spec.model).eval()
     weights = load_file(bundle / "weights.safetensors")

@@ -20,11 +20,11 @@ import numpy as np
 import pandas as pd
 import torch
 
-from askahead.data.ingest import ingest
-from askahead.suggest.encoder import PADDING
-from askahead.suggest.loss import Objective
-from askahead.suggest.model import masked_softmax
-from askahead.suggest.train import dataset, regimen_for
+from askahead.ingest.ingest import ingest
+from askahead.tasks.suggest.encoder import PADDING
+from askahead.tasks.suggest.loss import Objective
+from askahead.tasks.suggest.model import masked_softmax
+from askahead.tasks.suggest.train import dataset, regimen_for
 from askahead.training.trainer import Dataset, Trainer
 from benchmarks import generator
 from benchmarks.suggest_problem import Problem, task_for
@@ -144,15 +144,15 @@ def sam_bert(options, scratch: Path) -> None:
     """Both sides start from the default English encoder, and see the whole conversation."""
     import transformers
 
-    from askahead.intent_tree import IntentTree
-    from askahead.interpret.conversations import Corpus
-    from askahead.interpret.fine_tuning import labelled_dataset, regimen_for
-    from askahead.interpret.language import ENGLISH_ENCODER
-    from askahead.interpret.loss import Objective
-    from askahead.interpret.model import Pooling, SamBert
-    from askahead.interpret.published import load_encoder
-    from askahead.interpret.sequences import Layout
-    from askahead.interpret.spec import InterpretTraining, ModelSettings
+    from askahead.data.intent_tree import IntentTree
+    from askahead.tasks.interpret.inputs.conversations import Corpus
+    from askahead.tasks.interpret.inputs.sequences import Layout
+    from askahead.tasks.interpret.model.published import load_encoder
+    from askahead.tasks.interpret.model.sam_bert import Pooling, SamBert
+    from askahead.tasks.interpret.spec import InterpretTraining, ModelSettings
+    from askahead.tasks.interpret.train.fine_tuning import labelled_dataset, regimen_for
+    from askahead.tasks.interpret.train.language import ENGLISH_ENCODER
+    from askahead.tasks.interpret.train.loss import Objective
     from benchmarks.interpret_rivals import Classifier, Transformer
     from benchmarks.interpret_tables import chats_in, per_turn
 
@@ -179,10 +179,10 @@ def drift(options, scratch: Path) -> None:
     from evidently import Report
     from evidently.presets import DataDriftPreset
 
+    from askahead.data.period import Period
     from askahead.drift import evidently_tests
     from askahead.drift.check import measure_all
-    from askahead.drift.contrasts import contrast_views
-    from askahead.drift.period import Period
+    from askahead.drift.signal_tests import contrast_views
     from benchmarks.drift_step import baseline_of
 
     generator.write_days(scratch, range(4), generator.ROWS_A_DAY)

@@ -8,16 +8,16 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from askahead.data.ingest import ingest
+from askahead.data.intent_tree import IntentTree
 from askahead.data.split import split_rows
 from askahead.drift.decision import Situation, decide
-from askahead.intent_tree import IntentTree
-from askahead.release.metrics import Ranking
-from askahead.suggest.centroids import intent_centroids
-from askahead.suggest.encoder import Encoder
-from askahead.suggest.examples import Examples
-from askahead.suggest.features import build_features, encode
-from askahead.tasks import task_from
+from askahead.ingest.ingest import ingest
+from askahead.scoring.metrics import Ranking
+from askahead.tasks.lookup import task_from
+from askahead.tasks.suggest.centroids import intent_centroids
+from askahead.tasks.suggest.encoder import Encoder
+from askahead.tasks.suggest.examples import Examples
+from askahead.tasks.suggest.features import build_features, encode
 
 
 def task_for(folder: Path, **keys):

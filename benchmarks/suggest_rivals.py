@@ -13,10 +13,10 @@ from sklearn.linear_model import LogisticRegression
 from torch import Tensor, nn
 from torch_rechub.basic.layers import CIN, FM, CrossNetwork, InteractingLayer
 
-from askahead.suggest.encoder import PADDING, UNSEEN_EVENT, Encoder
-from askahead.suggest.examples import Examples
-from askahead.suggest.model import AttendedTrace, Belief, embedding
-from askahead.suggest.spec import ModelSettings
+from askahead.tasks.suggest.encoder import PADDING, UNSEEN_EVENT, Encoder
+from askahead.tasks.suggest.examples import Examples
+from askahead.tasks.suggest.model import AttendedTrace, Belief, embedding
+from askahead.tasks.suggest.spec import ModelSettings
 
 _FIELD_SIZE = 32
 _CLOCK_VALUES = 31

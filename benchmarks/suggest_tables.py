@@ -14,12 +14,12 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from askahead.release.evaluation import rank
-from askahead.release.metrics import PER_ROW, Ranking
-from askahead.release.popularity import Popularity
-from askahead.suggest.loss import Objective
-from askahead.suggest.scorers import OwnPastIntents
-from askahead.suggest.train import dataset, regimen_for
+from askahead.scoring.metrics import PER_ROW, Ranking
+from askahead.scoring.popularity import Popularity
+from askahead.scoring.scorer import rank
+from askahead.tasks.suggest.loss import Objective
+from askahead.tasks.suggest.scorers import OwnPastIntents
+from askahead.tasks.suggest.train import dataset, regimen_for
 from askahead.training.trainer import Trainer
 from benchmarks import suggest_rivals as rivals
 from benchmarks.suggest_problem import Problem, task_for

@@ -15,9 +15,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from askahead.data.ingest import ingest
 from askahead.drift.baseline import Baseline
-from askahead.tasks import task_from
+from askahead.ingest.ingest import ingest
+from askahead.tasks.lookup import task_from
 from benchmarks.drift_step import baseline_of, drifted, evidently_defaults
 
 FIRST_DAY = dt.date(2026, 1, 5)

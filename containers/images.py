@@ -5,7 +5,7 @@ import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 
-from askahead.runners.images import SERVER, STEPS, image_name
+from askahead.spec.steps import SERVER, STEPS, image_name
 
 ROOT = Path(__file__).parents[1]
 

@@ -1,7 +1,7 @@
 """A small simulated chat bot with its spec, logs and store in one folder."""
 
+from askahead.api.prediction import predict
 from askahead.demo.chats import USUAL_INTENTS, day_of_chats
-from askahead.prediction import predict
 from tests.shop import Shop, day
 
 QUICK_MODEL = {"preset": "tiny", "pretraining": {"epochs": 1}}

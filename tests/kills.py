@@ -19,16 +19,16 @@ import uuid
 from pathlib import Path
 from types import SimpleNamespace
 
-from askahead.night import launch
-from askahead.night.runs import REPORT_FILE, Runs
-from askahead.prediction import evaluate_live
+from askahead.api.prediction import evaluate_live
+from askahead.registry.runs import REPORT_FILE, Runs
+from askahead.runners import launch
 from askahead.runners.arguments import Arguments
 from askahead.storage import folder
 from askahead.storage.s3 import S3Prefix
 from tests.shop import SMALL_MODEL, Shop, command, day, run_components
 
 _FORKS = multiprocessing.get_context("forkserver")
-_HEAVY = ["data.ingest", "data.validation", "drift.check", "suggest.train", "release.deployment"]
+_HEAVY = ["ingest.ingest", "validation.suite", "drift.check", "tasks.suggest.train"]
 _FORKS.set_forkserver_preload([__name__, *(f"askahead.{name}" for name in _HEAVY), "torch._dynamo"])
 _WRITES = [(folder.Folder, "write"), (folder.Folder, "delete"), (folder, "_flush")]
 _WRITES += [(S3Prefix, "_put"), (S3Prefix, "delete")]

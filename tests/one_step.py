@@ -6,19 +6,19 @@ import sys
 import numpy as np
 import torch
 
-from askahead.intent_tree import IntentTree
-from askahead.interpret import loss, pretraining
-from askahead.interpret.model import Pooling, SamBert
-from askahead.interpret.pretrained import Pretrained
-from askahead.interpret.sequences import Utterance, Window
-from askahead.interpret.spec import ModelSettings
-from askahead.interpret.vocabulary import Vocabulary
-from askahead.suggest import loss as suggest_loss
-from askahead.suggest import spec as suggest_spec
-from askahead.suggest.train import random_batch
+from askahead.data.intent_tree import IntentTree
+from askahead.spec.training import TrainingSettings
+from askahead.tasks.interpret.inputs.sequences import Utterance, Window
+from askahead.tasks.interpret.inputs.vocabulary import Vocabulary
+from askahead.tasks.interpret.model.pretrained import Pretrained
+from askahead.tasks.interpret.model.sam_bert import Pooling, SamBert
+from askahead.tasks.interpret.spec import ModelSettings
+from askahead.tasks.interpret.train import loss, pretraining
+from askahead.tasks.suggest import loss as suggest_loss
+from askahead.tasks.suggest import spec as suggest_spec
+from askahead.tasks.suggest.train import random_batch
 from askahead.training import ranks
-from askahead.training.regimen import Regimen
-from askahead.training.settings import TrainingSettings
+from askahead.training.plan import Regimen
 from askahead.training.trainer import Dataset, Trainer
 from tests.test_model import ENCODER, TREE
 

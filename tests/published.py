@@ -4,7 +4,7 @@ import torch
 import transformers
 
 from askahead.demo.chats import day_of_chats
-from askahead.interpret.vocabulary import Vocabulary
+from askahead.tasks.interpret.inputs.vocabulary import Vocabulary
 from tests.shop import day
 
 VOCABULARY = Vocabulary.train(day_of_chats(day(0), 60)["text"].tolist(), 400)

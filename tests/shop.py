@@ -11,6 +11,10 @@ from pathlib import Path
 
 import pandas as pd
 import yaml
+from kfp.dsl import Metrics
+from typer.testing import CliRunner
+
+from askahead.cli.app import app
 from askahead.components.begin import begin
 from askahead.components.build_features import build_features
 from askahead.components.cluster_intents import cluster_intents
@@ -24,17 +28,13 @@ from askahead.components.report import report
 from askahead.components.settle_canary import settle_canary
 from askahead.components.train import train
 from askahead.components.validate import validate
-from kfp.dsl import Metrics
-from typer.testing import CliRunner
-
-from askahead.cli.app import app
 from askahead.demo.bot import Bot
 from askahead.errors import AskaheadError
-from askahead.night.runs import Runs
-from askahead.release.store import Store
+from askahead.registry.runs import Runs
+from askahead.registry.store import Store
 from askahead.runners.arguments import Arguments
-from askahead.storage import open_storage
-from askahead.tasks import load_task
+from askahead.storage.connect import open_storage
+from askahead.tasks.lookup import load_task
 
 ASKAHEAD = str(Path(sys.executable).with_name("askahead"))
 SALE = {"sale": "coupon_problem"}

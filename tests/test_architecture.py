@@ -8,10 +8,10 @@ import zipfile
 from pathlib import Path
 
 import pytest
-from askahead.components.gate import gate
-from askahead.pipelines.nightly import nightly
 from kfp.local import subprocess_task_handler
 
+from askahead.components.gate import gate
+from askahead.pipelines.nightly import nightly
 from askahead.runners.kfp_driver import with_our_python
 
 ROOT = Path(__file__).parents[1]
@@ -22,13 +22,20 @@ ORCHESTRATION = {"kfp", "evidently", "great_expectations"}
     ("module", "unwanted"),
     [
         ("askahead.cli.app", ORCHESTRATION | {"torch", "duckdb", "pandas", "boto3"}),
-        ("askahead.prediction, askahead.suggest.scorers", ORCHESTRATION | {"torch"}),
-        ("askahead.interpret.command, askahead.interpret.scorers", ORCHESTRATION | {"torch"}),
+        ("askahead.api.prediction, askahead.tasks.suggest.scorers", ORCHESTRATION | {"torch"}),
         (
-            "askahead.serving.app, askahead.suggest.responder, askahead.interpret.responder",
+            "askahead.cli.sambertcmd.command, askahead.tasks.interpret.inference.scorers",
+            ORCHESTRATION | {"torch"},
+        ),
+        (
+            "askahead.serving.app, askahead.tasks.suggest.responder, "
+            "askahead.tasks.interpret.inference.responder",
             ORCHESTRATION | {"torch", "duckdb", "sklearn"},
         ),
-        ("askahead.suggest.train, askahead.interpret.train", ORCHESTRATION | {"duckdb"}),
+        (
+            "askahead.tasks.suggest.train, askahead.tasks.interpret.train.train",
+            ORCHESTRATION | {"duckdb"},
+        ),
     ],
 )
 def test_heavy_libraries_load_only_where_they_are_needed(module, unwanted):

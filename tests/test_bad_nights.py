@@ -16,14 +16,13 @@ from types import SimpleNamespace
 import pytest
 from botocore.config import Config
 
-from askahead.credentials import redacted
-from askahead.data import delimited
-from askahead.errors import AskaheadError, Refusal
-from askahead.night import launch
-from askahead.night.record import Launcher, RunRecord
-from askahead.night.runs import Runs
-from askahead.release import moves
-from askahead.release.pointer import Pointer
+from askahead.errors import AskaheadError, Refusal, redacted
+from askahead.files import delimited
+from askahead.records.pointer import Pointer
+from askahead.records.run import Launcher, RunRecord
+from askahead.registry import promotion
+from askahead.registry.runs import Runs
+from askahead.runners import launch
 from askahead.runners.arguments import Arguments
 from askahead.runners.workspace import workspace
 from askahead.storage import s3
@@ -79,7 +78,7 @@ def test_a_killed_runs_working_files_go_and_a_running_ones_stay(tmp_path, monkey
 def test_twelve_runs_promotions_and_rollbacks_at_once(live_shop, request, server):
     live_shop.log_days([7], WALLET)
     for name in ("a", "b", "c", "d"):
-        moves.promote(live_shop.store, add_version(live_shop, name), None)
+        promotion.promote(live_shop.store, add_version(live_shop, name), None)
     waiting = [add_version(live_shop, name) for name in ("e", "f", "g", "h", "i")]
     if server:
         live_shop.move_to(f"s3://{request.getfixturevalue(server)}/shop")
@@ -101,7 +100,7 @@ def test_twelve_runs_promotions_and_rollbacks_at_once(live_shop, request, server
         assert move.action != "rollback" or move.version == replayed.lineage[-2]
         replayed = replayed.after(move)
     assert replayed == pointer
-    moves.verify(store, pointer.version)
+    promotion.verify(store, pointer.version)
     assert pointer.version.encode() in store.storage.read("reports/release.html")
 
 
@@ -199,16 +198,20 @@ def test_s3_errors_and_timeouts_are_explained_and_change_nothing(live_shop, s3_f
 @pytest.mark.parametrize("reply", [error(500, "InternalError"), error(412, "PreconditionFailed")])
 def test_a_rollback_whose_reply_is_lost_is_made_once(live_shop, s3_faults, reply):
     for name in ("a", "b", "c"):
-        moves.promote(live_shop.store, add_version(live_shop, name), None)
+        promotion.promote(live_shop.store, add_version(live_shop, name), None)
 
     def land_and_be_overtaken(pass_on):
         s3_faults.clear()
         pass_on()
-        moves.start_canary(live_shop.store, "c", 0.1, None)
+        promotion.start_canary(live_shop.store, "c", 0.1, None)
         return reply(None)
 
     s3_faults["PUT .*live.json"] = land_and_be_overtaken
-    assert moves.rollback(live_shop.store, None).version == live_shop.store.pointer().version == "b"
+    assert (
+        promotion.rollback(live_shop.store, None).version
+        == live_shop.store.pointer().version
+        == "b"
+    )
 
 
 @pytest.mark.parametrize(
@@ -222,7 +225,7 @@ def test_a_rollback_whose_reply_is_lost_is_made_once(live_shop, s3_faults, reply
 )
 def test_a_damaged_version_is_named_and_a_rollback_gets_past_it(live_shop, run, file, spoil):
     store = live_shop.log_days([7]).store
-    moves.promote(store, add_version(live_shop, "next"), None)
+    promotion.promote(store, add_version(live_shop, "next"), None)
     store.storage.write(key := f"versions/next/{file}", spoil(store.storage.read(key)))
     stored = live_shop.stored()
     status, result = run(live_shop, 7)

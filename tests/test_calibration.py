@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from askahead.interpret.calibration import Calibration
+from askahead.tasks.interpret.inference.calibration import Calibration
 
 UNK = 9
 

@@ -4,11 +4,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from askahead.api.prediction import evaluate_live
 from askahead.demo.chats import USUAL_INTENTS, day_of_chats
-from askahead.interpret import quantizing
-from askahead.interpret.conversations import Turn
-from askahead.interpret.interpreter import Interpreter
-from askahead.prediction import evaluate_live
+from askahead.tasks.interpret.inference.interpreter import Interpreter
+from askahead.tasks.interpret.inputs.conversations import Turn
+from askahead.tasks.interpret.train import quantizing
 from askahead.training.export import quantize
 from tests.published import publish
 from tests.shop import day

@@ -8,7 +8,7 @@ import pytest
 from google.oauth2.credentials import Credentials
 
 from askahead.errors import AskaheadError, Refusal
-from askahead.night.runs import Runs
+from askahead.registry.runs import Runs
 from askahead.runners import cluster
 from tests.shop import command, day
 from tests.stand_ins.pipelines import Kubeflow, Vertex, defaults_of

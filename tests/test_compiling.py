@@ -15,11 +15,11 @@ from kfp.components import load_component_from_file
 
 from askahead.errors import Refusal
 from askahead.night.opening import begin_night, night_date
-from askahead.night.runs import Runs
+from askahead.registry.runs import Runs
 from askahead.runners.arguments import Arguments
-from askahead.runners.images import STEPS
 from askahead.runners.kubeflow import utc_cron
-from askahead.tasks import task_from
+from askahead.spec.steps import STEPS
+from askahead.tasks.lookup import task_from
 from tests.s3 import PASSWORD
 from tests.shop import call, command, day, ingest, report
 from tests.stand_ins.pipelines import defaults_of

@@ -6,14 +6,14 @@ import pytest
 from evidently import DataDefinition, Dataset, Report
 from evidently.metrics import ValueDrift
 
-from askahead.data.ingest import ingest
+from askahead.data.period import Period
 from askahead.drift import evidently_tests
 from askahead.drift.baseline import Baseline
 from askahead.drift.check import measure_all
-from askahead.drift.contrasts import contrast_score, contrast_views
-from askahead.drift.period import Period
-from askahead.drift.settings import DriftSettings
-from askahead.tasks import task_from
+from askahead.drift.signal_tests import contrast_score, contrast_views
+from askahead.ingest.ingest import ingest
+from askahead.spec.drift import DriftSettings
+from askahead.tasks.lookup import task_from
 from tests.shop import day
 
 

@@ -11,16 +11,16 @@ import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
-from askahead.data.ingest import ingest
-from askahead.data.served import FIRST_PLACE
 from askahead.data.split import Split
-from askahead.data.validation import validate
 from askahead.database.connection import Database
 from askahead.database.tables import metadata
 from askahead.errors import Refusal
-from askahead.interpret.conversations import Turn
-from askahead.interpret.tables import chats_around
-from askahead.suggest.history import history_before
+from askahead.ingest.ingest import ingest
+from askahead.ingest.server_log import FIRST_PLACE
+from askahead.tasks.interpret.inputs.conversations import Turn
+from askahead.tasks.interpret.inputs.tables import chats_around
+from askahead.tasks.suggest.history import history_before
+from askahead.validation.suite import validate
 from tests.server import eventually, post, query_for, records, serving_process
 from tests.shop import day, frame_of
 

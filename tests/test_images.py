@@ -10,9 +10,9 @@ from packaging.requirements import Requirement
 
 from askahead.demo.scenario import STORIES, set_up
 from askahead.errors import Refusal
-from askahead.release.moves import start_canary
+from askahead.registry.promotion import start_canary
 from askahead.runners.containers import ContainerRunner, options_for
-from askahead.runners.images import SERVER, STEPS, image_name
+from askahead.spec.steps import SERVER, STEPS, image_name
 from tests.images import PROJECT, as_in_images, distributions_of, requirements_of
 from tests.programs import free_port
 from tests.published import publish

@@ -9,11 +9,11 @@ import pytest
 import yaml
 
 import askahead
+from askahead.api.prediction import predict
 from askahead.demo.chats import day_of_chats
 from askahead.errors import Refusal
-from askahead.prediction import predict
 from askahead.starter.schema import reference, schema_text, spec_schema
-from askahead.tasks import load_task
+from askahead.tasks.lookup import load_task
 from tests.shop import Shop, command, day
 
 ROOT = Path(__file__).parents[1]
@@ -123,7 +123,11 @@ def test_the_published_schema_and_reference_are_current():
     assert "|  |\n" not in reference()
 
 
-@pytest.mark.parametrize("path", sorted(ROOT.glob("feature_specs/*.yaml")), ids=lambda p: p.stem)
+@pytest.mark.parametrize(
+    "path",
+    sorted([*ROOT.glob("feature_specs/*.yaml"), *ROOT.glob("askahead/demo/*.yaml")]),
+    ids=lambda p: p.stem,
+)
 def test_the_schema_takes_what_askahead_takes(path):
     spec, schema = yaml.safe_load(path.read_text()), spec_schema()
     jsonschema.validate(spec, schema)

@@ -10,9 +10,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from askahead.data import limits
 from askahead.errors import Refusal
-from askahead.suggest import encoder
+from askahead.files import limits
+from askahead.tasks.suggest import encoder
 from tests.test_messy_files import ROWS, workbook
 from tests.test_reading import CLEAN, read
 

@@ -11,7 +11,7 @@ import yaml
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from askahead.runners.images import SERVER, image_name
+from askahead.spec.steps import SERVER, image_name
 from tests.programs import free_port, installed, listening
 from tests.server import eventually
 

@@ -12,9 +12,9 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from askahead.data.partitions import partition_columns
 from askahead.errors import Refusal
-from askahead.tasks import task_from
+from askahead.files.partitions import partition_columns
+from askahead.tasks.lookup import task_from
 from tests.shop import command, day
 from tests.test_reading import CLEAN, EXPECTED, HEADER, read, snapshot_of, with_times
 

@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import average_precision_score, f1_score
 
-from askahead.release.bootstrap import paired_interval
-from askahead.release.metrics import Ranking, top_intents
+from askahead.evaluation.bootstrap import paired_interval
+from askahead.scoring.metrics import Ranking, top_intents
 
 INTENTS = list("abcdefgh")
 

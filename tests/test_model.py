@@ -4,14 +4,14 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+from askahead.data.intent_tree import IntentTree
 from askahead.data.values import Reading
-from askahead.intent_tree import IntentTree
-from askahead.suggest.encoder import Encoder, Vocabulary
-from askahead.suggest.examples import INPUT_AXES
-from askahead.suggest.loss import Objective, RatioSensitiveLoss, ratio_weights
-from askahead.suggest.model import ADMSCN, Belief, CrossLayers
-from askahead.suggest.spec import ModelSettings, SuggestSpec
-from askahead.suggest.train import random_batch, regimen_for
+from askahead.tasks.suggest.encoder import Encoder, Vocabulary
+from askahead.tasks.suggest.examples import INPUT_AXES
+from askahead.tasks.suggest.loss import Objective, RatioSensitiveLoss, ratio_weights
+from askahead.tasks.suggest.model import ADMSCN, Belief, CrossLayers
+from askahead.tasks.suggest.spec import ModelSettings, SuggestSpec
+from askahead.tasks.suggest.train import random_batch, regimen_for
 from askahead.training.export import export_error, export_onnx
 
 ENCODER = Encoder(

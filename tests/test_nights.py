@@ -9,9 +9,9 @@ import pytest
 from askahead.data.snapshot import Snapshot
 from askahead.data.split import Split
 from askahead.night.conclusion import outcome_of
-from askahead.release import moves
-from askahead.release.findings import Check, Verdict
-from askahead.training.summary import TrainingSummary
+from askahead.records.evaluation import Check, Verdict
+from askahead.records.training import TrainingSummary
+from askahead.registry import promotion
 from tests.shop import SALE, SMALL_MODEL, day, shuffle_labels
 
 WALLET = {"wallet": "payment_help"}
@@ -121,7 +121,7 @@ def test_a_rejected_candidate_is_followed_up_if_it_beat_the_live_model(live_shop
     assert live_shop.log_days([7], edit=renamed).night(7, force=True).outcome == "rejected"
     if case == "since rolled back":
         assert live_shop.configure(gate={}).night(7).outcome == "promoted"
-        moves.rollback(live_shop.store, None)
+        promotion.rollback(live_shop.store, None)
     live_shop.configure(gate={} if case == "other settings" else strict).log_days([8, 9])
     rules = [live_shop.night(number).decision.rule for number in (8, 9)]
     assert rules == ["quiet", "outdone" if case == "better" else "quiet"]

@@ -8,11 +8,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from askahead.api.prediction import evaluate_live, predict
 from askahead.data.snapshot import Table
-from askahead.data.writing import write_table
 from askahead.errors import Refusal
-from askahead.prediction import evaluate_live, predict
-from askahead.suggest.history import history_before
+from askahead.files.writing import write_table
+from askahead.tasks.suggest.history import history_before
 
 
 def predicted(shop, rows, top_k=6):

@@ -12,14 +12,24 @@ import torch
 
 from askahead.demo.chats import day_of_chats
 from askahead.errors import Refusal
-from askahead.interpret import start
-from askahead.interpret.conversations import Corpus, Turn
-from askahead.interpret.language import ENGLISH_ENCODER, MULTILINGUAL_ENCODER, encoder_for
-from askahead.interpret.pretraining import NO_LABEL, Structure, corrupt, mask_words, sessions_of
-from askahead.interpret.published import load_encoder
-from askahead.interpret.sequences import Layout, Utterance, Window
-from askahead.interpret.spec import InterpretTraining, ModelSettings
 from askahead.storage.folder import Folder
+from askahead.tasks.interpret.inputs.conversations import Corpus, Turn
+from askahead.tasks.interpret.inputs.sequences import Layout, Utterance, Window
+from askahead.tasks.interpret.model.published import load_encoder
+from askahead.tasks.interpret.spec import InterpretTraining, ModelSettings
+from askahead.tasks.interpret.train import encoder_cache as start
+from askahead.tasks.interpret.train.language import (
+    ENGLISH_ENCODER,
+    MULTILINGUAL_ENCODER,
+    encoder_for,
+)
+from askahead.tasks.interpret.train.pretraining import (
+    NO_LABEL,
+    Structure,
+    corrupt,
+    mask_words,
+    sessions_of,
+)
 from tests.published import VOCABULARY, publish
 from tests.shop import day
 

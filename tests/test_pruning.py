@@ -9,10 +9,11 @@ from hypothesis import strategies as st
 
 from askahead.errors import Refusal
 from askahead.night.pruning import prune
-from askahead.night.runs import Runs
-from askahead.release import moves
-from askahead.release.store import Manifest, Store
-from askahead.tasks import task_from
+from askahead.records.manifest import Manifest
+from askahead.registry import promotion
+from askahead.registry.runs import Runs
+from askahead.registry.store import Store
+from askahead.tasks.lookup import task_from
 from tests.shop import day
 
 
@@ -39,7 +40,7 @@ class Year:
 def test_the_store_stops_growing_and_ten_rollbacks_stay_possible(tmp_path):
     year = Year(tmp_path)
     for _ in range(30):
-        moves.promote(year.store, year.candidate(), None)
+        promotion.promote(year.store, year.candidate(), None)
         year.candidate(passed=False)
         prune(year.spec, year.store)
     assert year.whole() == {f"{n:03}" for n in range(39, 61)} - {"040"}
@@ -47,9 +48,9 @@ def test_the_store_stops_growing_and_ten_rollbacks_stay_possible(tmp_path):
     with pytest.raises(Refusal, match="001 was pruned"), year.store.bundle("001"):
         pass
     for _ in range(10):
-        moves.rollback(year.store, None)
+        promotion.rollback(year.store, None)
     with pytest.raises(Refusal, match=r"037 was pruned.*retention\.versions"):
-        moves.rollback(year.store, None)
+        promotion.rollback(year.store, None)
 
 
 @given(
@@ -68,20 +69,20 @@ def test_no_version_goes_that_is_live_pending_in_a_canary_or_next_to_roll_back_t
             with contextlib.suppress(Refusal):
                 match happening:
                     case "live":
-                        moves.promote(store, year.candidate(), None)
+                        promotion.promote(store, year.candidate(), None)
                     case "pending":
                         pending.add(year.candidate())
                     case "rejected":
                         year.candidate(passed=False)
                     case "canary":
-                        moves.start_canary(store, year.candidate(), 0.1, None)
+                        promotion.start_canary(store, year.candidate(), 0.1, None)
                     case "stop":
-                        moves.stop_canary(store, None)
+                        promotion.stop_canary(store, None)
                     case "rollback":
-                        moves.rollback(store, None)
+                        promotion.rollback(store, None)
                     case "again":
                         oldest = min(year.whole() - pending, default="none")
-                        moves.promote(store, oldest, "it was better", override=True)
+                        promotion.promote(store, oldest, "it was better", override=True)
             before, pointer = year.whole(), store.pointer()
             prune(year.spec, store)
             needed = {*pending, pointer.version, pointer.canary and pointer.canary.version}
@@ -95,7 +96,7 @@ def test_a_version_is_either_promoted_or_pruned_and_never_both(tmp_path, monkeyp
     mark, move = store.mark_pruned, store.move_pointer
 
     def promoted_meanwhile(*arguments):
-        moves.promote(Store(year.spec), first, "why not", override=True)
+        promotion.promote(Store(year.spec), first, "why not", override=True)
         return mark(*arguments)
 
     def pruned_meanwhile(*arguments):
@@ -106,17 +107,17 @@ def test_a_version_is_either_promoted_or_pruned_and_never_both(tmp_path, monkeyp
     prune(year.spec, store)
     monkeypatch.setattr(store, "move_pointer", pruned_meanwhile)
     with pytest.raises(Refusal, match="was pruned"):
-        moves.promote(store, second, "why not", override=True)
+        promotion.promote(store, second, "why not", override=True)
     assert (store.pointer().version, year.whole()) == (first, {first, "003"})
 
 
 def test_a_rollback_can_be_undone_and_a_damaged_manifest_stops_no_pruning(tmp_path):
     year = Year(tmp_path, versions=1)
     for _ in range(2):
-        moves.promote(year.store, year.candidate(), None)
+        promotion.promote(year.store, year.candidate(), None)
     rejected = [year.candidate(passed=False) for _ in range(3)]
     year.store.storage.write(f"versions/{rejected[0]}/manifest.json", b"{")
-    moves.rollback(year.store, None)
+    promotion.rollback(year.store, None)
     prune(year.spec, year.store)
     assert year.whole() == {"001", "002", rejected[0], rejected[2]}
 

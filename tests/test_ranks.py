@@ -14,7 +14,7 @@ from safetensors.torch import load
 
 from askahead.night.context import StepContext
 from askahead.night.opening import open_night
-from askahead.night.runs import Runs
+from askahead.registry.runs import Runs
 from tests.one_step import ROWS, all_after_one_step
 from tests.server import eventually
 from tests.shop import day

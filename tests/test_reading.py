@@ -13,13 +13,13 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from askahead.data import feature_reading, reading
-from askahead.data.catalogue import Catalogue
-from askahead.data.ingest import ingest
-from askahead.data.sources import covers
 from askahead.errors import Refusal
+from askahead.files import table as reading
+from askahead.files.sources import covers
+from askahead.ingest.file_index import Catalogue
+from askahead.ingest.ingest import ingest
 from askahead.storage.folder import Folder
-from askahead.tasks import task_from
+from askahead.tasks.lookup import task_from
 from tests.shop import frame_of
 
 HEADER = "user_id,timestamp,intent,plan,spend"

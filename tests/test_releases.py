@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 
 from askahead.errors import AskaheadError, Refusal
-from askahead.release import moves
-from askahead.release.canary import conclusion
-from askahead.release.experiment import Lead, in_canary
+from askahead.registry import promotion
+from askahead.registry.ab_test import Lead, in_canary
+from askahead.registry.canary import conclusion
 from benchmarks.canary import daily_looks, first_call
 from tests.server import add_version, eventually, post, query_for, records, scramble
 from tests.shop import SALE, askahead, day
@@ -26,7 +26,7 @@ def test_a_person_promotes_overrides_and_rolls_back_and_all_is_audited(live_shop
     assert (refused.returncode, "--reason" in refused.stderr) == (2, True)
     askahead("promote", spec, bad, "--override", "--reason", "the holdout is mislabelled")
     askahead("rollback", spec, "--reason", "it was not")
-    moves.rollback(live_shop.store, None)
+    promotion.rollback(live_shop.store, None)
     status = json.loads(askahead("status", spec, "--json").stdout)
     assert [(move["action"], move["version"], move["reason"]) for move in status["audit"][1:]] == [
         ("promote", good, ""),
@@ -43,13 +43,13 @@ def test_a_move_that_cannot_be_made_changes_nothing(live_shop):
     store.storage.write(f"versions/{add_version(live_shop, 'altered')}/model.onnx", b"")
     before = live_shop.stored()
     for attempt, message in [
-        (lambda: moves.rollback(store, None), "No earlier version"),
-        (lambda: moves.promote(store, "../bda", None), "no version '../bda'"),
-        (lambda: moves.promote(store, "bad", "a reason alone"), "failed the gate"),
-        (lambda: moves.promote(store, "altered", None), "does not match its checksum"),
-        (lambda: moves.start_canary(store, "bad", 0.1, None), "failed the gate"),
-        (lambda: moves.start_canary(store, store.live().version, 0.1, None), "beside another"),
-        (lambda: moves.stop_canary(store, None), "No canary"),
+        (lambda: promotion.rollback(store, None), "No earlier version"),
+        (lambda: promotion.promote(store, "../bda", None), "no version '../bda'"),
+        (lambda: promotion.promote(store, "bad", "a reason alone"), "failed the gate"),
+        (lambda: promotion.promote(store, "altered", None), "does not match its checksum"),
+        (lambda: promotion.start_canary(store, "bad", 0.1, None), "failed the gate"),
+        (lambda: promotion.start_canary(store, store.live().version, 0.1, None), "beside another"),
+        (lambda: promotion.stop_canary(store, None), "No canary"),
     ]:
         with pytest.raises(AskaheadError, match=message):
             attempt()
@@ -60,16 +60,16 @@ def test_manual_approval_holds_even_a_first_model_and_does_not_retrain_meanwhile
     record = shop.configure(release={"approval": "manual"}).night(6)
     assert (record.outcome, record.live_version) == ("pending", None)
     assert shop.log_days([7]).night(7).decision.rule == "tried_recently"
-    moves.promote(shop.store, record.candidate_version, None)
+    promotion.promote(shop.store, record.candidate_version, None)
     assert shop.night(7).decision.rule == "quiet"
 
 
 def test_after_a_rollback_a_passing_candidate_waits_for_a_person(live_shop):
-    moves.promote(live_shop.store, add_version(live_shop, "regretted"), None)
-    moves.rollback(live_shop.store, None)
+    promotion.promote(live_shop.store, add_version(live_shop, "regretted"), None)
+    promotion.rollback(live_shop.store, None)
     record = live_shop.log_days([7], {"wallet": "payment_help"}).night(7)
     assert (record.outcome, "after a rollback" in record.explanation) == ("pending", True)
-    moves.promote(live_shop.store, record.candidate_version, None)
+    promotion.promote(live_shop.store, record.candidate_version, None)
     assert not live_shop.store.pointer().is_held
 
 
@@ -104,7 +104,7 @@ def test_a_canary_keeps_its_users_and_is_withdrawn_when_clearly_worse(live_shop,
 
 
 def test_the_night_ends_a_canary_that_has_run_its_time(live_shop):
-    moves.start_canary(live_shop.store, add_version(live_shop, "untried"), 0.1, None)
+    promotion.start_canary(live_shop.store, add_version(live_shop, "untried"), 0.1, None)
     assert live_shop.night(6).steps[0].summary == "it goes on"
     record = live_shop.configure(release={"canary_days": 1e-9}).night(6)
     assert "not shown to be as good" in record.steps[0].summary

@@ -10,14 +10,14 @@ from hypothesis import strategies as st
 from kfp.dsl import HTML, Markdown, Metrics
 from markdown_it import MarkdownIt
 
-from askahead.drift.findings import Estimate, Share
+from askahead.common.escaping import for_markdown
 from askahead.errors import Refusal
-from askahead.night.result import NightResult
-from askahead.night.runs import REPORT_FILE, Runs
+from askahead.records.drift import Estimate, Share
+from askahead.registry.runs import REPORT_FILE, Runs
 from askahead.reports import trends
-from askahead.reports.escaping import for_markdown
 from askahead.reports.history import History, Line
 from askahead.reports.site import write_site
+from askahead.runners.result import NightResult
 from tests.browsing import MARKUP, crawl, site_of
 from tests.server import add_version
 from tests.shop import command, day, report

@@ -7,17 +7,17 @@ import torch.nn.functional as F
 from hypothesis import given
 from hypothesis import strategies as st
 
-from askahead.intent_tree import IntentTree
-from askahead.interpret.conversations import Turn
-from askahead.interpret.encoder import Encoder, Scope
-from askahead.interpret.loss import Objective
-from askahead.interpret.model import Pooling, SamBert
-from askahead.interpret.pretrained import Pretrained
-from askahead.interpret.published import load_encoder
-from askahead.interpret.sequences import INPUT_AXES, Layout, Utterance, Window
-from askahead.interpret.spec import ModelSettings
-from askahead.interpret.train import made_up_batch
-from askahead.interpret.vocabulary import Vocabulary
+from askahead.data.intent_tree import IntentTree
+from askahead.tasks.interpret.inputs.conversations import Turn
+from askahead.tasks.interpret.inputs.sequences import INPUT_AXES, Layout, Utterance, Window
+from askahead.tasks.interpret.inputs.vocabulary import Vocabulary
+from askahead.tasks.interpret.model.encoder import Encoder, Scope
+from askahead.tasks.interpret.model.pretrained import Pretrained
+from askahead.tasks.interpret.model.published import load_encoder
+from askahead.tasks.interpret.model.sam_bert import Pooling, SamBert
+from askahead.tasks.interpret.spec import ModelSettings
+from askahead.tasks.interpret.train.loss import Objective
+from askahead.tasks.interpret.train.train import made_up_batch
 from askahead.training.export import export_error, export_onnx
 from tests.published import VOCABULARY, publish
 

@@ -10,10 +10,10 @@ import numpy as np
 import pytest
 from typer.testing import CliRunner
 
+from askahead.cli.sambertcmd.command import app
+from askahead.cli.sambertcmd.pair_files import read_rows
 from askahead.demo.chats import day_of_chats
 from askahead.errors import Refusal
-from askahead.interpret.command import app
-from askahead.interpret.pair_files import read_rows
 from tests.shop import day
 
 TRAIN = """--mode train --input=train.csv,dev.csv

@@ -15,14 +15,14 @@ import tritonclient.http as triton
 from hypothesis import given
 from hypothesis import strategies as st
 
+from askahead.api.prediction import predict
 from askahead.data.values import Reading
 from askahead.database.connection import Database
 from askahead.database.keys import Keys
 from askahead.demo.chats import day_of_chats
 from askahead.errors import Refusal
-from askahead.prediction import predict
-from askahead.release import moves
-from askahead.release.pointer import Move
+from askahead.records.pointer import Move
+from askahead.registry import promotion
 from tests.chat_bot import QUICK_MODEL
 from tests.server import (
     add_version,
@@ -121,7 +121,7 @@ def test_twenty_swaps_under_load_lose_no_request_and_each_reply_names_its_maker(
         workers = [pool.submit(load) for _ in range(4)]
         try:
             for swap in range(1, 21):
-                moves.promote(live_shop.store, wanted := versions[swap % 2], None)
+                promotion.promote(live_shop.store, wanted := versions[swap % 2], None)
                 eventually(lambda wanted=wanted: post(client, SUGGEST, **body)["version"] == wanted)
         finally:
             done.set()

@@ -13,7 +13,7 @@ from playwright.sync_api import expect
 from askahead.database.connection import Database
 from askahead.database.keys import Keys
 from askahead.errors import Refusal
-from askahead.release import moves
+from askahead.registry import promotion
 from askahead.serving.sheets import read_sheet, write_sheet
 from tests.server import add_version, post
 
@@ -79,7 +79,7 @@ def test_a_doubtful_turn_gets_the_likely_answers_to_choose_from(live_bot, serve)
         info["calibration"] = {"temperature": 4, "threshold": 0.9}
         (bundle / "interpreter.json").write_text(json.dumps(info))
 
-    moves.promote(live_bot.store, add_version(live_bot, "doubtful", doubt), None)
+    promotion.promote(live_bot.store, add_version(live_bot, "doubtful", doubt), None)
     stock_up(client := serve(live_bot))
     message = {"shop_id": "a", "conversation_id": "1", "product_id": "007"}
     reply = post(client, "/v1/chat", **message, text="how much is the red lamp")

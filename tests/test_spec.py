@@ -1,10 +1,11 @@
-from importlib import resources
+from pathlib import Path
 
 import pytest
 
 from askahead.errors import Refusal
-from askahead.tasks import load_task, task_from
+from askahead.tasks.lookup import load_task, task_from
 
+ROOT = Path(__file__).parents[1]
 LEAST = "name: shop\ntask: suggest\ndata: {requests: ./logs}\n"
 TENFOLD = "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 10}]\n" for n in range(9))
 
@@ -72,7 +73,10 @@ def test_only_settings_that_shape_the_model_change_the_fingerprint(load):
         assert load(LEAST + line).fingerprint != plain
 
 
-@pytest.mark.parametrize("name", ["chat", "demo", "demo_chat", "helpdesk", "production"])
-def test_the_examples_load_and_survive_the_trip_to_a_step(name):
-    spec = load_task(resources.files("askahead.feature_specs") / f"{name}.yaml").spec
+EXAMPLES = [*ROOT.glob("feature_specs/*.yaml"), *ROOT.glob("askahead/demo/*.yaml")]
+
+
+@pytest.mark.parametrize("path", sorted(EXAMPLES), ids=lambda path: path.stem)
+def test_the_examples_load_and_survive_the_trip_to_a_step(path):
+    spec = load_task(path).spec
     assert task_from(spec.model_dump(mode="json")).spec == spec

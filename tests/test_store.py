@@ -3,10 +3,11 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from askahead.errors import AskaheadError, Refusal
-from askahead.release.pointer import Move, Pointer
-from askahead.release.store import Manifest, Store
-from askahead.storage import open_storage
-from askahead.tasks import task_from
+from askahead.records.manifest import Manifest
+from askahead.records.pointer import Move, Pointer
+from askahead.registry.store import Store
+from askahead.storage.connect import open_storage
+from askahead.tasks.lookup import task_from
 from tests.shop import day
 
 

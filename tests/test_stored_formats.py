@@ -12,10 +12,10 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+from askahead.api.prediction import predict
 from askahead.database.connection import Database
 from askahead.database.log import Log
-from askahead.night.runs import Runs
-from askahead.prediction import predict
+from askahead.registry.runs import Runs
 from tests.server import post
 
 

@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from askahead.errors import AskaheadError, Refusal
+from askahead.spec.training import TrainingSettings
 from askahead.training.batching import length_buckets
-from askahead.training.regimen import Regimen
-from askahead.training.settings import TrainingSettings
+from askahead.training.plan import Regimen
 from askahead.training.trainer import Dataset, Trainer
 
 

@@ -6,16 +6,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from askahead.data.experience import Experience
-from askahead.data.ingest import ingest
+from askahead.cli.sambertcmd.pair_files import context_turns
 from askahead.data.split import split_rows
-from askahead.data.validation import validate
+from askahead.data.trained_rows import Experience
 from askahead.demo.chats import day_of_chats
 from askahead.errors import Refusal
-from askahead.interpret.conversations import Turn, turns_of
-from askahead.interpret.pair_files import context_turns
-from askahead.interpret.tables import chats_around, corpus_of
-from askahead.tasks import task_from
+from askahead.ingest.ingest import ingest
+from askahead.tasks.interpret.inputs.conversations import Turn, turns_of
+from askahead.tasks.interpret.inputs.tables import chats_around, corpus_of
+from askahead.tasks.lookup import task_from
+from askahead.validation.suite import validate
 from tests.shop import day
 
 PAIRS = [("hi, there", "greet"), ("3.0", "rate"), ("NA", "greet"), ("hey", "greet"), ("5", "rate")]

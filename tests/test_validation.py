@@ -2,9 +2,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from askahead.data.due import rows_were_due
-from askahead.data.ingest import ingest
-from askahead.data.validation import validate
+from askahead.ingest.ingest import ingest
+from askahead.validation.expected_rows import rows_were_due
+from askahead.validation.suite import validate
 from tests.shop import day
 
 

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from askahead.night.runs import Runs
+from askahead.registry.runs import Runs
 from askahead.reports.webhook import URL_VARIABLE, announce
 from tests.programs import free_port
 from tests.shop import command

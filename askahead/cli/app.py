@@ -5,9 +5,9 @@ from typing import Annotated
 
 import typer
 
-from askahead import __version__
 from askahead.cli import clusters, live, nights, releases, reports, server, specs
 from askahead.cli.terminal import run_app
+from askahead.common.version import __version__
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 _COMMANDS: list[Callable[..., None]] = [

@@ -8,13 +8,13 @@ from typing import Annotated
 import typer
 
 from askahead.cli.options import SpecPath
-from askahead.cli.terminal import printable, stderr, stdout
 from askahead.errors import Refusal
-from askahead.runners import Target
 from askahead.runners.arguments import Arguments
+from askahead.runners.base import Target
+from askahead.runners.console import printable, stderr, stdout
 from askahead.runners.placement import for_cluster, pipeline_root, target_for
 from askahead.storage.folder import replacing
-from askahead.tasks import load_task
+from askahead.tasks.lookup import load_task
 
 TargetOption = Annotated[Target | None, typer.Option("--target", show_default="by the spec")]
 

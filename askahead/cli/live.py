@@ -8,14 +8,15 @@ from typing import Annotated
 import typer
 
 from askahead.cli.options import AsJson, InputTable, SpecPath
-from askahead.cli.terminal import outcome_label, printable, stderr, stdout
-from askahead.data.sources import covers
+from askahead.cli.terminal import outcome_label
 from askahead.errors import Refusal
+from askahead.files.sources import covers
 from askahead.night.conclusion import outcome_of, settle
-from askahead.night.runs import REPORT_FILE, Runs
-from askahead.release.findings import title_of
-from askahead.release.store import Store
-from askahead.tasks import load_task
+from askahead.records.evaluation import title_of
+from askahead.registry.runs import REPORT_FILE, Runs
+from askahead.registry.store import Store
+from askahead.runners.console import printable, stderr, stdout
+from askahead.tasks.lookup import load_task
 
 _RUNS_SHOWN = 10
 
@@ -78,8 +79,8 @@ def predict(
     top_k: Annotated[int, typer.Option(min=1, help="How many intents to give a row.")] = 6,
 ) -> None:
     """Write the live model's best intents for each row."""
-    from askahead import prediction
-    from askahead.data.writing import check_output, write_table
+    from askahead.api import prediction
+    from askahead.files.writing import check_output, write_table
 
     task = load_task(spec_path)
     check_output(output)
@@ -93,7 +94,7 @@ def predict(
 
 def evaluate(spec_path: SpecPath, table: InputTable, as_json: AsJson = False) -> None:
     """Show the live model's metrics on a labelled table."""
-    from askahead.prediction import evaluate_live
+    from askahead.api.prediction import evaluate_live
 
     found = evaluate_live(load_task(spec_path), table)
     if as_json:

@@ -11,18 +11,19 @@ import typer
 from rich.text import Text
 
 from askahead.cli.options import AsJson, SpecPath, Where
-from askahead.cli.terminal import outcome_label, printable, show_error, stderr, stdout, step_lines
+from askahead.cli.terminal import outcome_label, show_error
 from askahead.errors import AskaheadError, Refusal, some_of
-from askahead.night.launch import INTERRUPTED, run_night
 from askahead.night.opening import YESTERDAY, night_date, parse_date
-from askahead.night.result import NightResult
-from askahead.night.runs import SITE, Runs
-from askahead.release.store import Store
+from askahead.registry.runs import SITE, Runs
+from askahead.registry.store import Store
 from askahead.reports import webhook
 from askahead.reports.site import HOME
-from askahead.runners import RunnerName, StillRunning
-from askahead.spec import Spec
-from askahead.tasks import load_task
+from askahead.runners.base import RunnerName, StillRunning
+from askahead.runners.console import printable, stderr, stdout, step_lines
+from askahead.runners.launch import INTERRUPTED, run_night
+from askahead.runners.result import NightResult
+from askahead.spec.base import Spec
+from askahead.tasks.lookup import load_task
 
 MAX_BACKFILL_NIGHTS = 3_660
 

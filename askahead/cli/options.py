@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from askahead.runners import RunnerName
+from askahead.runners.base import RunnerName
 
 SpecPath = Annotated[Path, typer.Argument(metavar="SPEC", help="The YAML spec.")]
 InputTable = Annotated[str, typer.Argument(metavar="INPUT", help="A table of requests or turns.")]

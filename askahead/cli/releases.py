@@ -8,14 +8,14 @@ from typing import Annotated
 import typer
 
 from askahead.cli.options import AsJson, SpecPath
-from askahead.cli.terminal import stderr, stdout
 from askahead.errors import AskaheadError, Refusal
-from askahead.release import moves
-from askahead.release.findings import title_of
-from askahead.release.store import Store
+from askahead.records.evaluation import title_of
+from askahead.registry import promotion
+from askahead.registry.store import Store
 from askahead.reports.site import write_site
-from askahead.spec import Spec
-from askahead.tasks import load_task
+from askahead.runners.console import stderr, stdout
+from askahead.spec.base import Spec
+from askahead.tasks.lookup import load_task
 
 Version = Annotated[str, typer.Argument(metavar="VERSION", help="As `status` shows it.")]
 Reason = Annotated[str | None, typer.Option(help="Why; it goes into the audit log.")]
@@ -42,14 +42,14 @@ def promote(
 ) -> None:
     """Make a stored version live."""
     with _changing(load_task(spec_path).spec) as store:
-        move = moves.promote(store, version, reason, override=override)
+        move = promotion.promote(store, version, reason, override=override)
     stdout.print(f"{version} is live{'' if move else ' already'}.")
 
 
 def rollback(spec_path: SpecPath, reason: Reason = None) -> None:
     """Go back to the version that was live before."""
     with _changing(load_task(spec_path).spec) as store:
-        move = moves.rollback(store, reason)
+        move = promotion.rollback(store, reason)
     stdout.print(f"{move and move.version} is live. Candidates wait until you promote one.")
 
 
@@ -68,7 +68,7 @@ def start(
     if not 0 < share < 1:
         raise Refusal(f"--share {share:g} is not between 0 and 1. A tenth is 0.1.")
     with _changing(spec) as store:
-        moves.start_canary(store, version, share, reason)
+        promotion.start_canary(store, version, share, reason)
     stdout.print(f"{version} answers {share:.0%} of the users.")
 
 
@@ -76,7 +76,7 @@ def start(
 def stop(spec_path: SpecPath, reason: Reason = None) -> None:
     """Withdraw the canary."""
     with _changing(load_task(spec_path).spec) as store:
-        moves.stop_canary(store, reason)
+        promotion.stop_canary(store, reason)
     stdout.print("The canary is withdrawn.")
 
 
@@ -87,7 +87,7 @@ def report(spec_path: SpecPath, as_json: AsJson = False) -> None:
 
     from askahead.database.connection import Database
     from askahead.database.log import Log
-    from askahead.release.canary import measure
+    from askahead.registry.canary import measure
 
     spec = load_task(spec_path).spec
     pointer = Store(spec).pointer()

@@ -7,15 +7,16 @@ from typing import Annotated
 import typer
 
 from askahead.cli.options import SpecPath
-from askahead.cli.terminal import stdout
 from askahead.errors import Refusal
-from askahead.night.runs import SITE, Runs
-from askahead.release.moves import verify
-from askahead.release.store import Store
+from askahead.registry.promotion import verify
+from askahead.registry.runs import SITE, Runs
+from askahead.registry.store import Store
 from askahead.reports.site import HOME, copy_attachments, write_site
 from askahead.reports.templating import render
-from askahead.storage import in_bucket, open_storage
-from askahead.tasks import load_task
+from askahead.runners.console import stdout
+from askahead.storage.base import in_bucket
+from askahead.storage.connect import open_storage
+from askahead.tasks.lookup import load_task
 
 _MARKER = ".askahead-report"
 

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from askahead.cli.options import SpecPath
-from askahead.cli.terminal import printable, stderr, stdout
 from askahead.errors import Refusal
-from askahead.tasks import load_task
+from askahead.runners.console import printable, stderr, stdout
+from askahead.tasks.lookup import load_task
 
 if TYPE_CHECKING:
     from askahead.database.keys import Keys

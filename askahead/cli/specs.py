@@ -7,8 +7,8 @@ from typing import Annotated
 
 import typer
 
-from askahead.cli.terminal import printable, stderr, stdout
 from askahead.errors import Refusal
+from askahead.runners.console import printable, stderr, stdout
 from askahead.starter.schema import SCHEMA_FILE, reference, schema_text
 
 

@@ -1,21 +1,16 @@
-"""What people see. Progress goes to stderr, so that stdout holds only the result."""
+"""Runs a command: shows its errors and outcomes, and lets it stop cleanly on a signal."""
 
 import io
 import math
-import re
 import signal
 import sys
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 
 import typer
-from rich.console import Console
-from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 from rich.text import Text
 
 from askahead.errors import AskaheadError, explain, is_disk_full
-from askahead.night import progress
+from askahead.runners.console import printable, stderr
 
 OUTCOME_STYLES = {
     "promoted": "bold green",
@@ -26,15 +21,6 @@ OUTCOME_STYLES = {
 }
 
 _SECONDS_TO_STOP = 10
-
-# Unwrapped, so that a path or a message can be copied and searched for.
-stdout = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
-stderr = Console(markup=False, highlight=False, emoji=False, soft_wrap=True, stderr=True)
-
-
-def printable(text: str) -> str:
-    """Names from users' files must not reach the terminal as control codes."""
-    return re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text)
 
 
 def outcome_label(outcome: str) -> Text:
@@ -74,33 +60,3 @@ def _stop_gently() -> None:
     for each in (signal.SIGINT, signal.SIGHUP):
         if signal.getsignal(each) != signal.SIG_IGN:  # as under nohup
             signal.signal(each, interrupt)
-
-
-@contextmanager
-def step_lines() -> Iterator[Callable[[progress.Progress], None]]:
-    """One line for each step that ends and, on a terminal, a bar for the one that runs."""
-    bar = Progress(
-        TextColumn("    {task.description:<12}"),
-        BarColumn(),
-        TaskProgressColumn(),
-        TimeElapsedColumn(),
-        console=stderr,
-        transient=True,
-        redirect_stdout=False,
-        disable=not stderr.is_terminal,
-    )
-
-    def show(event: progress.Progress) -> None:
-        step = event.step
-        if event.fraction is not None:
-            bar.update(bar.task_ids[-1], total=1, completed=event.fraction)
-        elif step.status == "running":
-            bar.add_task(step.name, total=None)
-        else:
-            bar.remove_task(bar.task_ids[-1])
-            mark = Text("  ✓", "green") if step.status == "done" else Text("  ✗", "red")
-            seconds = Text(f"{step.seconds:5.1f}s ", "dim")
-            stderr.print(mark, f"{step.name:<12}", seconds, printable(step.summary))
-
-    with bar:
-        yield show

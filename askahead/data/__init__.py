@@ -1,1 +1,1 @@
-"""Users' files in, typed and checked tables out."""
+"""The types of the tables that steps pass to each other."""

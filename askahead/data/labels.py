@@ -6,8 +6,8 @@ from numpy.typing import NDArray
 
 from askahead.data.snapshot import Table
 from askahead.data.values import positions_in
-from askahead.online import FLATTERING_SOURCES
-from askahead.release.settings import GateSettings
+from askahead.records.traffic import FLATTERING_SOURCES
+from askahead.spec.release import GateSettings
 
 
 def impartial(table: Table, gate: GateSettings) -> NDArray[np.bool_]:

@@ -10,6 +10,7 @@ from askahead.errors import Refusal, some_of
 
 Kind = Literal["auto", "categorical", "numeric", "multi_valued"]
 
+MAX_COLUMNS = 5_000
 FEATURE_PREFIX = "feature:"  # keeps users' column names apart from ours
 
 _ROW_INDEX = re.compile(r"|unnamed:_\d+|index_level_\d+")  # what pandas calls a saved index

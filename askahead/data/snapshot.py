@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
-from askahead.data.features_file import Cells, read_features
-from askahead.documents import Document
+from askahead.common.document import Document
+from askahead.data.sparse_features import Cells, read_features
 
 INFO_FILE = "snapshot.json"
 

@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 from safetensors.numpy import load_file, save_file
 
-from askahead.data.experience import Experience
 from askahead.data.snapshot import Rows, Snapshot, Table
+from askahead.data.trained_rows import Experience
 from askahead.errors import Refusal
-from askahead.training.settings import TrainingSettings
+from askahead.spec.training import TrainingSettings
 
 _DEV_SHARE = 0.05
 _MIN_DEV_ROWS = 10

@@ -15,8 +15,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from askahead.common.document import Document
 from askahead.data.schema import Kind
-from askahead.documents import Document
 
 _NUMBER = r"^[+-]?((0|[1-9]\d*)(\.\d*)?|\.\d+)([eE][+-]?\d{1,2})?$"  # 007 is a name
 _IS_NUMBER = re.compile(_NUMBER, re.ASCII).fullmatch

@@ -8,7 +8,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from askahead.data.moments import now
+from askahead.common.timeutil import now
 from askahead.database.connection import Database
 from askahead.database.tables import keys
 from askahead.errors import Refusal

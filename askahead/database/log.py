@@ -10,8 +10,7 @@ import sqlalchemy as sa
 
 from askahead.database.connection import Database
 from askahead.database.tables import requests
-from askahead.online import FLATTERING_SOURCES, Served
-from askahead.release.experiment import Subjects
+from askahead.records.traffic import FLATTERING_SOURCES, Served, Subjects
 
 _ROWS_AT_ONCE = 5_000
 _SERVED = [requests.c[field.name] for field in fields(Served)]

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 import pandas as pd
 
-from askahead.intent_tree import UNK
+from askahead.data.intent_tree import UNK
 
 _TOPICS = {  # what users ask, and what the agent answers
     "price": (

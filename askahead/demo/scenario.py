@@ -36,7 +36,7 @@ def set_up(folder: Path) -> None:
         _clear(folder)
         _write_logs(folder)
         for name in STORIES:
-            spec = resources.files("askahead.feature_specs").joinpath(name)
+            spec = resources.files(__package__).joinpath(name)
             (folder / name).write_bytes(spec.read_bytes())
     except OSError as error:
         raise Refusal(

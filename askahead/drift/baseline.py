@@ -6,9 +6,10 @@ from typing import Self
 
 import numpy as np
 
-from askahead.documents import Document
-from askahead.drift.period import Period
-from askahead.drift.views import Profile, View
+from askahead.common.document import Document
+from askahead.data.period import Period
+from askahead.data.signal import View
+from askahead.drift.profiles import Profile
 
 BASELINE_FILE = "baseline.json"
 

@@ -5,24 +5,24 @@ from pathlib import Path
 
 import numpy as np
 
-from askahead.data.experience import Experience
+from askahead.data.intent_tree import UNK
 from askahead.data.labels import impartial
+from askahead.data.period import Period
 from askahead.data.schema import column_key
 from askahead.data.snapshot import Rows, Snapshot
+from askahead.data.trained_rows import Experience
 from askahead.data.values import positions_in
 from askahead.drift import evidently_tests
 from askahead.drift.baseline import BASELINE_FILE, Baseline
-from askahead.drift.contrasts import Contrast, contrast_score, contrast_views
 from askahead.drift.estimate import Answers, estimates
-from askahead.drift.findings import Drift, Topic
 from askahead.drift.intents import new_and_fading
-from askahead.drift.period import Period
+from askahead.drift.signal_tests import Contrast, contrast_score, contrast_views
 from askahead.drift.topics import topics_in
-from askahead.intent_tree import UNK
-from askahead.release.evaluation import rank
-from askahead.release.popularity import Popularity
-from askahead.release.store import Manifest
-from askahead.task import Scorer, Task
+from askahead.protocols.task import Task
+from askahead.records.drift import Drift, Topic
+from askahead.records.manifest import Manifest
+from askahead.scoring.popularity import Popularity
+from askahead.scoring.scorer import Scorer, rank
 
 _NEAR_MISSES = 10
 _MOST_LEANED_ON = 10

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from askahead.data.experience import Experience
 from askahead.data.labels import impartial
 from askahead.data.snapshot import Rows, Snapshot
 from askahead.data.split import MIN_HOLDOUT_ROWS
-from askahead.drift.findings import Decision, Drift, Rule
+from askahead.data.trained_rows import Experience
 from askahead.errors import some_of
-from askahead.release.store import Manifest
-from askahead.spec import Spec
+from askahead.records.drift import Decision, Drift, Rule
+from askahead.records.manifest import Manifest
+from askahead.spec.base import Spec
 
 _FULL_HOLDOUT = 1_000
 _FULL_HOLDOUT_SHARE = 0.02  # of the training window, where that is more

@@ -6,10 +6,10 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from askahead.data.period import Period
 from askahead.data.snapshot import Rows, Snapshot
-from askahead.drift.findings import Estimate
-from askahead.drift.period import Period
-from askahead.task import Scorer
+from askahead.records.drift import Estimate
+from askahead.scoring.scorer import Scorer
 
 _MOST_ROWS = 3_000
 

@@ -7,10 +7,10 @@ from evidently.legacy.calculations.stattests import jensenshannon_stat_test
 from evidently.legacy.core import ColumnType
 from evidently.metrics import ValueDrift
 
-from askahead.drift.contrasts import Contrast
-from askahead.drift.findings import Finding, Share
-from askahead.drift.views import Counts
-from askahead.reports.escaping import look_alike
+from askahead.common.escaping import look_alike
+from askahead.drift.profiles import Counts
+from askahead.drift.signal_tests import Contrast
+from askahead.records.drift import Finding, Share
 
 
 def measure(contrast: Contrast) -> Finding:

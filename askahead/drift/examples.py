@@ -4,8 +4,8 @@ import itertools
 
 import pyarrow as pa
 
-from askahead.drift.findings import Example
-from askahead.drift.views import Profile
+from askahead.drift.profiles import Profile
+from askahead.records.drift import Example
 
 _VALUES = 3
 _EXAMPLES = 6

@@ -4,9 +4,9 @@ from collections import Counter
 
 from scipy import special
 
+from askahead.data.period import Period
 from askahead.drift.baseline import Baseline
-from askahead.drift.findings import Share
-from askahead.drift.period import Period
+from askahead.records.drift import Share
 
 _MOST_NAMED = 20
 _FADED = 1 / 3  # of its earlier share

@@ -5,7 +5,7 @@ from collections import Counter
 import numpy as np
 from scipy.cluster import hierarchy
 
-from askahead.drift.findings import Topic
+from askahead.records.drift import Topic
 
 _MOST_TEXTS = 2_000
 _MOST_TOPICS = 8

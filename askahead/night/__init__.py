@@ -1,1 +1,1 @@
-"""One run of the pipeline: its launch, its progress and its record."""
+"""The work of each pipeline step, and the run's record that the steps share."""

@@ -4,15 +4,15 @@ from contextlib import suppress
 
 from askahead.errors import AskaheadError
 from askahead.night.pruning import prune
-from askahead.night.record import Failure, Outcome, RunRecord
-from askahead.night.runs import REPORT_FILE, Runs
-from askahead.release.pointer import Pointer
-from askahead.release.store import Store, version_of
+from askahead.records.pointer import Pointer
+from askahead.records.run import Failure, Outcome, RunRecord
+from askahead.registry.runs import REPORT_FILE, Runs
+from askahead.registry.store import Store, version_of
 from askahead.reports import webhook
 from askahead.reports.history import History
 from askahead.reports.pages import run_page
 from askahead.reports.site import write_site
-from askahead.spec import Spec
+from askahead.spec.base import Spec
 
 
 def conclude(spec: Spec, store: Store, record: RunRecord) -> None:

@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from askahead.documents import Document
+from askahead.common.document import Document
 from askahead.errors import AskaheadError, explain
 from askahead.night.progress import Progress
-from askahead.night.record import Failure, Step
-from askahead.night.runs import Runs
-from askahead.release.store import Store
-from askahead.tasks import task_from
+from askahead.records.run import Failure, Step
+from askahead.registry.runs import Runs
+from askahead.registry.store import Store
+from askahead.tasks.lookup import task_from
 
 
 class Night(Document):

@@ -6,14 +6,14 @@ import json
 import secrets
 import zoneinfo
 
-from askahead.documents import Document
+from askahead.common.document import Document
 from askahead.errors import Refusal
 from askahead.night.context import Night
-from askahead.night.record import Failure, Launcher, RunRecord
-from askahead.night.runs import SPEC_FILE, Runs
-from askahead.release.store import Store
-from askahead.spec import Spec
-from askahead.tasks import task_from
+from askahead.records.run import Failure, Launcher, RunRecord
+from askahead.registry.runs import SPEC_FILE, Runs
+from askahead.registry.store import Store
+from askahead.spec.base import Spec
+from askahead.tasks.lookup import task_from
 
 NEW_RUN, YESTERDAY, LATEST = "new", "yesterday", "latest"
 

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import Self
 
-from askahead.documents import Document
-from askahead.night.record import Failure, Step
+from askahead.common.document import Document
+from askahead.records.run import Failure, Step
 
 _MARK = "::askahead::"
 

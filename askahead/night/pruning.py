@@ -2,11 +2,11 @@
 
 from contextlib import suppress
 
-from askahead.night.runs import EVIDENTLY_FILE, EXPECTATIONS_FILE, LOG_FILE, REPORT_FILE, Runs
-from askahead.release.pointer import Pointer
-from askahead.release.store import Damaged, Store
+from askahead.records.pointer import Pointer
+from askahead.registry.runs import EVIDENTLY_FILE, EXPECTATIONS_FILE, LOG_FILE, REPORT_FILE, Runs
+from askahead.registry.store import Damaged, Store
 from askahead.reports.pages import run_page
-from askahead.spec import Spec
+from askahead.spec.base import Spec
 
 _WORKING_FILES = (EVIDENTLY_FILE, EXPECTATIONS_FILE, LOG_FILE)
 

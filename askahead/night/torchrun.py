@@ -10,11 +10,11 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from askahead.documents import Document
+from askahead.common.document import Document
 from askahead.errors import AskaheadError, Refusal
 from askahead.night.context import StepContext
-from askahead.night.record import Failure
 from askahead.night.training_jobs import Pretraining, Training
+from askahead.records.run import Failure
 
 _ORDER_FILE, _ACCOUNT_FILE = "order.json", "account.txt"
 

@@ -3,12 +3,12 @@
 from pathlib import Path
 from typing import Literal
 
-from askahead import __version__
-from askahead.documents import Document
-from askahead.intent_tree import IntentTree
+from askahead.common.document import Document
+from askahead.common.version import __version__
+from askahead.data.intent_tree import IntentTree
 from askahead.night.context import StepContext
 from askahead.night.provenance import digest_of
-from askahead.training.summary import OnProgress
+from askahead.records.training import OnProgress
 
 _CHECKPOINTS = "checkpoints/"
 

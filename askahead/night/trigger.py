@@ -4,11 +4,11 @@ import itertools
 
 from askahead.data.snapshot import Snapshot
 from askahead.drift.decision import EarlierNight, Situation, decide
-from askahead.drift.findings import Decision
 from askahead.night.context import StepContext
-from askahead.night.record import RunRecord
-from askahead.night.runs import Runs
-from askahead.release.store import Manifest
+from askahead.records.drift import Decision
+from askahead.records.manifest import Manifest
+from askahead.records.run import RunRecord
+from askahead.registry.runs import Runs
 
 
 def decide_night(step: StepContext, snapshot: Snapshot) -> Decision:

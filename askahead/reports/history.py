@@ -7,11 +7,11 @@ from typing import Self
 
 from pydantic import Field, ValidationError
 
-from askahead.documents import Document
-from askahead.drift.findings import Estimate
-from askahead.night.record import Outcome, RunRecord
-from askahead.night.runs import SITE, Runs
-from askahead.release.store import Damaged, Store
+from askahead.common.document import Document
+from askahead.records.drift import Estimate
+from askahead.records.run import Outcome, RunRecord
+from askahead.registry.runs import SITE, Runs
+from askahead.registry.store import Damaged, Store
 
 MOST_RUNS = 1_000
 HISTORY_FILE = "history.json"

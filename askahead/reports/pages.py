@@ -6,8 +6,8 @@ from typing import Any
 
 import yaml
 
-from askahead.night.record import RunRecord
-from askahead.night.runs import EVIDENTLY_FILE, EXPECTATIONS_FILE, REPORT_FILE, SPEC_FILE, Runs
+from askahead.records.run import RunRecord
+from askahead.registry.runs import EVIDENTLY_FILE, EXPECTATIONS_FILE, REPORT_FILE, SPEC_FILE, Runs
 from askahead.reports.templating import render
 
 _ELSEWHERE = {

@@ -6,15 +6,16 @@ from contextlib import closing
 from typing import Any
 
 from askahead.errors import Refusal
-from askahead.night.runs import REPORT_FILE, SITE, Runs
-from askahead.release.pointer import Pointer
-from askahead.release.store import Store
+from askahead.records.pointer import Pointer
+from askahead.registry.runs import REPORT_FILE, SITE, Runs
+from askahead.registry.store import Store
 from askahead.reports import trends
 from askahead.reports.history import HISTORY_FILE, History, Line
 from askahead.reports.pages import about, run_page
 from askahead.reports.templating import render
-from askahead.spec import Spec
-from askahead.storage import Storage, open_storage
+from askahead.spec.base import Spec
+from askahead.storage.base import Storage
+from askahead.storage.connect import open_storage
 
 HOME = "index.html"
 
@@ -74,7 +75,7 @@ def _canary(spec: Spec, pointer: Pointer) -> dict[str, Any] | None:
         return None
     from askahead.database.connection import Database
     from askahead.database.log import Log
-    from askahead.release.canary import measure
+    from askahead.registry.canary import measure
 
     found: dict[str, Any] = {"during": during, "figures": None}
     if not spec.has_database:

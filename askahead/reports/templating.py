@@ -6,8 +6,8 @@ from typing import Any
 
 import jinja2
 
-from askahead.release.findings import title_of
-from askahead.reports.escaping import for_markdown
+from askahead.common.escaping import for_markdown
+from askahead.records.evaluation import title_of
 
 _LONGEST_NAME = 120
 

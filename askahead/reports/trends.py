@@ -6,7 +6,7 @@ import itertools
 import statistics
 from dataclasses import dataclass
 
-from askahead.drift.findings import Estimate
+from askahead.records.drift import Estimate
 from askahead.reports.history import History, Line
 
 _MONTHS = 13

@@ -6,7 +6,7 @@ from urllib.request import getproxies, proxy_bypass
 
 import urllib3
 
-from askahead.reports.escaping import for_chat
+from askahead.common.escaping import for_chat
 
 URL_VARIABLE = "ASKAHEAD_WEBHOOK_URL"
 """The URL is a credential, so it is in no spec and no message."""

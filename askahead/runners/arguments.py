@@ -3,7 +3,7 @@
 import json
 from typing import Self
 
-from askahead.documents import Document
+from askahead.common.document import Document
 from askahead.night.context import Night
 from askahead.night.opening import LATEST, NEW_RUN, YESTERDAY
 

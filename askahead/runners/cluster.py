@@ -10,14 +10,14 @@ from pathlib import Path
 from askahead.errors import AskaheadError, Refusal
 from askahead.night.context import Night
 from askahead.night.progress import Progress, Watcher
-from askahead.night.record import Step
-from askahead.night.runs import Runs
-from askahead.runners import StillRunning, Target
+from askahead.records.run import Step
+from askahead.registry.runs import Runs
 from askahead.runners.arguments import Arguments
+from askahead.runners.base import StillRunning, Target
 from askahead.runners.compiling import write_pipeline
 from askahead.runners.placement import for_cluster
-from askahead.runners.service import Job, Service, Unavailable, service_for
-from askahead.spec import Spec
+from askahead.runners.service import Job, Service, Unavailable
+from askahead.spec.base import Spec
 
 POLL_SECONDS = 5.0
 
@@ -103,3 +103,15 @@ def _compiled(spec: Spec, target: Target, arguments: Arguments) -> Iterator[Path
 
 def _lost(job: Job, error: AskaheadError) -> StillRunning:
     return StillRunning(f"{error} The job {job.id} goes on: `askahead status` will tell its end.")
+
+
+def service_for(spec: Spec, target: Target) -> Service:
+    if target == "kubeflow":
+        from askahead.runners.kubeflow import Kubeflow
+
+        return Kubeflow(spec)
+    try:
+        from askahead.runners.vertex import Vertex
+    except ImportError as error:
+        raise Refusal("Vertex needs its SDK. In the clone: pip install '.[vertex]'") from error
+    return Vertex(spec)

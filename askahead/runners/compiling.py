@@ -7,12 +7,12 @@ from kfp import compiler, dsl, kubernetes
 from kfp.dsl.pipeline_context import Pipeline
 
 from askahead.pipelines.nightly import nightly
-from askahead.runners import Target
 from askahead.runners.arguments import Arguments
-from askahead.runners.images import STEPS
+from askahead.runners.base import Target
 from askahead.runners.placement import image_for, pipeline_root, uses_gpu
-from askahead.runners.settings import Resources
-from askahead.spec import Spec
+from askahead.spec.base import Spec
+from askahead.spec.cluster import Resources
+from askahead.spec.steps import STEPS
 
 SECRET_KEYS = (
     *("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"),

@@ -13,12 +13,12 @@ from docker.types import DeviceRequest, Mount
 from askahead.errors import Refusal
 from askahead.night.context import Night
 from askahead.night.progress import Watcher
-from askahead.night.runs import Runs
-from askahead.runners.images import STEPS
+from askahead.registry.runs import Runs
 from askahead.runners.local import LocalRunner
 from askahead.runners.placement import image_for
-from askahead.spec import Spec
-from askahead.storage import in_bucket
+from askahead.spec.base import Spec
+from askahead.spec.steps import STEPS
+from askahead.storage.base import in_bucket
 
 _RUN_LABEL = "askahead.run"
 _PASSED_ON = ("ASKAHEAD_", "AWS_", "GOOGLE_", "HF_", "PG", "STORAGE_EMULATOR_HOST")

@@ -16,7 +16,7 @@ from kfp.local import subprocess_task_handler
 from askahead.pipelines.nightly import nightly
 from askahead.runners.arguments import Arguments
 from askahead.runners.local import ARGUMENTS_FILE
-from askahead.tasks import task_from
+from askahead.tasks.lookup import task_from
 
 
 def with_our_python(command: list[str], executable: str) -> list[str]:

@@ -18,7 +18,7 @@ from urllib3.exceptions import HTTPError
 
 from askahead.errors import Refusal
 from askahead.runners.service import SECONDS_TO_ANSWER, Job, title, trouble
-from askahead.spec import Spec
+from askahead.spec.base import Spec
 
 _ENDED = {"SUCCEEDED", "SKIPPED", "FAILED", "CANCELED"}
 _PAGE = 100

@@ -7,11 +7,10 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-from askahead.credentials import redacted
-from askahead.errors import AskaheadError
+from askahead.errors import AskaheadError, redacted
 from askahead.night.context import Night
 from askahead.night.progress import Progress, Watcher
-from askahead.night.runs import LOG_FILE, Runs
+from askahead.registry.runs import LOG_FILE, Runs
 from askahead.runners.arguments import Arguments
 from askahead.runners.workspace import workspace
 

@@ -3,11 +3,11 @@
 from urllib.parse import urlsplit
 
 from askahead.errors import Refusal
-from askahead.runners import Target
-from askahead.runners.images import STEPS, image_name
-from askahead.serving.settings import DEFAULT_FILE
-from askahead.spec import Spec
-from askahead.storage import in_bucket
+from askahead.runners.base import Target
+from askahead.spec.base import Spec
+from askahead.spec.serving import DEFAULT_FILE
+from askahead.spec.steps import STEPS, image_name
+from askahead.storage.base import in_bucket
 
 _THIS_MACHINE = ("localhost", "127.0.0.1", "::1", None)
 

@@ -7,8 +7,7 @@ from pathlib import Path
 from typing import Protocol
 
 from askahead.errors import AskaheadError, Refusal
-from askahead.runners import Target
-from askahead.spec import Spec
+from askahead.spec.base import Spec
 
 SECONDS_TO_ANSWER = 60
 
@@ -41,18 +40,6 @@ class Service(Protocol):
         """One whose runs never overlap."""
 
     def delete_schedule(self, schedule: str) -> None: ...
-
-
-def service_for(spec: Spec, target: Target) -> Service:
-    if target == "kubeflow":
-        from askahead.runners.kubeflow import Kubeflow
-
-        return Kubeflow(spec)
-    try:
-        from askahead.runners.vertex import Vertex
-    except ImportError as error:
-        raise Refusal("Vertex needs its SDK. In the clone: pip install '.[vertex]'") from error
-    return Vertex(spec)
 
 
 def identity(spec: Spec) -> str:

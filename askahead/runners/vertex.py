@@ -20,7 +20,7 @@ from requests import RequestException
 from askahead.errors import Refusal
 from askahead.runners.placement import pipeline_root
 from askahead.runners.service import SECONDS_TO_ANSWER, Job, identity, title, trouble
-from askahead.spec import Spec
+from askahead.spec.base import Spec
 
 _STATE = api.PipelineState
 _ENDED = {

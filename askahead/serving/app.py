@@ -13,20 +13,20 @@ from fastapi.responses import RedirectResponse
 from fastapi_offline import FastAPIOffline
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
-from askahead import __version__
+from askahead.common.version import __version__
 from askahead.database.connection import Database
 from askahead.database.keys import Keys
 from askahead.errors import Refusal
-from askahead.release.canary import settle
+from askahead.protocols.task import Task
+from askahead.registry.canary import settle
 from askahead.serving import shops
 from askahead.serving.access import Access, Admitted
 from askahead.serving.chat import chat_routes
 from askahead.serving.guards import Guard, Problem, explain_errors
 from askahead.serving.inference_protocol import inference_routes
-from askahead.serving.meters import Meters
+from askahead.serving.metrics import Meters
 from askahead.serving.model import Model
 from askahead.serving.predictions import prediction_routes
-from askahead.task import Task
 
 _POLLS_BETWEEN_LOOKS = 10  # at a canary's figures
 _MOST_TIME_LOOKING = 0.05

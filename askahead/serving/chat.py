@@ -7,9 +7,10 @@ from typing import Any, Literal
 from fastapi import APIRouter
 from pydantic import BaseModel
 
+from askahead.data.intent_tree import UNK
 from askahead.database.knowledge import Facts, Knowledge
-from askahead.intent_tree import UNK
-from askahead.online import MAX_TEXT, Body, Name, Reply, Scored, Served, Text
+from askahead.protocols.queries import MAX_TEXT, Body, Name, Reply, Scored, Text
+from askahead.records.traffic import Served
 from askahead.serving.access import Admitted
 from askahead.serving.answers import fill
 from askahead.serving.model import Model

@@ -16,7 +16,7 @@ from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from askahead.database.connection import DatabaseTrouble
-from askahead.serving.meters import Meters
+from askahead.serving.metrics import Meters
 
 MAX_BODY_BYTES = 1_000_000
 MAX_CSV_BYTES = 20_000_000

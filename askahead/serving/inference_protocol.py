@@ -9,8 +9,8 @@ from typing import Annotated, Any, Literal
 from fastapi import APIRouter, Depends, Header, HTTPException, Path, Request
 from pydantic import BaseModel, Field, ValidationError
 
-from askahead import __version__
-from askahead.online import Query, Reply
+from askahead.common.version import __version__
+from askahead.protocols.queries import Query, Reply
 from askahead.serving.access import Admission, Admitted
 from askahead.serving.guards import describe
 from askahead.serving.model import Model

@@ -6,15 +6,16 @@ from zoneinfo import ZoneInfo
 
 from fastapi import HTTPException
 
-from askahead.data.moments import now
+from askahead.common.timeutil import now
 from askahead.database.connection import Database, DatabaseTrouble
 from askahead.database.log import Log
-from askahead.online import Query, Reply, Scored, Served
-from askahead.release.metrics import top_intents
-from askahead.release.store import Store
-from askahead.serving.following import Follower, Lineup
-from askahead.serving.meters import Meters
-from askahead.task import Task
+from askahead.protocols.queries import Query, Reply, Scored
+from askahead.protocols.task import Task
+from askahead.records.traffic import Served
+from askahead.registry.store import Store
+from askahead.scoring.metrics import top_intents
+from askahead.serving.metrics import Meters
+from askahead.serving.reloading import Follower, Lineup
 
 _logger = logging.getLogger("askahead")
 

@@ -5,9 +5,9 @@ from typing import Literal, Self
 from fastapi import APIRouter, HTTPException, Response
 from pydantic import BaseModel, model_validator
 
-from askahead.online import Body, Name
+from askahead.protocols.queries import Body, Name
 from askahead.serving.access import Admission, Admitted
-from askahead.serving.meters import Meters
+from askahead.serving.metrics import Meters
 from askahead.serving.model import Model
 
 

@@ -6,9 +6,9 @@ import itertools
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
+from askahead.common.csv_escaping import guarded, unguarded
 from askahead.data.schema import column_key
 from askahead.errors import Refusal
-from askahead.spreadsheets import guarded, unguarded
 
 MAX_ROWS = 200_000
 MAX_COLUMNS = 200

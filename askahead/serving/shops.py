@@ -6,12 +6,12 @@ from typing import Annotated, Any, TypeVar
 from fastapi import APIRouter, Depends, HTTPException, Path, Query, Request, Response
 from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
-from askahead.data.moments import DAY, now
+from askahead.common.timeutil import DAY, now
+from askahead.data.intent_tree import UNK
 from askahead.data.schema import column_key
 from askahead.database.knowledge import Facts, ItemKind, Knowledge
 from askahead.errors import Refusal
-from askahead.intent_tree import UNK
-from askahead.online import Body, Name, Text
+from askahead.protocols.queries import Body, Name, Text
 from askahead.serving import sheets
 from askahead.serving.access import Admitted
 from askahead.serving.guards import describe

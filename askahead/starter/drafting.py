@@ -9,14 +9,14 @@ from pathlib import Path
 import yaml
 
 from askahead.data import sql
-from askahead.data.reading import read_table
-from askahead.data.timestamps import AmbiguousDates
 from askahead.errors import Refusal, some_of
+from askahead.files.table import read_table
+from askahead.files.timestamps import AmbiguousDates
 from askahead.starter.guessing import LIKELY, GuessedTable, guess_tables
 from askahead.starter.sampling import as_pattern, samples_of
 from askahead.starter.schema import SCHEMA_FILE
-from askahead.storage import in_bucket
-from askahead.tasks import task_from
+from askahead.storage.base import in_bucket
+from askahead.tasks.lookup import task_from
 
 FILL_IN = "FILL_IN"
 

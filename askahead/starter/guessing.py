@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from askahead.data.schema import TableSchema
-from askahead.data.turns import AGENT_ROLES, USER_ROLES
+from askahead.files.turns import AGENT_ROLES, USER_ROLES
 from askahead.starter.sampling import Column, Sample
 
 _PEOPLE = ("user", "customer", "client", "caller", "member", "account", "visitor", "household")

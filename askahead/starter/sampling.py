@@ -4,11 +4,12 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from askahead.data import cells, sql, timestamps
-from askahead.data.formats import explained, open_file
+from askahead.data import sql
 from askahead.data.schema import TableSchema, column_key
-from askahead.data.sources import FORMATS, RASA_FORMATS, SourceFile, find_files
 from askahead.errors import Refusal
+from askahead.files import cells, timestamps
+from askahead.files.formats import explained, open_file
+from askahead.files.sources import FORMATS, RASA_FORMATS, SourceFile, find_files
 
 _SERIES, _ROWS = 20, 5_000
 _PROSE_WORDS = 3

@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic.json_schema import models_json_schema
 
-from askahead.tasks import SPEC_TYPES
+from askahead.tasks.lookup import SPEC_TYPES
 
 SCHEMA_FILE = "askahead.schema.json"
 

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from pathlib import Path
 
-from askahead.storage import Storage
+from askahead.storage.base import Storage
 
 
 class Bucket(Storage, ABC):

@@ -9,9 +9,9 @@ from pydantic import Field
 from safetensors.torch import load, save
 from torch import Tensor
 
-from askahead.documents import Document
-from askahead.storage import Storage
-from askahead.training.summary import Epoch
+from askahead.common.document import Document
+from askahead.records.training import Epoch
+from askahead.storage.base import Storage
 
 Tensors = dict[str, Tensor]
 

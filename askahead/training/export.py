@@ -10,7 +10,7 @@ import torch
 from numpy.typing import NDArray
 from torch import nn
 
-from askahead.release.runtime import MODEL_FILE, Inputs, OnnxModel
+from askahead.scoring.onnx_model import MODEL_FILE, Inputs, OnnxModel
 
 WEIGHTS_FILE = "weights.safetensors"
 

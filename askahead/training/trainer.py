@@ -17,14 +17,14 @@ from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
 from askahead.errors import AskaheadError
+from askahead.records.training import Epoch, Fit, OnProgress
+from askahead.spec.training import TrainingSettings
 from askahead.training import ranks
 from askahead.training.batching import length_buckets
 from askahead.training.checkpoint import Checkpoint, Position, Tensors
 from askahead.training.device import choose_device, precision_for
 from askahead.training.memory import reuse_freed_memory
-from askahead.training.regimen import Regimen
-from askahead.training.settings import TrainingSettings
-from askahead.training.summary import Epoch, Fit, OnProgress
+from askahead.training.plan import Regimen
 
 _MIN_BATCH_SIZE = 16
 

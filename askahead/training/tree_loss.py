@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from askahead.intent_tree import IntentTree
+from askahead.data.intent_tree import IntentTree
 
 
 class TreeLoss(nn.Module):

@@ -1,0 +1,1 @@
+"""The Python API: nights and predictions from a script or a notebook."""

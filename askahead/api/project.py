@@ -1,0 +1,83 @@
+"""askahead from Python, as in a notebook."""
+
+import datetime as dt
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+
+from askahead.api import prediction
+from askahead.errors import Refusal
+from askahead.night.opening import YESTERDAY, night_date
+from askahead.protocols.task import Task
+from askahead.registry.runs import Runs
+from askahead.registry.store import Store
+from askahead.runners.base import RunnerName
+from askahead.runners.console import step_lines
+from askahead.runners.launch import INTERRUPTED, run_night
+from askahead.runners.result import NightResult
+from askahead.spec.base import Spec
+
+
+@dataclass(frozen=True)
+class Model:
+    """One version, whatever goes live later."""
+
+    version: str
+    _task: Task = field(repr=False)
+
+    def predict(self, rows: pd.DataFrame, top_k: int = 6) -> pd.DataFrame:
+        """The columns of `askahead predict`, under the index of the rows that they answer."""
+        if top_k < 1:
+            raise Refusal(f"`top_k` is {top_k}. Ask for at least one intent.")
+        with _as_file(rows) as file:
+            answers, places = prediction.predict_with(self._task, self.version, file, top_k)
+        return answers.to_pandas().set_axis(rows.index[places])
+
+    def evaluate(self, rows: pd.DataFrame) -> dict[str, float]:
+        with _as_file(rows) as file:
+            return prediction.evaluate_with(self._task, self.version, file).metrics
+
+
+@dataclass(frozen=True)
+class Project:
+    _task: Task = field(repr=False)
+
+    @property
+    def spec(self) -> Spec:
+        return self._task.spec
+
+    def run(
+        self, date: dt.date | str = YESTERDAY, *, force: bool = False, runner: RunnerName = "local"
+    ) -> NightResult:
+        """A night that fails returns its result too, with the cause in `error`."""
+        day = date if isinstance(date, str) else f"{date:%Y-%m-%d}"
+        with step_lines() as show:
+            record = run_night(self.spec, night_date(day, self.spec), force, show, runner)
+        if record.failure == INTERRUPTED:
+            raise KeyboardInterrupt
+        return NightResult.of(record, Runs(Store(self.spec)))
+
+    def live_model(self) -> Model:
+        return Model(prediction.live_version(self._task), self._task)
+
+
+@contextmanager
+def _as_file(rows: pd.DataFrame) -> Iterator[str]:
+    """So that a frame is read exactly as a file is."""
+    if not isinstance(rows, pd.DataFrame):
+        raise Refusal(f"That is a {type(rows).__name__}. Give a DataFrame with named columns.")
+    with tempfile.TemporaryDirectory(prefix="askahead-") as folder:
+        file = str(Path(folder, "DataFrame.parquet"))
+        try:
+            rows.rename(columns=str).to_parquet(file, index=False)
+        except (pa.ArrowException, ValueError) as error:
+            raise Refusal(f"The DataFrame cannot be read: {error}. Mend that column.") from error
+        try:
+            yield file
+        except Refusal as error:
+            raise Refusal(str(error).replace(file, "the DataFrame")) from error

@@ -1,0 +1,23 @@
+"""The base class of the JSON files that askahead writes."""
+
+from pathlib import Path
+from typing import Self
+
+from pydantic import BaseModel, ConfigDict
+
+
+class Document(BaseModel):
+    """A JSON file that one step writes and a later step, or a later night, reads."""
+
+    model_config = ConfigDict(ser_json_inf_nan="strings")
+
+    def save(self, path: Path | str) -> None:
+        Path(path).parent.mkdir(parents=True, exist_ok=True)
+        Path(path).write_bytes(self.to_bytes())
+
+    def to_bytes(self) -> bytes:
+        return self.model_dump_json().encode()
+
+    @classmethod
+    def load(cls, path: Path | str) -> Self:
+        return cls.model_validate_json(Path(path).read_bytes())

@@ -1,0 +1,20 @@
+"""The one style of component that runs unchanged on every runner.
+
+KFP ships only a function's own source to the step, so each body imports what it uses.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from kfp import dsl
+
+from askahead.spec.steps import image_name
+
+
+def component(function: Callable[..., Any]) -> Any:
+    return dsl.component(
+        function,
+        base_image=image_name(function.__name__),
+        install_kfp_package=False,
+        artifact_previews=False,  # or KFP copies users' rows beside each artifact
+    )

@@ -1,0 +1,56 @@
+"""Intents in three levels: a root, groups of related intents, and the intents themselves."""
+
+import math
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from askahead.common.document import Document
+from askahead.errors import some_of
+
+TREE_FILE = "tree.json"
+UNK = "UNK"
+"""The label of a turn with no clear intent."""
+
+
+class IntentTree(Document):
+    intents: list[str]
+    levels: list[list[int]]
+    """For each upper level from the root down, the node that each intent lies under."""
+
+    @classmethod
+    def cluster(cls, intents: list[str], centroids: NDArray[Any]) -> Self:
+        """Ward's method on the centroids' directions, cut at the square root of their number."""
+        from scipy.cluster import hierarchy
+
+        groups = np.zeros(len(intents), int)
+        if len(intents) > 1:
+            lengths = np.linalg.norm(centroids, axis=1, keepdims=True)
+            merges = hierarchy.linkage(centroids / np.maximum(lengths, 1e-12), method="ward")
+            groups = hierarchy.fcluster(merges, round(math.sqrt(len(intents))), "maxclust") - 1
+        return cls(intents=intents, levels=[[0] * len(intents), groups.tolist()])
+
+    def with_unk(self) -> Self:
+        """UNK lies outside the tree, and so is a node of its own at every level."""
+        levels = [[*level, max(level) + 1] for level in self.levels]
+        return type(self)(intents=[*self.intents, UNK], levels=levels)
+
+    def groups(self) -> list[list[str]]:
+        """Each one's intents. Both are in the order of `intents`, the most frequent first."""
+        members: dict[int, list[str]] = {}
+        for intent, group in zip(self.intents, self.levels[-1], strict=True):
+            members.setdefault(group, []).append(intent)
+        return list(members.values())
+
+    def paths(self) -> dict[str, list[str]]:
+        """For each intent: the root, its group by the group's most frequent intent, and itself."""
+        return {
+            intent: ["(all)", some_of(group, 1), intent]
+            for group in self.groups()
+            for intent in group
+        }
+
+    @property
+    def group_count(self) -> int:
+        return max(self.levels[-1]) + 1

@@ -1,0 +1,83 @@
+"""The rows on one side of a drift check."""
+
+import datetime as dt
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from askahead.data.snapshot import Rows, Snapshot
+from askahead.data.split import Split
+from askahead.data.trained_rows import Experience
+
+_LEARNED_SHARE = 1 / 3  # of a day; a retrain for drift trains on half of the day that drifted
+
+
+@dataclass(frozen=True)
+class Period:
+    snapshot: Snapshot
+    days: int
+    rows: Rows
+    labelled: Rows
+    """They may reach further back, where labels come late."""
+    untrained: Rows
+    """Those on which the model's answers are not flattered by its having learned them."""
+    learned_until: dt.date | None = None
+    """Of a reference: the last day that the model learned from."""
+
+    @classmethod
+    def newest(cls, snapshot: Snapshot, days: int, live: Experience | None = None) -> Self:
+        """The last `days`, and the undated rows that the live model has not met."""
+        table = snapshot.examples
+        added = live.added(table) if live else np.zeros(0, np.int64)
+        rows = np.union1d(added, snapshot.recent(days))
+        labelled = np.union1d(added[table.labelled[added]], snapshot.newest_labels(days))
+        return cls(snapshot, days, rows, labelled, live.untrained(table, rows) if live else rows)
+
+    @classmethod
+    def reference(cls, snapshot: Snapshot, days: int) -> Self:
+        """A candidate's last `days`. Undated rows stand in only where there is no real traffic."""
+        if not snapshot.info.last_day or snapshot.examples.undated.all():
+            rows = snapshot.window(days)
+            return cls(snapshot, days, rows, snapshot.window(days, labelled=True), rows)
+        # After a silence the period reaches back to the last rows, or it would be empty.
+        silent_days = (snapshot.info.date - snapshot.info.last_day).days
+        period = cls.newest(snapshot, days + silent_days)
+        if len(period.labelled):
+            return period
+        return replace(period, labelled=snapshot.window(days, labelled=True))
+
+    @classmethod
+    def of_candidate(cls, snapshot: Snapshot, days: int, split: Split, model: Experience) -> Self:
+        """The last `days` that it learned from, and the later ones, on which it was judged."""
+        period = cls.reference(snapshot, days)
+        dates, trained = np.unique(period.days_of(split.train), return_counts=True)
+        held_out = np.sort(period.days_of(split.holdout))
+        judged = held_out.searchsorted(dates, "right") - held_out.searchsorted(dates, "left")
+        until = max(dates[trained >= _LEARNED_SHARE * (trained + judged)].tolist(), default=None)
+        if until and (last := snapshot.info.last_day) and until < last:
+            period = cls.reference(snapshot, days + (last - until).days)
+        # Only from the holdout on are labelled and unlabelled rows in their true proportion.
+        later = model.untrained(snapshot.examples, period.rows[period.rows >= split.holdout[0]])
+        return replace(period, untrained=later, learned_until=until)
+
+    @property
+    def first_day(self) -> dt.date:
+        return self.snapshot.first_of(self.days)
+
+    def days_of(self, rows: Rows) -> NDArray[np.datetime64]:
+        """An undated row counts as of the run's date."""
+        table = self.snapshot.examples
+        return np.where(
+            table.undated[rows], np.datetime64(self.snapshot.info.date), table.days[rows]
+        )
+
+    def independent(self, rows: Rows) -> Rows:
+        """One row of each conversation a day: its turns are alike, and would overstate evidence."""
+        table = self.snapshot.examples
+        if table.units is None:
+            return rows
+        shuffled = rows[np.argsort(table.fingerprints[rows], kind="stable")]
+        keys = np.column_stack([table.units[shuffled], table.days[shuffled].view(np.int64)])
+        return np.sort(shuffled[np.unique(keys, axis=0, return_index=True)[1]])

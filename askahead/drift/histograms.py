@@ -1,0 +1,79 @@
+"""Three ways to boil a view down to a few cells, each of which shows its own kind of change."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from askahead.drift.profiles import MAX_VALUES, Counts, Profile, Tally
+
+ASPECTS_PER_VIEW = 3
+ABSENT = "(absent)"
+
+_MAX_CELLS = 20
+_MIN_EXPECTED = 10
+
+
+@dataclass(frozen=True)
+class Aspect:
+    name: Literal["presence", "values", "novelty", "score", "lead", "rate"]
+    cells: list[str]
+    history: Counts
+    """Reference days by cells."""
+    current: Counts
+    only_if_rising: int | None = None
+    """A cell whose share must grow for a change to count."""
+
+
+def aspects(profile: Profile, now: Tally) -> Iterator[Aspect]:
+    before = profile.tally()
+    if profile.kind in ("rate", "unknown"):
+        cells = ["(all others)", profile.name]
+        yield Aspect("rate", cells, _presence(before), _presence(now)[0], only_if_rising=1)
+        return
+    yield Aspect("presence", [ABSENT, "(present)"], _presence(before), _presence(now)[0])
+    yield _values(profile.values, before, now)
+    if len(profile.values) < MAX_VALUES:  # or an unlisted value need not be a new one
+        yield _novelty(before, now)
+
+
+def _absent(tally: Tally) -> Counts:
+    return tally.rows - tally.present
+
+
+def _presence(tally: Tally) -> Counts:
+    return np.column_stack([_absent(tally), tally.present])
+
+
+def _values(values: list[str], before: Tally, now: Tally) -> Aspect:
+    """The frequent values each have a cell; the long tail shares one, since it is mostly noise."""
+    totals = before.counts.sum(axis=0)
+    shares = (totals / before.rows.sum() + now.counts[0] / now.rows[0])[:-1] / 2
+    frequent = np.argsort(-shares, kind="stable")[:_MAX_CELLS]
+    rows = min(before.rows.sum(), now.rows[0])
+    kept = np.sort(frequent[shares[frequent] * rows >= _MIN_EXPECTED])
+
+    def pooled(tally: Tally) -> Counts:
+        counts = tally.counts[:, kept]
+        others = tally.counts.sum(axis=1) - counts.sum(axis=1)
+        return np.column_stack([counts, others, _absent(tally)])
+
+    cells = [*(values[place] for place in kept), "(other)", ABSENT]
+    return Aspect("values", cells, pooled(before), pooled(now)[0])
+
+
+def _novelty(before: Tally, now: Tally) -> Aspect:
+    """The share of values that are new, which pooling hides when each of them is rare.
+
+    A value is familiar if it occurs on two other reference days, and so every day, the current
+    one included, is judged by days that are not its own.
+    """
+    days_seen = (before.counts[:, :-1] > 0).sum(axis=0)
+
+    def split(tally: Tally, familiar: Counts) -> Counts:
+        known = tally.counts[:, :-1] @ familiar
+        return np.column_stack([known + _absent(tally), tally.counts.sum(axis=1) - known])
+
+    history, current = split(before, days_seen >= 3), split(now, days_seen >= 2)[0]
+    return Aspect("novelty", ["(familiar or absent)", "(new)"], history, current, only_if_rising=1)

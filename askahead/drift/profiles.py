@@ -1,0 +1,90 @@
+"""The things that are watched for drift, and their values counted by day."""
+
+import datetime as dt
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from askahead.common.document import Document
+from askahead.data.signal import View, ViewKind
+from askahead.data.values import Reading
+
+Counts = NDArray[np.int64]
+
+MAX_VALUES = 50_000
+
+_BINS = 10
+_MIN_COUNT_ON_ONE_DAY = 10
+
+
+@dataclass(frozen=True)
+class Tally:
+    """Each array's first axis runs over days."""
+
+    rows: Counts
+    present: Counts
+    """Rows that hold a value."""
+    counts: Counts
+    """For each of some listed values, and last for all others together."""
+
+
+class Profile(Document):
+    """One view over the reference days."""
+
+    kind: ViewKind
+    key: str
+    name: str
+    reading: Reading
+    values: list[str]
+    """Those that recur or are frequent. One-off values, such as ids, are only counted."""
+    days: list[dt.date]
+    rows: list[int]
+    present: list[int]
+    counts: list[list[int]]
+
+    @classmethod
+    def of(cls, view: View) -> Self:
+        reading = Reading.fit(view.cells, view.value_kind, _BINS)
+        days, day_of = np.unique(view.days, return_inverse=True)
+        found = reading.instances(view.cells)
+        counts = _cross(day_of[found.rows], found.codes, len(days), len(found.names))
+        totals = counts.sum(axis=0)
+        worth_listing = ((counts > 0).sum(axis=0) > 1) | (totals >= _MIN_COUNT_ON_ONE_DAY)
+        ranked = np.argsort(-totals, kind="stable")
+        listed = np.sort(ranked[worth_listing[ranked]][:MAX_VALUES])
+        others = counts.sum(axis=1) - counts[:, listed].sum(axis=1)
+        return cls(
+            kind=view.kind,
+            key=view.key,
+            name=view.name,
+            reading=reading,
+            values=[found.names[code] for code in listed],
+            days=days.tolist(),
+            rows=np.bincount(day_of).tolist(),
+            present=np.bincount(day_of[np.unique(found.rows)], minlength=len(days)).tolist(),
+            counts=np.column_stack([counts[:, listed], others]).tolist(),
+        )
+
+    def unlisted(self, cells: pa.Array, limit: int) -> list[str]:
+        """The commonest values in newer cells that the reference days did not list."""
+        found, listed = self.reading.instances(cells), set(self.values)
+        ranked = (found.names[code] for code in found.commonest())
+        return [name for name in ranked if name not in listed][:limit]
+
+    def tally(self) -> Tally:
+        return Tally(np.array(self.rows), np.array(self.present), np.array(self.counts))
+
+    def tally_of(self, cells: pa.Array) -> Tally:
+        """Newer cells, as one day, read and listed the same way."""
+        found = self.reading.instances(cells)
+        places = {value: place for place, value in enumerate(self.values)}
+        place_of = np.array([places.get(name, len(places)) for name in found.names], int)
+        counts = np.bincount(place_of[found.codes], minlength=len(places) + 1)
+        return Tally(np.array([len(cells)]), np.array([len(np.unique(found.rows))]), counts[None])
+
+
+def _cross(rows: Counts, columns: Counts, height: int, width: int) -> Counts:
+    return np.bincount(rows * width + columns, minlength=height * width).reshape(height, width)

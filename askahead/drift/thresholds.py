@@ -1,0 +1,170 @@
+"""Which reference days a view is compared with, and how far it may differ from them."""
+
+import bisect
+import datetime as dt
+import functools
+import itertools
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import special
+
+from askahead.drift.profiles import Counts
+
+_MIN_BLOCK_ROWS = 300  # a reference of one small Sunday could never show a change
+_MIN_ROWS_SINCE_CHANGE = 100
+_DAY_SPREADS = 3.5
+_CONFIRMING_CHANCE = 0.002
+_UNMISTAKABLE = 1.5  # times the limit; a lesser change may be one odd day
+_TYPICAL_STEP = 0.7  # a quantile, below the steps that weekends and launches make
+_WEEK = dt.timedelta(7)
+
+
+def distance(first: Counts, second: Counts) -> float:
+    """Jensen-Shannon distance with natural logarithms: from 0 to about 0.83."""
+    return float(_distances(first, second))
+
+
+def _distances(first: Counts, second: Counts) -> NDArray[np.float64]:
+    p, q = first / first.sum(-1, keepdims=True), second / second.sum(-1, keepdims=True)
+    mean = (p + q) / 2
+    divergence = (special.rel_entr(p, mean) + special.rel_entr(q, mean)).sum(-1) / 2
+    return np.sqrt(np.maximum(0, divergence))
+
+
+def sampling_noise(first: Counts, second: Counts, chance: float) -> float:
+    """The distance that two samples of one distribution exceed with probability `chance`."""
+    critical = _chi_squared(_freedom(first, second), chance)
+    noise = np.sqrt(critical * _variance_unit(first, second))
+    # The distance overstates a small cell that comes up empty. The likelihood ratio does not.
+    observed = np.array([first, second])
+    expected = np.outer(observed.sum(axis=1), observed.sum(axis=0)) / observed.sum()
+    ratio = 2 * special.rel_entr(observed, expected).sum()
+    if ratio > 1:
+        noise = max(noise, distance(first, second) * np.sqrt(critical / ratio))
+    return float(noise)
+
+
+@dataclass(frozen=True)
+class Reference:
+    counts: Counts
+    first_day: dt.date
+    limit: float
+    same_weekdays: bool = False
+
+
+class History:
+    """One aspect of one view over the reference days."""
+
+    def __init__(
+        self,
+        days: list[dt.date],
+        counts: Counts,
+        min_effect: float,
+        chance: float,
+        learned_until: dt.date | None = None,
+    ) -> None:
+        self._days = days
+        self._counts = counts
+        # A view of the model's own answers may have only days that it did not learn from.
+        self._learned = bisect.bisect(days, learned_until or dt.date.max) or len(days)
+        self._min_effect = min_effect
+        self._chance = chance
+        blocks = np.add.reduceat(counts, _block_starts(counts.sum(axis=1)))
+        self._day_variance = _day_variance(blocks)
+        self._full_day = blocks.sum(axis=1).mean()
+
+    def reference_for(self, current: Counts, weekdays: set[int]) -> Reference:
+        """The days since the view last changed or, in a weekly rhythm, the same weekdays.
+
+        A launch in the reference days is thus flagged once, and so is its end.
+        """
+        first, end = self._last_change(self._counts), len(self._days)
+        if first >= self._learned:  # the model was only tested on this change
+            first, end = self._last_change(self._counts[: self._learned]), self._learned
+        steady = self._counts[first:end].sum(axis=0)
+        if alike := [at for at, day in enumerate(self._days) if day.weekday() in weekdays]:
+            usual = self._counts[alike].sum(axis=0)
+            if self._excess(steady, usual) > 1 and self._repeats_weekly():
+                limit = self._limit(usual, current)
+                return Reference(usual, self._days[alike[0]], limit, same_weekdays=True)
+        if self._excess(steady, current) >= 1:
+            newest = first + _block_starts(self._counts[first : self._learned].sum(axis=1))[-1]
+            last = self._counts[newest : self._learned].sum(axis=0)
+            if distance(last, current) <= sampling_noise(last, current, _CONFIRMING_CHANCE):
+                # A change too slight to be placed, which the live model has already seen.
+                first, steady = newest, last
+        return Reference(steady, self._days[first], self._limit(steady, current))
+
+    def _limit(self, first: Counts, second: Counts) -> float:
+        # A small day is the work of few people and causes, and so strays further than a full one.
+        # A large one is still one day.
+        strays = self._full_day / first.sum() + max(1, self._full_day / second.sum())
+        between_days = _DAY_SPREADS**2 * self._day_variance * strays
+        noise = sampling_noise(first, second, self._chance)
+        return max(self._min_effect, float(np.sqrt(noise**2 + between_days)))
+
+    def _excess(self, first: Counts, second: Counts) -> float:
+        """Above 1 where the two differ."""
+        apart = distance(first, second)
+        return apart / self._limit(first, second) if apart >= self._min_effect else 0
+
+    def _last_change(self, counts: Counts) -> int:
+        """The first day of the last stretch in which no part differs from what follows it."""
+        from_day = counts[::-1].cumsum(axis=0)[::-1]
+        firsts, cuts = np.triu_indices((from_day.sum(axis=1) >= _MIN_ROWS_SINCE_CHANGE).sum(), 1)
+        before, after = from_day[firsts] - from_day[cuts], from_day[cuts]
+        far_apart = _distances(before, after) > _UNMISTAKABLE * self._min_effect
+        changes = [
+            (firsts[at], excess, cuts[at])
+            for at in np.flatnonzero(far_apart)
+            if (excess := self._excess(before[at], after[at])) > _UNMISTAKABLE
+        ]
+        return int(max(changes)[2]) if changes else 0
+
+    def _repeats_weekly(self) -> bool:
+        by_day = dict(zip(self._days, self._counts, strict=True))
+        pairs = [(by_day[day - _WEEK], by_day[day]) for day in by_day if day - _WEEK in by_day]
+        whole_week = len(pairs) >= len({day.weekday() for day in by_day})
+        return whole_week and all(self._excess(*pair) <= 1 for pair in pairs)
+
+
+def _block_starts(rows: Counts) -> list[int]:
+    """Days joined from the newest backwards until each block has enough rows."""
+    starts, gathered = [], 0
+    for day in reversed(range(len(rows))):
+        gathered += rows[day]
+        if gathered >= _MIN_BLOCK_ROWS:
+            starts.append(day)
+            gathered = 0
+    return [0, *reversed(starts[:-1])]  # the oldest block takes what is left over
+
+
+def _day_variance(blocks: Counts) -> float:
+    """How much real days differ, beyond sampling, as a squared distance for one day.
+
+    A typical step between neighbours is not moved by a lasting change, as a spread would be.
+    """
+    steps = [
+        distance(*pair) ** 2
+        - _chi_squared(_freedom(*pair), 1 - _TYPICAL_STEP) * _variance_unit(*pair)
+        for pair in itertools.pairwise(blocks)
+    ]
+    if len(steps) < 3:
+        return 0
+    return max(0, float(np.quantile(steps, _TYPICAL_STEP, method="lower")) / 2)
+
+
+def _freedom(first: Counts, second: Counts) -> int:
+    return max(1, int(np.count_nonzero(first + second)) - 1)
+
+
+def _variance_unit(first: Counts, second: Counts) -> float:
+    """Without drift, the squared distance is this times a chi-squared variable."""
+    return (1 / first.sum() + 1 / second.sum()) / 8
+
+
+@functools.cache
+def _chi_squared(freedom: int, chance: float) -> float:
+    return special.chdtri(freedom, chance)

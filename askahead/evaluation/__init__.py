@@ -1,0 +1,1 @@
+"""Scores a candidate on its holdout, and decides whether it passes the gate."""

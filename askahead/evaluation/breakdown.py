@@ -1,0 +1,130 @@
+"""What lies behind a candidate's scores, for the person who signs it off."""
+
+import itertools
+from collections import Counter
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from askahead.data.intent_tree import IntentTree
+from askahead.data.snapshot import Rows, Snapshot
+from askahead.data.values import positions_in
+from askahead.records import evaluation
+from askahead.records.evaluation import CANDIDATE, LIVE
+from askahead.scoring.metrics import Ranking
+from askahead.scoring.popularity import Popularity
+
+_BANDS = {"Commonest": 0.5, "Common": 0.8, "Uncommon": 0.95, "Rare or new": np.inf}
+_IN_THE_MIX, _CONFUSIONS, _CASES, _GROUPS, _NAMED = 15, 10, 6, 24, 8
+_CHARACTERS = 200
+
+
+def break_down(
+    snapshot: Snapshot,
+    rows: Rows,
+    models: Mapping[str, Ranking],
+    trees: Mapping[str, IntentTree],
+    popularity: Popularity,
+    metric: str,
+) -> evaluation.Breakdown:
+    """`models` and `trees` have the candidate, and the live model if there is one."""
+    ours, theirs = models[CANDIDATE], models.get(LIVE)
+
+    def cases(right: Ranking, wrong: Ranking) -> evaluation.Cases:
+        places = np.flatnonzero((right.ranks <= 1) & (wrong.ranks > 1))
+        shown = np.sort(np.random.default_rng(0).permutation(places)[:_CASES])
+        examples = [
+            evaluation.Case(
+                row=row,
+                truth=ours.truth[at],
+                live=models[LIVE].answers[at],
+                candidate=ours.answers[at],
+            )
+            for at, row in zip(shown, _described(snapshot, rows[shown]), strict=True)
+        ]
+        return evaluation.Cases(count=len(places), examples=examples)
+
+    return evaluation.Breakdown(
+        bands=list(_bands(models, popularity, metric)),
+        mix=_mix({"truth": ours.truth} | {name: each.answers for name, each in models.items()}),
+        confusions=_confusions(ours),
+        fixed=cases(ours, theirs) if theirs else None,
+        broken=cases(theirs, ours) if theirs else None,
+        tree=_tree_view(trees[CANDIDATE], trees.get(LIVE)),
+    )
+
+
+def _bands(
+    models: Mapping[str, Ranking], popularity: Popularity, metric: str
+) -> Iterator[evaluation.Band]:
+    """An intent's band goes by the share of training rows that commoner intents cover."""
+    truth = models[CANDIDATE].truth
+    covered = np.append(popularity.shares.cumsum() - popularity.shares, 1)  # a new intent is last
+    before = covered[positions_in(popularity.intents, pa.array(truth))]
+    for name, (low, high) in zip(_BANDS, itertools.pairwise([0, *_BANDS.values()]), strict=True):
+        if (inside := (before >= low) & (before < high)).any():
+            scores = {model: each.per_row(metric)[inside].mean() for model, each in models.items()}
+            intents = len(set(truth[inside]))
+            yield evaluation.Band(name=name, intents=intents, rows=inside.sum(), scores=scores)
+
+
+def _mix(columns: Mapping[str, NDArray[np.object_]]) -> dict[str, dict[str, float]]:
+    counts = {name: Counter(column) for name, column in columns.items()}
+    shown = [intent for intent, _ in sum(counts.values(), Counter()).most_common(_IN_THE_MIX)]
+    mix = {
+        intent: {name: each[intent] / each.total() for name, each in counts.items()}
+        for intent in sorted(shown, key=lambda intent: -counts["truth"][intent])
+    }
+    rest = {name: max(0, 1 - sum(shares[name] for shares in mix.values())) for name in counts}
+    return mix | ({"(all others)": rest} if max(rest.values()) > 1e-9 else {})
+
+
+def _confusions(ranking: Ranking) -> list[evaluation.Confusion]:
+    wrong, totals = ranking.truth != ranking.answers, Counter(ranking.truth)
+    pairs = Counter(zip(ranking.truth[wrong], ranking.answers[wrong], strict=True))
+    return [
+        evaluation.Confusion(truth=truth, answer=answer, rows=rows, share=rows / totals[truth])
+        for (truth, answer), rows in pairs.most_common(_CONFUSIONS)
+    ]
+
+
+def _described(snapshot: Snapshot, rows: Rows) -> list[str]:
+    """By its text or else its features, and never by who it was."""
+    table = snapshot.examples
+    if (texts := table.column("text", rows)).null_count < len(rows):
+        return [text[:_CHARACTERS] for text in texts.fill_null("").tolist()]
+    held: list[list[str]] = [[] for _ in rows]
+    for key, name in snapshot.info.features.items():
+        if all(len(each) >= _NAMED for each in held):
+            break
+        for each, value in zip(held, table.feature(key, rows).tolist(), strict=True):
+            each += [f"{name}: {value}"] * (value is not None)
+    return [", ".join(each)[:_CHARACTERS] or "(no features)" for each in held]
+
+
+def _tree_view(tree: IntentTree, before: IntentTree | None) -> evaluation.TreeView:
+    groups = tree.groups()
+    changes = {}
+    if before:
+        then = dict(zip(before.intents, before.levels[-1], strict=True))
+        kept = [[intent for intent in group if intent in then] for group in groups]
+        usual = [Counter(map(then.get, group)).most_common(1) for group in kept]
+        changed = {
+            "New": [intent for intent in tree.intents if intent not in then],
+            "Gone": sorted(then.keys() - {*tree.intents}),
+            "Moved": [
+                i for g, top in zip(kept, usual, strict=True) for i in g if then[i] != top[0][0]
+            ],
+        }
+        changes = {
+            change: evaluation.Names(count=len(names), some=names[:_NAMED])
+            for change, names in changed.items()
+        }
+    return evaluation.TreeView(
+        intents=len(tree.intents),
+        group_count=len(groups),
+        groups=[evaluation.Group(size=len(g), intents=g[:_NAMED]) for g in groups[:_GROUPS]],
+        changes=changes,
+    )

@@ -1,0 +1,101 @@
+"""Scores the candidate, the live model and the baselines on the same holdout."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from askahead.data.intent_tree import TREE_FILE, UNK, IntentTree
+from askahead.data.schema import column_key
+from askahead.data.snapshot import Rows, Snapshot
+from askahead.data.split import Split
+from askahead.data.values import Reading, by_frequency, positions_in
+from askahead.evaluation.bootstrap import paired_interval
+from askahead.evaluation.breakdown import break_down
+from askahead.protocols.task import Task
+from askahead.records.evaluation import CANDIDATE, LIVE, POPULARITY, Comparison, Evaluation
+from askahead.scoring.popularity import Popularity
+from askahead.scoring.scorer import rank
+
+_HEAD_SHARE = 0.8
+_VALUES_PER_SLICE = 20
+_BINS_PER_SLICE = 4
+_FREQUENT_ROWS = 8  # in the holdout; on fewer, not even a total loss could be significant
+_MOST_INTENTS_GUARDED = 100
+
+Mask = NDArray[np.bool_]
+
+
+def evaluate(
+    task: Task, snapshot: Snapshot, split: Split, candidate: Path, live: Path | None
+) -> Evaluation:
+    """Each bundle reads the rows with its own encoder, so their features and intents may differ."""
+    table, rows, card = snapshot.examples, split.holdout, task.scorecard
+    popularity, units = Popularity(table, split.train), table.units
+    bundles = {CANDIDATE: candidate} | ({LIVE: live} if live else {})
+    scorers = {
+        **{name: task.load_model(bundle) for name, bundle in bundles.items()},
+        **task.baselines(snapshot, split.train),
+        POPULARITY: popularity,
+    }
+    rankings = {name: rank(scorer, table, rows, snapshot) for name, scorer in scorers.items()}
+
+    def compare(rival: str, name: str, mask: Mask, metric: str, tail: float) -> Comparison:
+        ours, theirs = (rankings[each].per_row(metric)[mask] for each in (CANDIDATE, rival))
+        low, high = paired_interval(
+            ours - theirs, tail, None if units is None else units[rows][mask]
+        )
+        return Comparison(
+            rows_name=name,
+            rows=len(ours),
+            metric=metric,
+            candidate=ours.mean(),
+            rival=theirs.mean(),
+            low=low,
+            high=high,
+        )
+
+    labels = table.column("intent", rows)
+    head = positions_in(popularity.head(_HEAD_SHARE), labels) >= 0
+    slices = [("head intents", head), ("tail intents", ~head), *_slices(task, snapshot, rows)]
+    if card.guards_intents:
+        slices += _frequent_intents(labels)
+    guards = [("all rows", rankings[CANDIDATE].rows_of(m), m) for m in (card.main, *card.guards)]
+    guards += [(name, mask, card.main) for name, mask in slices]
+    guards = [(name, mask, metric) for name, mask, metric in guards if mask.any()]
+    tail = task.spec.gate.significance
+    models = {name: rankings[name] for name in bundles}
+    trees = {name: IntentTree.load(bundle / TREE_FILE) for name, bundle in bundles.items()}
+    return Evaluation(
+        rows=len(rows),
+        metrics={name: ranking.summary(card.shown) for name, ranking in rankings.items()},
+        against_popularity=compare(POPULARITY, *guards[0], tail),
+        # Bonferroni: the guards share one allowance for a false alarm.
+        against_live=[compare(LIVE, *guard, tail / len(guards)) for guard in guards if live],
+        overconfidence=rankings[CANDIDATE].overconfidence,
+        breakdown=break_down(snapshot, rows, models, trees, popularity, card.main),
+    )
+
+
+def _frequent_intents(labels: pa.Array) -> Iterator[tuple[str, Mask]]:
+    frequent = [name for name in by_frequency(labels, _FREQUENT_ROWS) if name != UNK]
+    places = positions_in(frequent, labels)
+    for place, name in enumerate(frequent[:_MOST_INTENTS_GUARDED]):
+        yield f"intent {name}", places == place
+
+
+def _slices(task: Task, snapshot: Snapshot, rows: Rows) -> Iterator[tuple[str, Mask]]:
+    for name in task.spec.gate.slices:
+        key = column_key(name)
+        cells = snapshot.examples.feature(key, rows)
+        found = Reading.fit(cells, task.sources()[0].schema.kind(key), _BINS_PER_SLICE).instances(
+            cells
+        )
+        frequent = found.commonest()[:_VALUES_PER_SLICE]
+        holders = {f"= {found.names[code]}": found.rows[found.codes == code] for code in frequent}
+        holders["is anything rarer"] = found.rows[~np.isin(found.codes, frequent)]
+        holders["is absent"] = np.setdiff1d(np.arange(len(rows)), found.rows)
+        for description, places in holders.items():
+            yield f"{name} {description}", np.isin(np.arange(len(rows)), places)

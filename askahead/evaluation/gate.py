@@ -1,0 +1,60 @@
+"""Whether a candidate has earned its place."""
+
+import math
+from collections.abc import Iterator
+
+from askahead.records.evaluation import CANDIDATE, Check, Evaluation, Verdict, title_of
+from askahead.spec.release import GateSettings
+
+MAX_EXPORT_ERROR = 1e-4
+
+
+def judge(evaluation: Evaluation, export_error: float, settings: GateSettings) -> Verdict:
+    return Verdict(checks=list(_checks(evaluation, export_error, settings)))
+
+
+def _checks(evaluation: Evaluation, export_error: float, settings: GateSettings) -> Iterator[Check]:
+    popularity = evaluation.against_popularity
+    yield Check(
+        name="Clearly beats popularity",
+        measure=f"lower bound of the lead in {title_of(popularity.metric)}",
+        value=popularity.low,
+        must_be=">",
+        limit=0,
+        comparison=popularity,
+    )
+    if evaluation.against_live:
+        main = evaluation.against_live[0]
+        yield Check(
+            name="Keeps up with the live model",
+            measure=f"lead in {title_of(main.metric)}",
+            value=main.lead,
+            must_be="≥",
+            limit=-settings.margin,
+            comparison=main,
+        )
+    for guard in evaluation.against_live:
+        yield Check(
+            name=f"Not significantly worse in {title_of(guard.metric)} on {guard.rows_name}",
+            measure="upper bound of the lead",
+            value=guard.high,
+            must_be="≥",
+            limit=0,
+            comparison=guard,
+        )
+    reached = evaluation.metrics[CANDIDATE]
+    for metric, floor in settings.floors.items():
+        yield Check(
+            name=f"Reaches the floor for {title_of(metric)}",
+            measure=title_of(metric) if metric in reached else "the holdout has no rows for it",
+            value=reached.get(metric, math.nan),
+            must_be="≥",
+            limit=floor,
+        )
+    yield Check(
+        name="The bundle agrees with the trained model",
+        measure="largest gap between their scores",
+        value=export_error,
+        must_be="≤",
+        limit=MAX_EXPORT_ERROR,
+    )

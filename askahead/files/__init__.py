@@ -1,0 +1,1 @@
+"""Reads and writes users' files, in every supported format."""

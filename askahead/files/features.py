@@ -1,0 +1,123 @@
+"""From the feature columns of users' files to a snapshot's features.
+
+A value is tidied once, however many rows hold it, and an empty cell is never touched.
+"""
+
+import itertools
+import tempfile
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from askahead.data import sql
+from askahead.data.sparse_features import Cells, read_features, write_features
+from askahead.files import cells, limits
+from askahead.files.formats import explained
+from askahead.files.sources import SourceFile
+
+_CELLS_AT_ONCE = 2**25
+
+
+@dataclass(frozen=True)
+class FeatureColumns:
+    """Those of one file, not read yet."""
+
+    file: SourceFile
+    relation: str
+    texts: Mapping[str, str]
+    """SQL for each feature, by its key."""
+    maybe_numbers: frozenset[str]
+    first_place: int
+    as_sent: bool
+    continental: bool
+
+
+@dataclass(frozen=True)
+class Block:
+    """Some consecutive rows of a file."""
+
+    first_place: int
+    features: dict[str, Cells]
+    hashes: NDArray[np.uint64]
+    """Of all that each row holds."""
+
+
+def read_blocks(db: sql.Connection, columns: FeatureColumns, scratch: Path) -> Iterator[Block]:
+    with explained(columns.file):
+        parts = list(_untidy_parts(db, columns, scratch))
+        columns.file.check_unchanged()
+    entries = [(key, each.values) for _, features in parts for key, each in features.items()]
+    for key, values in () if columns.as_sent else entries:
+        limits.check_values(values, key, columns.file.name)
+    maybe_numbers = frozenset() if columns.as_sent else columns.maybe_numbers
+    tidy = iter(
+        cells.tidy_values(db, entries, maybe_numbers, columns.file.name, columns.continental)
+    )
+    place = columns.first_place
+    for rows, features in parts:
+        hashes = np.zeros(rows, np.uint64)
+        for key, each in features.items():
+            values, value_hashes = next(tidy)
+            features[key] = each._replace(values=values)
+            hashes[each.rows] += value_hashes[each.codes]
+        yield Block(place, features, hashes)
+        place += rows
+
+
+def _untidy_parts(
+    db: sql.Connection, columns: FeatureColumns, scratch: Path
+) -> Iterator[tuple[int, dict[str, Cells]]]:
+    def held(column: pa.Array) -> Cells:
+        rows = pc.indices_nonzero(column.is_valid())
+        coded = column.take(rows).dictionary_encode()
+        return Cells(rows.cast(pa.int32()), coded.indices, coded.dictionary.cast(pa.string()))
+
+    query = db.sql(f"SELECT {', '.join(columns.texts.values())} FROM {columns.relation}")
+    for batch in query.to_arrow_reader(_CELLS_AT_ONCE // len(columns.texts)):
+        path = Path(tempfile.mkdtemp(dir=scratch), "block")
+        write_features(path, zip(columns.texts, map(held, batch.columns), strict=True))
+        yield len(batch), read_features(path)
+
+
+def row_hashes(blocks: list[Block]) -> pa.Table:
+    places = [block.first_place + np.arange(len(block.hashes)) for block in blocks]
+    return pa.table(
+        {
+            "place": np.concatenate([np.zeros(0, np.int64), *places]),
+            "features": np.concatenate([np.zeros(0, np.uint64), *(b.hashes for b in blocks)]),
+        }
+    )
+
+
+def in_row_order(
+    blocks: list[Block], keys: list[str], places: NDArray[np.int64]
+) -> Iterator[tuple[str, Cells]]:
+    """`places` has the place of each row of the snapshot."""
+    by_place = np.argsort(places).astype(np.int32)
+    ordered = places[by_place]
+
+    def rows_of(block: Block) -> NDArray[np.int32]:
+        """-1 for a row that the snapshot leaves out."""
+        rows = np.full(len(block.hashes), -1, np.int32)
+        inside = slice(*np.searchsorted(ordered, block.first_place + np.array([0, len(rows)])))
+        rows[ordered[inside] - block.first_place] = by_place[inside]
+        return rows
+
+    snapshot_rows = list(map(rows_of, blocks))
+    nothing = Cells(np.zeros(0, np.int32), np.zeros(0, np.int32), pa.array([], pa.string()))
+    for key in keys:
+        parts = [block.features.get(key, nothing) for block in blocks]
+        merged = pa.concat_arrays([nothing.values, *(p.values for p in parts)]).dictionary_encode()
+        code_of = merged.indices.fill_null(-1).to_numpy()
+        firsts = itertools.accumulate((len(part.values) for part in parts), initial=0)
+        rows = np.concatenate([nothing.rows, *map(np.take, snapshot_rows, (p.rows for p in parts))])
+        shifted = (part.codes + first for part, first in zip(parts, firsts, strict=False))
+        codes = code_of[np.concatenate([nothing.codes, *shifted])]
+        kept = np.flatnonzero((rows >= 0) & (codes >= 0))
+        kept = kept[np.argsort(rows[kept], kind="stable")]
+        yield key, Cells(rows[kept], codes[kept], merged.dictionary)

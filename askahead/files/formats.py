@@ -1,0 +1,149 @@
+"""One file of any supported format, as a DuckDB relation with a known header."""
+
+import csv
+import gzip
+import re
+import zlib
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import duckdb
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from askahead.data import sql
+from askahead.data.schema import TableSchema
+from askahead.errors import Refusal, is_disk_full
+from askahead.files import limits, rasa
+from askahead.files.delimited import open_delimited
+from askahead.files.partitions import partition_columns
+from askahead.files.sources import SourceFile
+
+_CHUNK_BYTES = 2**20
+_LEAST_ROW_BYTES = 20
+_MAY_SWELL_TO = 10**9
+
+
+@dataclass(frozen=True)
+class OpenFile:
+    header: list[str]
+    relation: str
+    """SQL for the rows, in which the columns are named c0, c1 and so on."""
+    types: list[str]
+    own_columns: int
+    """The others come from its folders' names."""
+    continental: bool
+    """Whether it comes from where 1.200 may well be twelve hundred, as semicolons suggest."""
+
+
+@contextmanager
+def explained(file: SourceFile) -> Iterator[None]:
+    """Turn a reader's complaint into a refusal that names the file."""
+    try:
+        yield
+    except UnicodeDecodeError as error:
+        raise Refusal(f"{file.name} is not UTF-8 text. Save it again as UTF-8.") from error
+    except (duckdb.OutOfMemoryException, MemoryError) as error:
+        raise Refusal(
+            f"{file.name} has rows so large that a few of them pass the limit on memory. "
+            "Leave its longest texts and lists out of the export."
+        ) from error
+    except (duckdb.Error, pa.ArrowException, csv.Error, OSError, EOFError, zlib.error) as error:
+        if is_disk_full(error):
+            raise
+        if re.search(r"(?i)maximum[ _](line|object)[ _]size|field limit", str(error)):
+            raise limits.too_long(file.name, "row") from error
+        # DuckDB goes on to quote the row, and to offer options that the spec does not have.
+        lines = str(error).split("Possible")[0].splitlines()[:4]
+        cause = " ".join(line for line in lines if not line.startswith("Original Line"))
+        raise Refusal(
+            f"{file.name} cannot be read: {cause.strip()[:500].rstrip('.')}. "
+            "If it is still being written, run again when it is whole; otherwise export it again."
+        ) from error
+
+
+def open_file(
+    db: sql.Connection, file: SourceFile, schema: TableSchema, scratch: Path
+) -> OpenFile | None:
+    """None for a file with nothing in it, not even a header."""
+    kind, path = file.format, _unpacked(file, scratch) if file.gzipped else file.path
+    separator = ""
+    if kind == "workbook":
+        from askahead.files.excel import workbook_as_csv
+
+        path = workbook_as_csv(path, file.name, schema, scratch)
+    if kind == "parquet":
+        header, reader = _parquet(db, path, file)
+    elif kind == "jsonl":
+        header, reader = _json_lines(db, path, file.name)
+    elif kind == "rasa":
+        header, reader = _rasa(path, file.name, schema, scratch)
+    else:
+        header, reader, separator = open_delimited(db, path, file.name, schema, scratch)
+        if path != file.path:
+            path.unlink()
+    if not header:
+        return None
+    if added := partition_columns(file.name, header, schema):
+        values = (f"{'NULL' if v is None else sql.literal(v)}::VARCHAR" for v in added.values())
+        reader = f"(SELECT *, {', '.join(values)} FROM {reader})"
+    names = [*header, *added]
+    relation = f"{reader} AS file({', '.join(f'c{at}' for at in range(len(names)))})"
+    types = list(map(str, db.sql(f"FROM {relation}").types))
+    return OpenFile(names, relation, types, len(header), continental=separator == ";")
+
+
+def _unpacked(file: SourceFile, scratch: Path) -> Path:
+    path = scratch / "unpacked"
+    with file.path.open("rb") as packed, gzip.open(packed) as source, path.open("wb") as target:
+        while target.write(source.read(_CHUNK_BYTES)):
+            limits.check_unpacked(target.tell(), packed.tell(), file.name)
+    return path
+
+
+def _parquet(db: sql.Connection, path: Path, file: SourceFile) -> tuple[list[str], str]:
+    metadata, packed = pq.read_metadata(path), file.path.stat().st_size
+    header, reader = metadata.schema.to_arrow_schema().names, sql.parquet(path)
+    limits.check_columns(len(header), file.name)
+    stored = sum(metadata.row_group(n).total_byte_size for n in range(metadata.num_row_groups))
+    limits.check_unpacked(max(stored, metadata.num_rows * _LEAST_ROW_BYTES), packed, file.name)
+    # A text is stored once however many rows hold it, so only reading tells what they come to.
+    might_swell = db.execute(
+        f"""SELECT split_part(path_in_schema, ', ', 1)
+            FROM parquet_metadata({sql.file_literal(path)})
+            WHERE type = 'BYTE_ARRAY' GROUP BY 1
+            HAVING sum(total_uncompressed_size::DOUBLE * num_values) > {_MAY_SWELL_TO}"""
+    ).fetchall()
+    if texts := [sql.identifier(name) for (name,) in might_swell if name in header]:
+        sizes = (f"coalesce(sum(strlen({text}::VARCHAR)), 0)" for text in texts)
+        swollen = sql.one_row(db, f"SELECT {', '.join(sizes)} FROM {reader}")
+        limits.check_unpacked(sum(swollen), packed, file.name)
+    return header, reader
+
+
+def _json_lines(db: sql.Connection, path: Path, name: str) -> tuple[list[str], str]:
+    source = (
+        f"{sql.file_literal(path)}, format = 'auto', compression = 'uncompressed', "
+        "hive_partitioning = false"
+    )
+    keys = f"SELECT DISTINCT unnest(json_keys(json)) FROM read_json_objects({source})"
+    found = db.execute(f"{keys} LIMIT {limits.MAX_COLUMNS + 1}").fetchall()
+    limits.check_columns(len(found), name)
+    header = sorted(key for (key,) in found if key)
+    for key, count in Counter(map(str.lower, header)).items():
+        if count > 1:
+            raise Refusal(f"{name} spells the key '{key[:60]}' in {count} ways. Keep to one.")
+    return header, f"read_json({source}, records = true, columns = {sql.text_columns(header)})"
+
+
+def _rasa(path: Path, name: str, schema: TableSchema, scratch: Path) -> tuple[list[str], str]:
+    with path.open("rb") as content:
+        examples = rasa.read_examples(content, name)
+    if not examples:
+        return [], ""
+    header, table = schema.text_and_intent, scratch / "rasa.parquet"
+    pq.write_table(pa.table(list(map(pa.array, zip(*examples, strict=True))), header), table)
+    return header, sql.parquet(table)

@@ -1,0 +1,23 @@
+"""The manifest that describes a stored model version."""
+
+import datetime as dt
+
+from pydantic import Field
+
+from askahead.common.document import Document
+from askahead.common.version import __version__
+
+
+class Manifest(Document):
+    version: str
+    date: dt.date
+    run_id: str
+    trained_until: int
+    """The time of the newest row that shaped the model, in microseconds since 1970."""
+    fingerprint: str
+    """Of the settings that it was trained with."""
+    passed_gate: bool
+    metrics: dict[str, float]
+    askahead: str = __version__
+    files: dict[str, str] = Field(default_factory=dict)
+    """Each file's SHA-256."""

@@ -1,0 +1,126 @@
+"""The record of one run. Each step adds what it found, so a failed run leaves one too."""
+
+import datetime as dt
+import os
+import socket
+from pathlib import Path
+from typing import Literal, Self
+
+from pydantic import Field
+
+from askahead.common.document import Document
+from askahead.common.version import __version__
+from askahead.errors import AskaheadError, some_of
+from askahead.records.drift import Decision, Drift
+from askahead.records.evaluation import Evaluation, Verdict
+from askahead.records.training import TrainingSummary
+from askahead.records.validation import DataCheck
+
+Outcome = Literal["skipped", "promoted", "rejected", "pending", "failed"]
+
+_LONGEST_RUN = dt.timedelta(3)
+
+
+class Step(Document):
+    name: str
+    status: Literal["running", "done", "failed"] = "running"
+    seconds: float = 0
+    summary: str = ""
+
+
+class DataUsed(Document):
+    tables: dict[str, int]
+    """The rows read."""
+    split: str
+    first_day: dt.date | None
+    last_day: dt.date | None
+    """Of the dated training rows."""
+    features: int
+    digest: str
+
+
+class Failure(Document):
+    message: str
+    exit_status: int = 1
+
+    @classmethod
+    def of(cls, error: AskaheadError) -> Self:
+        return cls(message=str(error), exit_status=error.exit_status)
+
+
+def _this_machine() -> str:
+    """Two machines may share a name, and a container numbers its processes anew."""
+    boot, processes = Path("/proc/sys/kernel/random/boot_id"), Path("/proc/self/ns/pid")
+    on_linux = [boot.read_text().strip(), processes.resolve().name] if boot.exists() else []
+    return " ".join([socket.gethostname(), *on_linux])
+
+
+class Launcher(Document):
+    """The process that a run on one machine cannot outlive."""
+
+    machine: str = Field(default_factory=_this_machine)
+    pid: int = Field(default_factory=os.getpid, gt=0)
+
+    @property
+    def is_gone(self) -> bool:
+        """As far as this machine can tell."""
+        if self.machine != _this_machine():
+            return False
+        try:
+            os.kill(self.pid, 0)  # which sends nothing
+        except OSError as error:
+            return isinstance(error, ProcessLookupError)
+        return False
+
+
+class RunRecord(Document):
+    run_id: str
+    started: dt.datetime
+    date: dt.date | None
+    """None only until a run for the latest day has found it."""
+    askahead: str = __version__
+    launcher: Launcher | None = None
+    steps: list[Step] = Field(default_factory=list)
+    data_checks: list[DataCheck] = Field(default_factory=list)
+    drift: Drift | None = None
+    decision: Decision | None = None
+    data: DataUsed | None = None
+    code: dict[str, str] = Field(default_factory=dict)
+    training: TrainingSummary | None = None
+    evaluation: Evaluation | None = None
+    verdict: Verdict | None = None
+    candidate_version: str | None = None
+    held_because: str | None = None
+    """Why a candidate that passed is not live."""
+    live_version: str | None = None
+    """When the run ended."""
+    failure: Failure | None = None
+    warning: str | None = None
+    """Of something that went wrong and did not change the night."""
+    outcome: Outcome | None = None
+    """None while it runs or, if it was killed outright, until a later run finds it dead."""
+
+    @property
+    def is_abandoned(self) -> bool:
+        overdue = dt.datetime.now(dt.UTC) - self.started > _LONGEST_RUN
+        return not self.outcome and (overdue or bool(self.launcher and self.launcher.is_gone))
+
+    @property
+    def drifted(self) -> list[str]:
+        return self.drift.drifted if self.drift else []
+
+    @property
+    def explanation(self) -> str:
+        """Why the night ended as it did."""
+        if self.failure:
+            return self.failure.message
+        reason = self.decision.reason if self.decision else ""
+        if self.outcome == "rejected" and self.verdict:
+            names = some_of(f"'{check.name}'" for check in self.verdict.failures)
+            return f"{reason} The candidate failed the gate on {names}."
+        endings: dict[Outcome | None, str] = {
+            "promoted": "The candidate passed the gate and went live.",
+            "pending": f"The candidate passed, but {self.held_because or 'it is not live'}.",
+            None: "The run has not finished.",
+        }
+        return f"{reason} {endings.get(self.outcome, '')}".strip()

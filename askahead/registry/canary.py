@@ -1,0 +1,63 @@
+"""Ends a canary once its users' feedback has settled it."""
+
+import datetime as dt
+from typing import Literal
+
+from askahead.database.log import Log
+from askahead.protocols.task import Task
+from askahead.records.evaluation import title_of
+from askahead.records.pointer import Canary, Move, Pointer
+from askahead.registry.ab_test import Experiment, compare_arms
+from askahead.registry.store import Store
+
+Ending = tuple[Literal["promote", "withdraw"], str]
+
+
+def measure(log: Log, pointer: Pointer, canary: Canary) -> Experiment:
+    arms = log.outcomes(canary.experiment)
+    return compare_arms(arms.get(pointer.version or "", []), arms.get(canary.version, []))
+
+
+def settle(task: Task, store: Store, log: Log) -> Move | None:
+    """Both the server and the night call this. The move that it made, if any."""
+    pointer = store.pointer()
+    if not (canary := pointer.canary):
+        return None
+    age = dt.datetime.now(dt.UTC) - canary.since
+    ending = conclusion(task, measure(log, pointer, canary), age)
+    if not ending:
+        return None
+    action, reason = ending
+    if action == "promote" and (task.spec.release.approval == "manual" or pointer.is_held):
+        return None
+    move = Move(
+        action=action, version=canary.version, previous=pointer.version, reason=reason, by="canary"
+    )
+    return move if store.move_pointer(move, pointer) else None
+
+
+def conclusion(task: Task, experiment: Experiment, age: dt.timedelta) -> Ending | None:
+    leads = {name: experiment.metrics[name] for name in (task.scorecard.online, "satisfaction")}
+    bounds = {
+        title_of(name): (lead.low, lead.high)
+        for name, lead in leads.items()
+        if lead.low is not None and lead.high is not None
+    }
+    days, margin = task.spec.release.canary_days, task.spec.gate.margin
+    # One figure must not carry it while the other, on too few users to be sure, looks bad.
+    looks_sound = all(
+        lead.candidate - lead.live >= -margin
+        for lead in leads.values()
+        if lead.candidate is not None and lead.live is not None
+    )
+    for name, (low, high) in bounds.items():
+        if high < 0:
+            return "withdraw", f"Clearly worse in {name}: a lead of {low:+.3f} to {high:+.3f}."
+    for name, (low, high) in bounds.items():
+        if low > 0 and looks_sound:
+            return "promote", f"Clearly better in {name}: a lead of {low:+.3f} to {high:+.3f}."
+    if age < dt.timedelta(days):
+        return None
+    if looks_sound and any(low >= -margin for low, _ in bounds.values()):
+        return "promote", f"After {days:g} days, shown to be within {margin:g} of the live model."
+    return "withdraw", f"After {days:g} days, not shown to be as good as the live model."

@@ -1,0 +1,96 @@
+"""The changes that can be made to what is live. Each is one entry in the audit log."""
+
+from collections.abc import Callable
+
+from askahead.errors import AskaheadError, Refusal, did_you_mean
+from askahead.records.pointer import Move, Pointer
+from askahead.registry.store import Store
+
+_ATTEMPTS = 50
+
+
+def promote(
+    store: Store, version: str, reason: str | None, *, override: bool = False
+) -> Move | None:
+    """None if it is live already."""
+    verify(store, version)
+    passed = store.manifest(version).passed_gate
+    if not passed and not (override and reason and reason.strip()):
+        raise Refusal(
+            f"{version} failed the gate. To ship it all the same, add `--override --reason WHY`."
+        )
+
+    def plan(pointer: Pointer) -> Move | None:
+        if pointer.version == version:
+            return None
+        action = "promote" if passed else "override"
+        return Move(action=action, version=version, previous=pointer.version, reason=reason or "")
+
+    return carry_out(store, plan)
+
+
+def rollback(store: Store, reason: str | None) -> Move | None:
+    def plan(pointer: Pointer) -> Move:
+        if len(pointer.lineage) < 2:
+            raise Refusal("No earlier version was live, so there is none to roll back to.")
+        verify(store, version := pointer.lineage[-2])
+        return Move(
+            action="rollback", version=version, previous=pointer.version, reason=reason or ""
+        )
+
+    return carry_out(store, plan)
+
+
+def start_canary(store: Store, version: str, share: float, reason: str | None) -> Move | None:
+    """For the version that is in a canary already, it changes the share."""
+    verify(store, version)
+    if not store.manifest(version).passed_gate:
+        raise Refusal(f"{version} failed the gate, so no user should meet it. Choose another.")
+
+    def plan(pointer: Pointer) -> Move:
+        if pointer.version in (None, version):
+            raise Refusal(f"A canary runs beside another, live version. Promote {version} instead.")
+        if pointer.canary and pointer.canary.version != version:
+            raise Refusal(f"{pointer.canary.version} is in a canary. End it with `canary stop`.")
+        return Move(
+            action="canary",
+            version=version,
+            previous=pointer.version,
+            reason=reason or "",
+            share=share,
+        )
+
+    return carry_out(store, plan)
+
+
+def stop_canary(store: Store, reason: str | None) -> Move | None:
+    def plan(pointer: Pointer) -> Move:
+        if not pointer.canary:
+            raise Refusal("No canary is running.")
+        version = pointer.canary.version
+        return Move(
+            action="withdraw", version=version, previous=pointer.version, reason=reason or ""
+        )
+
+    return carry_out(store, plan)
+
+
+def verify(store: Store, version: str) -> None:
+    if version not in (stored := store.versions()):
+        others = did_you_mean(version, reversed(stored)) if stored else "Train one with `run`."
+        raise Refusal(f"The store has no version '{version}'. {others}")
+    store.pointer().refuse_if_pruned(version)
+    with store.bundle(version):  # which checks every file
+        pass
+
+
+def carry_out(store: Store, plan: Callable[[Pointer], Move | None]) -> Move | None:
+    """Plans anew whenever someone else has moved the pointer meanwhile."""
+    for _ in range(_ATTEMPTS):
+        pointer = store.pointer()
+        if (move := plan(pointer)) is None:
+            return None
+        pointer.refuse_if_pruned(move.version)
+        if store.move_pointer(move, pointer):
+            return move
+    raise AskaheadError("Others keep moving the live pointer, and nothing was changed. Try again.")

@@ -1,0 +1,174 @@
+"""The versioned store: immutable versions, and the `live` pointer with its audit log."""
+
+import datetime as dt
+import hashlib
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TypeVar
+
+from pydantic import ValidationError
+
+from askahead.common.document import Document
+from askahead.data.trained_rows import EXPERIENCE_FILE, Experience
+from askahead.errors import AskaheadError, Refusal
+from askahead.records.manifest import Manifest
+from askahead.records.pointer import Move, Pointer
+from askahead.spec.base import Spec
+from askahead.storage.connect import open_storage
+
+FORMAT = 1
+
+_FORMAT_KEY = "format.json"
+_POINTER_KEY = "live.json"
+_MANIFEST_FILE = "manifest.json"
+
+D = TypeVar("D", bound=Document)
+
+
+class Damaged(AskaheadError):
+    """A file in the store is missing, or not as it was written."""
+
+
+class _Number(Document):
+    """All that a later format is bound to share with this one."""
+
+    format: int
+
+
+class _Format(_Number):
+    task: str = ""
+
+
+class Store:
+    def __init__(self, spec: Spec) -> None:
+        self.storage = open_storage(f"{spec.store.rstrip('/')}/{spec.name}")
+        self._format = _Format(format=FORMAT, task=spec.task)
+        content, where = self.storage.read(_FORMAT_KEY), self.storage.locate("")
+        number = (self._parse(_FORMAT_KEY, content, _Number) or self._format).format
+        if number > FORMAT:
+            raise Refusal(
+                f"The store {where} has format {number}, and this askahead reads up to "
+                f"{FORMAT}. Upgrade askahead."
+            )
+        found = self._parse(_FORMAT_KEY, content, _Format) or self._format
+        if found.task != spec.task:
+            raise Refusal(
+                f"The store {where} holds a {found.task} model. Give this spec another `name`."
+            )
+
+    def create(self) -> None:
+        """Does nothing to a store that exists."""
+        self.storage.swap(_FORMAT_KEY, None, self._format.to_bytes())
+
+    def read(self, key: str, kind: type[D]) -> D | None:
+        return self._parse(key, self.storage.read(key), kind)
+
+    def pointer(self) -> Pointer:
+        return self.read(_POINTER_KEY, Pointer) or Pointer()
+
+    def live(self) -> Manifest | None:
+        version = self.pointer().version
+        return self.manifest(version) if version else None
+
+    def move_pointer(self, move: Move, seen: Pointer) -> bool:
+        """Moves it only if it is still as it was `seen`, and says whether it did."""
+        try:
+            if self._swap_pointer(seen, seen.after(move)):
+                return True
+        except Refusal:
+            if move not in self.pointer().audit:
+                raise
+        # A write may land though its reply is lost, and a rollback made twice goes too far.
+        return move in self.pointer().audit
+
+    def mark_pruned(self, versions: list[str], seen: Pointer) -> bool:
+        """As `move_pointer`."""
+        return self._swap_pointer(seen, seen.model_copy(update={"pruned": seen.pruned + versions}))
+
+    def _swap_pointer(self, seen: Pointer, new: Pointer) -> bool:
+        stored = self.storage.read(_POINTER_KEY)
+        if (self._parse(_POINTER_KEY, stored, Pointer) or Pointer()) != seen:
+            return False
+        return self.storage.swap(_POINTER_KEY, stored, new.model_dump_json(indent=1).encode())
+
+    def delete_pruned(self) -> None:
+        """Their manifests stay, as the record of what they were."""
+        pruned = set(self.pointer().pruned)
+        for key in self.storage.list_keys("versions/") if pruned else ():
+            if key.split("/")[1] in pruned and not key.endswith(f"/{_MANIFEST_FILE}"):
+                self.storage.delete(key)
+
+    def discard_unfinished(self, version: str) -> None:
+        keys = self.storage.list_keys(_key(version, ""))
+        for key in keys if _key(version, _MANIFEST_FILE) not in keys else ():
+            self.storage.delete(key)
+
+    def versions(self) -> list[str]:
+        """By date."""
+        keys = self.storage.list_keys("versions/")
+        return [key.split("/")[1] for key in keys if key.endswith(f"/{_MANIFEST_FILE}")]
+
+    def add_version(self, manifest: Manifest, files: list[Path]) -> None:
+        """The manifest is written last: without it, a version does not exist."""
+        manifest_key = _key(manifest.version, _MANIFEST_FILE)
+        if self.storage.read(manifest_key) is not None:
+            return  # a step that is retried must not rewrite it
+        checksums = {}
+        for path in files:
+            content = path.read_bytes()
+            checksums[path.name] = hashlib.sha256(content).hexdigest()
+            self.storage.write(_key(manifest.version, path.name), content)
+        self.storage.write(
+            manifest_key, manifest.model_copy(update={"files": checksums}).to_bytes()
+        )
+
+    def manifest(self, version: str) -> Manifest:
+        key = _key(version, _MANIFEST_FILE)
+        if not (manifest := self.read(key, Manifest)):
+            raise self._damaged(key, "is missing")
+        if manifest.version != version or not manifest.files:
+            raise self._damaged(key, "is not as askahead wrote it")
+        return manifest
+
+    @contextmanager
+    def bundle(self, version: str, only: str | None = None) -> Iterator[Path]:
+        """A temporary folder with a version's files, each checked against its checksum."""
+        with tempfile.TemporaryDirectory(prefix="askahead-") as folder:
+            for name, checksum in self.manifest(version).files.items():
+                if only not in (None, name):
+                    continue
+                content = self.storage.read(_key(version, name))
+                if content is None:
+                    self.pointer().refuse_if_pruned(version)
+                    raise self._damaged(_key(version, name), "is missing")
+                if hashlib.sha256(content).hexdigest() != checksum:
+                    raise self._damaged(_key(version, name), "does not match its checksum")
+                Path(folder, Path(name).name).write_bytes(content)
+            yield Path(folder)
+
+    def experience(self, version: str) -> Experience:
+        with self.bundle(version, only=EXPERIENCE_FILE) as folder:
+            return Experience.load(folder, self.manifest(version).trained_until)
+
+    def _parse(self, key: str, content: bytes | None, kind: type[D]) -> D | None:
+        try:
+            return None if content is None else kind.model_validate_json(content)
+        except ValidationError as error:
+            raise self._damaged(key, "is not as askahead wrote it") from error
+
+    def _damaged(self, key: str, problem: str) -> Damaged:
+        way_out = ", or make another version live" if key.startswith("versions/") else ""
+        return Damaged(
+            f"The store is damaged: {self.storage.locate(key)} {problem}. "
+            f"Restore it from a backup{way_out}."
+        )
+
+
+def version_of(date: dt.date, run_id: str) -> str:
+    return f"{date}-{run_id.rpartition('-')[2]}"
+
+
+def _key(version: str, file: str) -> str:
+    return f"versions/{version}/{file}"

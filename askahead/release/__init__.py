@@ -1,1 +1,0 @@
-"""Judging a candidate, and keeping the versions that were judged."""

@@ -1,0 +1,49 @@
+"""Great Expectations' own account of a night's checks.
+
+Its whole page loads scripts and a logo from other hosts, so only its sections are kept.
+"""
+
+from typing import Any
+
+import great_expectations as gx
+from great_expectations.core import ExpectationSuiteValidationResult, ExpectationValidationResult
+from great_expectations.render.renderer import ValidationResultsPageRenderer
+from great_expectations.render.view import DefaultJinjaSectionView
+
+from askahead.common.escaping import look_alike
+from askahead.reports.templating import render
+
+
+def expectations_page(outcomes: list[ExpectationValidationResult]) -> str:
+    harmless = [
+        ExpectationValidationResult(
+            success=each.success,
+            expectation_config=each.expectation_config,
+            result=_harmless(each.result),
+        )
+        for each in outcomes
+    ]
+    passed = sum(bool(each.success) for each in outcomes)
+    suite = ExpectationSuiteValidationResult(
+        success=passed == len(outcomes),
+        results=harmless,
+        suite_name="askahead",
+        meta={"run_id": "askahead", "great_expectations_version": gx.__version__},
+    )
+    _overview, *sections = ValidationResultsPageRenderer().render(suite).sections
+    view = DefaultJinjaSectionView()
+    parts = [
+        view.render({"section": section.to_json_dict(), "section_loop": {"index": number}})
+        for number, section in enumerate(sections)
+    ]
+    return render(
+        "expectations.html", sections=parts, passed=passed, total=len(outcomes), gx=gx.__version__
+    )
+
+
+def _harmless(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _harmless(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return list(map(_harmless, value))
+    return look_alike(value) if isinstance(value, str) else value

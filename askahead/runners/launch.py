@@ -1,0 +1,72 @@
+"""Runs one night to its end, on any runner."""
+
+import datetime as dt
+from contextlib import suppress
+from typing import get_args
+
+from askahead.errors import AskaheadError, Refusal, did_you_mean, explain
+from askahead.night.conclusion import close_abandoned, conclude
+from askahead.night.opening import open_night
+from askahead.night.progress import Progress, Watcher
+from askahead.records.run import Failure, Launcher, RunRecord
+from askahead.registry.runs import Runs
+from askahead.registry.store import Store
+from askahead.runners.base import Runner, RunnerName, StillRunning, Target
+from askahead.spec.base import Spec
+
+INTERRUPTED = Failure(message="The run was interrupted. Run it again.")
+
+
+def run_night(
+    spec: Spec, date: dt.date | None, force: bool, watcher: Watcher, where: RunnerName = "local"
+) -> RunRecord:
+    """A night that fails returns its record too. `date` None is the newest day in the data."""
+    runner = runner_for(where, spec)
+    store = Store(spec)
+    runs = Runs(store)
+    with suppress(AskaheadError):  # the report step tries again, and warns
+        close_abandoned(spec, store)
+    night = open_night(spec, store, date, force, None if where in get_args(Target) else Launcher())
+    failure = None
+
+    def watch(progress: Progress) -> None:
+        nonlocal failure
+        failure = progress.failure or failure
+        watcher(progress)
+
+    try:
+        runner.execute(night, runs, watch)
+    except KeyboardInterrupt:
+        failure = INTERRUPTED
+    except StillRunning:
+        raise
+    except (AskaheadError, OSError) as error:
+        failure = failure or Failure.of(explain(error, "The run"))
+
+    record = runs.load(night.run_id)
+    if record.outcome is None:  # KFP does not run the report step when it is killed
+        record.failure = record.failure or failure
+        try:
+            conclude(spec, store, record)
+        except AskaheadError as error:
+            if record.outcome != "promoted":
+                raise
+            record.warning = f"The model is live, but the next run must write its report. {error}"
+    return record
+
+
+def runner_for(name: RunnerName, spec: Spec) -> Runner:
+    """Refuses a runner that cannot run this spec, before the night has a record."""
+    if name == "local":
+        from askahead.runners.local import LocalRunner
+
+        return LocalRunner()
+    if name == "docker":
+        from askahead.runners.containers import ContainerRunner
+
+        return ContainerRunner(spec)
+    if name not in get_args(Target):
+        raise Refusal(f"There is no runner '{name}'. {did_you_mean(name, get_args(RunnerName))}")
+    from askahead.runners.cluster import ClusterRunner
+
+    return ClusterRunner(spec, name)

@@ -1,0 +1,133 @@
+"""Metrics of rankings (aDMSCN, section 5.3) and of answers.
+
+A label that a model does not know is a miss.
+"""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from askahead.data.intent_tree import UNK
+from askahead.data.values import positions_in
+
+Floats = NDArray[np.float64]
+
+PER_ROW: dict[str, Callable[[Floats], Floats]] = {  # from the rank of each row's true intent
+    **dict.fromkeys(
+        ["hr@1", "accuracy", "in_scope_accuracy", "unk_recall"],
+        lambda ranks: (ranks <= 1).astype(float),
+    ),
+    "hr@6": lambda ranks: (ranks <= 6).astype(float),
+    "mrr@6": lambda ranks: (ranks <= 6) / ranks,
+    "mrr": lambda ranks: 1 / ranks,
+}
+
+
+@dataclass(frozen=True)
+class Scorecard:
+    main: str
+    guards: tuple[str, ...]
+    """May not get significantly worse."""
+    others: tuple[str, ...]
+    online: str
+    """What decides a canary, beside satisfaction."""
+    guards_intents: bool = False
+    """Whether the main metric is guarded on each frequent intent too."""
+
+    @property
+    def shown(self) -> list[str]:
+        return [*self.guards, self.main, *self.others]
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """How a scorer did on some labelled rows."""
+
+    ranks: Floats
+    """Of each row's true intent, from 1. Infinite where the scorer does not know it."""
+    precisions: Floats
+    """The average precision of each intent that occurs. 0 where the scorer does not know it."""
+    truth: NDArray[np.object_]
+    answers: NDArray[np.object_]
+    """Each row's first intent."""
+    confidence: Floats
+    """And its score."""
+
+    @classmethod
+    def of(cls, batches: Iterable[NDArray[Any]], intents: list[str], truth: pa.Array) -> Self:
+        """The batches hold a score for each of `intents`."""
+        labels = positions_in(intents, truth)
+        occurring = np.unique(labels[labels >= 0])
+        ranks, kept, firsts, confidence = [], [], [], []
+        done = 0
+        for scores in batches:
+            ranks.append(_ranks(scores, labels[done : done + len(scores)]))
+            kept.append(scores[:, occurring])
+            firsts.append(scores.argmax(axis=1))
+            confidence.append(scores.max(axis=1))
+            done += len(scores)
+        precisions = [
+            _average_precision(np.concatenate([part[:, at] for part in kept]), labels == intent)
+            for at, intent in enumerate(occurring)
+        ]
+        unknown = [0.0] * (len(truth.unique()) - len(occurring))
+        answers = np.array(intents, object)[np.concatenate(firsts)]
+        names = np.array(truth.to_pylist(), object)
+        average = np.array(precisions + unknown)
+        return cls(np.concatenate(ranks), average, names, answers, np.concatenate(confidence))
+
+    @property
+    def overconfidence(self) -> float:
+        """The first score less the accuracy, shrunk as far as the rows are too few to show it."""
+        gaps = self.confidence - (self.ranks <= 1)
+        gap, noise = float(gaps.mean()), float(gaps.var()) / len(gaps)
+        return gap**3 / (gap**2 + noise) if gap else 0
+
+    def per_row(self, metric: str) -> Floats:
+        return PER_ROW[metric](self.ranks)
+
+    def rows_of(self, metric: str) -> NDArray[np.bool_]:
+        """The rows that count towards a metric."""
+        is_unk = self.truth == UNK
+        subsets = {"unk_recall": is_unk, "in_scope_accuracy": ~is_unk}
+        return subsets.get(metric, np.ones(len(is_unk), bool))
+
+    def summary(self, metrics: Iterable[str]) -> dict[str, float]:
+        """A metric that no row counts towards is left out."""
+        return {name: float(self._mean(name)) for name in metrics if self.rows_of(name).any()}
+
+    def _mean(self, metric: str) -> Any:
+        if metric in PER_ROW:
+            return self.per_row(metric)[self.rows_of(metric)].mean()
+        if metric == "map":
+            return self.precisions.mean()
+        names, codes = np.unique([self.truth, self.answers], return_inverse=True)
+        truth, answers = codes.reshape(2, -1)
+        true, answered, hits = (
+            np.bincount(each, minlength=len(names))
+            for each in (truth, answers, truth[truth == answers])
+        )
+        weights = {"macro_f1": None, "weighted_f1": true}[metric]
+        return np.average(2 * hits / (true + answered), weights=weights)
+
+
+def top_intents(scores: NDArray[Any], count: int) -> NDArray[np.intp]:
+    """Column numbers, best first. Ties go to the earlier column, as they do in the metrics."""
+    return np.argsort(-scores, axis=1, kind="stable")[:, :count]
+
+
+def _ranks(scores: NDArray[Any], labels: NDArray[Any]) -> Floats:
+    true = scores[np.arange(len(labels)), labels][:, None]
+    earlier = np.arange(scores.shape[1]) < labels[:, None]
+    ahead = (scores > true) | ((scores == true) & earlier)
+    return np.where((labels >= 0) & np.isfinite(true[:, 0]), ahead.sum(axis=1) + 1.0, np.inf)
+
+
+def _average_precision(scores: NDArray[Any], relevant: NDArray[np.bool_]) -> float:
+    everything, hits = np.sort(-scores), np.sort(-scores[relevant])
+    found = np.searchsorted(hits, hits, side="right")
+    return float(np.mean(found / np.searchsorted(everything, hits, side="right")))

@@ -1,0 +1,28 @@
+"""The interface of anything that scores the rows of a table: a model or a baseline."""
+
+from collections.abc import Iterator
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from askahead.data.snapshot import Rows, Snapshot, Table
+from askahead.scoring.metrics import Ranking
+
+
+class Scorer(Protocol):
+    """A model or a baseline."""
+
+    @property
+    def intents(self) -> list[str]: ...
+
+    def scores(self, table: Table, rows: Rows, snapshot: Snapshot) -> Iterator[NDArray[np.float32]]:
+        """A score for each of `intents`, for the rows in order, a batch at a time.
+
+        What came before each row is looked up in `snapshot`.
+        """
+
+
+def rank(scorer: Scorer, table: Table, rows: Rows, snapshot: Snapshot) -> Ranking:
+    batches = scorer.scores(table, rows, snapshot)
+    return Ranking.of(batches, scorer.intents, table.column("intent", rows))

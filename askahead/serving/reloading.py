@@ -1,0 +1,90 @@
+"""The versions of one model that take traffic, kept in step with the store's pointer."""
+
+import logging
+import time
+from dataclasses import dataclass
+from zoneinfo import ZoneInfo
+
+import numpy as np
+
+from askahead.protocols.queries import Responder
+from askahead.protocols.task import Task
+from askahead.records.pointer import Canary
+from askahead.registry.ab_test import in_canary
+from askahead.registry.store import Store
+from askahead.serving.metrics import Meters
+
+_RETRY_SECONDS = 30
+
+_logger = logging.getLogger("askahead")
+
+
+@dataclass(frozen=True)
+class Loaded:
+    version: str
+    responder: Responder
+
+
+@dataclass(frozen=True)
+class Lineup:
+    """Replaced whole, so that a request that has read it meets no half-made swap."""
+
+    live: Loaded
+    canary: Canary | None = None
+    candidate: Loaded | None = None
+
+    def serving(self, subject: str | None) -> tuple[Loaded, str | None]:
+        """Who answers this user, and in which experiment. One with no id is in none."""
+        if not (self.canary and self.candidate and subject):
+            return self.live, None
+        chosen = in_canary(self.canary.experiment, subject, self.canary.share)
+        return self.candidate if chosen else self.live, self.canary.experiment
+
+
+class Follower:
+    def __init__(self, task: Task, store: Store, meters: Meters) -> None:
+        self._task, self._store, self._meters = task, store, meters
+        self._retry_at: dict[str, float] = {}
+        self.lineup: Lineup | None = None
+
+    def refresh(self) -> None:
+        """If the live version is broken, the one that serves stays; at a start, the one before."""
+        pointer, before = self._store.pointer(), self.lineup
+        live = self._load(pointer.version) if pointer.version else None
+        canary = pointer.canary if live else None
+        live = live or (before.live if before else None)
+        for earlier in reversed(pointer.lineage[:-1]):
+            live = live or self._load(earlier)
+        if not live:
+            return
+        self.lineup = Lineup(live, canary, self._load(canary.version) if canary else None)
+        name = self._task.spec.name
+        self._meters.behind.labels(name).set(live.version != pointer.version)
+        if not before or before.live is not live:
+            self._meters.live.labels(name).info({"version": live.version})
+            _logger.info("%s: serving %s", name, live.version)
+
+    def _load(self, version: str) -> Loaded | None:
+        for loaded in (self.lineup.live, self.lineup.candidate) if self.lineup else ():
+            if loaded and loaded.version == version:
+                return loaded
+        if time.monotonic() < self._retry_at.get(version, 0):
+            return None
+        try:
+            with self._store.bundle(version) as bundle:
+                responder = self._task.load_responder(bundle)
+            self._warm_up(responder)
+        except Exception as error:  # whatever is wrong with it, the old version must serve on
+            self._retry_at[version] = time.monotonic() + _RETRY_SECONDS
+            self._meters.load_failures.labels(self._task.spec.name).inc()
+            _logger.error("%s: %s cannot serve: %s", self._task.spec.name, version, error)
+            return None
+        return Loaded(version, responder)
+
+    def _warm_up(self, responder: Responder) -> None:
+        for query in self._task.query_type.warm_ups():
+            now = query.time(ZoneInfo(self._task.spec.timezone))
+            scores = responder.scores(query, now)
+            if len(scores) != len(responder.intents) or not np.isclose(scores.sum(), 1, atol=1e-3):
+                raise ValueError("its scores are not probabilities")
+            responder.details(query, now, [0])

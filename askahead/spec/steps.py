@@ -1,0 +1,39 @@
+"""Each component's image: what it holds, what it is called, and what it needs to run."""
+
+from dataclasses import dataclass
+
+from askahead.common.version import __version__
+
+
+@dataclass(frozen=True)
+class Needs:
+    group: str
+    """Of dependencies, in pyproject.toml."""
+    cpu: int
+    memory_gb: int
+    trains: bool = False
+
+
+STEPS = {
+    "begin": Needs("core", 1, 1),
+    "settle_canary": Needs("canary", 1, 2),
+    "ingest": Needs("ingest", 2, 8),
+    "validate": Needs("validate", 2, 8),
+    "detect_drift": Needs("drift", 2, 8),
+    "build_features": Needs("features", 2, 8),
+    "pretrain": Needs("train", 4, 16, trains=True),
+    "cluster_intents": Needs("train", 2, 8),
+    "train": Needs("train", 4, 16, trains=True),
+    "evaluate": Needs("evaluate", 2, 8),
+    "gate": Needs("core", 1, 1),
+    "deploy": Needs("deploy", 2, 8),
+    "report": Needs("report", 1, 2),
+}
+SERVER = "server"
+
+
+def image_name(
+    step: str, registry: str | None = None, tag: str | None = None, *, cuda: bool = False
+) -> str:
+    name = f"askahead-{step.replace('_', '-')}:{tag or __version__}{'-cuda' if cuda else ''}"
+    return f"{registry.rstrip('/')}/{name}" if registry else name

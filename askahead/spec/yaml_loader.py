@@ -1,0 +1,55 @@
+"""Reads a spec's YAML file."""
+
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from askahead.errors import Refusal
+
+MAX_SPEC_BYTES = 1_000_000
+
+
+class _SpecLoader(yaml.SafeLoader):
+    """Refuses a repeated key, which YAML would let silently undo the first."""
+
+    def construct_document(self, node: yaml.Node) -> Any:
+        if _unfolded_size(node, {}) > MAX_SPEC_BYTES:
+            raise yaml.YAMLError("its aliases unfold to over a million values, which is the limit.")
+        return super().construct_document(node)
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if isinstance(key, yaml.ScalarNode):
+                if key.value in seen:
+                    problem = f"the key '{key.value}' is given twice"
+                    raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
+                seen.add(key.value)
+        return super().construct_mapping(node, deep)
+
+
+def _unfolded_size(node: yaml.Node, known: dict[yaml.Node, int]) -> int:
+    if node not in known:
+        parts = node.value if isinstance(node, yaml.SequenceNode) else []
+        if isinstance(node, yaml.MappingNode):
+            parts = [part for pair in node.value for part in pair]
+        known[node] = 1 + sum(_unfolded_size(part, known) for part in parts)
+    return known[node]
+
+
+def read_spec_file(path: Path) -> dict[str, Any]:
+    try:
+        if path.stat().st_size > MAX_SPEC_BYTES:
+            raise Refusal(f"{path} is over 1 MB, too large for a spec. Give the YAML file's path.")
+        with path.open("rb") as file:
+            given = yaml.load(file, _SpecLoader)
+    except OSError as error:
+        raise Refusal(
+            f"The spec {path} cannot be read: {error.strerror}. Give the path of a YAML spec."
+        ) from error
+    except (yaml.YAMLError, RecursionError, ValueError) as error:
+        raise Refusal(f"Mend the YAML of {path}: {' '.join(str(error).split())}") from error
+    if not isinstance(given, dict):
+        raise Refusal(f"{path} is not a spec. A spec has the keys `name`, `task` and `data`.")
+    return given

@@ -1,0 +1,24 @@
+"""Opens the storage that a path or a URI names."""
+
+from pathlib import Path
+
+from askahead.errors import Refusal, holds_credentials
+from askahead.storage.base import Storage, in_bucket
+from askahead.storage.bucket import Bucket
+from askahead.storage.folder import Folder
+
+
+def open_storage(location: str) -> Storage:
+    return open_bucket(location) if in_bucket(location) else Folder(Path(location))
+
+
+def open_bucket(uri: str) -> Bucket:
+    if holds_credentials(uri):  # which the libraries' errors would quote
+        raise Refusal(f"Leave the credentials out of {uri}, and put them in the environment.")
+    if uri.startswith("gs://"):
+        from askahead.storage.gcs import GcsPrefix
+
+        return GcsPrefix(uri)
+    from askahead.storage.s3 import S3Prefix
+
+    return S3Prefix(uri)

@@ -1,0 +1,1 @@
+"""Runs an exported SAM-BERT, without torch."""

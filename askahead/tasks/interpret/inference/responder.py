@@ -1,0 +1,28 @@
+"""A shipped bundle answering one conversation."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from askahead.data.intent_tree import TREE_FILE, UNK, IntentTree
+from askahead.tasks.interpret.inference.interpreter import Interpreter
+from askahead.tasks.interpret.inputs.conversations import Turn
+from askahead.tasks.interpret.queries import InterpretQuery
+
+
+class InterpretResponder:
+    def __init__(self, bundle: Path) -> None:
+        self._interpreter = Interpreter(bundle)
+        self.intents = self._interpreter.info.intents
+        self._paths = IntentTree.load(bundle / TREE_FILE).paths() | {UNK: [UNK]}
+
+    def scores(self, query: InterpretQuery, time: int) -> NDArray[np.float32]:
+        turns = [Turn(turn.text.strip(), turn.role == "user") for turn in query.turns]
+        logits = self._interpreter.logits([turns], [[len(turns) - 1]])
+        return self._interpreter.info.calibration.scores(logits)[0]
+
+    def details(self, query: InterpretQuery, time: int, best: list[int]) -> dict[str, Any]:
+        intent = self.intents[best[0]]
+        return {"intent": intent, "path": self._paths[intent]}

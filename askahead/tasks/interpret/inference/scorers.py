@@ -1,0 +1,74 @@
+"""What answers the turns of a table: a shipped bundle, and the TF-IDF that it should beat."""
+
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from askahead.data.snapshot import Rows, Snapshot, Table
+from askahead.tasks.interpret.inference.interpreter import Interpreter
+from askahead.tasks.interpret.inputs.tables import chats_around
+
+_CONTEXT_TURNS = 4
+_MAX_CHARACTERS = 1_000
+_MAX_TRAINING_ROWS = 30_000
+_MAX_WEIGHTS = 20_000_000  # for each kind of n-gram, over all intents
+
+
+class BundleScorer:
+    def __init__(self, bundle: Path) -> None:
+        self._interpreter = Interpreter(bundle)
+        self.info = self._interpreter.info
+        self.intents = self.info.intents
+
+    def logits(self, table: Table, rows: Rows) -> NDArray[np.float32]:
+        chats = chats_around(table, rows)
+        is_wanted = np.isin(np.arange(len(table)), rows)
+        wanted = [np.flatnonzero(is_wanted[members]).tolist() for members in chats.rows]
+        read = [members[turns] for members, turns in zip(chats.rows, wanted, strict=True)]
+        logits = self._interpreter.logits(chats.conversations, wanted)
+        return logits[np.argsort(np.concatenate([rows[:0], *read]))]
+
+    def scores(self, table: Table, rows: Rows, snapshot: Snapshot) -> Iterator[NDArray[np.float32]]:
+        yield self.info.calibration.scores(self.logits(table, rows))
+
+
+class TfIdf:
+    """A linear SVM on the turn's words and characters, and on the words of the turns before it."""
+
+    def __init__(self, table: Table, train: Rows) -> None:
+        from sklearn.compose import make_column_transformer
+        from sklearn.feature_extraction.text import TfidfVectorizer
+        from sklearn.pipeline import make_pipeline
+        from sklearn.svm import LinearSVC
+
+        train = train[-_MAX_TRAINING_ROWS:]
+        labels = table.column("intent", train).tolist()
+        texts = _with_context(table, train)
+        common = {"sublinear_tf": True, "max_features": _MAX_WEIGHTS // len({*labels})}
+        words = common | {"ngram_range": (1, 2), "token_pattern": r"\w+|^"}  # ^ keeps it non-empty
+        features = make_column_transformer(
+            (TfidfVectorizer(analyzer="char", ngram_range=(1, 4), **common), 0),
+            *((TfidfVectorizer(**words), column) for column in range(texts.shape[1])),
+        )
+        with warnings.catch_warnings(action="ignore"):  # a baseline need not converge fully
+            svm = LinearSVC(C=0.5, tol=0.1, dual=True, random_state=0)
+            self._pipeline = make_pipeline(features, svm).fit(texts, labels)
+        self.intents: list[str] = svm.classes_.tolist()
+
+    def scores(self, table: Table, rows: Rows, snapshot: Snapshot) -> Iterator[NDArray[np.float32]]:
+        margins = self._pipeline.decision_function(_with_context(table, rows))
+        yield np.column_stack([-margins, margins]) if margins.ndim == 1 else margins
+
+
+def _with_context(table: Table, rows: Rows) -> NDArray[np.object_]:
+    """For each row: its text, the turn before it, and a few before that."""
+    found = {}
+    for conversation, members in zip(*chats_around(table, rows), strict=True):
+        texts = [""] * _CONTEXT_TURNS + [turn.text[:_MAX_CHARACTERS] for turn in conversation]
+        for at, row in enumerate(members):
+            *earlier, previous, text = texts[at : at + _CONTEXT_TURNS + 1]
+            found[row] = text, previous, " ".join(earlier)
+    return np.array([found[row] for row in rows], object)

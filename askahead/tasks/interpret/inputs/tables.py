@@ -1,0 +1,53 @@
+"""From the rows of a turns table to conversations."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from askahead.data.snapshot import Rows, Table
+from askahead.data.split import Split
+from askahead.tasks.interpret.inputs.conversations import Conversation, Corpus, Turn
+
+
+class Chats(NamedTuple):
+    conversations: list[Conversation]
+    rows: list[Rows]
+    """The table's row for each turn of each."""
+
+
+def chats_around(table: Table, rows: Rows) -> Chats:
+    """The whole conversations that these rows are in. Only these rows keep their labels.
+
+    Turns go by their number, then by time, then by their place in the file.
+    """
+    owners = table.column("conversation_id").dictionary_encode().indices.fill_null(-1).to_numpy()
+    owners = np.where(owners < 0, -1 - np.arange(len(table)), owners)  # a turn alone is its own
+    members = np.flatnonzero(np.isin(owners, owners[rows]))
+    numbers = table.column("turn", members)
+    # One turn without a number would otherwise go to an end of its conversation.
+    unnumbered = np.isin(owners[members], owners[members][numbers.is_null().to_numpy(False)])
+    numbers = np.where(unnumbered, 0, numbers.fill_null(0).to_numpy())
+    places = table.column("place", members).to_numpy()
+    order = np.lexsort((places, table.times[members], numbers, owners[members]))
+
+    labels = table.column("intent", members).take(
+        pa.array(order, mask=~np.isin(members[order], rows))
+    )
+    texts = table.column("text", members).fill_null("").take(order)
+    members = members[order]
+    turns = list(map(Turn, texts.tolist(), table.is_example[members].tolist(), labels.tolist()))
+    ends = [*np.flatnonzero(np.diff(owners[members])) + 1, len(members)] if len(members) else []
+    spans = list(map(slice, [0, *ends], ends))
+    return Chats([turns[span] for span in spans], [members[span] for span in spans])
+
+
+def corpus_of(table: Table, split: Split) -> Corpus:
+    """Unlabelled conversations are for pre-training. Nothing of the holdout's is."""
+    assert table.units is not None
+    aside = table.units[np.concatenate([split.dev, split.holdout])]
+    unlabelled = np.flatnonzero(~np.isin(table.units, aside) & ~table.labelled)
+    return Corpus(
+        train=chats_around(table, np.union1d(split.train, unlabelled)).conversations,
+        dev=chats_around(table, split.dev).conversations,
+    )

@@ -1,0 +1,1 @@
+"""The SAM-BERT network, and the encoders that it starts from."""

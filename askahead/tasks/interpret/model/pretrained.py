@@ -1,0 +1,77 @@
+"""An encoder with its vocabulary, as the folder that fine-tuning starts from."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import torch
+from safetensors.torch import load_file, save_file
+from torch import Tensor, nn
+
+from askahead.common.document import Document
+from askahead.tasks.interpret.inputs.sequences import Layout
+from askahead.tasks.interpret.inputs.vocabulary import TOKENIZER_FILE, Vocabulary
+from askahead.tasks.interpret.model.encoder import Encoder, Shape
+from askahead.tasks.interpret.spec import SCRATCH, ModelSettings
+
+ORIGIN_FILE = "encoder.json"
+
+_WEIGHTS_FILE = "encoder.safetensors"
+
+FILES = (TOKENIZER_FILE, _WEIGHTS_FILE, ORIGIN_FILE)
+
+
+class Origin(Document):
+    source: str
+    """`scratch`, or the published encoder's name."""
+    shape: Shape
+    pretrained_on: int = 0
+    """How many of the user's own turns."""
+
+
+@dataclass(frozen=True)
+class Pretrained:
+    origin: Origin
+    vocabulary: Vocabulary
+    weights: dict[str, Tensor]
+
+    @classmethod
+    def untrained(cls, vocabulary: Vocabulary, settings: ModelSettings, seed: int) -> Self:
+        size = settings.size
+        shape = Shape(
+            **size.model_dump() | {"vocabulary_size": len(vocabulary)},
+            feed_forward_size=4 * size.hidden_size,
+            max_positions=settings.max_tokens,
+        )
+        torch.manual_seed(seed)
+        encoder = Encoder(shape, settings)
+        for module in encoder.modules():
+            if isinstance(module, nn.Embedding):
+                nn.init.normal_(module.weight, std=0.02)
+        return cls(Origin(source=SCRATCH, shape=shape), vocabulary, encoder.state_dict())
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        weights = load_file(folder / _WEIGHTS_FILE)
+        return cls(Origin.load(folder / ORIGIN_FILE), Vocabulary.load(folder), weights)
+
+    def save(self, folder: Path) -> None:
+        self.origin.save(folder / ORIGIN_FILE)
+        self.vocabulary.save(folder)
+        save_file(self.weights, folder / _WEIGHTS_FILE)
+
+    @property
+    def is_published(self) -> bool:
+        return self.origin.source != SCRATCH
+
+    def layout(self, settings: ModelSettings) -> Layout:
+        max_tokens = min(settings.max_tokens, self.origin.shape.max_positions)
+        return Layout(self.vocabulary, settings.one_pass, max_tokens)
+
+    def encoder(self, settings: ModelSettings) -> Encoder:
+        encoder = Encoder(self.origin.shape, settings)
+        encoder.load_state_dict(self.weights)
+        if self.is_published:
+            # Its words stay put: those that training saw would move away from all the others.
+            encoder.embeddings.words.requires_grad_(False).half()
+        return encoder

@@ -1,0 +1,1 @@
+"""Pre-trains, fine-tunes and exports SAM-BERT."""

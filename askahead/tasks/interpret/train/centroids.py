@@ -1,0 +1,58 @@
+"""Where each intent lies for the encoder, before fine-tuning."""
+
+import random
+from collections import defaultdict
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from askahead.tasks.interpret.inputs.conversations import Conversation, Corpus, labelled_excerpts
+from askahead.tasks.interpret.inputs.sequences import Layout
+from askahead.tasks.interpret.model.encoder import Encoder
+from askahead.tasks.interpret.model.pretrained import Pretrained
+from askahead.tasks.interpret.model.sam_bert import Pooling
+from askahead.tasks.interpret.spec import ModelSettings
+
+_TURNS_PER_INTENT = 24
+_CONTEXT_TURNS = 1
+
+
+@torch.no_grad()
+def intent_centroids(
+    conversations: list[Conversation],
+    intents: list[str],
+    layout: Layout,
+    encoder: Encoder,
+    pooling: Pooling,
+) -> Tensor:
+    """The mean vector of a sample of each intent's turns. Zero for an intent that has none."""
+    by_intent = defaultdict(list)
+    for excerpt in labelled_excerpts(conversations, _CONTEXT_TURNS):
+        by_intent[excerpt[-1].intent].append(excerpt)
+    draw = random.Random(0)
+    samples = [
+        draw.sample(by_intent[intent], min(_TURNS_PER_INTENT, len(by_intent[intent])))
+        for intent in intents
+    ]
+    sizes = torch.tensor(list(map(len, samples)))
+    labels = torch.arange(len(intents)).repeat_interleave(sizes)
+    excerpts = layout.tokenize([excerpt for sample in samples for excerpt in sample])
+    windows = list(map(layout.newest_turns, excerpts))
+    sums = torch.zeros(len(intents), pooling.size)
+    encoder.eval()
+    for places, batch in layout.batches(windows):
+        *inputs, spans = map(torch.from_numpy, batch.values())
+        sums.index_add_(0, labels[places], pooling(encoder(*inputs), spans))
+    return sums / sizes.clamp(min=1)[:, None]
+
+
+def centroids_for_tree(
+    corpus: Corpus, start: Pretrained, settings: ModelSettings
+) -> tuple[list[str], NDArray[np.float32]]:
+    """Without UNK, which lies outside the tree, and less what all the intents have in common."""
+    intents, encoder = corpus.intents[:-1], start.encoder(settings)
+    mean = Pooling(encoder.shape.hidden_size, ["mean"])
+    centroids = intent_centroids(corpus.train, intents, start.layout(settings), encoder, mean)
+    return intents, (centroids - centroids.mean(0)).numpy()

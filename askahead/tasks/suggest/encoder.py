@@ -1,0 +1,154 @@
+"""The vocabularies that turn requests into ids. One encoder ships with each model."""
+
+import functools
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from askahead.common.document import Document
+from askahead.data.snapshot import Rows, Table
+from askahead.data.values import Reading, as_numbers, by_frequency, positions_in
+from askahead.tasks.suggest.spec import SuggestSpec
+
+ENCODER_FILE = "encoder.json"
+PADDING = 0
+UNSEEN_EVENT = 1
+MAX_VALUES = 50_000  # of one feature, and of events: the most frequent are kept
+MAX_VALUES_IN_ALL = 500_000  # each costs about a kilobyte while it trains
+MAX_BAG = 2_000  # instances in one row
+
+_BINS = 16
+
+
+class Vocabulary(Document):
+    """The values of one feature that the model has an embedding for."""
+
+    feature: str
+    reading: Reading
+    values: list[str]
+
+    @functools.cached_property
+    def positions(self) -> dict[str, int]:
+        return {value: position for position, value in enumerate(self.values)}
+
+
+class Encoder(Document):
+    intents: list[str]
+    """Most frequent first."""
+    vocabularies: list[Vocabulary]
+    """Instance ids run through these in order, starting after the padding."""
+    events: list[str]
+    timezone: str
+    trace_length: int
+    past_intents: int
+    history_days: int
+
+    @classmethod
+    def fit(cls, spec: SuggestSpec, requests: Table, rows: Rows, events: pa.Array) -> Self:
+        settings = spec.model
+        found = []
+        for feature in requests.features:
+            column = requests.feature(feature, rows)
+            for reading in _readings(column, spec, feature):
+                found.append((feature, reading, *_commonest(column, reading)))
+        least = _least_count([counts for *_, counts in found], settings.min_count)
+        vocabularies = [
+            Vocabulary(feature=feature, reading=reading, values=values[:kept].to_pylist())
+            for feature, reading, values, counts in found
+            if (kept := np.count_nonzero(counts >= least))
+        ]
+        return cls(
+            intents=by_frequency(requests.column("intent", rows)),
+            vocabularies=vocabularies,
+            events=by_frequency(events, settings.min_count)[:MAX_VALUES],
+            timezone=spec.timezone,
+            trace_length=settings.trace_length,
+            past_intents=settings.past_intents,
+            history_days=settings.history_days,
+        )
+
+    def feature_of_instances(self) -> NDArray[np.int64]:
+        """For each instance id, a number for its feature. The padding has 0 to itself."""
+        _, features = np.unique([each.feature for each in self.vocabularies], return_inverse=True)
+        sizes = [len(each.values) for each in self.vocabularies]
+        return np.repeat([PADDING, *(features + 1)], [1, *sizes])
+
+    def bags(
+        self, column: Callable[[str], pa.Array], row_count: int
+    ) -> tuple[NDArray[np.int32], NDArray[np.int64]]:
+        """All rows' instance ids end to end, and how many each row has.
+
+        Absent, retired and unseen values are not in a bag at all.
+        """
+        rows, ids = [np.empty(0, np.int64)], [np.empty(0, np.int32)]
+        first_id = PADDING + 1
+        for vocabulary in self.vocabularies:
+            found = vocabulary.reading.instances(column(vocabulary.feature))
+            known = [vocabulary.positions.get(name, -1) for name in found.names]
+            positions = np.array(known, np.int32)[found.codes]
+            rows.append(found.rows[positions >= 0])
+            ids.append(positions[positions >= 0] + first_id)
+            first_id += len(vocabulary.values)
+        owners = np.concatenate(rows)
+        by_row = np.argsort(owners, kind="stable")
+        return np.concatenate(ids)[by_row], np.bincount(owners, minlength=row_count)
+
+    def instances_of(self, cells: Mapping[str, str]) -> dict[str, list[int]]:
+        """One row's bag, by feature."""
+        vocabularies = self._by_feature
+        return {
+            feature: [
+                first_id + vocabulary.positions[name]
+                for first_id, vocabulary in vocabularies[feature]
+                for name in vocabulary.reading.names(cells[feature])
+                if name in vocabulary.positions
+            ]
+            for feature in sorted(cells.keys() & vocabularies.keys())
+        }
+
+    @functools.cached_property
+    def _by_feature(self) -> dict[str, list[tuple[int, Vocabulary]]]:
+        found, first_id = defaultdict(list), PADDING + 1
+        for vocabulary in self.vocabularies:
+            found[vocabulary.feature].append((first_id, vocabulary))
+            first_id += len(vocabulary.values)
+        return dict(found)
+
+    def event_ids(self, events: pa.Array) -> NDArray[np.int32]:
+        return positions_in(self.events, events) + UNSEEN_EVENT + 1  # unseen is position -1
+
+    def intent_ids(self, intents: pa.Array) -> NDArray[np.int32]:
+        """-1 for an intent that the model does not know."""
+        return positions_in(self.intents, intents)
+
+    def clock(self, timestamps: pa.Array) -> NDArray[np.int32]:
+        """Each row's local hour, and its weekday counted on from 24."""
+        local = timestamps.cast(pa.timestamp("us", self.timezone))
+        return np.column_stack([pc.hour(local), pc.add(pc.day_of_week(local), 24)]).astype(np.int32)
+
+
+def _readings(column: pa.Array, spec: SuggestSpec, feature: str) -> list[Reading]:
+    """Whole numbers may be amounts or ids, so they are read both ways."""
+    reading = Reading.fit(column, spec.features.kinds.get(feature, "auto"), _BINS)
+    if reading.kind == "auto" and reading.edges and not np.any(as_numbers(column) % 1 > 0):
+        return [reading, Reading()]
+    return [reading]
+
+
+def _commonest(column: pa.Array, reading: Reading) -> tuple[pa.Array, NDArray[np.int32]]:
+    """A feature's values and their counts, the most frequent first."""
+    found = reading.instances(column)
+    ranked = sorted(zip(-found.counts(), found.names, strict=True))[:MAX_VALUES]
+    names = pa.array([name for _, name in ranked], pa.large_string())
+    return names, np.array([-minus_count for minus_count, _ in ranked], np.int32)
+
+
+def _least_count(counts: list[NDArray[np.int32]], min_count: int) -> int:
+    """How often a value must occur for no more than `MAX_VALUES_IN_ALL` to be kept."""
+    too_many = np.sort(np.concatenate([[0], *counts]))[:-MAX_VALUES_IN_ALL]
+    return max(min_count, int(too_many.max(initial=0)) + 1)

@@ -1,0 +1,48 @@
+"""From a snapshot to encoded examples."""
+
+import functools
+from pathlib import Path
+
+import numpy as np
+
+from askahead.data.snapshot import Rows, Snapshot, Table
+from askahead.data.split import Split
+from askahead.tasks.suggest.encoder import ENCODER_FILE, Encoder
+from askahead.tasks.suggest.examples import Examples
+from askahead.tasks.suggest.history import history_before
+from askahead.tasks.suggest.spec import SuggestSpec
+
+_ROWS_AT_ONCE = 65_536
+
+
+def build_features(spec: SuggestSpec, snapshot: Snapshot, split: Split, folder: Path) -> Encoder:
+    """Fit the encoder on the training rows, and write it beside the train and dev examples."""
+    requests = snapshot.examples
+    events = history_before(requests, split.train, snapshot.tables.get("events"), "event")
+    encoder = Encoder.fit(spec, requests, split.train, events.items)
+    encoder.save(folder / ENCODER_FILE)
+    encode(encoder, requests, split.train, snapshot).save(folder / "train")
+    encode(encoder, requests, split.dev, snapshot).save(folder / "dev")
+    return encoder
+
+
+def encode(encoder: Encoder, requests: Table, rows: Rows, snapshot: Snapshot) -> Examples:
+    """Features come from `requests`; traces and past intents come from the snapshot."""
+    chunks = np.split(rows, range(_ROWS_AT_ONCE, len(rows), _ROWS_AT_ONCE))
+    bags = [encoder.bags(functools.partial(requests.feature, rows=c), len(c)) for c in chunks]
+    sizes = np.concatenate([sizes for _, sizes in bags])
+    trace = history_before(requests, rows, snapshot.tables.get("events"), "event")
+    past = history_before(requests, rows, snapshot.examples, "intent")
+    return Examples(
+        times=requests.times[rows],
+        clock=encoder.clock(requests.column("timestamp", rows)),
+        labels=encoder.intent_ids(requests.column("intent", rows)),
+        bag_spans=np.column_stack([sizes.cumsum() - sizes, sizes.cumsum()]),
+        bag_ids=np.concatenate([ids for ids, _ in bags]),
+        trace_spans=trace.spans,
+        trace_ids=encoder.event_ids(trace.items),
+        trace_times=trace.times,
+        past_spans=past.spans,
+        past_ids=encoder.intent_ids(past.items) + 1,  # an unknown intent becomes padding
+        past_times=past.times,
+    )

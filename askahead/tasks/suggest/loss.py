@@ -1,0 +1,77 @@
+"""What aDMSCN is trained to minimize."""
+
+import torch
+from torch import Tensor, nn
+
+from askahead.data.intent_tree import IntentTree
+from askahead.tasks.suggest.encoder import PADDING, Encoder
+from askahead.tasks.suggest.model import ADMSCN, Belief
+from askahead.tasks.suggest.spec import ModelSettings
+from askahead.training import ranks
+from askahead.training.tree_loss import TreeLoss
+
+
+def ratio_weights(probabilities: Tensor, labels: Tensor, priors: Tensor) -> Tensor:
+    """Eq 11: heaviest where a rare intent is taken for a frequent one. It carries no gradient."""
+    ratio = priors[labels].log() * (probabilities.detach() @ priors.log().reciprocal())
+    return (1 - priors[labels]) * ratio
+
+
+class RatioSensitiveLoss(nn.Module):
+    """Eq 10, for each row. The priors accumulate over the training batches."""
+
+    counts: Tensor
+
+    def __init__(self, intents: int, share: float) -> None:
+        super().__init__()
+        self.share = share
+        self.register_buffer("counts", torch.zeros(intents, dtype=torch.int64))
+
+    @property
+    def priors(self) -> Tensor:
+        """Smoothed, with room for one more intent, so that none is 0 or 1."""
+        return (self.counts + 1) / (self.counts.sum() + len(self.counts) + 1)
+
+    def forward(self, belief: Belief, labels: Tensor) -> Tensor:
+        if self.training:
+            self.counts += ranks.summed(labels.bincount(minlength=len(self.counts)))
+        losses = belief.surprise(labels)
+        if not self.share:
+            return losses
+        with torch.no_grad():
+            weights = ratio_weights(belief.probabilities(), labels, self.priors)
+        return losses * (1 - self.share + self.share * weights)
+
+
+class Objective(nn.Module):
+    """The model together with everything that only training needs."""
+
+    feature_of: Tensor
+
+    def __init__(self, encoder: Encoder, tree: IntentTree, settings: ModelSettings) -> None:
+        super().__init__()
+        self.settings = settings
+        self.model = ADMSCN(encoder, settings)
+        self.intent_loss = RatioSensitiveLoss(len(encoder.intents), settings.ratio_loss_share)
+        self.tree_loss = TreeLoss(tree, self.model.size)
+        feature_of = torch.from_numpy(encoder.feature_of_instances())
+        self.feature_count = int(feature_of.max()) + 1
+        self.register_buffer("feature_of", feature_of, persistent=False)
+
+    def forward(self, labels: Tensor, weights: Tensor, bag: Tensor, **inputs: Tensor) -> Tensor:
+        """The mean loss. Outside training it is plain cross-entropy, which epochs can share."""
+        if not self.training:
+            return self.model.read(bag, **inputs).surprise(labels).mean()
+        belief = self.model.read(self._drop_features(bag), **inputs)
+        losses = self.intent_loss(belief, labels)
+        if self.settings.tree_loss_weight:
+            losses = losses + self.settings.tree_loss_weight * self.tree_loss(
+                belief.context, labels
+            )
+        return ranks.batch_mean((losses * weights).sum(), len(labels))
+
+    def _drop_features(self, bag: Tensor) -> Tensor:
+        """All of a feature's values leave together, as when the feature is retired."""
+        draws = torch.rand(len(bag), self.feature_count, device=bag.device)
+        dropped = draws.gather(1, self.feature_of[bag]) < self.settings.feature_dropout
+        return bag.masked_fill(dropped, PADDING)

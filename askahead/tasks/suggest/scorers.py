@@ -1,0 +1,40 @@
+"""What ranks intents for a request: a shipped bundle, and the counting that it should beat."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from askahead.data.snapshot import Rows, Snapshot, Table
+from askahead.data.values import positions_in
+from askahead.scoring.onnx_model import OnnxModel
+from askahead.scoring.popularity import Popularity
+from askahead.tasks.suggest.encoder import ENCODER_FILE, Encoder
+from askahead.tasks.suggest.examples import Array
+from askahead.tasks.suggest.features import encode
+from askahead.tasks.suggest.history import history_before
+
+
+class Suggester:
+    def __init__(self, bundle: Path) -> None:
+        self._encoder = Encoder.load(bundle / ENCODER_FILE)
+        self._model = OnnxModel(bundle)
+        self.intents = self._encoder.intents
+
+    def scores(self, table: Table, rows: Rows, snapshot: Snapshot) -> Iterator[Array]:
+        for _, batch in encode(self._encoder, table, rows, snapshot).in_order(self._encoder):
+            yield self._model.scores(batch)
+
+
+class OwnPastIntents(Popularity):
+    """How often the user had each intent before; popularity breaks the ties."""
+
+    def scores(self, table: Table, rows: Rows, snapshot: Snapshot) -> Iterator[Array]:
+        past = history_before(table, rows, snapshot.examples, "intent")
+        intents = positions_in(self.intents, past.items)
+        spans = iter(past.spans)
+        for batch in super().scores(table, rows, snapshot):
+            for scores, (start, stop) in zip(batch, spans, strict=False):
+                own = intents[start:stop]
+                np.add.at(scores, own[own >= 0], 1)
+            yield batch

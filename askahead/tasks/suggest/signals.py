@@ -1,0 +1,46 @@
+"""What the suggest task watches for drift: each feature, the intents and the events."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+
+from askahead.data import sql
+from askahead.data.period import Period
+from askahead.data.signal import View
+from askahead.data.snapshot import Snapshot
+from askahead.tasks.suggest.spec import SuggestSpec
+
+
+def drift_views(spec: SuggestSpec, period: Period) -> Iterator[View]:
+    snapshot, rows = period.snapshot, period.rows
+    requests = snapshot.examples
+    for key, name in snapshot.info.features.items():
+        cells = requests.feature(key, rows)
+        kind = spec.features.kinds.get(key, "auto")
+        yield View("feature", key, name, cells, requests.days[rows], kind)
+    rows = period.labelled
+    intents = requests.column("intent", rows)
+    yield View("intents", "", "(intents)", intents, requests.days[rows], "categorical")
+    if "events" in snapshot.tables:
+        yield _events_view(snapshot, period.days)
+
+
+def _events_view(snapshot: Snapshot, days: int) -> View:
+    """One event, or none, for each user who asked on a day.
+
+    A user's events come in bursts, so counting them all would overstate the evidence.
+    """
+    in_window = f"day BETWEEN '{snapshot.first_of(days)}' AND '{snapshot.info.date}'"
+    with sql.connect() as db:
+        sample = db.sql(
+            f"""SELECT day, event
+                FROM (SELECT DISTINCT user_id, day FROM {sql.parquet(snapshot.examples.path)}
+                      WHERE {in_window} AND user_id IS NOT NULL)
+                LEFT JOIN (
+                    SELECT user_id, day, arg_min(event, hash(user_id, timestamp, event)) AS event
+                    FROM {sql.parquet(snapshot.tables["events"].path)}
+                    WHERE {in_window} GROUP BY ALL) USING (user_id, day)"""
+        ).to_arrow_table()
+    events = sample["event"].cast(pa.string()).combine_chunks()
+    return View("events", "", "(events)", events, np.asarray(sample["day"]), "categorical")

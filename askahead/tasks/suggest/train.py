@@ -1,0 +1,104 @@
+"""From encoded examples to a trained and exported bundle."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import torch
+from safetensors.torch import save_file
+
+from askahead.data.intent_tree import TREE_FILE, IntentTree
+from askahead.records.training import OnProgress, TrainingSummary
+from askahead.tasks.suggest.encoder import ENCODER_FILE, UNSEEN_EVENT, Encoder
+from askahead.tasks.suggest.examples import INPUT_AXES, SECONDS_A_DAY, Array, Batch, Examples
+from askahead.tasks.suggest.loss import Objective
+from askahead.tasks.suggest.spec import SuggestSpec
+from askahead.training.checkpoint import Checkpoint
+from askahead.training.export import WEIGHTS_FILE, export_error, export_onnx
+from askahead.training.plan import Regimen
+from askahead.training.trainer import Dataset, Trainer
+
+_MANY_INTENTS = 1_000  # from here on, the output layer is much of a step
+
+
+def train(
+    spec: SuggestSpec,
+    features: Path,
+    tree: IntentTree,
+    bundle: Path,
+    on_progress: OnProgress,
+    checkpoint: Checkpoint,
+) -> TrainingSummary:
+    encoder = Encoder.load(features / ENCODER_FILE)
+    examples, dev = Examples.load(features / "train"), Examples.load(features / "dev")
+    torch.manual_seed(spec.training.seed)
+    objective = Objective(encoder, tree, spec.model)
+    fit = Trainer(objective, regimen_for(spec, encoder), spec.training).fit(
+        dataset(examples, encoder, spec.model.half_life_days),
+        dataset(dev, encoder, None),
+        on_progress,
+        checkpoint,
+    )
+
+    encoder.save(bundle / ENCODER_FILE)
+    tree.save(bundle / TREE_FILE)
+    save_file(objective.state_dict(), bundle / WEIGHTS_FILE)
+    export_onnx(objective.model, random_batch(encoder, 2, 3), INPUT_AXES, bundle)
+    error = export_error(objective.model, _trial_batches(dev, encoder), bundle)
+    return TrainingSummary(fit=fit, export_error=error)
+
+
+def random_batch(encoder: Encoder, rows: int, length: int) -> Batch:
+    """Valid inputs of any shape. At length 0 the bag, trace and past intents are all empty."""
+    random = np.random.default_rng(length)
+    shape = (rows, max(length, 1))
+
+    def ids(count: int) -> Array:
+        return random.integers(count if length else 1, size=shape)
+
+    def ages() -> Array:
+        return random.exponential(SECONDS_A_DAY, shape).astype(np.float32)
+
+    return {
+        "bag": ids(len(encoder.feature_of_instances())),
+        "clock": random.integers([0, 24], [24, 31], (rows, 2)),
+        "trace": ids(len(encoder.events) + UNSEEN_EVENT + 1),
+        "trace_age": ages(),
+        "past": ids(len(encoder.intents) + 1),
+        "past_age": ages(),
+    }
+
+
+def regimen_for(spec: SuggestSpec, encoder: Encoder) -> Regimen:
+    model = spec.model
+    return Regimen(
+        epochs=spec.training.epochs,
+        batch_size=model.batch_size,
+        learning_rate=model.learning_rate,
+        schedule=lambda done: model.learning_rate_decay ** int(done),
+        min_steps_per_epoch=model.min_steps_per_epoch,
+        weight_decay=model.weight_decay,
+        gradient_clip=model.gradient_clip,
+        average_epochs=model.average_epochs,
+        mixed_on_cpu=len(encoder.intents) >= _MANY_INTENTS,
+    )
+
+
+def _trial_batches(dev: Examples, encoder: Encoder) -> Iterator[Batch]:
+    yield from (batch for _, batch in dev.in_order(encoder))
+    for rows, length in [(1, 0), (5, 0), (1, 1), (7, encoder.trace_length)]:
+        yield random_batch(encoder, rows, length)
+
+
+def dataset(examples: Examples, encoder: Encoder, half_life_days: float | None) -> Dataset:
+    known = np.flatnonzero(examples.labels >= 0)  # a dev row may have an intent new to training
+    age_days = (examples.times.max() - examples.times) / 1e6 / SECONDS_A_DAY
+    weights = 0.5 ** (age_days / (half_life_days or np.inf))
+    weights = (weights / weights.mean()).astype(np.float32)
+
+    def batch(places: Array, _: np.random.Generator) -> Batch:
+        rows = known[places]
+        labels = examples.labels[rows].astype(np.int64)
+        return examples.batch(rows, encoder) | {"labels": labels, "weights": weights[rows]}
+
+    return Dataset(examples.trace_lengths(encoder)[known], batch)

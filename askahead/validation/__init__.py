@@ -1,0 +1,1 @@
+"""Checks a night's data with Great Expectations."""

@@ -1,0 +1,199 @@
+"""The Great Expectations suite that a night's data must pass."""
+
+import difflib
+import functools
+import re
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import great_expectations as gx
+import numpy as np
+import pandas as pd
+from great_expectations import expectations
+from great_expectations.data_context.types.base import ProgressBarsConfig
+
+from askahead.data.schema import column_key
+from askahead.data.snapshot import Rows, Snapshot
+from askahead.errors import did_you_mean, some_of
+from askahead.protocols.task import Task
+from askahead.records.validation import DataCheck
+from askahead.reports.expectations_page import expectations_page
+from askahead.validation.expected_rows import rows_were_due
+from askahead.validation.leaks import leak_scores
+
+MAX_LEAK_SCORE = 0.95
+MAX_INTENTS = 20_000
+
+
+@dataclass(frozen=True)
+class _Rule:
+    name: str
+    frame: pd.DataFrame
+    expectation: expectations.Expectation
+    problem: Callable[[dict[str, Any]], str]
+    """Words the failure, given Great Expectations' result."""
+
+
+def validate(
+    task: Task, snapshot: Snapshot, keep_page: Callable[[str], None] | None = None
+) -> list[DataCheck]:
+    context = gx.get_context(mode="ephemeral")
+    context.variables.progress_bars = ProgressBarsConfig(globally=False)
+    asset = context.data_sources.add_pandas("snapshot").add_dataframe_asset("rows")
+    definition = asset.add_batch_definition_whole_dataframe("whole")
+    checks, outcomes = [], []
+    kinds = (_row_rules, _identity_rules, _turn_rules, _feature_rules)
+    for rule in (rule for rules in kinds for rule in rules(task, snapshot)):
+        rule.expectation.description = rule.name
+        outcome = definition.get_batch({"dataframe": rule.frame}).validate(rule.expectation)
+        problem = None if outcome.success else rule.problem(outcome.result)
+        checks.append(DataCheck(name=rule.name, problem=problem))
+        outcomes.append(outcome)
+    if keep_page:
+        keep_page(expectations_page(outcomes))
+    return checks
+
+
+def _row_rules(task: Task, snapshot: Snapshot) -> Iterator[_Rule]:
+    location, training, info = task.sources()[0].name, task.spec.training, snapshot.info
+    rows = snapshot.window(training.window_days)
+    window = _frame(snapshot, ["intent"], rows)
+
+    most_intents = max(2, min(MAX_INTENTS, int(window["intent"].count()) // 2))
+    due = bool(info.rows_by_day) and rows_were_due(info.rows_by_day, info.date)
+    in_window = f" in the {training.window_days} days up to {info.date}" * bool(info.rows_by_day)
+    yield _Rule(
+        "The day has rows, if any were due",
+        pd.DataFrame(index=range(info.rows_by_day.get(info.date, 0))),
+        expectations.ExpectTableRowCountToBeBetween(min_value=int(due)),
+        lambda _: (
+            f"{location} has no rows on {info.date}, though rows were due; the last before it are "
+            f"from {max(info.rows_by_day)}. Check the export and run again, or use `--date latest` "
+            "for the newest day in the data."
+        ),
+    )
+    yield _Rule(
+        "There are enough labelled rows to train on",
+        window.dropna(subset="intent"),
+        expectations.ExpectTableRowCountToBeBetween(min_value=training.min_rows),
+        lambda result: (
+            f"{location} has {result['observed_value']:,} rows with an intent{in_window}, "
+            f"and training takes at least {training.min_rows:,}. Add labelled rows"
+            + (", or raise `training.window_days`." if in_window else ".")
+        ),
+    )
+    yield _Rule(
+        "The intents are a set of classes",
+        window,
+        expectations.ExpectColumnUniqueValueCountToBeBetween(
+            column="intent", min_value=2, max_value=most_intents
+        ),
+        lambda result: (
+            f"The intent column of {location} has {result['observed_value']:,} distinct values, "
+            f"and a model needs from 2 to {MAX_INTENTS:,} that recur. Check `columns.intent`."
+        ),
+    )
+
+
+def _identity_rules(task: Task, snapshot: Snapshot) -> Iterator[_Rule]:
+    source, table = task.sources()[0], snapshot.examples
+    first_day = np.datetime64(snapshot.first_of(task.spec.training.window_days))
+    parts = _frame(snapshot, source.schema.identity, np.flatnonzero(~(table.days < first_day)))
+    parts = parts.dropna().astype(str)
+    name = " and ".join(source.schema.identity)
+    ids = functools.reduce(lambda a, b: a + " / " + b, (parts[column] for column in parts))
+    yield _Rule(
+        f"No two rows differ under one {name}",
+        pd.DataFrame({"id": ids}, dtype=object),
+        expectations.ExpectColumnValuesToBeUnique(column="id"),
+        lambda result: (
+            f"In {source.name}, {result['unexpected_count']:,} rows share a {name} with a row "
+            f"that differs: {some_of(dict.fromkeys(result['partial_unexpected_list']))}. "
+            "Keep one row for each id."
+        ),
+    )
+
+
+def _turn_rules(task: Task, snapshot: Snapshot) -> Iterator[_Rule]:
+    source = task.sources()[0]
+    if not source.schema.of_turns:
+        return
+    spellings = [source.schema.spellings(column) for column in source.schema.optional]
+    headers = snapshot.info.headers
+    missing = [
+        each[0] for each in spellings if each[1:] and not {*map(column_key, each)} & {*headers}
+    ]
+    yield _Rule(
+        "The columns under `columns` are in the data",
+        pd.DataFrame({"missing": missing}, dtype=object),
+        expectations.ExpectTableRowCountToEqual(value=0),
+        lambda _: (
+            f"`columns` names '{missing[0]}', which no file of {source.name} has. "
+            f"{did_you_mean(missing[0], headers)}"
+        ),
+    )
+    rows = snapshot.window(task.spec.training.window_days, labelled=True)
+    yield _Rule(
+        "Most labelled turns have text",
+        _frame(snapshot, ["text"], rows),
+        expectations.ExpectColumnValuesToNotBeNull(column="text", mostly=0.5),
+        lambda result: (
+            f"In {source.name}, {result['unexpected_count']:,} of {len(rows):,} labelled turns "
+            "have no text. Check the export, and `columns.text`."
+        ),
+    )
+
+
+def _frame(snapshot: Snapshot, columns: Iterable[str], rows: Rows) -> pd.DataFrame:
+    return pd.DataFrame({c: snapshot.examples.column(c, rows).to_pandas() for c in columns})
+
+
+def _feature_rules(task: Task, snapshot: Snapshot) -> Iterator[_Rule]:
+    names = snapshot.info.features
+    yield _Rule(
+        "The gate's slices are feature columns",
+        pd.DataFrame({"slice": list(map(column_key, task.spec.gate.slices))}, dtype=object),
+        expectations.ExpectColumnValuesToBeInSet(column="slice", value_set=[*names, ""]),
+        lambda result: (
+            f"`gate.slices` names '{result['partial_unexpected_list'][0]}', which is not a feature "
+            f"column. {did_you_mean(result['partial_unexpected_list'][0], names)}"
+        ),
+    )
+
+    schema = task.sources()[0].schema
+    misspelt = _misspellings({*schema.ignored, *schema.kinds}, snapshot.info.headers)
+    yield _Rule(
+        "The columns under `features` are spelt as in the data",
+        pd.DataFrame({"misspelt": misspelt}, dtype=object),
+        expectations.ExpectTableRowCountToEqual(value=0),
+        lambda _: (
+            f"`features` names '{misspelt[0]}', which is not a column. "
+            f"{did_you_mean(misspelt[0], names)} If the column is gone, take it out of the spec."
+        ),
+    )
+
+    labelled = snapshot.recent(task.spec.training.window_days, labelled=True)
+    scores = leak_scores(snapshot.examples, task.leak_candidates(snapshot), labelled)
+    leaks = [f"'{names[key]}'" for key, score in scores.items() if score > MAX_LEAK_SCORE]
+    yield _Rule(
+        "No feature gives the intent away",
+        pd.DataFrame({"score": list(scores.values())}, dtype=float),
+        expectations.ExpectColumnValuesToBeBetween(column="score", max_value=MAX_LEAK_SCORE),
+        lambda _: (
+            f"The column {some_of(leaks)} all but determines the intent, which looks like a leak. "
+            "If it is filled in after the request, list it under `features.ignore`; if it really "
+            "is known beforehand, list it under `features.not_leaks`."
+        ),
+    )
+
+
+def _misspellings(declared: set[str], headers: list[str]) -> list[str]:
+    """A declared column may be retired. It is misspelt only if another is all but the same."""
+    others = set(headers) - declared
+    return [
+        name
+        for name in sorted(declared - set(headers))
+        for near in difflib.get_close_matches(name, others, n=1, cutoff=0.8)
+        if re.sub(r"\d", "", name) != re.sub(r"\d", "", near)  # sale_2 is no typo for sale_3
+    ]

@@ -1,1 +1,0 @@
-"""Commented example specs."""
