@@ -11,7 +11,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from askahead.records.traffic import Subjects
+from askahead.records.traffic import UserTotals
 from askahead.registry.ab_test import Experiment, compare_arms
 
 USERS = 50_000
@@ -35,10 +35,10 @@ def daily_looks(
         yield compare_arms(_alike(totals[seen & ~in_canary]), _alike(totals[seen & in_canary]))
 
 
-def _alike(totals: np.ndarray) -> list[Subjects]:
+def _alike(totals: np.ndarray) -> list[UserTotals]:
     keys = np.ravel_multi_index(totals.T, totals.max(axis=0) + 1)
     _, firsts, counts = np.unique(keys, return_index=True, return_counts=True)
-    return [Subjects(*row) for row in np.column_stack([totals[firsts], counts]).tolist()]
+    return [UserTotals(*row) for row in np.column_stack([totals[firsts], counts]).tolist()]
 
 
 def first_call(looks: Iterator[Experiment]) -> tuple[int, str] | None:

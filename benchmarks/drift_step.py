@@ -10,7 +10,7 @@ from askahead.data.period import Period
 from askahead.data.snapshot import Snapshot
 from askahead.drift.baseline import Baseline
 from askahead.drift.check import measure_all
-from askahead.drift.signal_tests import contrast_views
+from askahead.drift.signal_tests import signal_tests
 from askahead.protocols.task import Task
 
 warnings.filterwarnings("ignore", "divide by zero")  # in the chi-squared test of the defaults
@@ -20,13 +20,13 @@ _NOT_WATCHED = {"request_id", "label_source", "user_id", "timestamp"}
 
 def baseline_of(task: Task, snapshot: Snapshot) -> Baseline:
     period = Period.reference(snapshot, task.spec.drift.reference_days)
-    return Baseline.of(period, task.drift_views(period), 1, 0)
+    return Baseline.of(period, task.data_signals(period), 1, 0)
 
 
 def drifted(task: Task, snapshot: Snapshot, baseline: Baseline) -> list[str]:
     period = Period.newest(snapshot, task.spec.drift.window_days)
-    contrasts = list(contrast_views(task, period, task.drift_views(period), baseline))
-    return measure_all(contrasts, period)[0].drifted
+    tests = list(signal_tests(task, period, task.data_signals(period), baseline))
+    return measure_all(tests, period)[0].drifted
 
 
 def evidently_defaults(reference: pd.DataFrame, current: pd.DataFrame) -> list[str]:

@@ -18,14 +18,14 @@ from askahead.data.intent_tree import IntentTree
 from askahead.ingest.ingest import ingest_for_queries
 from askahead.tasks.interpret.inputs.conversations import Conversation, Corpus, Turn, turns_of
 from askahead.tasks.interpret.inputs.sequences import Layout
-from askahead.tasks.interpret.inputs.vocabulary import Vocabulary
+from askahead.tasks.interpret.inputs.vocabulary import TokenVocabulary
 from askahead.tasks.interpret.model.pretrained import Pretrained
 from askahead.tasks.interpret.spec import InterpretTraining, ModelSettings
 from askahead.tasks.interpret.train.centroids import centroids_for_tree
 from askahead.tasks.interpret.train.fine_tuning import fine_tune, labelled_windows
 from askahead.tasks.interpret.train.pretraining import pretrain
 from askahead.tasks.lookup import task_from
-from askahead.training.plan import Regimen, warm_up_then_fade
+from askahead.training.plan import TrainingPlan, warm_up_then_fade
 from askahead.training.trainer import Dataset, Trainer
 from benchmarks import interpret_rivals as rivals
 from benchmarks.tabulating import figure, half_width, once, table_options
@@ -71,7 +71,9 @@ def tensors(batch: dict) -> dict:
     return {name: torch.from_numpy(array) for name, array in batch.items()}
 
 
-def sam_bert(keys: dict, corpus: Corpus, test: list, vocabulary: Vocabulary, training) -> list[int]:
+def sam_bert(
+    keys: dict, corpus: Corpus, test: list, vocabulary: TokenVocabulary, training
+) -> list[int]:
     settings = ModelSettings(**{"encoder": "scratch", "learning_rate": RATE} | keys)
     start = Pretrained.untrained(vocabulary, settings, training.seed)
     if settings.pretraining.epochs:
@@ -97,15 +99,15 @@ def per_turn(chats: list[Conversation], intents: list[str], layout: Layout) -> D
     return Dataset(np.array(list(map(len, windows))), batch)
 
 
-def rival(reader, corpus: Corpus, test: list, vocabulary: Vocabulary, training) -> np.ndarray:
+def rival(reader, corpus: Corpus, test: list, vocabulary: TokenVocabulary, training) -> np.ndarray:
     layout, intents = Layout(vocabulary, False, RIVALS_WINDOW), corpus.intents
     train, dev, test = (
         per_turn(each, intents, layout) for each in (corpus.train, corpus.dev, test)
     )
     torch.manual_seed(training.seed)
     model = rivals.Classifier(reader(len(vocabulary), ModelSettings().size), len(intents))
-    regimen = Regimen(training.epochs, 32, RATE, warm_up_then_fade(training.epochs))
-    Trainer(model, regimen, training).fit(train, dev, quietly)
+    plan = TrainingPlan(training.epochs, 32, RATE, warm_up_then_fade(training.epochs))
+    Trainer(model, plan, training).fit(train, dev, quietly)
     batches = (test.batch(rows, None) for rows in np.array_split(np.arange(len(test.lengths)), 50))
     with torch.no_grad():
         inputs = ({k: v for k, v in tensors(batch).items() if k != "labels"} for batch in batches)
@@ -123,7 +125,7 @@ def tf_idf(folder: Path, scratch: Path, intents: list[str]) -> np.ndarray:
     (model,) = task.baselines(snapshot, np.flatnonzero(train.labelled)).values()
     rows = np.flatnonzero(test.labelled)
     best = np.concatenate([each.argmax(1) for each in model.scores(test, rows, snapshot)])
-    in_file_order = best[np.argsort(test.column("place", rows).to_numpy())]
+    in_file_order = best[np.argsort(test.column("row_order", rows).to_numpy())]
     return np.array([intents.index(model.intents[each]) for each in in_file_order])
 
 
@@ -134,7 +136,7 @@ def main() -> None:
     train, dev, test = (chats_in(options.folder / f"{n}.parquet") for n in ("train", "dev", "test"))
     corpus, words = Corpus(train=train, dev=dev), ModelSettings().size.vocabulary_size
     intents = corpus.intents
-    vocabulary = Vocabulary.train([turn.text for turn in turns_of(train)], words)
+    vocabulary = TokenVocabulary.train([turn.text for turn in turns_of(train)], words)
     labelled = [(n, turn.intent) for n, chat in enumerate(test) for turn in chat if turn.intent]
     chats, truth = np.array([(n, intents.index(intent)) for n, intent in labelled]).T
 

@@ -35,7 +35,7 @@ def main() -> None:
 
     with tempfile.TemporaryDirectory() as folder:
         whole = ingest(task, None, Path(folder))
-        rows = frame_of(whole.examples).drop(columns=["day", "place", "known_at"])
+        rows = frame_of(whole.examples).drop(columns=["day", "row_order", "known_at"])
         dates = pd.date_range(whole.examples.days[0], whole.info.date).date
         first, *nights = dates[reference_days - 1 :]
 

@@ -72,10 +72,10 @@ def in_torch(task: Task, bundle: Path) -> Callable:
     import torch
     from safetensors.torch import load_file
 
-    from askahead.tasks.suggest.encoder import ENCODER_FILE, Encoder
+    from askahead.tasks.suggest.encoder import ENCODER_FILE, SamEncoder
     from askahead.tasks.suggest.model import ADMSCN
 
-    model = ADMSCN(Encoder.load(bundle / ENCODER_FILE), task.spec.model).eval()
+    model = ADMSCN(SamEncoder.load(bundle / ENCODER_FILE), task.spec.model).eval()
     weights = load_file(bundle / "weights.safetensors")
     model.load_state_dict({name: weights[f"model.{name}"] for name in model.state_dict()})
     prepare = task.load_responder(bundle).inputs

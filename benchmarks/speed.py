@@ -24,7 +24,7 @@ from askahead.ingest.ingest import ingest
 from askahead.tasks.suggest.encoder import PADDING
 from askahead.tasks.suggest.loss import Objective
 from askahead.tasks.suggest.model import masked_softmax
-from askahead.tasks.suggest.train import dataset, regimen_for
+from askahead.tasks.suggest.train import dataset, plan_for
 from askahead.training.trainer import Dataset, Trainer
 from benchmarks import generator
 from benchmarks.suggest_problem import Problem, task_for
@@ -112,7 +112,7 @@ def admscn(options, scratch: Path) -> None:
         spec = task_for(scratch, **keys).spec
         encoder = problem.encoder(spec.model)
         data = dataset(problem.train, encoder, spec.model.half_life_days)
-        return spec, Objective(encoder, problem.tree, spec.model), data, regimen_for(spec, encoder)
+        return spec, Objective(encoder, problem.tree, spec.model), data, plan_for(spec, encoder)
 
     def score_every_slot(self, bag: torch.Tensor) -> torch.Tensor:
         instances = self.embed(bag)
@@ -134,8 +134,8 @@ def admscn(options, scratch: Path) -> None:
     train = by_hand(plain, Dataset(data.lengths, padded), spec.model.batch_size, options.device)
     peer = rate_of("plain", train, options)
     for preset in ("paper", "default"):
-        spec, objective, ours, regimen = parts(preset)
-        trainer = Trainer(objective, regimen, spec.training)
+        spec, objective, ours, plan = parts(preset)
+        trainer = Trainer(objective, plan, spec.training)
         rate = rate_of(f"askahead, {preset}", by_trainer(trainer, ours), options)
         print(f"  {rate / peer:.1f} times")
 
@@ -150,7 +150,7 @@ def sam_bert(options, scratch: Path) -> None:
     from askahead.tasks.interpret.model.published import load_encoder
     from askahead.tasks.interpret.model.sam_bert import Pooling, SamBert
     from askahead.tasks.interpret.spec import InterpretTraining, ModelSettings
-    from askahead.tasks.interpret.train.fine_tuning import labelled_dataset, regimen_for
+    from askahead.tasks.interpret.train.fine_tuning import labelled_dataset, plan_for
     from askahead.tasks.interpret.train.language import ENGLISH_ENCODER
     from askahead.tasks.interpret.train.loss import Objective
     from benchmarks.interpret_rivals import Classifier, Transformer
@@ -169,7 +169,7 @@ def sam_bert(options, scratch: Path) -> None:
     model = SamBert(start.encoder(settings), pooling, torch.nn.Linear(pooling.size, len(intents)))
     tree = IntentTree.cluster(intents[:-1], np.eye(len(intents) - 1))
     training = InterpretTraining(device=options.device)
-    trainer = Trainer(Objective(model, tree, settings), regimen_for(start, settings, 999), training)
+    trainer = Trainer(Objective(model, tree, settings), plan_for(start, settings, 999), training)
     data = labelled_dataset(chats, intents, start.layout(settings), settings.word_dropout)
     print(f"  {rate_of('askahead', by_trainer(trainer, data), options) / peer:.1f} times")
 
@@ -182,7 +182,7 @@ def drift(options, scratch: Path) -> None:
     from askahead.data.period import Period
     from askahead.drift import evidently_tests
     from askahead.drift.check import measure_all
-    from askahead.drift.signal_tests import contrast_views
+    from askahead.drift.signal_tests import signal_tests
     from benchmarks.drift_step import baseline_of
 
     generator.write_days(scratch, range(4), generator.ROWS_A_DAY)
@@ -194,8 +194,8 @@ def drift(options, scratch: Path) -> None:
     baseline = baseline_of(task, before)
     once = time.perf_counter() - started
     period = Period.newest(now, 1)
-    contrasts = list(contrast_views(task, period, task.drift_views(period), baseline))
-    evidently_tests.page(measure_all(contrasts, period)[1])
+    tests = list(signal_tests(task, period, task.data_signals(period), baseline))
+    evidently_tests.page(measure_all(tests, period)[1])
     ours = time.perf_counter() - started - once
     print(f"askahead: {ours:.1f} s, and {once:.1f} s once for each model's baseline")
 

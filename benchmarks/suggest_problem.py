@@ -10,12 +10,12 @@ import torch
 
 from askahead.data.intent_tree import IntentTree
 from askahead.data.split import split_rows
-from askahead.drift.decision import Situation, decide
+from askahead.drift.decision import RetrainContext, decide
 from askahead.ingest.ingest import ingest
 from askahead.scoring.metrics import Ranking
 from askahead.tasks.lookup import task_from
 from askahead.tasks.suggest.centroids import intent_centroids
-from askahead.tasks.suggest.encoder import Encoder
+from askahead.tasks.suggest.encoder import FeatureEncoder
 from askahead.tasks.suggest.examples import Examples
 from askahead.tasks.suggest.features import build_features, encode
 
@@ -37,7 +37,7 @@ class Problem:
     def __post_init__(self) -> None:
         task = task_for(self.folder)
         self.past = ingest(task, self.date, self.scratch / "past")
-        night = decide(Situation(task.spec, self.past, None, None, None, [], False))
+        night = decide(RetrainContext(task.spec, self.past, None, None, None, [], False))
         self.split = split_rows(self.past, task.spec.training, night.holdout_rows, None)
         self._encoder = build_features(task.spec, self.past, self.split, self.scratch)
         self.tree = IntentTree.cluster(*intent_centroids(self.scratch))
@@ -52,7 +52,7 @@ class Problem:
     def test(self) -> Examples:
         return encode(self._encoder, self.whole.examples, self.rows, self.whole)
 
-    def encoder(self, settings=None) -> Encoder:
+    def encoder(self, settings=None) -> FeatureEncoder:
         """The same ids for all; only how much history a model reads differs."""
         lengths = settings and settings.model_dump(include={"trace_length", "past_intents"})
         return self._encoder.model_copy(update=lengths)
@@ -61,6 +61,6 @@ class Problem:
         return Ranking.of(batches, intents or self._encoder.intents, self.truth)
 
     @torch.no_grad()
-    def ranking_of(self, network, encoder: Encoder) -> Ranking:
+    def ranking_of(self, network, encoder: FeatureEncoder) -> Ranking:
         batches = (map(torch.from_numpy, each.values()) for _, each in self.test.in_order(encoder))
         return self.ranking(np.asarray(network(*inputs)) for inputs in batches)

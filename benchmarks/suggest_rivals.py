@@ -13,16 +13,16 @@ from sklearn.linear_model import LogisticRegression
 from torch import Tensor, nn
 from torch_rechub.basic.layers import CIN, FM, CrossNetwork, InteractingLayer
 
-from askahead.tasks.suggest.encoder import PADDING, UNSEEN_EVENT, Encoder
+from askahead.tasks.suggest.encoder import PADDING, UNSEEN_EVENT, FeatureEncoder
 from askahead.tasks.suggest.examples import Examples
-from askahead.tasks.suggest.model import AttendedTrace, Belief, embedding
+from askahead.tasks.suggest.model import AttendedTrace, ModelOutput, embedding
 from askahead.tasks.suggest.spec import ModelSettings
 
 _FIELD_SIZE = 32
 _CLOCK_VALUES = 31
 
 
-def vocabulary_sizes(encoder: Encoder) -> dict[str, int]:
+def vocabulary_sizes(encoder: FeatureEncoder) -> dict[str, int]:
     return {
         "bag": len(encoder.feature_of_instances()),
         "clock": _CLOCK_VALUES,
@@ -34,7 +34,7 @@ def vocabulary_sizes(encoder: Encoder) -> dict[str, int]:
 class ZeroFilled(nn.Module):
     """The usual input: a slot for each feature, which is zero where the row lacks it."""
 
-    def __init__(self, encoder: Encoder, size: int) -> None:
+    def __init__(self, encoder: FeatureEncoder, size: int) -> None:
         super().__init__()
         self.register_buffer("feature_of", torch.from_numpy(encoder.feature_of_instances()))
         self.embed, self.slots = embedding(len(self.feature_of), size), int(self.feature_of.max())
@@ -49,7 +49,7 @@ class ZeroFilled(nn.Module):
 class Network(nn.Module):
     """One of the paper's five deep rivals, as an objective."""
 
-    def __init__(self, kind: str, encoder: Encoder, settings: ModelSettings) -> None:
+    def __init__(self, kind: str, encoder: FeatureEncoder, settings: ModelSettings) -> None:
         super().__init__()
         sizes = vocabulary_sizes(encoder)
         self.features = ZeroFilled(encoder, _FIELD_SIZE)
@@ -99,7 +99,7 @@ def _compressed_interaction(fields: int) -> nn.Module:
 class ConcatenatedBag(nn.Module):
     """In place of the attentive bag."""
 
-    def __init__(self, encoder: Encoder, size: int) -> None:
+    def __init__(self, encoder: FeatureEncoder, size: int) -> None:
         super().__init__()
         self.slots = ZeroFilled(encoder, size)
         self.project = nn.Linear(self.slots.slots * size, size)
@@ -133,12 +133,12 @@ class OtherLoss(nn.Module):
         self.register_buffer("weights", torch.tensor(chosen / (chosen @ priors)).float())
         self.focus = 2 if kind == "focal loss" else 0
 
-    def forward(self, belief: Belief, labels: Tensor) -> Tensor:
-        losses = belief.surprise(labels)
+    def forward(self, output: ModelOutput, labels: Tensor) -> Tensor:
+        losses = output.nll(labels)
         return self.weights[labels] * (1 - (-losses).exp()) ** self.focus * losses
 
 
-def as_matrix(examples: Examples, encoder: Encoder) -> sparse.csr_array:
+def as_matrix(examples: Examples, encoder: FeatureEncoder) -> sparse.csr_array:
     """One-hot features and clock, the logarithm of each event's and past intent's count, and the
     last of each."""
     sizes, blocks = vocabulary_sizes(encoder), []

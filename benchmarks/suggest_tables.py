@@ -19,7 +19,7 @@ from askahead.scoring.popularity import Popularity
 from askahead.scoring.scorer import rank
 from askahead.tasks.suggest.loss import Objective
 from askahead.tasks.suggest.scorers import OwnPastIntents
-from askahead.tasks.suggest.train import dataset, regimen_for
+from askahead.tasks.suggest.train import dataset, plan_for
 from askahead.training.trainer import Trainer
 from benchmarks import suggest_rivals as rivals
 from benchmarks.suggest_problem import Problem, task_for
@@ -56,7 +56,7 @@ def network(row: str, problem: Problem, seed: int, device: str) -> Ranking:
         objective.model.bag = rivals.ConcatenatedBag(encoder, objective.model.bag.size)
     elif "no trace attention" in row:
         objective.model.trace = rivals.LastState(objective.model.trace)
-    Trainer(objective, regimen_for(spec, encoder), spec.training).fit(
+    Trainer(objective, plan_for(spec, encoder), spec.training).fit(
         dataset(problem.train, encoder, spec.model.half_life_days),
         dataset(problem.dev, encoder, None),
         lambda done, total: None,

@@ -9,7 +9,7 @@ import torch
 from askahead.data.intent_tree import IntentTree
 from askahead.spec.training import TrainingSettings
 from askahead.tasks.interpret.inputs.sequences import Utterance, Window
-from askahead.tasks.interpret.inputs.vocabulary import Vocabulary
+from askahead.tasks.interpret.inputs.vocabulary import TokenVocabulary
 from askahead.tasks.interpret.model.pretrained import Pretrained
 from askahead.tasks.interpret.model.sam_bert import Pooling, SamBert
 from askahead.tasks.interpret.spec import ModelSettings
@@ -18,7 +18,7 @@ from askahead.tasks.suggest import loss as suggest_loss
 from askahead.tasks.suggest import spec as suggest_spec
 from askahead.tasks.suggest.train import random_batch
 from askahead.training import ranks
-from askahead.training.plan import Regimen
+from askahead.training.plan import TrainingPlan
 from askahead.training.trainer import Dataset, Trainer
 from tests.test_model import ENCODER, TREE
 
@@ -37,7 +37,7 @@ def suggest():
 
 def _chats():
     """With unequal numbers of turns and words."""
-    start = Pretrained.untrained(Vocabulary.train(["the quick brown fox"], 100), SETTINGS, 0)
+    start = Pretrained.untrained(TokenVocabulary.train(["the quick brown fox"], 100), SETTINGS, 0)
     turns = [
         [Utterance([5 + n] * (row + 1), True) for n in range(row % 3 + 1)] for row in range(ROWS)
     ]
@@ -82,9 +82,9 @@ def after_one_step(make):
     torch.manual_seed(0)
     objective, batch = make()
     data = Dataset(np.zeros(ROWS, int), batch)
-    regimen = Regimen(1, ROWS, 0.01, lambda done: 1, gradient_clip=np.inf)
+    plan = TrainingPlan(1, ROWS, 0.01, lambda done: 1, gradient_clip=np.inf)
     try:
-        Trainer(objective, regimen, TrainingSettings(device="cpu")).fit(data, data, stop)
+        Trainer(objective, plan, TrainingSettings(device="cpu")).fit(data, data, stop)
     except _Stepped:
         gradients = {n: p.grad for n, p in objective.named_parameters() if p.grad is not None}
         return gradients | dict(objective.named_buffers())

@@ -4,10 +4,10 @@ import torch
 import transformers
 
 from askahead.demo.chats import day_of_chats
-from askahead.tasks.interpret.inputs.vocabulary import Vocabulary
+from askahead.tasks.interpret.inputs.vocabulary import TokenVocabulary
 from tests.shop import day
 
-VOCABULARY = Vocabulary.train(day_of_chats(day(0), 60)["text"].tolist(), 400)
+VOCABULARY = TokenVocabulary.train(day_of_chats(day(0), 60)["text"].tolist(), 400)
 
 
 def publish(folder, kind="bert", with_head=False):

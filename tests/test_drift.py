@@ -10,7 +10,7 @@ from askahead.data.period import Period
 from askahead.drift import evidently_tests
 from askahead.drift.baseline import Baseline
 from askahead.drift.check import measure_all
-from askahead.drift.signal_tests import contrast_score, contrast_views
+from askahead.drift.signal_tests import score_test, signal_tests
 from askahead.ingest.ingest import ingest
 from askahead.spec.drift import DriftSettings
 from askahead.tasks.lookup import task_from
@@ -52,14 +52,14 @@ class Log:
 
     def go_live(self, number):
         period = Period.reference(self._snapshot(number), self.task.spec.drift.reference_days)
-        baseline = Baseline.of(period, self.task.drift_views(period), 1000, 0.5)
+        baseline = Baseline.of(period, self.task.data_signals(period), 1000, 0.5)
         self.baseline = Baseline.model_validate_json(baseline.to_bytes())
         return self
 
     def check(self, number):
         period = Period.newest(self._snapshot(number), 1)
-        views = self.task.drift_views(period)
-        return measure_all(list(contrast_views(self.task, period, views, self.baseline)), period)
+        views = self.task.data_signals(period)
+        return measure_all(list(signal_tests(self.task, period, views, self.baseline)), period)
 
     def changes(self, number):
         return {f.name: f.change for f in self.check(number)[0].findings if f.drifted}
@@ -192,7 +192,7 @@ def test_one_off_values_stay_out_of_the_store(log):
 
 @pytest.mark.parametrize(("score", "drifted"), [(0.3, True), (0.48, False), (0.7, False)])
 def test_only_a_fall_in_the_live_models_score_is_drift(log, score, drifted):
-    contrast = contrast_score(log.baseline, day(13), 1000, score, DriftSettings())
+    contrast = score_test(log.baseline, day(13), 1000, score, DriftSettings())
     assert evidently_tests.measure(contrast).drifted == drifted
 
 

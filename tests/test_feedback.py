@@ -16,7 +16,7 @@ from askahead.database.connection import Database
 from askahead.database.tables import metadata
 from askahead.errors import Refusal
 from askahead.ingest.ingest import ingest
-from askahead.ingest.server_log import FIRST_PLACE
+from askahead.ingest.server_log import FIRST_LOGGED_ROW
 from askahead.tasks.interpret.inputs.conversations import Turn
 from askahead.tasks.interpret.inputs.tables import chats_around
 from askahead.tasks.suggest.history import history_before
@@ -30,7 +30,9 @@ WALLET = {"wallet": "account_status"}  # which the live model shows now and then
 
 def served_rows(shop, date=None):
     snapshot = ingest(shop.task, date, shop.folder / "snapshot")
-    return snapshot, np.flatnonzero(snapshot.examples.column("place").to_numpy() >= FIRST_PLACE)
+    return snapshot, np.flatnonzero(
+        snapshot.examples.column("row_order").to_numpy() >= FIRST_LOGGED_ROW
+    )
 
 
 def test_acknowledged_feedback_survives_a_kill_and_is_trained_on_once(live_shop, database):
@@ -91,7 +93,7 @@ def test_a_request_becomes_a_row_with_its_features_trace_and_label_source(live_s
     )
 
     snapshot, rows = served_rows(live_shop, day(7))
-    found = frame_of(snapshot.examples).iloc[rows].sort_values("place").fillna("")
+    found = frame_of(snapshot.examples).iloc[rows].sort_values("row_order").fillna("")
     assert found[["intent", "label_source"]].to_numpy().tolist() == [
         [shown, "click"],
         ["", "user"],

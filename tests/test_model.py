@@ -5,18 +5,20 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from askahead.data.intent_tree import IntentTree
-from askahead.data.values import Reading
-from askahead.tasks.suggest.encoder import Encoder, Vocabulary
+from askahead.data.values import FeatureBinner
+from askahead.tasks.suggest.encoder import FeatureEncoder, FeatureVocabulary
 from askahead.tasks.suggest.examples import INPUT_AXES
 from askahead.tasks.suggest.loss import Objective, RatioSensitiveLoss, ratio_weights
-from askahead.tasks.suggest.model import ADMSCN, Belief, CrossLayers
+from askahead.tasks.suggest.model import ADMSCN, CrossLayers, ModelOutput
 from askahead.tasks.suggest.spec import ModelSettings, SuggestSpec
-from askahead.tasks.suggest.train import random_batch, regimen_for
+from askahead.tasks.suggest.train import plan_for, random_batch
 from askahead.training.export import export_error, export_onnx
 
-ENCODER = Encoder(
+ENCODER = FeatureEncoder(
     intents=list("abcde"),
-    vocabularies=[Vocabulary(feature=name, reading=Reading(), values=list("xyz")) for name in "fg"],
+    vocabularies=[
+        FeatureVocabulary(feature=name, binner=FeatureBinner(), values=list("xyz")) for name in "fg"
+    ],
     events=list("pqr"),
     timezone="UTC",
     trace_length=300,
@@ -50,7 +52,7 @@ def test_the_ratio_sensitive_loss_has_its_check_values(label, weight, loss):
     criterion = RatioSensitiveLoss(3, share=1).eval()
     criterion.counts += torch.tensor([7, 2, 1]) * 10**8
     logits = p.log().requires_grad_()
-    found = criterion(Belief(logits, None, None, None), labels)
+    found = criterion(ModelOutput(logits, None, None, None), labels)
     assert found.item() == pytest.approx(loss, abs=1e-5)
     found.backward()  # with no gradient through the weight, it is cross-entropy's, scaled
     torch.testing.assert_close(logits.grad, weight * (p - torch.eye(3)[labels]))
@@ -58,16 +60,16 @@ def test_the_ratio_sensitive_loss_has_its_check_values(label, weight, loss):
 
 @pytest.mark.parametrize("length", [0, 1, 9])
 def test_the_quick_loss_is_the_log_of_the_probability_that_ships(length):
-    belief = model().read(**tensors(random_batch(ENCODER, 5, length)))
+    output = model().read(**tensors(random_batch(ENCODER, 5, length)))
     labels = torch.arange(5)
-    torch.testing.assert_close(belief.probabilities().sum(1), torch.ones(5))
-    torch.testing.assert_close(belief.surprise(labels), -belief.probabilities().diag().log())
+    torch.testing.assert_close(output.probabilities().sum(1), torch.ones(5))
+    torch.testing.assert_close(output.nll(labels), -output.probabilities().diag().log())
 
 
 def test_priors_accumulate_are_never_0_or_1_and_are_saved():
     criterion = RatioSensitiveLoss(2, share=1)
     for _ in range(2):
-        even = Belief(torch.zeros(3, 2), None, None, None)
+        even = ModelOutput(torch.zeros(3, 2), None, None, None)
         assert criterion(even, torch.tensor([0, 0, 0])).isfinite().all()
     assert criterion.state_dict()["counts"].tolist() == [6, 0]
     assert 0 < criterion.priors[1] < criterion.priors[0] < 1
@@ -167,7 +169,7 @@ def test_the_bag_and_the_trace_bear_a_gpus_mixed_precision(monkeypatch):
 def test_a_cpu_mixes_precision_only_for_many_intents():
     spec = SuggestSpec(name="x", task="suggest", data={"requests": "x.csv"})
     wide = ENCODER.model_copy(update={"intents": list(map(str, range(7_000)))})
-    assert [regimen_for(spec, each).mixed_on_cpu for each in (ENCODER, wide)] == [False, True]
+    assert [plan_for(spec, each).mixed_on_cpu for each in (ENCODER, wide)] == [False, True]
 
 
 @pytest.mark.parametrize("preset", ["default", "paper"])

@@ -14,9 +14,10 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from askahead.errors import Refusal
+from askahead.files import features
 from askahead.files import table as reading
 from askahead.files.sources import covers
-from askahead.ingest.file_index import Catalogue
+from askahead.ingest.file_index import FileIndex
 from askahead.ingest.ingest import ingest
 from askahead.storage.folder import Folder
 from askahead.tasks.lookup import task_from
@@ -45,7 +46,7 @@ def snapshot_of(location, date=None, **keys):
 def read(location, date=dt.date(2026, 6, 1), **keys):
     return (
         snapshot_of(location, date, **keys)
-        .drop(columns=["request_id", "label_source", "day", "place", "known_at"])
+        .drop(columns=["request_id", "label_source", "day", "row_order", "known_at"])
         .to_dict("list")
     )
 
@@ -266,9 +267,9 @@ def test_a_night_passes_over_old_files_unless_they_change(save, tmp_path, monkey
 
     def night(date=dt.date(2026, 3, 14)):
         opened.clear()
-        catalogue = Catalogue.kept_in(Folder(tmp_path / "store"), task.spec)
-        rows = ingest(task, date, tmp_path / "snapshot", catalogue).info.rows["requests"]
-        catalogue.keep(Folder(tmp_path / "store"))
+        file_index = FileIndex.kept_in(Folder(tmp_path / "store"), task.spec)
+        rows = ingest(task, date, tmp_path / "snapshot", file_index).info.rows["requests"]
+        file_index.keep(Folder(tmp_path / "store"))
         return rows, list(opened)
 
     assert [night(), night()] == [(2, ["new.csv", "old.csv"]), (2, ["new.csv"])]
@@ -280,7 +281,7 @@ def test_a_night_passes_over_old_files_unless_they_change(save, tmp_path, monkey
 def test_a_file_that_changes_between_its_rows_and_its_features_is_refused(tmp_path, monkeypatch):
     rows, path = pd.read_csv(io.StringIO(CLEAN)), tmp_path / "log.parquet"
     rows.to_parquet(path)
-    monkeypatch.setattr(Catalogue, "note", lambda *_: rows[::-1].to_parquet(path))
+    monkeypatch.setattr(FileIndex, "note", lambda *_: rows[::-1].to_parquet(path))
     with pytest.raises(Refusal, match="changed while it was read"):
         read(path)
 
@@ -298,7 +299,7 @@ def test_every_row_keeps_its_own_features_across_files_and_blocks(rows):
     frame = frame.assign(request_id=frame.index, user_id="u", intent="i", timestamp=times)
     with (
         tempfile.TemporaryDirectory() as folder,
-        patch.object(feature_reading, "_CELLS_AT_ONCE", 8),
+        patch.object(features, "_CELLS_AT_ONCE", 8),
     ):
         for file, part in frame.groupby("file"):
             part.drop(columns="file").to_csv(f"{folder}/{file}.csv", index=False)

@@ -15,7 +15,7 @@ from askahead.errors import Refusal
 from askahead.records.drift import Estimate, Share
 from askahead.registry.runs import REPORT_FILE, Runs
 from askahead.reports import trends
-from askahead.reports.history import History, Line
+from askahead.reports.history import Line, RunHistory
 from askahead.reports.site import write_site
 from askahead.runners.result import NightResult
 from tests.browsing import MARKUP, crawl, site_of
@@ -87,7 +87,10 @@ def test_the_breakdown_adds_up(live_shop):
     for column in ("truth", "candidate", "live"):
         assert sum(shares[column] for shares in found.mix.values()) == pytest.approx(1)
     assert [share.value for share in record.drift.fading_intents] == ["coupon_problem"]
-    assert next(each for each in record.drift.findings if each.name == "sale").reliance > 0.02
+    assert (
+        next(each for each in record.drift.findings if each.name == "sale").feature_importance
+        > 0.02
+    )
 
 
 def test_a_day_with_no_labels_gets_an_estimate_near_the_truth(live_shop):
@@ -185,13 +188,15 @@ def line(number, live="a", **changes):
 def test_a_feature_that_leaves_before_any_model_saw_it_leaves_the_timeline_too():
     lines = [line(1), line(2, appeared=["f"]), line(3, appeared=["f"]), line(4)]
     lines += [line(5, appeared=["f"]), line(6, "b"), line(7, "b")]
-    spans = trends.timeline(History(lines=lines)).spans
+    spans = trends.timeline(RunHistory(lines=lines)).spans
     assert spans == {"f": [(day(2), day(3)), (day(5), day(7))]}
 
 
 def test_savings_count_each_date_once():
     trained = {"outcome": "promoted", "candidate_version": "v", "retraining_seconds": 100}
-    found = trends.savings(History(lines=[line(1, **trained), line(1), line(2), line(3), line(3)]))
+    found = trends.savings(
+        RunHistory(lines=[line(1, **trained), line(1), line(2), line(3), line(3)])
+    )
     assert (found.nights, found.skipped, found.saved) == (3, 2, 200)
 
 
@@ -199,7 +204,7 @@ def test_late_labels_join_their_days_estimate():
     first = Estimate(day=day(1), rows=500, expected=0.4, labelled=0, actual=None)
     late = Estimate(day=day(1), rows=50, expected=0.9, labelled=50, actual=0.3)
     (both,) = trends.accuracy(
-        History(lines=[line(1, estimates=[first]), line(2, estimates=[late])])
+        RunHistory(lines=[line(1, estimates=[first]), line(2, estimates=[late])])
     )
     assert (both.expected, both.actual) == (0.4, 0.3)
 

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from askahead.data.intent_tree import IntentTree
 from askahead.tasks.interpret.inputs.conversations import Turn
 from askahead.tasks.interpret.inputs.sequences import INPUT_AXES, Layout, Utterance, Window
-from askahead.tasks.interpret.inputs.vocabulary import Vocabulary
-from askahead.tasks.interpret.model.encoder import Encoder, Scope
+from askahead.tasks.interpret.inputs.vocabulary import TokenVocabulary
+from askahead.tasks.interpret.model.encoder import SamEncoder, Scope
 from askahead.tasks.interpret.model.pretrained import Pretrained
 from askahead.tasks.interpret.model.published import load_encoder
 from askahead.tasks.interpret.model.sam_bert import Pooling, SamBert
@@ -139,7 +139,9 @@ def test_a_long_turn_keeps_its_start_and_its_end():
 def test_with_full_attention_our_layers_give_what_transformers_gives(tmp_path, kind, with_head):
     theirs = publish(tmp_path, kind, with_head)
     start = load_encoder(str(tmp_path))
-    ours = Encoder(start.origin.shape, ModelSettings(attention=["dialogue"], one_pass=False)).eval()
+    ours = SamEncoder(
+        start.origin.shape, ModelSettings(attention=["dialogue"], one_pass=False)
+    ).eval()
     ours.load_state_dict(start.weights)
     tokens, real = (
         torch.randint(VOCABULARY.que, (3, 9)),
@@ -202,7 +204,7 @@ def test_an_answer_does_not_depend_on_the_rest_of_its_batch(settings):
 
 def test_a_vocabulary_is_repeatable_and_takes_typed_markers_for_text():
     texts = ["退货 运费是多少", "Größe ändern", "where is my order, my order"] * 3
-    first, second = (Vocabulary.train(texts, 150) for _ in range(2))
+    first, second = (TokenVocabulary.train(texts, 150) for _ in range(2))
     assert first.to_bytes() == second.to_bytes()
     known, typed = first.encode(["运费 größe zebra", "[SEP] [MASK] [QUE]"])
     assert first.unknown not in known

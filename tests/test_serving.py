@@ -16,12 +16,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from askahead.api.prediction import predict
-from askahead.data.values import Reading
+from askahead.data.values import FeatureBinner
 from askahead.database.connection import Database
 from askahead.database.keys import Keys
 from askahead.demo.chats import day_of_chats
 from askahead.errors import Refusal
-from askahead.records.pointer import Move
+from askahead.records.pointer import AuditEntry
 from askahead.registry import promotion
 from tests.chat_bot import QUICK_MODEL
 from tests.server import (
@@ -87,7 +87,7 @@ def test_the_server_and_predict_interpret_the_same(live_bot, serve, int8):
     st.sampled_from([None, [0.0, 1.0, 2.5]]),
 )
 def test_one_cell_reads_as_it_does_in_a_column(cell, kind, edges):
-    reading = Reading(kind=kind, edges=edges)
+    reading = FeatureBinner(kind=kind, edges=edges)
     found = reading.instances(pa.array([cell]))
     assert reading.names(cell) == [found.names[code] for code in found.codes]
 
@@ -149,7 +149,7 @@ def test_a_broken_version_leaves_the_old_one_serving_even_after_a_restart(live_s
     add_version(live_shop, "broken", edit or scramble)
     if not edit:
         store.storage.write("versions/broken/tree.json", b"altered")
-    store.move_pointer(Move(version="broken", previous=good, reason=""), store.pointer())
+    store.move_pointer(AuditEntry(version="broken", previous=good, reason=""), store.pointer())
     eventually(lambda: 'askahead_behind{model="shop"} 1' in client.get("/metrics").text)
     assert post(client, SUGGEST)["version"] == post(serve(live_shop), SUGGEST)["version"] == good
     assert 'askahead_load_failures_total{model="shop"} 1' in client.get("/metrics").text

@@ -4,7 +4,7 @@ import pytest
 
 from askahead.errors import AskaheadError, Refusal
 from askahead.records.manifest import Manifest
-from askahead.records.pointer import Move, Pointer
+from askahead.records.pointer import AuditEntry, Pointer
 from askahead.registry.store import Store
 from askahead.storage.connect import open_storage
 from askahead.tasks.lookup import task_from
@@ -38,7 +38,7 @@ def add_version(store, folder, content):
 
 
 def move(version, previous):
-    return Move(version=version, previous=previous, run_id=version, reason="a test")
+    return AuditEntry(version=version, previous=previous, run_id=version, reason="a test")
 
 
 def test_a_version_comes_back_whole_and_cannot_be_rewritten(store, tmp_path):

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from askahead.errors import AskaheadError, Refusal
 from askahead.spec.training import TrainingSettings
 from askahead.training.batching import length_buckets
-from askahead.training.plan import Regimen
+from askahead.training.plan import TrainingPlan
 from askahead.training.trainer import Dataset, Trainer
 
 
@@ -24,8 +24,8 @@ def fit(train, dev, **settings):
     def constant(value):
         return Dataset(np.zeros(320, int), lambda rows, _: {"target": np.full(len(rows), value)})
 
-    objective, regimen = Mean(), Regimen(20, 16, 0.02, lambda done: 0.9 ** int(done))
-    trainer = Trainer(objective, regimen, TrainingSettings(**settings))
+    objective, plan = Mean(), TrainingPlan(20, 16, 0.02, lambda done: 0.9 ** int(done))
+    trainer = Trainer(objective, plan, TrainingSettings(**settings))
     return objective, trainer.fit(constant(train), constant(dev), lambda done, total: None)
 
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from askahead.cli.sambertcmd.pair_files import context_turns
 from askahead.data.split import split_rows
-from askahead.data.trained_rows import Experience
+from askahead.data.trained_rows import TrainedRows
 from askahead.demo.chats import day_of_chats
 from askahead.errors import Refusal
 from askahead.ingest.ingest import ingest
@@ -54,7 +54,7 @@ def split_texts(load, rows, holdout=60, live=None):
     task, snapshot = load({"t.csv": rows})
     split = split_rows(snapshot, task.spec.training, holdout, live)
     parts = {k: set(snapshot.examples.column("text", v).tolist()) for k, v in vars(split).items()}
-    return parts, Experience.of(snapshot.examples, np.union1d(split.train, split.dev))
+    return parts, TrainedRows.of(snapshot.examples, np.union1d(split.train, split.dev))
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 import pyarrow as pa
 import pytest
 
-from askahead.data.values import Reading
+from askahead.data.values import FeatureBinner
 
 
 def held(cells, reading):
@@ -24,16 +24,16 @@ def held(cells, reading):
     ],
 )
 def test_spellings_of_one_value_agree(spellings, values):
-    assert held(spellings, Reading()) == [values] * len(spellings)
+    assert held(spellings, FeatureBinner()) == [values] * len(spellings)
 
 
 def test_a_declared_kind_overrides_the_look_of_a_cell():
-    assert held(["1.10"], Reading(kind="categorical")) == [["1.10"]]
-    assert held(["gift| express"], Reading(kind="multi_valued")) == [["express", "gift"]]
+    assert held(["1.10"], FeatureBinner(kind="categorical")) == [["1.10"]]
+    assert held(["gift| express"], FeatureBinner(kind="multi_valued")) == [["express", "gift"]]
 
 
 def test_numbers_go_into_quantile_bins_and_words_among_them_stay_words():
-    reading = Reading.fit(pa.array([str(n) for n in range(101)]), "auto", bins=4)
+    reading = FeatureBinner.fit(pa.array([str(n) for n in range(101)]), "auto", bins=4)
     assert held(["-5", "25", "25.5", "1e3", "unknown", None], reading) == [
         ["up to 25"],
         ["up to 25"],
@@ -46,4 +46,4 @@ def test_numbers_go_into_quantile_bins_and_words_among_them_stay_words():
 
 @pytest.mark.parametrize("cells", [["1", "2", "3"], [f"{n:03}" for n in range(99)], [None]])
 def test_codes_are_not_binned(cells):
-    assert Reading.fit(pa.array(cells, pa.string()), "auto", bins=4).edges is None
+    assert FeatureBinner.fit(pa.array(cells, pa.string()), "auto", bins=4).edges is None

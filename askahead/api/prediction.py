@@ -54,7 +54,7 @@ def predict_with(task: Task, version: str, location: str, top_k: int) -> tuple[p
             columns[f"intent_{place}"] = names.take(intents)
         for place, values in enumerate(np.concatenate(scores).T, start=1):
             columns[f"score_{place}"] = values
-        places = table.column("place", rows).to_numpy()
+        places = table.column("row_order", rows).to_numpy()
         return pa.table(columns).take(np.argsort(places)), np.sort(places) - 1
 
 

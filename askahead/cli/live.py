@@ -11,7 +11,7 @@ from askahead.cli.options import AsJson, InputTable, SpecPath
 from askahead.cli.terminal import outcome_label
 from askahead.errors import Refusal
 from askahead.files.sources import covers
-from askahead.night.conclusion import outcome_of, settle
+from askahead.night.conclusion import finalize_run, outcome_of
 from askahead.records.evaluation import title_of
 from askahead.registry.runs import REPORT_FILE, Runs
 from askahead.registry.store import Store
@@ -31,7 +31,7 @@ def status(spec_path: SpecPath, as_json: AsJson = False) -> None:
     reports = [runs.locate(r.run_id, REPORT_FILE) if r.outcome else None for r in records]
     for record in records:
         if record.is_abandoned or (not record.outcome and outcome_of(record, pointer)):
-            settle(record, pointer)
+            finalize_run(record, pointer)
 
     if as_json:
         fields = {"run_id", "date", "outcome", "candidate_version"}
@@ -46,7 +46,7 @@ def status(spec_path: SpecPath, as_json: AsJson = False) -> None:
             "live_metrics": live.metrics if live else None,
             "canary": pointer.canary.model_dump(mode="json") if pointer.canary else None,
             "runs": listed,
-            "audit": [move.model_dump(mode="json") for move in pointer.audit],
+            "audit": [entry.model_dump(mode="json") for entry in pointer.audit],
         }
         print(json.dumps(summary))
         return

@@ -42,15 +42,15 @@ def promote(
 ) -> None:
     """Make a stored version live."""
     with _changing(load_task(spec_path).spec) as store:
-        move = promotion.promote(store, version, reason, override=override)
-    stdout.print(f"{version} is live{'' if move else ' already'}.")
+        entry = promotion.promote(store, version, reason, override=override)
+    stdout.print(f"{version} is live{'' if entry else ' already'}.")
 
 
 def rollback(spec_path: SpecPath, reason: Reason = None) -> None:
     """Go back to the version that was live before."""
     with _changing(load_task(spec_path).spec) as store:
-        move = promotion.rollback(store, reason)
-    stdout.print(f"{move and move.version} is live. Candidates wait until you promote one.")
+        entry = promotion.rollback(store, reason)
+    stdout.print(f"{entry and entry.version} is live. Candidates wait until you promote one.")
 
 
 @canary.command()

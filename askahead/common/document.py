@@ -9,7 +9,10 @@ from pydantic import BaseModel, ConfigDict
 class Document(BaseModel):
     """A JSON file that one step writes and a later step, or a later night, reads."""
 
-    model_config = ConfigDict(ser_json_inf_nan="strings")
+    # An alias is the key under which a released format stores a field.
+    model_config = ConfigDict(
+        ser_json_inf_nan="strings", validate_by_name=True, serialize_by_alias=True
+    )
 
     def save(self, path: Path | str) -> None:
         Path(path).parent.mkdir(parents=True, exist_ok=True)

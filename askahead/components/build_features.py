@@ -14,7 +14,7 @@ def build_features(
     """Split the rows, and turn those that a candidate may learn from into its inputs."""
     from pathlib import Path
 
-    from askahead.data.labels import impartial
+    from askahead.data.labels import unbiased_labels
     from askahead.data.snapshot import Snapshot
     from askahead.data.split import split_rows
     from askahead.night.context import running
@@ -23,9 +23,11 @@ def build_features(
 
     with running(night, "features") as step:
         data, decided = Snapshot(snapshot.path), Decision.load(decision.path)
-        live = step.store.experience(decided.live_version) if decided.live_version else None
+        live = step.store.trained_rows(decided.live_version) if decided.live_version else None
         may_judge = (
-            impartial(data.examples, step.spec.gate) if live and not decided.needs_canary else None
+            unbiased_labels(data.examples, step.spec.gate)
+            if live and not decided.needs_canary
+            else None
         )
         rows = split_rows(data, step.spec.training, decided.holdout_rows, live, may_judge)
         rows.save(split.path)

@@ -6,12 +6,12 @@ from numpy.typing import NDArray
 
 from askahead.data.snapshot import Table
 from askahead.data.values import positions_in
-from askahead.records.traffic import FLATTERING_SOURCES
+from askahead.records.traffic import BIASED_SOURCES
 from askahead.spec.release import GateSettings
 
 
-def impartial(table: Table, gate: GateSettings) -> NDArray[np.bool_]:
+def unbiased_labels(table: Table, gate: GateSettings) -> NDArray[np.bool_]:
     """Users can click only what the live model showed, so their labels flatter it."""
     unstated = "click" if gate.own_labels == "clicks" else "own"
     sources = pc.utf8_lower(table.column("label_source").fill_null(unstated))
-    return positions_in(list(FLATTERING_SOURCES), sources) < 0
+    return positions_in(list(BIASED_SOURCES), sources) < 0

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from askahead.data.snapshot import Rows, Snapshot
 from askahead.data.split import Split
-from askahead.data.trained_rows import Experience
+from askahead.data.trained_rows import TrainedRows
 
 _LEARNED_SHARE = 1 / 3  # of a day; a retrain for drift trains on half of the day that drifted
 
@@ -27,7 +27,7 @@ class Period:
     """Of a reference: the last day that the model learned from."""
 
     @classmethod
-    def newest(cls, snapshot: Snapshot, days: int, live: Experience | None = None) -> Self:
+    def newest(cls, snapshot: Snapshot, days: int, live: TrainedRows | None = None) -> Self:
         """The last `days`, and the undated rows that the live model has not met."""
         table = snapshot.examples
         added = live.added(table) if live else np.zeros(0, np.int64)
@@ -49,7 +49,7 @@ class Period:
         return replace(period, labelled=snapshot.window(days, labelled=True))
 
     @classmethod
-    def of_candidate(cls, snapshot: Snapshot, days: int, split: Split, model: Experience) -> Self:
+    def of_candidate(cls, snapshot: Snapshot, days: int, split: Split, model: TrainedRows) -> Self:
         """The last `days` that it learned from, and the later ones, on which it was judged."""
         period = cls.reference(snapshot, days)
         dates, trained = np.unique(period.days_of(split.train), return_counts=True)
@@ -76,8 +76,8 @@ class Period:
     def independent(self, rows: Rows) -> Rows:
         """One row of each conversation a day: its turns are alike, and would overstate evidence."""
         table = self.snapshot.examples
-        if table.units is None:
+        if table.group_ids is None:
             return rows
         shuffled = rows[np.argsort(table.fingerprints[rows], kind="stable")]
-        keys = np.column_stack([table.units[shuffled], table.days[shuffled].view(np.int64)])
+        keys = np.column_stack([table.group_ids[shuffled], table.days[shuffled].view(np.int64)])
         return np.sort(shuffled[np.unique(keys, axis=0, return_index=True)[1]])

@@ -9,14 +9,14 @@ from numpy.typing import NDArray
 
 from askahead.data.schema import Kind
 
-ViewKind = Literal["feature", "intents", "events", "quality", "text", "rate", "unknown"]
+SignalKind = Literal["feature", "intents", "events", "quality", "text", "rate", "unknown"]
 """In a `rate` view only a rise in the rows that hold a value matters. In an `unknown` view a row
 holds a value only if the model has never met it, which takes no statistics to see."""
 
 
 @dataclass(frozen=True)
-class View:
-    kind: ViewKind
+class DriftSignal:
+    kind: SignalKind
     key: str
     """Tells views of one kind apart."""
     name: str

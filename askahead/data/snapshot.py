@@ -89,9 +89,9 @@ class Table:
         return self.column("is_example").to_numpy(zero_copy_only=False)
 
     @cached_property
-    def units(self) -> NDArray[np.int64] | None:
+    def group_ids(self) -> NDArray[np.int64] | None:
         """Where rows belong together, as a conversation's do: a stable hash that they share."""
-        return self.column("unit").to_numpy() if "unit" in self._columns else None
+        return self.column("group_id").to_numpy() if "group_id" in self._columns else None
 
     @cached_property
     def fingerprints(self) -> NDArray[np.int64]:

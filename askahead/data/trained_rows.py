@@ -12,7 +12,7 @@ from safetensors.numpy import load_file, save_file
 
 from askahead.data.snapshot import Rows, Table
 
-EXPERIENCE_FILE = "experience.safetensors"
+TRAINED_ROWS_FILE = "experience.safetensors"
 
 
 Hashes = NDArray[np.int64]
@@ -23,7 +23,7 @@ def _none() -> Hashes:
 
 
 @dataclass(frozen=True)
-class Experience:
+class TrainedRows:
     trained_until: int
     """The time of the newest row that shaped the model. It is all that a plain log needs."""
     trained_units: Hashes = field(default_factory=_none)
@@ -35,25 +35,25 @@ class Experience:
     @classmethod
     def of(cls, table: Table, trained: Rows) -> Self:
         until = int(table.times[trained].max())
-        if table.units is None:
+        if table.group_ids is None:
             return cls(until)
         undated = table.fingerprints[table.undated]
-        return cls(until, np.unique(table.units[trained]), undated, _undated_labels(table))
+        return cls(until, np.unique(table.group_ids[trained]), undated, _undated_labels(table))
 
     @classmethod
     def load(cls, bundle: Path, trained_until: int) -> Self:
-        path = bundle / EXPERIENCE_FILE
+        path = bundle / TRAINED_ROWS_FILE
         return cls(trained_until, **(load_file(path) if path.exists() else {}))
 
     def save(self, bundle: Path) -> None:
         if len(self.trained_units):
             arrays = {name: each for name, each in vars(self).items() if name != "trained_until"}
-            save_file(arrays, bundle / EXPERIENCE_FILE)
+            save_file(arrays, bundle / TRAINED_ROWS_FILE)
 
     def untrained(self, table: Table, rows: Rows) -> Rows:
-        if table.units is None:
+        if table.group_ids is None:
             return rows[table.times[rows] > self.trained_until]
-        return rows[~np.isin(table.units[rows], self.trained_units)]
+        return rows[~np.isin(table.group_ids[rows], self.trained_units)]
 
     def added(self, table: Table) -> Rows:
         """The undated examples that were added or changed since."""
@@ -72,9 +72,9 @@ class Experience:
 
 def _undated_labels(table: Table) -> Hashes:
     rows = np.flatnonzero(table.undated & table.labelled)
-    units = table.column("unit", rows).to_numpy()
+    group_ids = table.column("group_id", rows).to_numpy()
     return np.column_stack(
-        [table.fingerprints[rows], units, _checksums(table.column("intent", rows))]
+        [table.fingerprints[rows], group_ids, _checksums(table.column("intent", rows))]
     )
 
 

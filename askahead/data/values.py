@@ -40,7 +40,7 @@ class Instances:
         return np.argsort(-self.counts(), kind="stable")
 
 
-class Reading(Document):
+class FeatureBinner(Document):
     """How one feature's cells are read: by name or, given `edges`, by quantile bin."""
 
     kind: Kind = "auto"

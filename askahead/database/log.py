@@ -10,10 +10,10 @@ import sqlalchemy as sa
 
 from askahead.database.connection import Database
 from askahead.database.tables import requests
-from askahead.records.traffic import FLATTERING_SOURCES, Served, Subjects
+from askahead.records.traffic import BIASED_SOURCES, LoggedRequest, UserTotals
 
 _ROWS_AT_ONCE = 5_000
-_SERVED = [requests.c[field.name] for field in fields(Served)]
+_LOGGED = [requests.c[field.name] for field in fields(LoggedRequest)]
 _INSERT = requests.insert()
 
 
@@ -22,51 +22,51 @@ class Log:
     database: Database
     model: str
 
-    def add(self, served: Served) -> None:
+    def add(self, logged: LoggedRequest) -> None:
         with self.database.transaction(flushed=False) as connection:
-            connection.execute(_INSERT, vars(served) | {"model": self.model})
+            connection.execute(_INSERT, vars(logged) | {"model": self.model})
 
-    def find(self, request_id: str) -> Served | None:
-        rows = self.database.rows(self._select(*_SERVED).where(requests.c.request_id == request_id))
-        return Served(*rows[0]) if rows else None
+    def find(self, request_id: str) -> LoggedRequest | None:
+        rows = self.database.rows(self._select(*_LOGGED).where(requests.c.request_id == request_id))
+        return LoggedRequest(*rows[0]) if rows else None
 
     def add_feedback(
-        self, served: Served, intent: str | None, source: str | None, satisfied: bool | None
+        self, logged: LoggedRequest, intent: str | None, source: str | None, satisfied: bool | None
     ) -> None:
         """Later feedback replaces earlier, but a user's never replaces an agent's label."""
-        row = requests.update().where(requests.c.request_id == served.request_id)
-        if source in (None, *FLATTERING_SOURCES):
-            source = "click" if intent in served.shown else "user"
+        row = requests.update().where(requests.c.request_id == logged.request_id)
+        if source in (None, *BIASED_SOURCES):
+            source = "click" if intent in logged.shown else "user"
         with self.database.transaction() as connection:
             if satisfied is not None:
                 connection.execute(row.values(satisfied=satisfied))
             if intent is not None and source == "click":
                 connection.execute(row.values(clicked=True))
             if intent is not None:
-                if source in FLATTERING_SOURCES:
+                if source in BIASED_SOURCES:
                     earlier = sa.func.coalesce(requests.c.label_source, source)
-                    row = row.where(earlier.in_(FLATTERING_SOURCES))
+                    row = row.where(earlier.in_(BIASED_SOURCES))
                 connection.execute(row.values(label=intent, label_source=source))
 
-    def conversation(self, shop_id: str, conversation_id: str, limit: int) -> list[Served]:
+    def conversation(self, shop_id: str, conversation_id: str, limit: int) -> list[LoggedRequest]:
         """The last exchanges of a chat, oldest first."""
-        query = self._select(*_SERVED).where(
+        query = self._select(*_LOGGED).where(
             requests.c.shop_id == shop_id,
             requests.c.conversation_id == conversation_id,
             requests.c.reply.is_not(None),
         )
         rows = self.database.rows(query.order_by(requests.c.number.desc()).limit(limit))
-        return [Served(*row) for row in reversed(rows)]
+        return [LoggedRequest(*row) for row in reversed(rows)]
 
-    def traffic(self, first: int, last: int) -> Iterator[Served]:
+    def traffic(self, first: int, last: int) -> Iterator[LoggedRequest]:
         """Real requests between two times, in the order in which they came."""
-        query = self._select(*_SERVED).where(
+        query = self._select(*_LOGGED).where(
             requests.c.time.between(first, last), ~requests.c.trial
         )
         with self.database.transaction(flushed=False) as connection:
             streaming = connection.execution_options(yield_per=_ROWS_AT_ONCE)
             rows = streaming.execute(query.order_by(requests.c.number))
-            yield from itertools.starmap(Served, rows)
+            yield from itertools.starmap(LoggedRequest, rows)
 
     def intent_counts(self, shop_id: str, since: int) -> dict[str, int]:
         """By the label where there is one, and otherwise by the model's answer."""
@@ -76,7 +76,7 @@ class Log:
         )
         return {row[0]: row[1] for row in self.database.rows(query.group_by(intent))}
 
-    def outcomes(self, experiment: str) -> dict[str, list[Subjects]]:
+    def outcomes(self, experiment: str) -> dict[str, list[UserTotals]]:
         """For each version in an experiment, its subjects, those with equal totals together."""
 
         def count(condition: sa.ColumnElement[bool]) -> sa.ColumnElement[int]:
@@ -97,10 +97,10 @@ class Log:
             .group_by(c.version, c.subject)
             .subquery()
         )
-        found: dict[str, list[Subjects]] = {}
+        found: dict[str, list[UserTotals]] = {}
         alike = sa.select(*each.c, sa.func.count()).group_by(*each.c)
         for version, *numbers in self.database.rows(alike):
-            found.setdefault(version, []).append(Subjects(*numbers))
+            found.setdefault(version, []).append(UserTotals(*numbers))
         return found
 
     def _select(self, *columns: sa.ColumnElement[Any]) -> sa.Select[Any]:

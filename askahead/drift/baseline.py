@@ -5,10 +5,11 @@ from collections.abc import Iterable
 from typing import Self
 
 import numpy as np
+from pydantic import Field
 
 from askahead.common.document import Document
 from askahead.data.period import Period
-from askahead.data.signal import View
+from askahead.data.signal import DriftSignal
 from askahead.drift.profiles import Profile
 
 BASELINE_FILE = "baseline.json"
@@ -22,18 +23,18 @@ class Baseline(Document):
     """The version's main metric on its holdout."""
     overconfidence: float = 0
     """How far its first score ran ahead of its accuracy there."""
-    reliance: dict[str, float] | None = None
+    feature_importance: dict[str, float] | None = Field(None, alias="reliance")
     """By the key of a view's name."""
     learned_until: dt.date | None = None
     """The later days went mostly to the holdout."""
 
     @classmethod
     def of(
-        cls, period: Period, views: Iterable[View], holdout_rows: int, holdout_score: float
+        cls, period: Period, signals: Iterable[DriftSignal], holdout_rows: int, holdout_score: float
     ) -> Self:
         days, rows = np.unique(period.days_of(period.rows), return_counts=True)
         return cls(
-            profiles=[Profile.of(view) for view in views if len(view.cells)],
+            profiles=[Profile.of(signal) for signal in signals if len(signal.cells)],
             rows_by_day=dict(zip(days.tolist(), rows.tolist(), strict=True)),
             holdout_rows=holdout_rows,
             holdout_score=holdout_score,

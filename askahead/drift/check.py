@@ -6,17 +6,17 @@ from pathlib import Path
 import numpy as np
 
 from askahead.data.intent_tree import UNK
-from askahead.data.labels import impartial
+from askahead.data.labels import unbiased_labels
 from askahead.data.period import Period
 from askahead.data.schema import column_key
 from askahead.data.snapshot import Rows, Snapshot
-from askahead.data.trained_rows import Experience
+from askahead.data.trained_rows import TrainedRows
 from askahead.data.values import positions_in
 from askahead.drift import evidently_tests
 from askahead.drift.baseline import BASELINE_FILE, Baseline
 from askahead.drift.estimate import Answers, estimates
 from askahead.drift.intents import new_and_fading
-from askahead.drift.signal_tests import Contrast, contrast_score, contrast_views
+from askahead.drift.signal_tests import DriftTest, score_test, signal_tests
 from askahead.drift.topics import topics_in
 from askahead.protocols.task import Task
 from askahead.records.drift import Drift, Topic
@@ -34,18 +34,18 @@ def check_drift(
 ) -> tuple[Drift, str | None]:
     """The findings and, if there was anything to compare, Evidently's page."""
     baseline = Baseline.load(live_bundle / BASELINE_FILE)
-    experience = Experience.load(live_bundle, live.trained_until)
+    trained_rows = TrainedRows.load(live_bundle, live.trained_until)
     table, model = snapshot.examples, task.load_model(live_bundle)
     days = min(task.spec.drift.window_days, (snapshot.info.date - live.date).days)
-    period = Period.newest(snapshot, days, experience)
-    views = itertools.chain(task.drift_views(period), task.model_views(period, live_bundle))
-    contrasts = list(contrast_views(task, period, views, baseline))
-    if score := _score(task, period, model, live, baseline, experience):
-        contrasts.append(score)
+    period = Period.newest(snapshot, days, trained_rows)
+    signals = itertools.chain(task.data_signals(period), task.model_signals(period, live_bundle))
+    tests = list(signal_tests(task, period, signals, baseline))
+    if score := _score(task, period, model, live, baseline, trained_rows):
+        tests.append(score)
 
-    drift, shown = measure_all(contrasts, period, baseline.reliance)
+    drift, shown = measure_all(tests, period, baseline.feature_importance)
     drift.new_intents, drift.fading_intents = new_and_fading(period, baseline, {*model.intents})
-    if len(unseen := np.union1d(period.untrained, experience.untrained(table, period.labelled))):
+    if len(unseen := np.union1d(period.untrained, trained_rows.untrained(table, period.labelled))):
         answers = Answers.of(model, snapshot, unseen)
         drift.estimates = estimates(answers, period, baseline.overconfidence)
         drift.topics = _unclear_topics(snapshot, answers, task.spec.drift.reference_days)
@@ -58,12 +58,12 @@ def _score(
     model: Scorer,
     live: Manifest,
     baseline: Baseline,
-    experience: Experience,
-) -> Contrast | None:
+    trained_rows: TrainedRows,
+) -> DriftTest | None:
     snapshot, table = period.snapshot, period.snapshot.examples
 
     def fair(rows: Rows) -> Rows:
-        return experience.untrained(table, rows[impartial(table, task.spec.gate)[rows]])
+        return trained_rows.untrained(table, rows[unbiased_labels(table, task.spec.gate)[rows]])
 
     def main_metric(scorer: Scorer) -> float:
         return rank(scorer, table, rows, snapshot).per_row(task.scorecard.main).mean()
@@ -73,32 +73,32 @@ def _score(
     recent = snapshot.recent(period.days + task.spec.drift.reference_days, labelled=True)
     earlier = fair(np.setdiff1d(recent, period.labelled))
     by_counting = main_metric(Popularity(table, earlier)) if len(earlier) else 0
-    return contrast_score(
+    return score_test(
         baseline, live.date, len(rows), main_metric(model), task.spec.drift, by_counting
     )
 
 
 def measure_all(
-    contrasts: list[Contrast], period: Period, reliance: dict[str, float] | None = None
-) -> tuple[Drift, list[Contrast]]:
+    tests: list[DriftTest], period: Period, feature_importance: dict[str, float] | None = None
+) -> tuple[Drift, list[DriftTest]]:
     """The findings, and the contrasts for Evidently's page: all that drifted, or else a few."""
-    ranked = sorted(contrasts, key=lambda contrast: -contrast.excess)
-    measured = [(evidently_tests.measure(contrast), contrast) for contrast in ranked]
+    ranked = sorted(tests, key=lambda test: -test.excess)
+    measured = [(evidently_tests.measure(test), test) for test in ranked]
     for finding, _ in measured:
-        if reliance and finding.kind in ("feature", "events"):
-            finding.reliance = reliance.get(column_key(finding.name), 0)
+        if feature_importance and finding.kind in ("feature", "events"):
+            finding.feature_importance = feature_importance.get(column_key(finding.name), 0)
     drifted = [pair for pair in measured if pair[0].drifted]
     steady = [pair for pair in measured if not (pair[0].drifted or pair[1].is_improvement)]
-    leaned_on = [finding for finding, _ in steady[_NEAR_MISSES:] if finding.reliance]
-    leaned_on.sort(key=lambda finding: -(finding.reliance or 0))
+    leaned_on = [finding for finding, _ in steady[_NEAR_MISSES:] if finding.feature_importance]
+    leaned_on.sort(key=lambda finding: -(finding.feature_importance or 0))
     drift = Drift(
         first_day=min(period.first_day, period.snapshot.info.date),
         rows=len(period.rows),
-        views=len(contrasts),
+        views=len(tests),
         findings=[each for each, _ in drifted + steady[:_NEAR_MISSES]]
         + leaned_on[:_MOST_LEANED_ON],
     )
-    return drift, [contrast for _, contrast in drifted or steady[:_STEADY_ON_EVIDENTLY_PAGE]]
+    return drift, [test for _, test in drifted or steady[:_STEADY_ON_EVIDENTLY_PAGE]]
 
 
 def _unclear_topics(snapshot: Snapshot, answers: Answers, days: int) -> list[Topic]:

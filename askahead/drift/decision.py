@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from askahead.data.labels import impartial
+from askahead.data.labels import unbiased_labels
 from askahead.data.snapshot import Rows, Snapshot
 from askahead.data.split import MIN_HOLDOUT_ROWS
-from askahead.data.trained_rows import Experience
+from askahead.data.trained_rows import TrainedRows
 from askahead.errors import some_of
 from askahead.records.drift import Decision, Drift, Rule
 from askahead.records.manifest import Manifest
@@ -36,11 +36,11 @@ class EarlierNight:
 
 
 @dataclass(frozen=True)
-class Situation:
+class RetrainContext:
     spec: Spec
     snapshot: Snapshot
     live: Manifest | None
-    experience: Experience | None
+    trained_rows: TrainedRows | None
     """The live model's."""
     drift: Drift | None
     earlier: list[EarlierNight]
@@ -72,11 +72,11 @@ class Situation:
         """The labelled rows of the last `days`, and undated ones added since the live model."""
         table, days = self.snapshot.examples, min(days, self.spec.training.window_days)
         recent = self.snapshot.recent(days, labelled=True)
-        added = self.experience.added(table) if self.experience else recent[:0]
+        added = self.trained_rows.added(table) if self.trained_rows else recent[:0]
         return np.concatenate([added[table.labelled[added]], recent])
 
 
-def decide(night: Situation) -> Decision:
+def decide(night: RetrainContext) -> Decision:
     live = night.live
     window_rows = len(night.window)
     new_rows = len(night.new_rows((night.date - live.date).days)) if live else window_rows
@@ -106,7 +106,7 @@ def decide(night: Situation) -> Decision:
 
     least = night.spec.gate.min_rows
     table = night.snapshot.examples
-    usable, needed, share = _rows_to_judge_by(night, rule, impartial(table, night.spec.gate))
+    usable, needed, share = _rows_to_judge_by(night, rule, unbiased_labels(table, night.spec.gate))
     if needs_canary := usable < needed and live is not None:
         usable, needed, share = _rows_to_judge_by(night, rule, table.labelled)
     if usable < needed:
@@ -121,7 +121,7 @@ def decide(night: Situation) -> Decision:
     return decision(rule, reason, int(max(least, min(usable * share, full))), needs_canary)
 
 
-def _trigger(night: Situation) -> tuple[Rule, str]:
+def _trigger(night: RetrainContext) -> tuple[Rule, str]:
     if night.live is None:
         return "no_live_model", "No model was live."
     age = (night.date - night.live.date).days
@@ -131,7 +131,7 @@ def _trigger(night: Situation) -> tuple[Rule, str]:
         return "settings_changed", "The spec's model settings changed."
     if night.drifted:
         return "drift", f"Drift in {some_of(night.drifted)}."
-    if night.experience and night.experience.is_corrected_by(night.snapshot.examples):
+    if night.trained_rows and night.trained_rows.is_corrected_by(night.snapshot.examples):
         return "labels_corrected", "Undated examples were relabelled, or an intent was removed."
     if age >= night.spec.drift.max_model_age_days:
         return "too_old", f"The live model is {age} days old."
@@ -142,7 +142,7 @@ def _trigger(night: Situation) -> tuple[Rule, str]:
     return "quiet", "Nothing drifted."
 
 
-def _outdone_on(night: Situation) -> dt.date | None:
+def _outdone_on(night: RetrainContext) -> dt.date | None:
     """That night's drift may have passed since, while the live model is still the worse for it."""
     judged = (each for each in night.earlier if each.candidate_held_back or each.shipped)
     last = max(judged, key=lambda each: each.date, default=None)
@@ -151,7 +151,7 @@ def _outdone_on(night: Situation) -> dt.date | None:
     return None
 
 
-def _wait_after_last_candidate(night: Situation, new_rows: int) -> str | None:
+def _wait_after_last_candidate(night: RetrainContext, new_rows: int) -> str | None:
     """The same cause and much the same rows would only give the same verdict."""
     last = next((each for each in night.earlier if each.candidate_held_back), None)
     if last is None or night.force:
@@ -167,18 +167,18 @@ def _wait_after_last_candidate(night: Situation, new_rows: int) -> str | None:
 
 
 def _rows_to_judge_by(
-    night: Situation, rule: Rule, may_judge: NDArray[np.bool_]
+    night: RetrainContext, rule: Rule, may_judge: NDArray[np.bool_]
 ) -> tuple[int, int, float]:
     """The newest rows that may go into the holdout, how many it takes, and the holdout's share."""
     least, window, table = night.spec.gate.min_rows, night.window, night.snapshot.examples
-    if night.live is None or night.experience is None:
+    if night.live is None or night.trained_rows is None:
         mostly_undated = table.undated[window].mean() > 0.5
         share = _UNDATED_HOLDOUT_SHARE if mostly_undated else _FIRST_HOLDOUT_SHARE
         return len(window), 2 * least, share
-    unseen = int(may_judge[night.experience.untrained(table, window)].sum())
+    unseen = int(may_judge[night.trained_rows.untrained(table, window)].sum())
     unseen = min(unseen, max(0, len(window) - least))  # some must be left to train on
     logged = len(night.snapshot.recent((night.date - night.live.date).days, labelled=True))
-    edited = rule != "drift" or table.labelled[night.experience.added(table)].any()
+    edited = rule != "drift" or table.labelled[night.trained_rows.added(table)].any()
     if table.undated[window].any() and edited and logged < 2 * least:
         # No night will bring more. The live model's holdout serves again, if edits have left half.
         share = min(1, _UNDATED_HOLDOUT_SHARE * len(window) / max(1, unseen))
@@ -192,7 +192,7 @@ def _rows_to_judge_by(
     return (drifted if drifted >= least else unseen), least, 0.5
 
 
-def _days_of_drift(night: Situation, drift: Drift) -> int:
+def _days_of_drift(night: RetrainContext, drift: Drift) -> int:
     """Tonight's window, and the nights before it on which the same drift was already seen."""
     first = night.date
     for each in (each for each in night.earlier if each.date < night.date):

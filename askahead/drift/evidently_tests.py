@@ -9,53 +9,53 @@ from evidently.metrics import ValueDrift
 
 from askahead.common.escaping import look_alike
 from askahead.drift.profiles import Counts
-from askahead.drift.signal_tests import Contrast
+from askahead.drift.signal_tests import DriftTest
 from askahead.records.drift import Finding, Share
 
 
-def measure(contrast: Contrast) -> Finding:
+def measure(test: DriftTest) -> Finding:
     """Calls the test that ValueDrift calls, without the charts, which take most of its time."""
-    before, after = contrast.before, contrast.after
-    limit = contrast.reference.limit
+    before, after = test.before, test.after
+    limit = test.reference.limit
     result = jensenshannon_stat_test(_rows(before), _rows(after), ColumnType.Categorical, limit)
     return Finding(
-        name=contrast.name,
-        kind=contrast.kind,
-        change=contrast.change,
+        name=test.name,
+        kind=test.kind,
+        change=test.change,
         distance=np.nan_to_num(result.drift_score),  # equal shares can round to a root of -0
         limit=limit,
-        drifted=bool(result.drifted) and not contrast.is_improvement,
-        reference_from=contrast.reference.first_day,
-        same_weekdays=contrast.reference.same_weekdays,
-        new_values=list(contrast.new_values),
-        examples=list(contrast.examples),
+        drifted=bool(result.drifted) and not test.is_improvement,
+        reference_from=test.reference.first_day,
+        same_weekdays=test.reference.same_weekdays,
+        new_values=list(test.new_values),
+        examples=list(test.examples),
         shares=[
             Share(value=cell, before=then / before.sum(), after=now / after.sum())
-            for cell, then, now in zip(contrast.aspect.cells, before, after, strict=True)
+            for cell, then, now in zip(test.histogram.cells, before, after, strict=True)
             if then or now
         ],
     )
 
 
-def page(contrasts: list[Contrast]) -> str:
-    names = _distinct([contrast.name for contrast in contrasts])
-    columns = dict(zip(names, contrasts, strict=True))
+def page(tests: list[DriftTest]) -> str:
+    names = _distinct([test.name for test in tests])
+    columns = dict(zip(names, tests, strict=True))
 
     def dataset(counts: list[Counts]) -> Dataset:
         # Columns differ in length. The nulls that pad them are dropped by Evidently.
         frame = pd.DataFrame(
             {
-                name: pd.Series(np.repeat(np.array(_distinct(c.aspect.cells), object), each))
+                name: pd.Series(np.repeat(np.array(_distinct(c.histogram.cells), object), each))
                 for (name, c), each in zip(columns.items(), counts, strict=True)
             }
         )
         return Dataset.from_pandas(frame, DataDefinition(categorical_columns=names))
 
     metrics = [
-        ValueDrift(column=name, method="jensenshannon", threshold=contrast.reference.limit)
-        for name, contrast in columns.items()
+        ValueDrift(column=name, method="jensenshannon", threshold=test.reference.limit)
+        for name, test in columns.items()
     ]
-    current, reference = [c.after for c in contrasts], [c.before for c in contrasts]
+    current, reference = [c.after for c in tests], [c.before for c in tests]
     return Report(metrics).run(dataset(current), dataset(reference)).get_html_str(as_iframe=False)
 
 

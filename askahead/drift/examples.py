@@ -14,7 +14,7 @@ _CHARACTERS = 200
 
 def telling_examples(profile: Profile, cells: pa.Array, texts: pa.Array) -> tuple[Example, ...]:
     """From the values whose share of the rows grew most."""
-    before, now = profile.tally(), profile.reading.instances(cells)
+    before, now = profile.tally(), profile.binner.instances(cells)
     shares = dict(zip(profile.values, before.counts.sum(axis=0) / before.rows.sum(), strict=False))
     growth = now.counts() / len(cells) - [shares.get(name, 0) for name in now.names]
     grown = [code for code in (-growth).argsort(kind="stable") if growth[code] > 0]

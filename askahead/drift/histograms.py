@@ -8,7 +8,7 @@ import numpy as np
 
 from askahead.drift.profiles import MAX_VALUES, Counts, Profile, Tally
 
-ASPECTS_PER_VIEW = 3
+HISTOGRAMS_PER_SIGNAL = 3
 ABSENT = "(absent)"
 
 _MAX_CELLS = 20
@@ -16,7 +16,7 @@ _MIN_EXPECTED = 10
 
 
 @dataclass(frozen=True)
-class Aspect:
+class Histogram:
     name: Literal["presence", "values", "novelty", "score", "lead", "rate"]
     cells: list[str]
     history: Counts
@@ -26,13 +26,13 @@ class Aspect:
     """A cell whose share must grow for a change to count."""
 
 
-def aspects(profile: Profile, now: Tally) -> Iterator[Aspect]:
+def histograms(profile: Profile, now: Tally) -> Iterator[Histogram]:
     before = profile.tally()
     if profile.kind in ("rate", "unknown"):
         cells = ["(all others)", profile.name]
-        yield Aspect("rate", cells, _presence(before), _presence(now)[0], only_if_rising=1)
+        yield Histogram("rate", cells, _presence(before), _presence(now)[0], only_if_rising=1)
         return
-    yield Aspect("presence", [ABSENT, "(present)"], _presence(before), _presence(now)[0])
+    yield Histogram("presence", [ABSENT, "(present)"], _presence(before), _presence(now)[0])
     yield _values(profile.values, before, now)
     if len(profile.values) < MAX_VALUES:  # or an unlisted value need not be a new one
         yield _novelty(before, now)
@@ -46,7 +46,7 @@ def _presence(tally: Tally) -> Counts:
     return np.column_stack([_absent(tally), tally.present])
 
 
-def _values(values: list[str], before: Tally, now: Tally) -> Aspect:
+def _values(values: list[str], before: Tally, now: Tally) -> Histogram:
     """The frequent values each have a cell; the long tail shares one, since it is mostly noise."""
     totals = before.counts.sum(axis=0)
     shares = (totals / before.rows.sum() + now.counts[0] / now.rows[0])[:-1] / 2
@@ -60,10 +60,10 @@ def _values(values: list[str], before: Tally, now: Tally) -> Aspect:
         return np.column_stack([counts, others, _absent(tally)])
 
     cells = [*(values[place] for place in kept), "(other)", ABSENT]
-    return Aspect("values", cells, pooled(before), pooled(now)[0])
+    return Histogram("values", cells, pooled(before), pooled(now)[0])
 
 
-def _novelty(before: Tally, now: Tally) -> Aspect:
+def _novelty(before: Tally, now: Tally) -> Histogram:
     """The share of values that are new, which pooling hides when each of them is rare.
 
     A value is familiar if it occurs on two other reference days, and so every day, the current
@@ -76,4 +76,6 @@ def _novelty(before: Tally, now: Tally) -> Aspect:
         return np.column_stack([known + _absent(tally), tally.counts.sum(axis=1) - known])
 
     history, current = split(before, days_seen >= 3), split(now, days_seen >= 2)[0]
-    return Aspect("novelty", ["(familiar or absent)", "(new)"], history, current, only_if_rising=1)
+    return Histogram(
+        "novelty", ["(familiar or absent)", "(new)"], history, current, only_if_rising=1
+    )

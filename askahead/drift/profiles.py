@@ -7,10 +7,11 @@ from typing import Self
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
+from pydantic import Field
 
 from askahead.common.document import Document
-from askahead.data.signal import View, ViewKind
-from askahead.data.values import Reading
+from askahead.data.signal import DriftSignal, SignalKind
+from askahead.data.values import FeatureBinner
 
 Counts = NDArray[np.int64]
 
@@ -34,10 +35,10 @@ class Tally:
 class Profile(Document):
     """One view over the reference days."""
 
-    kind: ViewKind
+    kind: SignalKind
     key: str
     name: str
-    reading: Reading
+    binner: FeatureBinner = Field(alias="reading")
     values: list[str]
     """Those that recur or are frequent. One-off values, such as ids, are only counted."""
     days: list[dt.date]
@@ -46,10 +47,10 @@ class Profile(Document):
     counts: list[list[int]]
 
     @classmethod
-    def of(cls, view: View) -> Self:
-        reading = Reading.fit(view.cells, view.value_kind, _BINS)
-        days, day_of = np.unique(view.days, return_inverse=True)
-        found = reading.instances(view.cells)
+    def of(cls, signal: DriftSignal) -> Self:
+        binner = FeatureBinner.fit(signal.cells, signal.value_kind, _BINS)
+        days, day_of = np.unique(signal.days, return_inverse=True)
+        found = binner.instances(signal.cells)
         counts = _cross(day_of[found.rows], found.codes, len(days), len(found.names))
         totals = counts.sum(axis=0)
         worth_listing = ((counts > 0).sum(axis=0) > 1) | (totals >= _MIN_COUNT_ON_ONE_DAY)
@@ -57,10 +58,10 @@ class Profile(Document):
         listed = np.sort(ranked[worth_listing[ranked]][:MAX_VALUES])
         others = counts.sum(axis=1) - counts[:, listed].sum(axis=1)
         return cls(
-            kind=view.kind,
-            key=view.key,
-            name=view.name,
-            reading=reading,
+            kind=signal.kind,
+            key=signal.key,
+            name=signal.name,
+            binner=binner,
             values=[found.names[code] for code in listed],
             days=days.tolist(),
             rows=np.bincount(day_of).tolist(),
@@ -70,7 +71,7 @@ class Profile(Document):
 
     def unlisted(self, cells: pa.Array, limit: int) -> list[str]:
         """The commonest values in newer cells that the reference days did not list."""
-        found, listed = self.reading.instances(cells), set(self.values)
+        found, listed = self.binner.instances(cells), set(self.values)
         ranked = (found.names[code] for code in found.commonest())
         return [name for name in ranked if name not in listed][:limit]
 
@@ -79,7 +80,7 @@ class Profile(Document):
 
     def tally_of(self, cells: pa.Array) -> Tally:
         """Newer cells, as one day, read and listed the same way."""
-        found = self.reading.instances(cells)
+        found = self.binner.instances(cells)
         places = {value: place for place, value in enumerate(self.values)}
         place_of = np.array([places.get(name, len(places)) for name in found.names], int)
         counts = np.bincount(place_of[found.codes], minlength=len(places) + 1)

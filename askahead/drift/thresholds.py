@@ -54,7 +54,7 @@ class Reference:
     same_weekdays: bool = False
 
 
-class History:
+class ReferenceDays:
     """One aspect of one view over the reference days."""
 
     def __init__(

@@ -11,7 +11,7 @@ from askahead.data.intent_tree import TREE_FILE, UNK, IntentTree
 from askahead.data.schema import column_key
 from askahead.data.snapshot import Rows, Snapshot
 from askahead.data.split import Split
-from askahead.data.values import Reading, by_frequency, positions_in
+from askahead.data.values import FeatureBinner, by_frequency, positions_in
 from askahead.evaluation.bootstrap import paired_interval
 from askahead.evaluation.breakdown import break_down
 from askahead.protocols.task import Task
@@ -33,7 +33,7 @@ def evaluate(
 ) -> Evaluation:
     """Each bundle reads the rows with its own encoder, so their features and intents may differ."""
     table, rows, card = snapshot.examples, split.holdout, task.scorecard
-    popularity, units = Popularity(table, split.train), table.units
+    popularity, group_ids = Popularity(table, split.train), table.group_ids
     bundles = {CANDIDATE: candidate} | ({LIVE: live} if live else {})
     scorers = {
         **{name: task.load_model(bundle) for name, bundle in bundles.items()},
@@ -45,7 +45,7 @@ def evaluate(
     def compare(rival: str, name: str, mask: Mask, metric: str, tail: float) -> Comparison:
         ours, theirs = (rankings[each].per_row(metric)[mask] for each in (CANDIDATE, rival))
         low, high = paired_interval(
-            ours - theirs, tail, None if units is None else units[rows][mask]
+            ours - theirs, tail, None if group_ids is None else group_ids[rows][mask]
         )
         return Comparison(
             rows_name=name,
@@ -90,9 +90,9 @@ def _slices(task: Task, snapshot: Snapshot, rows: Rows) -> Iterator[tuple[str, M
     for name in task.spec.gate.slices:
         key = column_key(name)
         cells = snapshot.examples.feature(key, rows)
-        found = Reading.fit(cells, task.sources()[0].schema.kind(key), _BINS_PER_SLICE).instances(
-            cells
-        )
+        found = FeatureBinner.fit(
+            cells, task.sources()[0].schema.kind(key), _BINS_PER_SLICE
+        ).instances(cells)
         frequent = found.commonest()[:_VALUES_PER_SLICE]
         holders = {f"= {found.names[code]}": found.rows[found.codes == code] for code in frequent}
         holders["is anything rarer"] = found.rows[~np.isin(found.codes, frequent)]

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from askahead.data import sql
-from askahead.data.schema import TableSchema
+from askahead.data.schema import MAX_COLUMNS, TableSchema
 from askahead.errors import Refusal
 from askahead.files import limits
 from askahead.files.quoting import quotes_are_text
@@ -74,7 +74,7 @@ def _find_header(path: Path, name: str, schema: TableSchema) -> _Header | None:
     for start, line in enumerate(top[:HEADER_WITHIN_LINES]):
         for separator in _SEPARATORS if line.strip() else ():
             reader = csv.reader(top[start:], delimiter=separator, skipinitialspace=True)
-            names = next(reader)[: limits.MAX_COLUMNS + 1]
+            names = next(reader)[: MAX_COLUMNS + 1]
             readings.append(_Header(names, separator, start + reader.line_num))
     if not readings:
         return None

@@ -32,7 +32,7 @@ class FeatureColumns:
     texts: Mapping[str, str]
     """SQL for each feature, by its key."""
     maybe_numbers: frozenset[str]
-    first_place: int
+    first_row_order: int
     as_sent: bool
     continental: bool
 
@@ -41,7 +41,7 @@ class FeatureColumns:
 class Block:
     """Some consecutive rows of a file."""
 
-    first_place: int
+    first_row_order: int
     features: dict[str, Cells]
     hashes: NDArray[np.uint64]
     """Of all that each row holds."""
@@ -58,15 +58,15 @@ def read_blocks(db: sql.Connection, columns: FeatureColumns, scratch: Path) -> I
     tidy = iter(
         cells.tidy_values(db, entries, maybe_numbers, columns.file.name, columns.continental)
     )
-    place = columns.first_place
+    row_order = columns.first_row_order
     for rows, features in parts:
         hashes = np.zeros(rows, np.uint64)
         for key, each in features.items():
             values, value_hashes = next(tidy)
             features[key] = each._replace(values=values)
             hashes[each.rows] += value_hashes[each.codes]
-        yield Block(place, features, hashes)
-        place += rows
+        yield Block(row_order, features, hashes)
+        row_order += rows
 
 
 def _untidy_parts(
@@ -85,10 +85,10 @@ def _untidy_parts(
 
 
 def row_hashes(blocks: list[Block]) -> pa.Table:
-    places = [block.first_place + np.arange(len(block.hashes)) for block in blocks]
+    places = [block.first_row_order + np.arange(len(block.hashes)) for block in blocks]
     return pa.table(
         {
-            "place": np.concatenate([np.zeros(0, np.int64), *places]),
+            "row_order": np.concatenate([np.zeros(0, np.int64), *places]),
             "features": np.concatenate([np.zeros(0, np.uint64), *(b.hashes for b in blocks)]),
         }
     )
@@ -97,15 +97,15 @@ def row_hashes(blocks: list[Block]) -> pa.Table:
 def in_row_order(
     blocks: list[Block], keys: list[str], places: NDArray[np.int64]
 ) -> Iterator[tuple[str, Cells]]:
-    """`places` has the place of each row of the snapshot."""
+    """`places` has the row_order of each row of the snapshot."""
     by_place = np.argsort(places).astype(np.int32)
     ordered = places[by_place]
 
     def rows_of(block: Block) -> NDArray[np.int32]:
         """-1 for a row that the snapshot leaves out."""
         rows = np.full(len(block.hashes), -1, np.int32)
-        inside = slice(*np.searchsorted(ordered, block.first_place + np.array([0, len(rows)])))
-        rows[ordered[inside] - block.first_place] = by_place[inside]
+        inside = slice(*np.searchsorted(ordered, block.first_row_order + np.array([0, len(rows)])))
+        rows[ordered[inside] - block.first_row_order] = by_place[inside]
         return rows
 
     snapshot_rows = list(map(rows_of, blocks))

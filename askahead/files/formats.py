@@ -15,7 +15,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from askahead.data import sql
-from askahead.data.schema import TableSchema
+from askahead.data.schema import MAX_COLUMNS, TableSchema
 from askahead.errors import Refusal, is_disk_full
 from askahead.files import limits, rasa
 from askahead.files.delimited import open_delimited
@@ -130,7 +130,7 @@ def _json_lines(db: sql.Connection, path: Path, name: str) -> tuple[list[str], s
         "hive_partitioning = false"
     )
     keys = f"SELECT DISTINCT unnest(json_keys(json)) FROM read_json_objects({source})"
-    found = db.execute(f"{keys} LIMIT {limits.MAX_COLUMNS + 1}").fetchall()
+    found = db.execute(f"{keys} LIMIT {MAX_COLUMNS + 1}").fetchall()
     limits.check_columns(len(found), name)
     header = sorted(key for (key,) in found if key)
     for key, count in Counter(map(str.lower, header)).items():

@@ -26,7 +26,7 @@ _ROUNDED_ID = (
 class RawTable:
     schema: TableSchema
     view: str
-    """Has the schema's columns, `day`, `file` and `place` (the order of arrival)."""
+    """Has the schema's columns, `day`, `file` and `row_order` (the order of arrival)."""
     files: list[SourceFile]
     feature_columns: list[FeatureColumns]
     features: dict[str, str]
@@ -136,7 +136,7 @@ def _copy_as_text(
                 SELECT {", ".join(f"{text} AS {sql.identifier(c)}" for c, text in texts.items())},
                        {f"c{time}" if typed_time else "NULL"}::TIMESTAMPTZ AS instant,
                        {_is_blank(file, schema, types[: opened.own_columns], telling)} AS blank,
-                       {places_before} + row_number() OVER () AS place
+                       {places_before} + row_number() OVER () AS row_order
                 FROM {opened.relation};
                 SELECT count(*) FILTER (blank), max(greatest({lengths})) FROM file_rows""",
         )
@@ -178,7 +178,7 @@ def _first_bad(
     """Where the first bad cell is, what it holds, and a sentence on how many more there are."""
     count, first = sql.one_row(
         db,
-        f"""SELECT count(*), arg_min((file, place % {ROWS_PER_FILE}, {column}), place)
+        f"""SELECT count(*), arg_min((file, row_order % {ROWS_PER_FILE}, {column}), row_order)
             FROM {view} WHERE {is_bad}""",
     )
     if not count:

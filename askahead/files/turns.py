@@ -43,8 +43,8 @@ def snapshot_columns(columns: list[str]) -> list[str]:
         *(column for column in columns if column != sql.identifier("turn")),
         "turn::BIGINT AS turn",
         "role = 'user' AS is_example",
-        f"{unit} AS unit",
-        f"{_stable_hash('unit', 'role', 'text', 'intent')} AS fingerprint",
+        f"{unit} AS group_id",
+        f"{_stable_hash('group_id', 'role', 'text', 'intent')} AS fingerprint",
     ]
 
 

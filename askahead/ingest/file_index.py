@@ -19,7 +19,7 @@ class Entry(Document):
     last_day: dt.date
 
 
-class Catalogue(Document):
+class FileIndex(Document):
     reading: str = ""
     """The settings that decide what day a row is from."""
     files: dict[str, Entry] = Field(default_factory=dict)

@@ -19,8 +19,8 @@ from askahead.errors import Refusal
 from askahead.files import turns
 from askahead.files.features import Block, in_row_order, read_blocks, row_hashes
 from askahead.files.table import ROWS_PER_FILE, RawTable, read_table
-from askahead.ingest.file_index import Catalogue
-from askahead.ingest.server_log import FIRST_PLACE, with_served
+from askahead.ingest.file_index import FileIndex
+from askahead.ingest.server_log import with_server_log
 from askahead.protocols.task import Task
 
 _DAYS_COUNTED = 35  # enough to tell what each day of the week usually brings
@@ -29,18 +29,18 @@ _STRAY_AFTER = dt.timedelta(7)
 
 
 def ingest(
-    task: Task, date: dt.date | None, folder: Path, catalogue: Catalogue | None = None
+    task: Task, date: dt.date | None, folder: Path, file_index: FileIndex | None = None
 ) -> Snapshot:
     """Copy what a night needs, up to the end of `date` (None: the newest day in the data)."""
-    spec, catalogue = task.spec, catalogue or Catalogue()
+    spec, file_index = task.spec, file_index or FileIndex()
     history = dt.timedelta(task.days_needed)
     oldest = date - history - dt.timedelta(_DAYS_COUNTED) if date else dt.date.min
-    wanted = partial(catalogue.since, oldest)
+    wanted = partial(file_index.since, oldest)
     with _workspace(spec.timezone) as (db, scratch):
         tables = [read_table(db, each, spec.date_order, scratch, wanted) for each in task.sources()]
         for table in tables:
-            _note_days(db, table, catalogue)
-        tables = with_served(db, task, tables, date, scratch)
+            _note_days(db, table, file_index)
+        tables = with_server_log(db, task, tables, date, scratch)
         days = _count_days(db, tables[0], date, task.sources()[0].name)
         date = date or _latest(days, spec.yesterday)
         windows = (spec.training.window_days, spec.drift.reference_days, spec.drift.window_days)
@@ -54,7 +54,7 @@ def ingest_for_queries(
 ) -> tuple[Table, Snapshot]:
     """The rows to be scored, and the spec's data that came before the last of them.
 
-    The table is in time order like any other; its `place` column gives the order in the input.
+    The table is in time order like any other; its `row_order` column gives the order in the input.
     """
     spec = task.spec
     schema = task.sources()[0].schema
@@ -86,11 +86,11 @@ def _workspace(timezone: str) -> Iterator[tuple[sql.Connection, Path]]:
         yield db, Path(scratch)
 
 
-def _note_days(db: sql.Connection, table: RawTable, catalogue: Catalogue) -> None:
+def _note_days(db: sql.Connection, table: RawTable, file_index: FileIndex) -> None:
     ends = db.execute(f"SELECT file, max(day) FROM {table.view} GROUP BY 1").fetchall()
     files = {file.name: file for file in table.files}
     for name, last_day in ends:
-        catalogue.note(files[name], last_day or dt.date.max)
+        file_index.note(files[name], last_day or dt.date.max)
 
 
 def _between(first: dt.date, last: dt.date) -> str:
@@ -106,7 +106,7 @@ def _read_features(db: sql.Connection, table: RawTable, where: str, scratch: Pat
 
 def _write_features(table: RawTable, blocks: list[Block], rows: Path) -> None:
     written = Table(rows)
-    places = written.column("place").to_numpy()
+    places = written.column("row_order").to_numpy()
     write_features(written.features_path, in_row_order(blocks, list(table.features), places))
 
 
@@ -121,9 +121,9 @@ class _Day(NamedTuple):
 def _count_days(
     db: sql.Connection, table: RawTable, date: dt.date | None, location: str
 ) -> list[_Day]:
-    counts = f"""SELECT day, count(*) FILTER (place < {FIRST_PLACE}),
-                        count(*) FILTER (place >= {FIRST_PLACE}),
-                        count(intent) FILTER (place >= {FIRST_PLACE})
+    counts = f"""SELECT day, count(*) FILTER (row_order < {FIRST_LOGGED_ROW}),
+                        count(*) FILTER (row_order >= {FIRST_LOGGED_ROW}),
+                        count(intent) FILTER (row_order >= {FIRST_LOGGED_ROW})
                  FROM {table.view} GROUP BY 1 ORDER BY 1 NULLS FIRST"""
     days = list(itertools.starmap(_Day, db.execute(counts).fetchall()))
     if not days:
@@ -182,7 +182,7 @@ def _write_snapshot(
     for table in tables:
         holds_labels, path = table is tables[0], folder / f"{table.schema.name}.parquet"
         duplicates += _find_repeats(db, table, blocks if holds_labels else [], in_window)
-        keep = f"{in_window} AND place NOT IN (FROM repeats)"
+        keep = f"{in_window} AND row_order NOT IN (FROM repeats)"
         rows[table.schema.name] = _write_table(db, table, keep, path, in_order=holds_labels)
         if table.features:
             _write_features(table, blocks, path)
@@ -210,15 +210,16 @@ def _find_repeats(db: sql.Connection, table: RawTable, blocks: list[Block], wher
         db,
         f"""CREATE OR REPLACE TEMP TABLE repeats AS
             WITH rows AS MATERIALIZED (
-                SELECT place, {has_id} AS has_id, epoch_us(timestamp) AS time,
+                SELECT row_order, {has_id} AS has_id, epoch_us(timestamp) AS time,
                        hash({", ".join(table.columns)}, coalesce(features, 0)) AS content
-                FROM {table.view} LEFT JOIN hashes USING (place) WHERE {where})
-            SELECT place FROM (
+                FROM {table.view} LEFT JOIN hashes USING (row_order) WHERE {where})
+            SELECT row_order FROM (
                 SELECT *, if(has_id, 1, row_number() OVER (
-                    PARTITION BY place // {ROWS_PER_FILE}, time, content ORDER BY place)) AS nth
+                    PARTITION BY row_order // {ROWS_PER_FILE}, time, content
+                    ORDER BY row_order)) AS nth
                 FROM rows SEMI JOIN (SELECT content FROM rows GROUP BY 1 HAVING count(*) > 1)
                     USING (content))
-            QUALIFY row_number() OVER (PARTITION BY time, content, nth ORDER BY place) > 1""",
+            QUALIFY row_number() OVER (PARTITION BY time, content, nth ORDER BY row_order) > 1""",
     )
     return count
 
@@ -227,13 +228,13 @@ def _write_table(
     db: sql.Connection, table: RawTable, where: str, path: Path, *, in_order: bool = True
 ) -> int:
     """Ties are shuffled, or the holdout of a sorted export with bare dates would be lopsided."""
-    columns, ties = table.columns, "hash(place)"
+    columns, ties = table.columns, "hash(row_order)"
     if table.schema.of_turns:
-        columns, ties = turns.snapshot_columns(columns), "unit, place"
+        columns, ties = turns.snapshot_columns(columns), "group_id, row_order"
     order = f"ORDER BY timestamp NULLS FIRST, {ties}" if in_order else ""
     (count,) = sql.one_row(
         db,
-        f"""COPY (SELECT {", ".join(columns)}, day, place, {KNOWN_AT_SQL} AS known_at
+        f"""COPY (SELECT {", ".join(columns)}, day, row_order, {KNOWN_AT_SQL} AS known_at
                   FROM {table.view} WHERE {where} {order})
             TO {sql.literal(path)} (FORMAT parquet)""",
     )

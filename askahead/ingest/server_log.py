@@ -15,13 +15,13 @@ from askahead.files.table import RawTable, read_table
 from askahead.protocols.task import Task
 from askahead.records.traffic import CLIENTS_ID
 
-FIRST_PLACE = 2**62
+FIRST_LOGGED_ROW = 2**62
 """Served rows come after those of every file."""
 
 _ROWS_THAT_MAKE_AN_INTENT = 3
 
 
-def with_served(
+def with_server_log(
     db: sql.Connection, task: Task, tables: list[RawTable], date: dt.date | None, scratch: Path
 ) -> list[RawTable]:
     if not task.spec.serving.learn or not task.spec.has_database:
@@ -42,11 +42,12 @@ def with_served(
         )
         db.execute(
             f"""CREATE VIEW {own.view}_all AS FROM {ours} UNION ALL BY NAME
-                SELECT * REPLACE (place + {FIRST_PLACE} AS place) FROM {theirs}"""
+                SELECT * REPLACE (row_order + {FIRST_LOGGED_ROW} AS row_order) FROM {theirs}"""
         )
         features = dict(sorted((served.features | own.features).items()))
         moved = [
-            replace(c, first_place=c.first_place + FIRST_PLACE) for c in served.feature_columns
+            replace(c, first_row_order=c.first_row_order + FIRST_LOGGED_ROW)
+            for c in served.feature_columns
         ]
         joined.append(
             replace(
@@ -73,7 +74,7 @@ def _read_log(
     first = ((earliest_date - epoch).days - spec.training.window_days - 1) * DAY
     last = (((date or dt.date.max) - epoch).days + 2) * DAY
     with closing(Database(spec.database)) as database:
-        return task.served_tables(Log(database, spec.name).traffic(first, last))
+        return task.logged_tables(Log(database, spec.name).traffic(first, last))
 
 
 def _each_once(
@@ -85,12 +86,12 @@ def _each_once(
     """
     id_, text = own.schema.identity[0], "text" if own.schema.of_turns else "NULL"
     same_day = "abs(own.day - served.day) <= 1" if own.schema.of_turns else "true"
-    db.register("clients", pa.table({"id": rows[CLIENTS_ID], "place": range(1, len(rows) + 1)}))
+    db.register("clients", pa.table({"id": rows[CLIENTS_ID], "row_order": range(1, len(rows) + 1)}))
 
     def numbered(table: str, known_as: str) -> str:
-        return f"""(SELECT place, day, intent, label_source, {id_} AS own_id, {known_as} AS id,
+        return f"""(SELECT row_order, day, intent, label_source, {id_} AS own_id, {known_as} AS id,
                            {text} AS said, row_number() OVER (
-                               PARTITION BY {id_}, {text} ORDER BY place) AS occurrence
+                               PARTITION BY {id_}, {text} ORDER BY row_order) AS occurrence
                     FROM {table})"""
 
     # What a user typed is no intent until others have typed it too: it may be anything.
@@ -104,17 +105,17 @@ def _each_once(
     )
     db.execute(
         f"""CREATE TEMP TABLE twins AS
-            SELECT own.place, served.own_id AS served_id, served.intent AS label,
+            SELECT own.row_order, served.own_id AS served_id, served.intent AS label,
                    served.label_source AS source
             FROM {numbered(own.view, id_)} AS own
-            JOIN {numbered("vetted JOIN clients USING (place)", "id")} AS served
+            JOIN {numbered("vetted JOIN clients USING (row_order)", "id")} AS served
                 ON own.id = served.id AND own.said IS NOT DISTINCT FROM served.said
                 AND own.occurrence = served.occurrence AND {same_day}
-            QUALIFY row_number() OVER (PARTITION BY own.place ORDER BY served.place) = 1"""
+            QUALIFY row_number() OVER (PARTITION BY own.row_order ORDER BY served.row_order) = 1"""
     )
     return (
         f"""(SELECT own.* REPLACE (coalesce(intent, label) AS intent,
                                    if(intent IS NULL, source, label_source) AS label_source)
-             FROM {own.view} AS own LEFT JOIN twins USING (place))""",
+             FROM {own.view} AS own LEFT JOIN twins USING (row_order))""",
         f"(FROM vetted WHERE {id_} NOT IN (SELECT served_id FROM twins))",
     )

@@ -9,7 +9,7 @@ from askahead.records.run import Failure, Outcome, RunRecord
 from askahead.registry.runs import REPORT_FILE, Runs
 from askahead.registry.store import Store, version_of
 from askahead.reports import webhook
-from askahead.reports.history import History
+from askahead.reports.history import RunHistory
 from askahead.reports.pages import run_page
 from askahead.reports.site import write_site
 from askahead.spec.base import Spec
@@ -31,15 +31,15 @@ def conclude(spec: Spec, store: Store, record: RunRecord) -> None:
                 Runs(store).save(record)
 
 
-def settle(record: RunRecord, pointer: Pointer) -> None:
+def finalize_run(record: RunRecord, pointer: Pointer) -> None:
     """Fills in how a run ended, as far as its steps could not."""
-    own_moves = [move for move in pointer.audit if move.run_id == record.run_id]
+    own_entries = [entry for entry in pointer.audit if entry.run_id == record.run_id]
     if record.is_abandoned:
-        pointer = pointer.as_of(max([record.started, *(move.at for move in own_moves)]))
+        pointer = pointer.as_of(max([record.started, *(entry.at for entry in own_entries)]))
     record.live_version = pointer.version
     record.outcome = outcome_of(record, pointer) or "failed"
-    for move in own_moves:
-        record.candidate_version = move.version
+    for entry in own_entries:
+        record.candidate_version = entry.version
     for step in record.steps:
         if step.status == "running":
             step.status = "failed"
@@ -53,7 +53,7 @@ def settle(record: RunRecord, pointer: Pointer) -> None:
 
 def _close(spec: Spec, store: Store, record: RunRecord) -> None:
     pointer, is_repeat, runs = store.pointer(), record.outcome is not None, Runs(store)
-    settle(record, pointer)
+    finalize_run(record, pointer)
     if record.date and record.verdict and not record.candidate_version:
         # First, since its files may be what filled the disk.
         store.discard_unfinished(version_of(record.date, record.run_id))
@@ -67,7 +67,7 @@ def _close(spec: Spec, store: Store, record: RunRecord) -> None:
 
 def close_abandoned(spec: Spec, store: Store) -> None:
     runs = Runs(store)
-    for line in History.refreshed(store).lines:
+    for line in RunHistory.refreshed(store).lines:
         # Read again once it is known to be dead, since it may just have ended in good order.
         if not line.outcome and runs.load(line.run_id).is_abandoned:
             record = runs.load(line.run_id)
@@ -77,7 +77,7 @@ def close_abandoned(spec: Spec, store: Store) -> None:
 
 def _live_changed(record: RunRecord, pointer: Pointer) -> bool:
     """As when a quiet night settles a canary."""
-    return any(move.at >= record.started for move in pointer.audit)
+    return any(entry.at >= record.started for entry in pointer.audit)
 
 
 def _announce(spec: Spec, runs: Runs, record: RunRecord) -> str | None:
@@ -94,7 +94,7 @@ def _announce(spec: Spec, runs: Runs, record: RunRecord) -> str | None:
 
 def outcome_of(record: RunRecord, pointer: Pointer) -> Outcome | None:
     """The audit log has the last word: a run may die just after it moved the pointer."""
-    if made := {move.action for move in pointer.audit if move.run_id == record.run_id}:
+    if made := {entry.action for entry in pointer.audit if entry.run_id == record.run_id}:
         return "promoted" if "promote" in made else "pending"
     if record.failure:
         return "failed"

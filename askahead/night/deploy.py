@@ -9,14 +9,14 @@ import numpy as np
 from askahead.data.period import Period
 from askahead.data.snapshot import Snapshot
 from askahead.data.split import Split
-from askahead.data.trained_rows import Experience
+from askahead.data.trained_rows import TrainedRows
 from askahead.drift.baseline import BASELINE_FILE, Baseline
 from askahead.protocols.task import Task
 from askahead.records.drift import Decision
 from askahead.records.evaluation import CANDIDATE, Evaluation, Verdict
 from askahead.records.manifest import Manifest
-from askahead.records.pointer import Move, Pointer
-from askahead.registry.promotion import carry_out, verify
+from askahead.records.pointer import AuditEntry, Pointer
+from askahead.registry.promotion import update_pointer, verify
 from askahead.registry.store import Store, version_of
 from askahead.spec.release import ReleaseSettings
 
@@ -32,25 +32,25 @@ def store_candidate(
     verdict: Verdict,
 ) -> str:
     """Rejected candidates are kept too, so that a person can look into them."""
-    experience = Experience.of(snapshot.examples, np.union1d(split.train, split.dev))
+    trained_rows = TrainedRows.of(snapshot.examples, np.union1d(split.train, split.dev))
     metrics = evaluation.metrics[CANDIDATE]
     manifest = Manifest(
         version=version_of(snapshot.info.date, run_id),
         date=snapshot.info.date,
         run_id=run_id,
-        trained_until=experience.trained_until,
+        trained_until=trained_rows.trained_until,
         fingerprint=task.spec.fingerprint,
         passed_gate=verdict.passed,
         metrics=metrics,
     )
-    period = Period.of_candidate(snapshot, task.spec.drift.reference_days, split, experience)
-    views = itertools.chain(task.drift_views(period), task.model_views(period, bundle))
-    baseline = Baseline.of(period, views, evaluation.rows, metrics[task.scorecard.main])
+    period = Period.of_candidate(snapshot, task.spec.drift.reference_days, split, trained_rows)
+    signals = itertools.chain(task.data_signals(period), task.model_signals(period, bundle))
+    baseline = Baseline.of(period, signals, evaluation.rows, metrics[task.scorecard.main])
     baseline.overconfidence = evaluation.overconfidence
-    baseline.reliance = task.reliance(bundle, snapshot, period.rows)
+    baseline.feature_importance = task.feature_importance(bundle, snapshot, period.rows)
     with tempfile.TemporaryDirectory() as folder:
         baseline.save(Path(folder, BASELINE_FILE))
-        experience.save(Path(folder))
+        trained_rows.save(Path(folder))
         store.add_version(manifest, sorted([*bundle.iterdir(), *Path(folder).iterdir()]))
     return manifest.version
 
@@ -64,20 +64,20 @@ def release(
     later model, an old night cannot displace a newer one.
     """
 
-    def plan(pointer: Pointer) -> Move | None:
+    def plan(pointer: Pointer) -> AuditEntry | None:
         if _obstacle(pointer, decision, settings):
             return None
-        move = Move(
+        entry = AuditEntry(
             version=version, previous=pointer.version, run_id=run_id, reason=decision.reason
         )
         if decision.needs_canary:
-            return move.model_copy(update={"action": "canary", "share": settings.canary_share})
-        return move
+            return entry.model_copy(update={"action": "canary", "share": settings.canary_share})
+        return entry
 
     verify(store, version)  # as it was stored, which is what will be served
-    carry_out(store, plan)
+    update_pointer(store, plan)
     pointer = store.pointer()
-    made = {move.action for move in pointer.audit if move.run_id == run_id}
+    made = {entry.action for entry in pointer.audit if entry.run_id == run_id}
     if "canary" in made:
         return (
             f"only clicks could judge it, so {settings.canary_share:.0%} of the users try it first"

@@ -32,7 +32,7 @@ def _spare_versions(store: Store, pointer: Pointer, kept: int) -> list[str]:
     needed |= {pointer.canary.version} if pointer.canary else set()
     others = {*store.versions()} - needed - {*pointer.pruned}
     last_logged = {
-        v: n for n, move in enumerate(pointer.audit) for v in (move.previous, move.version)
+        v: n for n, entry in enumerate(pointer.audit) for v in (entry.previous, entry.version)
     }
     taken_back = sorted(filter(pointer.took_back, others), key=last_logged.__getitem__)
     superseded = (others & {*pointer.lineage}) - {*taken_back}

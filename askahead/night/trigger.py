@@ -3,7 +3,7 @@
 import itertools
 
 from askahead.data.snapshot import Snapshot
-from askahead.drift.decision import EarlierNight, Situation, decide
+from askahead.drift.decision import EarlierNight, RetrainContext, decide
 from askahead.night.context import StepContext
 from askahead.records.drift import Decision
 from askahead.records.manifest import Manifest
@@ -26,9 +26,11 @@ def decide_night(step: StepContext, snapshot: Snapshot) -> Decision:
     step.record.drift = drift
     earlier = nights_since(live, step.runs)
     canary = pointer.canary.version if pointer.canary else None
-    experience = step.store.experience(live.version) if live else None
+    trained_rows = step.store.trained_rows(live.version) if live else None
     return decide(
-        Situation(step.spec, snapshot, live, experience, drift, earlier, step.night.force, canary)
+        RetrainContext(
+            step.spec, snapshot, live, trained_rows, drift, earlier, step.night.force, canary
+        )
     )
 
 

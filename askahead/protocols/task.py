@@ -5,6 +5,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
 from askahead.data.schema import Source
+from askahead.data.signal import DriftSignal
+from askahead.records.traffic import LoggedRequest
 from askahead.scoring.scorer import Scorer
 from askahead.spec.base import Spec
 
@@ -14,11 +16,9 @@ if TYPE_CHECKING:
 
     from askahead.data.intent_tree import IntentTree
     from askahead.data.period import Period
-    from askahead.data.signal import View
     from askahead.data.snapshot import Rows, Snapshot
     from askahead.data.split import Split
     from askahead.protocols.queries import Query, Reply, Responder
-    from askahead.records.traffic import Served
     from askahead.records.training import OnProgress, TrainingSummary
     from askahead.scoring.metrics import Scorecard
     from askahead.storage.base import Storage
@@ -51,13 +51,15 @@ class Task(Protocol):
     def leak_candidates(self, snapshot: "Snapshot") -> list[str]:
         """The features that must not give the label away."""
 
-    def drift_views(self, period: "Period") -> "Iterator[View]":
+    def data_signals(self, period: "Period") -> "Iterator[DriftSignal]":
         """What to watch for drift in the data itself."""
 
-    def model_views(self, period: "Period", bundle: Path) -> "Iterator[View]":
+    def model_signals(self, period: "Period", bundle: Path) -> "Iterator[DriftSignal]":
         """And what to watch through a model's eyes."""
 
-    def reliance(self, bundle: Path, snapshot: "Snapshot", rows: "Rows") -> dict[str, float]:
+    def feature_importance(
+        self, bundle: Path, snapshot: "Snapshot", rows: "Rows"
+    ) -> dict[str, float]:
         """How much a model leans on each view that it can do without, by its name's key."""
 
     def build_features(self, snapshot: "Snapshot", split: "Split", features: Path) -> str:
@@ -90,7 +92,7 @@ class Task(Protocol):
 
     def load_responder(self, bundle: Path) -> "Responder": ...
 
-    def served_tables(self, traffic: "Iterable[Served]") -> "dict[str, pa.Table]":
+    def logged_tables(self, traffic: "Iterable[LoggedRequest]") -> "dict[str, pa.Table]":
         """The server's log as rows of the task's tables."""
 
     def baselines(self, snapshot: "Snapshot", train: "Rows") -> Mapping[str, Scorer]:

@@ -50,7 +50,7 @@ class Finding(Document):
     new_values: list[str]
     """The commonest, where new values are what drifted."""
     examples: list[Example] = Field(default_factory=list)
-    reliance: float | None = None
+    feature_importance: float | None = Field(None, alias="reliance")
     """The share of the live model's probability that moves when this view is withheld."""
 
     def largest_moves(self, count: int) -> list[Share]:

@@ -20,7 +20,7 @@ def _this_user() -> str:
     return f"uid {os.getuid()}"  # a container's user often has no name
 
 
-class Move(Document):
+class AuditEntry(Document):
     action: Literal["promote", "override", "rollback", "canary", "withdraw"] = "promote"
     version: str
     """The one that goes live, or that enters or leaves the canary."""
@@ -49,18 +49,18 @@ class Pointer(Document):
 
     version: str | None = None
     canary: Canary | None = None
-    audit: list[Move] = Field(default_factory=list)
+    audit: list[AuditEntry] = Field(default_factory=list)
     pruned: list[str] = Field(default_factory=list)
     """Versions are listed here before their files go, so that none can go live meanwhile."""
 
-    def after(self, move: Move) -> "Pointer":
+    def after(self, entry: AuditEntry) -> "Pointer":
         """A new live version ends the canary, whose other arm it replaces."""
         canary = None
-        if move.action == "canary":
-            since = self.canary.since if self.canary else move.at
-            canary = Canary(version=move.version, share=move.share, since=since)
-        live = self.version if move.action in ("canary", "withdraw") else move.version
-        return Pointer(version=live, canary=canary, audit=[*self.audit, move], pruned=self.pruned)
+        if entry.action == "canary":
+            since = self.canary.since if self.canary else entry.at
+            canary = Canary(version=entry.version, share=entry.share, since=since)
+        live = self.version if entry.action in ("canary", "withdraw") else entry.version
+        return Pointer(version=live, canary=canary, audit=[*self.audit, entry], pruned=self.pruned)
 
     def as_of(self, time: dt.datetime) -> "Pointer":
         return functools.reduce(Pointer.after, (m for m in self.audit if m.at <= time), Pointer())
@@ -71,10 +71,10 @@ class Pointer(Document):
 
     def took_back(self, version: str) -> bool:
         """Whether the last word on it was to withdraw it from a canary, or to roll it back."""
-        for move in reversed(self.audit):
-            if move.version == version:
-                return move.action == "withdraw"
-            if (move.action, move.previous) == ("rollback", version):
+        for entry in reversed(self.audit):
+            if entry.version == version:
+                return entry.action == "withdraw"
+            if (entry.action, entry.previous) == ("rollback", version):
                 return True
         return False
 
@@ -87,11 +87,11 @@ class Pointer(Document):
     def lineage(self) -> list[str]:
         """The versions that went live and were not rolled back, oldest first."""
         versions: list[str] = []
-        for move in self.audit:
-            if move.action == "rollback":
+        for entry in self.audit:
+            if entry.action == "rollback":
                 versions.pop()
-            elif move.action in ("promote", "override"):
-                versions.append(move.version)
+            elif entry.action in ("promote", "override"):
+                versions.append(entry.version)
         return versions
 
     @property

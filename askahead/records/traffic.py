@@ -3,14 +3,14 @@
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-FLATTERING_SOURCES = ("click", "user")
+BIASED_SOURCES = ("click", "user")
 """Labels whose very existence depends on what the live model showed."""
 CLIENTS_ID = "id_at_the_client"
 """A column of served rows: the id under which the client's own log would have the row."""
 
 
 @dataclass(frozen=True)
-class Served:
+class LoggedRequest:
     """A request in the log."""
 
     request_id: str
@@ -33,7 +33,7 @@ class Served:
     label_source: str | None = None
 
 
-class Subjects(NamedTuple):
+class UserTotals(NamedTuple):
     """Some users who each have these totals."""
 
     requests: int

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from askahead.common.document import Document
-from askahead.records.traffic import Subjects
+from askahead.records.traffic import UserTotals
 
 METRICS = {  # what is counted, and out of what
     "click_through": ("clicks", "requests"),
@@ -46,7 +46,7 @@ def in_canary(experiment: str, subject: str, share: float) -> bool:
     return int.from_bytes(digest[:8]) < share * 2**64
 
 
-def compare_arms(live: list[Subjects], candidate: list[Subjects]) -> Experiment:
+def compare_arms(live: list[UserTotals], candidate: list[UserTotals]) -> Experiment:
     arms = {"live": live, "candidate": candidate}
     return Experiment(
         requests={name: sum(s.requests * s.how_many for s in arm) for name, arm in arms.items()},
@@ -58,7 +58,7 @@ def compare_arms(live: list[Subjects], candidate: list[Subjects]) -> Experiment:
     )
 
 
-def _rate(arm: list[Subjects], counted: str, out_of: str) -> _Rate:
+def _rate(arm: list[UserTotals], counted: str, out_of: str) -> _Rate:
     """Users are what is drawn, and not their requests, so the variance is the delta method's."""
     columns = [(getattr(each, counted), getattr(each, out_of), each.how_many) for each in arm]
     hits, trials, weights = np.array(columns, float).reshape(-1, 3).T

@@ -6,7 +6,7 @@ from typing import Literal
 from askahead.database.log import Log
 from askahead.protocols.task import Task
 from askahead.records.evaluation import title_of
-from askahead.records.pointer import Canary, Move, Pointer
+from askahead.records.pointer import AuditEntry, Canary, Pointer
 from askahead.registry.ab_test import Experiment, compare_arms
 from askahead.registry.store import Store
 
@@ -18,7 +18,7 @@ def measure(log: Log, pointer: Pointer, canary: Canary) -> Experiment:
     return compare_arms(arms.get(pointer.version or "", []), arms.get(canary.version, []))
 
 
-def settle(task: Task, store: Store, log: Log) -> Move | None:
+def resolve_canary(task: Task, store: Store, log: Log) -> AuditEntry | None:
     """Both the server and the night call this. The move that it made, if any."""
     pointer = store.pointer()
     if not (canary := pointer.canary):
@@ -30,10 +30,10 @@ def settle(task: Task, store: Store, log: Log) -> Move | None:
     action, reason = ending
     if action == "promote" and (task.spec.release.approval == "manual" or pointer.is_held):
         return None
-    move = Move(
+    entry = AuditEntry(
         action=action, version=canary.version, previous=pointer.version, reason=reason, by="canary"
     )
-    return move if store.move_pointer(move, pointer) else None
+    return entry if store.move_pointer(entry, pointer) else None
 
 
 def conclusion(task: Task, experiment: Experiment, age: dt.timedelta) -> Ending | None:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from askahead.errors import AskaheadError, Refusal, did_you_mean
-from askahead.records.pointer import Move, Pointer
+from askahead.records.pointer import AuditEntry, Pointer
 from askahead.registry.store import Store
 
 _ATTEMPTS = 50
@@ -11,7 +11,7 @@ _ATTEMPTS = 50
 
 def promote(
     store: Store, version: str, reason: str | None, *, override: bool = False
-) -> Move | None:
+) -> AuditEntry | None:
     """None if it is live already."""
     verify(store, version)
     passed = store.manifest(version).passed_gate
@@ -20,39 +20,41 @@ def promote(
             f"{version} failed the gate. To ship it all the same, add `--override --reason WHY`."
         )
 
-    def plan(pointer: Pointer) -> Move | None:
+    def plan(pointer: Pointer) -> AuditEntry | None:
         if pointer.version == version:
             return None
         action = "promote" if passed else "override"
-        return Move(action=action, version=version, previous=pointer.version, reason=reason or "")
+        return AuditEntry(
+            action=action, version=version, previous=pointer.version, reason=reason or ""
+        )
 
-    return carry_out(store, plan)
+    return update_pointer(store, plan)
 
 
-def rollback(store: Store, reason: str | None) -> Move | None:
-    def plan(pointer: Pointer) -> Move:
+def rollback(store: Store, reason: str | None) -> AuditEntry | None:
+    def plan(pointer: Pointer) -> AuditEntry:
         if len(pointer.lineage) < 2:
             raise Refusal("No earlier version was live, so there is none to roll back to.")
         verify(store, version := pointer.lineage[-2])
-        return Move(
+        return AuditEntry(
             action="rollback", version=version, previous=pointer.version, reason=reason or ""
         )
 
-    return carry_out(store, plan)
+    return update_pointer(store, plan)
 
 
-def start_canary(store: Store, version: str, share: float, reason: str | None) -> Move | None:
+def start_canary(store: Store, version: str, share: float, reason: str | None) -> AuditEntry | None:
     """For the version that is in a canary already, it changes the share."""
     verify(store, version)
     if not store.manifest(version).passed_gate:
         raise Refusal(f"{version} failed the gate, so no user should meet it. Choose another.")
 
-    def plan(pointer: Pointer) -> Move:
+    def plan(pointer: Pointer) -> AuditEntry:
         if pointer.version in (None, version):
             raise Refusal(f"A canary runs beside another, live version. Promote {version} instead.")
         if pointer.canary and pointer.canary.version != version:
             raise Refusal(f"{pointer.canary.version} is in a canary. End it with `canary stop`.")
-        return Move(
+        return AuditEntry(
             action="canary",
             version=version,
             previous=pointer.version,
@@ -60,19 +62,19 @@ def start_canary(store: Store, version: str, share: float, reason: str | None) -
             share=share,
         )
 
-    return carry_out(store, plan)
+    return update_pointer(store, plan)
 
 
-def stop_canary(store: Store, reason: str | None) -> Move | None:
-    def plan(pointer: Pointer) -> Move:
+def stop_canary(store: Store, reason: str | None) -> AuditEntry | None:
+    def plan(pointer: Pointer) -> AuditEntry:
         if not pointer.canary:
             raise Refusal("No canary is running.")
         version = pointer.canary.version
-        return Move(
+        return AuditEntry(
             action="withdraw", version=version, previous=pointer.version, reason=reason or ""
         )
 
-    return carry_out(store, plan)
+    return update_pointer(store, plan)
 
 
 def verify(store: Store, version: str) -> None:
@@ -84,13 +86,13 @@ def verify(store: Store, version: str) -> None:
         pass
 
 
-def carry_out(store: Store, plan: Callable[[Pointer], Move | None]) -> Move | None:
+def update_pointer(store: Store, plan: Callable[[Pointer], AuditEntry | None]) -> AuditEntry | None:
     """Plans anew whenever someone else has moved the pointer meanwhile."""
     for _ in range(_ATTEMPTS):
         pointer = store.pointer()
-        if (move := plan(pointer)) is None:
+        if (entry := plan(pointer)) is None:
             return None
-        pointer.refuse_if_pruned(move.version)
-        if store.move_pointer(move, pointer):
-            return move
+        pointer.refuse_if_pruned(entry.version)
+        if store.move_pointer(entry, pointer):
+            return entry
     raise AskaheadError("Others keep moving the live pointer, and nothing was changed. Try again.")

@@ -11,10 +11,10 @@ from typing import TypeVar
 from pydantic import ValidationError
 
 from askahead.common.document import Document
-from askahead.data.trained_rows import EXPERIENCE_FILE, Experience
+from askahead.data.trained_rows import TRAINED_ROWS_FILE, TrainedRows
 from askahead.errors import AskaheadError, Refusal
 from askahead.records.manifest import Manifest
-from askahead.records.pointer import Move, Pointer
+from askahead.records.pointer import AuditEntry, Pointer
 from askahead.spec.base import Spec
 from askahead.storage.connect import open_storage
 
@@ -72,16 +72,16 @@ class Store:
         version = self.pointer().version
         return self.manifest(version) if version else None
 
-    def move_pointer(self, move: Move, seen: Pointer) -> bool:
+    def move_pointer(self, entry: AuditEntry, seen: Pointer) -> bool:
         """Moves it only if it is still as it was `seen`, and says whether it did."""
         try:
-            if self._swap_pointer(seen, seen.after(move)):
+            if self._swap_pointer(seen, seen.after(entry)):
                 return True
         except Refusal:
-            if move not in self.pointer().audit:
+            if entry not in self.pointer().audit:
                 raise
         # A write may land though its reply is lost, and a rollback made twice goes too far.
-        return move in self.pointer().audit
+        return entry in self.pointer().audit
 
     def mark_pruned(self, versions: list[str], seen: Pointer) -> bool:
         """As `move_pointer`."""
@@ -148,9 +148,9 @@ class Store:
                 Path(folder, Path(name).name).write_bytes(content)
             yield Path(folder)
 
-    def experience(self, version: str) -> Experience:
-        with self.bundle(version, only=EXPERIENCE_FILE) as folder:
-            return Experience.load(folder, self.manifest(version).trained_until)
+    def trained_rows(self, version: str) -> TrainedRows:
+        with self.bundle(version, only=TRAINED_ROWS_FILE) as folder:
+            return TrainedRows.load(folder, self.manifest(version).trained_until)
 
     def _parse(self, key: str, content: bytes | None, kind: type[D]) -> D | None:
         try:

@@ -56,7 +56,7 @@ class Line(Document):
         )
 
 
-class History(Document):
+class RunHistory(Document):
     lines: list[Line] = Field(default_factory=list)
     """In the order in which the runs started."""
 

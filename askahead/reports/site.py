@@ -10,7 +10,7 @@ from askahead.records.pointer import Pointer
 from askahead.registry.runs import REPORT_FILE, SITE, Runs
 from askahead.registry.store import Store
 from askahead.reports import trends
-from askahead.reports.history import HISTORY_FILE, History, Line
+from askahead.reports.history import HISTORY_FILE, Line, RunHistory
 from askahead.reports.pages import about, run_page
 from askahead.reports.templating import render
 from askahead.spec.base import Spec
@@ -28,7 +28,7 @@ def write_site(
     """By default into the store. `anew` writes each run's page too, and trusts nothing kept."""
     site = site or open_storage(store.storage.locate(SITE))
     runs, pointer = Runs(store), store.pointer()
-    history, now = History.refreshed(store, anew=anew), dt.datetime.now(dt.UTC)
+    history, now = RunHistory.refreshed(store, anew=anew), dt.datetime.now(dt.UTC)
     for line in history.lines if anew else ():
         if line.outcome:
             page = run_page(spec.name, runs, runs.load(line.run_id))

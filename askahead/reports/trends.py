@@ -7,7 +7,7 @@ import statistics
 from dataclasses import dataclass
 
 from askahead.records.drift import Estimate
-from askahead.reports.history import History, Line
+from askahead.reports.history import Line, RunHistory
 
 _MONTHS = 13
 _MOST_FEATURES = 40
@@ -20,7 +20,7 @@ class Month:
     days: list[tuple[dt.date, Line | None]]
 
 
-def months(history: History) -> list[Month]:
+def months(history: RunHistory) -> list[Month]:
     """Those with a night, the newest first."""
     nights = history.by_date
     firsts = sorted({date.replace(day=1) for date in nights}, reverse=True)[:_MONTHS]
@@ -42,7 +42,7 @@ class Savings:
     """In seconds, had each skipped night retrained as long as a typical retrain took."""
 
 
-def savings(history: History) -> Savings:
+def savings(history: RunHistory) -> Savings:
     nights = history.by_date.values()
     retrains = [line.retraining_seconds for line in nights if line.candidate_version]
     skipped = sum(line.outcome == "skipped" for line in nights)
@@ -59,7 +59,7 @@ class Timeline:
     more: int
 
 
-def timeline(history: History) -> Timeline | None:
+def timeline(history: RunHistory) -> Timeline | None:
     lines = list(history.by_date.values())
     checked = [line for line in lines if line.compared_with]
     changes = (name for line in reversed(checked) for name in (*line.appeared, *line.vanished))
@@ -88,7 +88,7 @@ def _spans(
     return [(start, end) for (start, there), end in zip(turns, ends, strict=True) if there]
 
 
-def accuracy(history: History) -> list[Estimate]:
+def accuracy(history: RunHistory) -> list[Estimate]:
     """A later night may bring a day's labels, and then scores only its labelled rows."""
     days: dict[dt.date, Estimate] = {}
     for new in (each for line in history.lines for each in line.estimates):

@@ -18,14 +18,14 @@ from askahead.database.connection import Database
 from askahead.database.keys import Keys
 from askahead.errors import Refusal
 from askahead.protocols.task import Task
-from askahead.registry.canary import settle
+from askahead.registry.canary import resolve_canary
 from askahead.serving import shops
 from askahead.serving.access import Access, Admitted
 from askahead.serving.chat import chat_routes
 from askahead.serving.guards import Guard, Problem, explain_errors
 from askahead.serving.inference_protocol import inference_routes
-from askahead.serving.metrics import Meters
-from askahead.serving.model import Model
+from askahead.serving.metrics import PrometheusMetrics
+from askahead.serving.model import ServedModel
 from askahead.serving.predictions import prediction_routes
 
 _POLLS_BETWEEN_LOOKS = 10  # at a canary's figures
@@ -47,7 +47,7 @@ def create_app(
     """The first model that interprets turns also drives the chat."""
     if len({task.spec.name for task in tasks}) < len(tasks):
         raise Refusal("Two of the specs have the same `name`. Rename one.")
-    meters = Meters()
+    metrics = PrometheusMetrics()
     databases = {place: Database(place) for place in {task.spec.database for task in tasks}}
     keys = [Keys(database) for database in databases.values()]
     if not on_loopback and all(key.revoked for each in keys for key in each.listed()):
@@ -55,9 +55,9 @@ def create_app(
             "Any address but loopback needs keys, and there is none. "
             "Make one with `askahead keys add SPEC --shop SHOP`."
         )
-    models = [Model(task, databases[task.spec.database], meters) for task in tasks]
+    models = [ServedModel(task, databases[task.spec.database], metrics) for task in tasks]
     for model in models:
-        model.follower.refresh()
+        model.reloader.refresh()
 
     @asynccontextmanager
     async def following(_: FastAPI) -> AsyncIterator[None]:
@@ -71,9 +71,13 @@ def create_app(
         title="askahead", version=__version__, redoc_url=None, lifespan=following, responses=_ERRORS
     )
     app.state.access = Access(keys, on_loopback, rate)
-    app.add_middleware(Guard, meters=meters)
+    app.add_middleware(Guard, metrics=metrics)
     explain_errors(app)
-    routers = [prediction_routes(models, meters), inference_routes(models), _metrics_route(meters)]
+    routers = [
+        prediction_routes(models, metrics),
+        inference_routes(models),
+        _metrics_route(metrics),
+    ]
     if chat := next((m for m in models if m.task.sources()[0].schema.of_turns), None):
         app.state.knowledge_database = chat.log.database
         routers += [chat_routes(chat), shops.overview_routes(chat), shops.router, _staff_routes()]
@@ -83,17 +87,17 @@ def create_app(
     return app
 
 
-def _follow(model: Model, poll_seconds: float, stop: threading.Event) -> None:
+def _follow(model: ServedModel, poll_seconds: float, stop: threading.Event) -> None:
     next_look, last_trouble = 0.0, ""
     while not stop.wait(poll_seconds):
         try:
-            model.follower.refresh()
-            lineup, now = model.follower.lineup, time.monotonic()
-            if lineup and lineup.canary and now >= next_look:
+            model.reloader.refresh()
+            active, now = model.reloader.active, time.monotonic()
+            if active and active.canary and now >= next_look:
                 next_look = now + _POLLS_BETWEEN_LOOKS * poll_seconds
-                if move := settle(model.task, model.store, model.log):
+                if entry := resolve_canary(model.task, model.store, model.log):
                     _logger.info(
-                        "%s: %s %s. %s", model.name, move.action, move.version, move.reason
+                        "%s: %s %s. %s", model.name, entry.action, entry.version, entry.reason
                     )
                 next_look += (time.monotonic() - now) / _MOST_TIME_LOOKING
             last_trouble = ""
@@ -103,14 +107,17 @@ def _follow(model: Model, poll_seconds: float, stop: threading.Event) -> None:
             last_trouble = str(error)
 
 
-def _metrics_route(meters: Meters) -> APIRouter:
+def _metrics_route(metrics: PrometheusMetrics) -> APIRouter:
     router = APIRouter(tags=["monitoring"])
 
     @router.get(
-        "/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}}
+        "/metrics",
+        name="metrics",
+        response_class=Response,
+        responses={200: {"content": {"text/plain": {}}}},
     )
-    def metrics(_: Admitted) -> Response:
-        return Response(generate_latest(meters.registry), media_type=CONTENT_TYPE_LATEST)
+    def scrape(_: Admitted) -> Response:
+        return Response(generate_latest(metrics.registry), media_type=CONTENT_TYPE_LATEST)
 
     return router
 

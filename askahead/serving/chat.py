@@ -10,10 +10,10 @@ from pydantic import BaseModel
 from askahead.data.intent_tree import UNK
 from askahead.database.knowledge import Facts, Knowledge
 from askahead.protocols.queries import MAX_TEXT, Body, Name, Reply, Scored, Text
-from askahead.records.traffic import Served
+from askahead.records.traffic import LoggedRequest
 from askahead.serving.access import Admitted
 from askahead.serving.answers import fill
-from askahead.serving.model import Model
+from askahead.serving.model import ServedModel
 
 HANDOVER = "(handover)"
 """A shop may give an answer under this name, which is then said when a person takes over."""
@@ -51,7 +51,7 @@ class ChatReply(BaseModel):
     """The blanks of the intent's answer that the shop's knowledge could not fill."""
 
 
-def chat_routes(model: Model) -> APIRouter:
+def chat_routes(model: ServedModel) -> APIRouter:
     router = APIRouter(prefix="/v1", tags=["chat"])
 
     @router.post("/chat")
@@ -63,7 +63,7 @@ def chat_routes(model: Model) -> APIRouter:
         turn = {"role": "user", "text": message.text}
         ids = message.model_dump(include={"user_id", "conversation_id"})
         query = model.task.query_type.model_validate(ids | {"turns": [*_turns(earlier), turn]})
-        reply, served = model.consider(query, shop_id, live_only=message.trial)
+        reply, logged = model.consider(query, shop_id, live_only=message.trial)
 
         about = _in_question(message, earlier)
         said = _respond(reply, Knowledge(model.log.database, shop_id), about)
@@ -73,20 +73,20 @@ def chat_routes(model: Model) -> APIRouter:
             "shown": shown,
             "trial": message.trial,
         }
-        model.log.add(replace(served, reply=said.answer or "", **entry))
+        model.log.add(replace(logged, reply=said.answer or "", **entry))
         return said
 
     return router
 
 
-def _turns(exchanges: list[Served]) -> Iterator[dict[str, str]]:
+def _turns(exchanges: list[LoggedRequest]) -> Iterator[dict[str, str]]:
     for each in exchanges:
         yield from each.query["turns"]
         if each.reply:
             yield {"role": "agent", "text": each.reply}
 
 
-def _in_question(message: Message, earlier: list[Served]) -> dict[str, str]:
+def _in_question(message: Message, earlier: list[LoggedRequest]) -> dict[str, str]:
     """A newly named order ends the talk of the product before it, which may not be in it."""
     about = dict(earlier[-1].query["about"]) if earlier else {}
     if message.order_id and message.order_id != about.get("order"):

@@ -16,7 +16,7 @@ from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from askahead.database.connection import DatabaseTrouble
-from askahead.serving.metrics import Meters
+from askahead.serving.metrics import PrometheusMetrics
 
 MAX_BODY_BYTES = 1_000_000
 MAX_CSV_BYTES = 20_000_000
@@ -44,8 +44,8 @@ class Problem(BaseModel):
 class Guard:
     """Refuses other origins' changes and long bodies, and meters everything."""
 
-    def __init__(self, app: ASGIApp, meters: Meters) -> None:
-        self._app, self._meters = app, meters
+    def __init__(self, app: ASGIApp, metrics: PrometheusMetrics) -> None:
+        self._app, self._metrics = app, metrics
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -73,8 +73,8 @@ class Guard:
             await app(scope, limited, watched)
         finally:
             route = getattr(scope.get("route"), "path", "(none)")
-            self._meters.requests.labels(route, status).inc()
-            self._meters.seconds.labels(route).observe(time.perf_counter() - started)
+            self._metrics.requests.labels(route, status).inc()
+            self._metrics.seconds.labels(route).observe(time.perf_counter() - started)
 
 
 def explain_errors(app: FastAPI) -> None:

@@ -13,7 +13,7 @@ from askahead.common.version import __version__
 from askahead.protocols.queries import Query, Reply
 from askahead.serving.access import Admission, Admitted
 from askahead.serving.guards import describe
-from askahead.serving.model import Model
+from askahead.serving.model import ServedModel
 
 MAX_ROWS = 256
 
@@ -82,17 +82,17 @@ def _strings(packed: bytes) -> Iterator[str]:
         at += 4 + length
 
 
-def inference_routes(models: list[Model]) -> APIRouter:
+def inference_routes(models: list[ServedModel]) -> APIRouter:
     router = APIRouter(prefix="/v2", tags=["Open Inference Protocol"])
     by_name = {model.name: model for model in models}
 
-    def find(name: Annotated[str, Path(examples=list(by_name))]) -> Model:
+    def find(name: Annotated[str, Path(examples=list(by_name))]) -> ServedModel:
         if name not in by_name:
             raise HTTPException(404, "name: no such model is served.")
         return by_name[name]
 
-    def at_version(model: Annotated[Model, Depends(find)], version: str) -> Model:
-        if version != model.lineup.live.version:
+    def at_version(model: Annotated[ServedModel, Depends(find)], version: str) -> ServedModel:
+        if version != model.active.live.version:
             raise HTTPException(404, "version: only the live one can be named.")
         return model
 
@@ -106,7 +106,7 @@ def inference_routes(models: list[Model]) -> APIRouter:
 
     @router.get("/health/ready")
     async def ready() -> dict[str, bool]:
-        return {"ready": all(model.lineup for model in models)}
+        return {"ready": all(model.active for model in models)}
 
     _add_model_routes(router, "/models/{name}", find, pinned=False)
     _add_model_routes(router, "/models/{name}/versions/{version}", at_version, pinned=True)
@@ -114,14 +114,14 @@ def inference_routes(models: list[Model]) -> APIRouter:
 
 
 def _add_model_routes(
-    router: APIRouter, path: str, find: Callable[..., Model], pinned: bool
+    router: APIRouter, path: str, find: Callable[..., ServedModel], pinned: bool
 ) -> None:
     @router.get(path)
-    def metadata(model: Annotated[Model, Depends(find)], _: Admitted) -> dict[str, Any]:
+    def metadata(model: Annotated[ServedModel, Depends(find)], _: Admitted) -> dict[str, Any]:
         shapes = {name: [-1, -1] if name in ("intents", "scores") else [-1] for name in _OUTPUTS}
         return {
             "name": model.name,
-            "versions": [model.lineup.live.version],
+            "versions": [model.active.live.version],
             "platform": "onnx_onnxv1",
             "inputs": [{"name": "query", "datatype": "BYTES", "shape": [-1]}],
             "outputs": [
@@ -130,13 +130,13 @@ def _add_model_routes(
         }
 
     @router.get(f"{path}/ready")
-    def ready(model: Annotated[Model, Depends(find)]) -> dict[str, Any]:
-        return {"name": model.name, "ready": bool(model.lineup)}
+    def ready(model: Annotated[ServedModel, Depends(find)]) -> dict[str, Any]:
+        return {"name": model.name, "ready": bool(model.active)}
 
     @router.post(f"{path}/infer", openapi_extra=_BODY)
     def infer(
         admit: Admission,
-        model: Annotated[Model, Depends(find)],
+        model: Annotated[ServedModel, Depends(find)],
         inference: Annotated[Inference, Depends(_inference)],
     ) -> dict[str, Any]:
         """Each string of `query` is a body of the model's /v1 route. `text` is one lone turn."""
@@ -156,7 +156,7 @@ def _add_model_routes(
         }
 
 
-def _queries(model: Model, tensor: Input) -> list[Query]:
+def _queries(model: ServedModel, tensor: Input) -> list[Query]:
     rows = [row for each in tensor.data for row in ([each] if isinstance(each, str) else each)]
     if not 0 < len(rows) <= MAX_ROWS or len(rows) != math.prod(tensor.shape):
         raise HTTPException(

@@ -11,45 +11,45 @@ from askahead.database.connection import Database, DatabaseTrouble
 from askahead.database.log import Log
 from askahead.protocols.queries import Query, Reply, Scored
 from askahead.protocols.task import Task
-from askahead.records.traffic import Served
+from askahead.records.traffic import LoggedRequest
 from askahead.registry.store import Store
 from askahead.scoring.metrics import top_intents
-from askahead.serving.metrics import Meters
-from askahead.serving.reloading import Follower, Lineup
+from askahead.serving.metrics import PrometheusMetrics
+from askahead.serving.reloading import ActiveVersions, ModelReloader
 
 _logger = logging.getLogger("askahead")
 
 
-class Model:
-    def __init__(self, task: Task, database: Database, meters: Meters) -> None:
+class ServedModel:
+    def __init__(self, task: Task, database: Database, metrics: PrometheusMetrics) -> None:
         self.task, self.name, self.store = task, task.spec.name, Store(task.spec)
-        self.follower, self.log = Follower(task, self.store, meters), Log(database, self.name)
-        self._meters, self._zone = meters, ZoneInfo(task.spec.timezone)
+        self.reloader, self.log = ModelReloader(task, self.store, metrics), Log(database, self.name)
+        self._metrics, self._zone = metrics, ZoneInfo(task.spec.timezone)
 
     @property
-    def lineup(self) -> Lineup:
-        if lineup := self.follower.lineup:
-            return lineup
+    def active(self) -> ActiveVersions:
+        if active := self.reloader.active:
+            return active
         raise HTTPException(
             503, f"No version of {self.name} is live. Train one with `askahead run`."
         )
 
     def answer(self, query: Query, shop_id: str | None, *, live_only: bool = False) -> Reply:
-        reply, served = self.consider(query, shop_id, live_only=live_only)
+        reply, logged = self.consider(query, shop_id, live_only=live_only)
         try:
-            self.log.add(served)
+            self.log.add(logged)
         except DatabaseTrouble as error:  # the user gets an answer all the same
-            self._meters.unlogged.labels(self.name).inc()
+            self._metrics.unlogged.labels(self.name).inc()
             _logger.error("%s", error)
         return reply
 
     def consider(
         self, query: Query, shop_id: str | None, *, live_only: bool
-    ) -> tuple[Reply, Served]:
+    ) -> tuple[Reply, LoggedRequest]:
         """The reply, and the entry for the log, which is not written yet."""
         who = query.user_id or query.conversation_id
         subject = f"{shop_id or ''}/{who}" if who else None
-        loaded, experiment = self.lineup.serving(None if live_only else subject)
+        loaded, experiment = self.active.serving(None if live_only else subject)
         responder, asked = loaded.responder, query.time(self._zone)
         scores = responder.scores(query, asked)
         best = top_intents(scores[None], query.top_k)[0].tolist()
@@ -62,8 +62,8 @@ class Model:
             ],
             **responder.details(query, asked, best),
         )
-        self._meters.answers.labels(self.name, loaded.version).inc()
-        return reply, Served(
+        self._metrics.answers.labels(self.name, loaded.version).inc()
+        return reply, LoggedRequest(
             request_id=reply.request_id,
             version=loaded.version,
             time=min(asked, now()),  # a wrong clock must not date the next model

@@ -7,8 +7,8 @@ from pydantic import BaseModel, model_validator
 
 from askahead.protocols.queries import Body, Name
 from askahead.serving.access import Admission, Admitted
-from askahead.serving.metrics import Meters
-from askahead.serving.model import Model
+from askahead.serving.metrics import PrometheusMetrics
+from askahead.serving.model import ServedModel
 
 
 class Feedback(Body):
@@ -31,7 +31,7 @@ class Acknowledged(BaseModel):
     request_id: str
 
 
-def prediction_routes(models: list[Model], meters: Meters) -> APIRouter:
+def prediction_routes(models: list[ServedModel], metrics: PrometheusMetrics) -> APIRouter:
     router = APIRouter(prefix="/v1", tags=["models"])
     for model in models:
         _add_route(router, model)
@@ -40,17 +40,17 @@ def prediction_routes(models: list[Model], meters: Meters) -> APIRouter:
     def feedback(given: Feedback, caller: Admitted) -> Acknowledged:
         """It is on disk before it is acknowledged, and counts once however often it is sent."""
         for model in models:
-            served = model.log.find(given.request_id)
-            if served and caller.shop_id in (None, served.shop_id):
-                model.log.add_feedback(served, given.intent, given.source, given.satisfied)
-                meters.feedback.labels(model.name, served.version).inc()
-                return Acknowledged(request_id=served.request_id)
+            logged = model.log.find(given.request_id)
+            if logged and caller.shop_id in (None, logged.shop_id):
+                model.log.add_feedback(logged, given.intent, given.source, given.satisfied)
+                metrics.feedback.labels(model.name, logged.version).inc()
+                return Acknowledged(request_id=logged.request_id)
         raise HTTPException(404, "request_id: no request has this id.")
 
     return router
 
 
-def _add_route(router: APIRouter, model: Model) -> None:
+def _add_route(router: APIRouter, model: ServedModel) -> None:
     task = model.task
 
     def answer(query: task.query_type, admit: Admission) -> Response:  # type: ignore[name-defined]

@@ -12,7 +12,7 @@ from askahead.protocols.task import Task
 from askahead.records.pointer import Canary
 from askahead.registry.ab_test import in_canary
 from askahead.registry.store import Store
-from askahead.serving.metrics import Meters
+from askahead.serving.metrics import PrometheusMetrics
 
 _RETRY_SECONDS = 30
 
@@ -26,7 +26,7 @@ class Loaded:
 
 
 @dataclass(frozen=True)
-class Lineup:
+class ActiveVersions:
     """Replaced whole, so that a request that has read it meets no half-made swap."""
 
     live: Loaded
@@ -41,15 +41,15 @@ class Lineup:
         return self.candidate if chosen else self.live, self.canary.experiment
 
 
-class Follower:
-    def __init__(self, task: Task, store: Store, meters: Meters) -> None:
-        self._task, self._store, self._meters = task, store, meters
+class ModelReloader:
+    def __init__(self, task: Task, store: Store, metrics: PrometheusMetrics) -> None:
+        self._task, self._store, self._metrics = task, store, metrics
         self._retry_at: dict[str, float] = {}
-        self.lineup: Lineup | None = None
+        self.active: ActiveVersions | None = None
 
     def refresh(self) -> None:
         """If the live version is broken, the one that serves stays; at a start, the one before."""
-        pointer, before = self._store.pointer(), self.lineup
+        pointer, before = self._store.pointer(), self.active
         live = self._load(pointer.version) if pointer.version else None
         canary = pointer.canary if live else None
         live = live or (before.live if before else None)
@@ -57,15 +57,15 @@ class Follower:
             live = live or self._load(earlier)
         if not live:
             return
-        self.lineup = Lineup(live, canary, self._load(canary.version) if canary else None)
+        self.active = ActiveVersions(live, canary, self._load(canary.version) if canary else None)
         name = self._task.spec.name
-        self._meters.behind.labels(name).set(live.version != pointer.version)
+        self._metrics.behind.labels(name).set(live.version != pointer.version)
         if not before or before.live is not live:
-            self._meters.live.labels(name).info({"version": live.version})
+            self._metrics.live.labels(name).info({"version": live.version})
             _logger.info("%s: serving %s", name, live.version)
 
     def _load(self, version: str) -> Loaded | None:
-        for loaded in (self.lineup.live, self.lineup.candidate) if self.lineup else ():
+        for loaded in (self.active.live, self.active.candidate) if self.active else ():
             if loaded and loaded.version == version:
                 return loaded
         if time.monotonic() < self._retry_at.get(version, 0):
@@ -76,7 +76,7 @@ class Follower:
             self._warm_up(responder)
         except Exception as error:  # whatever is wrong with it, the old version must serve on
             self._retry_at[version] = time.monotonic() + _RETRY_SECONDS
-            self._meters.load_failures.labels(self._task.spec.name).inc()
+            self._metrics.load_failures.labels(self._task.spec.name).inc()
             _logger.error("%s: %s cannot serve: %s", self._task.spec.name, version, error)
             return None
         return Loaded(version, responder)

@@ -15,7 +15,7 @@ from askahead.protocols.queries import Body, Name, Text
 from askahead.serving import sheets
 from askahead.serving.access import Admitted
 from askahead.serving.guards import describe
-from askahead.serving.model import Model
+from askahead.serving.model import ServedModel
 
 _DAYS_COUNTED = 30
 _CSV = {"text/csv": {"schema": {"type": "string"}}}
@@ -148,13 +148,13 @@ def delete_item(shop: Shop, catalogue: Catalogue, item_id: Name) -> None:
         raise HTTPException(404, "item_id: the shop has none such.")
 
 
-def overview_routes(model: Model) -> APIRouter:
+def overview_routes(model: ServedModel) -> APIRouter:
     routes = APIRouter(prefix="/v1", tags=["knowledge bases"])
 
     @routes.get("/overview")
     def overview(caller: Admitted) -> Overview:
-        lineup = model.follower.lineup
-        known = lineup.live.responder.intents if lineup else []
+        active = model.reloader.active
+        known = active.live.responder.intents if active else []
         return Overview(shop_id=caller.shop_id, intents=[name for name in known if name != UNK])
 
     @routes.get("/shops/{shop_id}/unanswered")

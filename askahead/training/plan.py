@@ -7,7 +7,7 @@ _WARM_UP = 0.08  # of the run
 
 
 @dataclass(frozen=True)
-class Regimen:
+class TrainingPlan:
     epochs: int
     batch_size: int
     """In examples."""

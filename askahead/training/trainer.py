@@ -24,7 +24,7 @@ from askahead.training.batching import length_buckets
 from askahead.training.checkpoint import Checkpoint, Position, Tensors
 from askahead.training.device import choose_device, precision_for
 from askahead.training.memory import reuse_freed_memory
-from askahead.training.plan import Regimen
+from askahead.training.plan import TrainingPlan
 
 _MIN_BATCH_SIZE = 16
 
@@ -44,26 +44,28 @@ class Dataset:
 class Trainer:
     """Minimizes an objective: a module that returns a batch's loss, through `ranks.batch_mean`."""
 
-    def __init__(self, objective: nn.Module, regimen: Regimen, settings: TrainingSettings) -> None:
-        self._regimen = regimen
+    def __init__(
+        self, objective: nn.Module, plan: TrainingPlan, settings: TrainingSettings
+    ) -> None:
+        self._plan = plan
         self._settings = settings
         self._device = choose_device(settings.device)
-        self._precision = precision_for(self._device, regimen.mixed_on_cpu)
+        self._precision = precision_for(self._device, plan.mixed_on_cpu)
         self._objective = self._averaged = objective.to(self._device)
         self._shared = objective
         if ranks.count() > 1:
             self._shared = DistributedDataParallel(
                 objective, broadcast_buffers=False, find_unused_parameters=True
             )
-        if regimen.average_epochs:
+        if plan.average_epochs:
             self._averaged = copy.deepcopy(objective)
         by_rate: dict[float, list[nn.Parameter]] = {}
         for name, parameter in objective.named_parameters():
             if parameter.requires_grad:
-                by_rate.setdefault(regimen.rate_of(name), []).append(parameter)
+                by_rate.setdefault(plan.rate_of(name), []).append(parameter)
         self._optimizer = torch.optim.AdamW(
             [{"params": group, "rate": rate} for rate, group in by_rate.items()],
-            weight_decay=regimen.weight_decay,
+            weight_decay=plan.weight_decay,
             fused=True,
         )
         self._scaler = torch.GradScaler("cuda", enabled=self._precision == torch.float16)
@@ -85,13 +87,13 @@ class Trainer:
         if checkpoint and (saved := checkpoint.read()):
             self._restore(*saved)
         at, started, examples = self._at, time.perf_counter(), 0.0
-        while len(at.epochs) < min(self._regimen.epochs, at.best_epoch + self._settings.patience):
+        while len(at.epochs) < min(self._plan.epochs, at.best_epoch + self._settings.patience):
             batches = self._batches(train)
             self._objective.train()
             for rows in batches[at.epoch_steps :]:
                 self._step(train, rows, len(batches))
                 examples += len(rows) * train.examples_per_row
-                on_progress(at.steps, max(at.steps, len(batches) * self._regimen.epochs))
+                on_progress(at.steps, max(at.steps, len(batches) * self._plan.epochs))
                 if checkpoint and checkpoint.is_due and ranks.mine() == 0:
                     checkpoint.write(at, self._state())
             self._end_epoch(dev)
@@ -107,15 +109,15 @@ class Trainer:
 
     def _batches(self, data: Dataset) -> list[NDArray[np.int64]]:
         examples = round(len(data.lengths) * data.examples_per_row)
-        enough_steps = max(_MIN_BATCH_SIZE, examples // self._regimen.min_steps_per_epoch)
+        enough_steps = max(_MIN_BATCH_SIZE, examples // self._plan.min_steps_per_epoch)
         random = np.random.default_rng([self._settings.seed, 0, len(self._at.epochs)])
-        return data.batches(min(self._regimen.batch_size, enough_steps), random)
+        return data.batches(min(self._plan.batch_size, enough_steps), random)
 
     def _step(self, data: Dataset, rows: NDArray[np.int64], steps_per_epoch: int) -> None:
-        at, regimen = self._at, self._regimen
+        at, plan = self._at, self._plan
         done = len(at.epochs) + (at.epoch_steps + 0.5) / steps_per_epoch
         for group in self._optimizer.param_groups:
-            group["lr"] = regimen.learning_rate * group["rate"] * regimen.schedule(done)
+            group["lr"] = plan.learning_rate * group["rate"] * plan.schedule(done)
         # Seeded by the step, so that a checkpoint needs no generator's state.
         random = np.random.default_rng([self._settings.seed, 1, at.steps, ranks.mine()])
         torch.manual_seed(int(random.integers(2**63)))
@@ -125,15 +127,15 @@ class Trainer:
         self._optimizer.zero_grad()
         self._scaler.scale(loss).backward()
         self._scaler.unscale_(self._optimizer)
-        nn.utils.clip_grad_norm_(self._objective.parameters(), regimen.gradient_clip, foreach=True)
+        nn.utils.clip_grad_norm_(self._objective.parameters(), plan.gradient_clip, foreach=True)
         self._scaler.step(self._optimizer)
         self._scaler.update()
         at.steps, at.epoch_steps = at.steps + 1, at.epoch_steps + 1
         at.losses += ranks.summed(loss).item() / ranks.count()
         if not math.isfinite(at.losses):
             raise self._diverged()
-        if regimen.average_epochs:
-            self._update_average(span=regimen.average_epochs * steps_per_epoch)
+        if plan.average_epochs:
+            self._update_average(span=plan.average_epochs * steps_per_epoch)
 
     def _end_epoch(self, dev: Dataset) -> None:
         at, dev_loss = self._at, self._dev_loss(dev)
@@ -167,9 +169,7 @@ class Trainer:
         random = np.random.default_rng(self._settings.seed)
         total = sum(
             self._loss(self._averaged, data.batch(rows, random)).item() * len(rows)
-            for rows in data.batches(self._regimen.batch_size, random)[
-                ranks.mine() :: ranks.count()
-            ]
+            for rows in data.batches(self._plan.batch_size, random)[ranks.mine() :: ranks.count()]
         )
         own = torch.tensor(total, dtype=torch.float64, device=self._device)
         return ranks.summed(own).item() / len(data.lengths)
@@ -182,7 +182,7 @@ class Trainer:
 
     def _state(self) -> dict[str, Tensors]:
         state = {"weights": self._objective.state_dict(), "best": self._best}
-        if self._regimen.average_epochs:
+        if self._plan.average_epochs:
             state["averaged"] = self._averaged.state_dict()
         state["scaler"] = {name: torch.tensor(n) for name, n in self._scaler.state_dict().items()}
         moments = self._optimizer.state_dict()["state"]

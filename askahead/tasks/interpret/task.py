@@ -19,11 +19,11 @@ if TYPE_CHECKING:
 
     from askahead.data.intent_tree import IntentTree
     from askahead.data.period import Period
-    from askahead.data.signal import View
+    from askahead.data.signal import DriftSignal
     from askahead.data.snapshot import Rows, Snapshot
     from askahead.data.split import Split
     from askahead.protocols.queries import Responder
-    from askahead.records.traffic import Served
+    from askahead.records.traffic import LoggedRequest
     from askahead.records.training import OnProgress, TrainingSummary
     from askahead.scoring.scorer import Scorer
     from askahead.storage.base import Storage
@@ -74,17 +74,17 @@ class InterpretTask:
     def leak_candidates(self, snapshot: Snapshot) -> list[str]:
         return []
 
-    def drift_views(self, period: Period) -> Iterator[View]:
-        from askahead.tasks.interpret.signals import drift_views
+    def data_signals(self, period: Period) -> Iterator[DriftSignal]:
+        from askahead.tasks.interpret.signals import data_signals
 
-        return drift_views(period)
+        return data_signals(period)
 
-    def model_views(self, period: Period, bundle: Path) -> Iterator[View]:
-        from askahead.tasks.interpret.signals import model_views
+    def model_signals(self, period: Period, bundle: Path) -> Iterator[DriftSignal]:
+        from askahead.tasks.interpret.signals import model_signals
 
-        return model_views(period, bundle, self.spec.training.window_days)
+        return model_signals(period, bundle, self.spec.training.window_days)
 
-    def reliance(self, bundle: Path, snapshot: Snapshot, rows: Rows) -> dict[str, float]:
+    def feature_importance(self, bundle: Path, snapshot: Snapshot, rows: Rows) -> dict[str, float]:
         return {}
 
     def build_features(self, snapshot: Snapshot, split: Split, features: Path) -> str:
@@ -145,10 +145,10 @@ class InterpretTask:
 
         return InterpretResponder(bundle)
 
-    def served_tables(self, traffic: Iterable[Served]) -> dict[str, pa.Table]:
-        from askahead.tasks.interpret.inputs.server_log import served_tables
+    def logged_tables(self, traffic: Iterable[LoggedRequest]) -> dict[str, pa.Table]:
+        from askahead.tasks.interpret.inputs.server_log import logged_tables
 
-        return served_tables(traffic)
+        return logged_tables(traffic)
 
     def baselines(self, snapshot: Snapshot, train: Rows) -> dict[str, Scorer]:
         from askahead.tasks.interpret.inference.scorers import TfIdf

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 from scipy import sparse
 
-from askahead.tasks.suggest.encoder import ENCODER_FILE, PADDING, UNSEEN_EVENT, Encoder
+from askahead.tasks.suggest.encoder import ENCODER_FILE, PADDING, UNSEEN_EVENT, FeatureEncoder
 from askahead.tasks.suggest.examples import Array, Examples
 
 _DIMENSIONS = 256
@@ -17,7 +17,7 @@ def intent_centroids(features: Path) -> tuple[list[str], Array]:
     No model exists yet, so a request is the sum of a random vector for each of its instances,
     events and past intents, which keeps distances.
     """
-    encoder = Encoder.load(features / ENCODER_FILE)
+    encoder = FeatureEncoder.load(features / ENCODER_FILE)
     examples = Examples.load(features / "train")
     intents = len(encoder.intents)
     vocabulary_sizes = {

@@ -9,10 +9,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
+from pydantic import Field
 
 from askahead.common.document import Document
 from askahead.data.snapshot import Rows, Table
-from askahead.data.values import Reading, as_numbers, by_frequency, positions_in
+from askahead.data.values import FeatureBinner, as_numbers, by_frequency, positions_in
 from askahead.tasks.suggest.spec import SuggestSpec
 
 ENCODER_FILE = "encoder.json"
@@ -25,11 +26,11 @@ MAX_BAG = 2_000  # instances in one row
 _BINS = 16
 
 
-class Vocabulary(Document):
+class FeatureVocabulary(Document):
     """The values of one feature that the model has an embedding for."""
 
     feature: str
-    reading: Reading
+    binner: FeatureBinner = Field(alias="reading")
     values: list[str]
 
     @functools.cached_property
@@ -37,10 +38,10 @@ class Vocabulary(Document):
         return {value: position for position, value in enumerate(self.values)}
 
 
-class Encoder(Document):
+class FeatureEncoder(Document):
     intents: list[str]
     """Most frequent first."""
-    vocabularies: list[Vocabulary]
+    vocabularies: list[FeatureVocabulary]
     """Instance ids run through these in order, starting after the padding."""
     events: list[str]
     timezone: str
@@ -54,12 +55,12 @@ class Encoder(Document):
         found = []
         for feature in requests.features:
             column = requests.feature(feature, rows)
-            for reading in _readings(column, spec, feature):
-                found.append((feature, reading, *_commonest(column, reading)))
+            for binner in _binners(column, spec, feature):
+                found.append((feature, binner, *_commonest(column, binner)))
         least = _least_count([counts for *_, counts in found], settings.min_count)
         vocabularies = [
-            Vocabulary(feature=feature, reading=reading, values=values[:kept].to_pylist())
-            for feature, reading, values, counts in found
+            FeatureVocabulary(feature=feature, binner=binner, values=values[:kept].to_pylist())
+            for feature, binner, values, counts in found
             if (kept := np.count_nonzero(counts >= least))
         ]
         return cls(
@@ -88,7 +89,7 @@ class Encoder(Document):
         rows, ids = [np.empty(0, np.int64)], [np.empty(0, np.int32)]
         first_id = PADDING + 1
         for vocabulary in self.vocabularies:
-            found = vocabulary.reading.instances(column(vocabulary.feature))
+            found = vocabulary.binner.instances(column(vocabulary.feature))
             known = [vocabulary.positions.get(name, -1) for name in found.names]
             positions = np.array(known, np.int32)[found.codes]
             rows.append(found.rows[positions >= 0])
@@ -105,14 +106,14 @@ class Encoder(Document):
             feature: [
                 first_id + vocabulary.positions[name]
                 for first_id, vocabulary in vocabularies[feature]
-                for name in vocabulary.reading.names(cells[feature])
+                for name in vocabulary.binner.names(cells[feature])
                 if name in vocabulary.positions
             ]
             for feature in sorted(cells.keys() & vocabularies.keys())
         }
 
     @functools.cached_property
-    def _by_feature(self) -> dict[str, list[tuple[int, Vocabulary]]]:
+    def _by_feature(self) -> dict[str, list[tuple[int, FeatureVocabulary]]]:
         found, first_id = defaultdict(list), PADDING + 1
         for vocabulary in self.vocabularies:
             found[vocabulary.feature].append((first_id, vocabulary))
@@ -132,17 +133,17 @@ class Encoder(Document):
         return np.column_stack([pc.hour(local), pc.add(pc.day_of_week(local), 24)]).astype(np.int32)
 
 
-def _readings(column: pa.Array, spec: SuggestSpec, feature: str) -> list[Reading]:
+def _binners(column: pa.Array, spec: SuggestSpec, feature: str) -> list[FeatureBinner]:
     """Whole numbers may be amounts or ids, so they are read both ways."""
-    reading = Reading.fit(column, spec.features.kinds.get(feature, "auto"), _BINS)
-    if reading.kind == "auto" and reading.edges and not np.any(as_numbers(column) % 1 > 0):
-        return [reading, Reading()]
-    return [reading]
+    binner = FeatureBinner.fit(column, spec.features.kinds.get(feature, "auto"), _BINS)
+    if binner.kind == "auto" and binner.edges and not np.any(as_numbers(column) % 1 > 0):
+        return [binner, FeatureBinner()]
+    return [binner]
 
 
-def _commonest(column: pa.Array, reading: Reading) -> tuple[pa.Array, NDArray[np.int32]]:
+def _commonest(column: pa.Array, binner: FeatureBinner) -> tuple[pa.Array, NDArray[np.int32]]:
     """A feature's values and their counts, the most frequent first."""
-    found = reading.instances(column)
+    found = binner.instances(column)
     ranked = sorted(zip(-found.counts(), found.names, strict=True))[:MAX_VALUES]
     names = pa.array([name for _, name in ranked], pa.large_string())
     return names, np.array([-minus_count for minus_count, _ in ranked], np.int32)

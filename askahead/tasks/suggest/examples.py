@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from askahead.tasks.suggest.encoder import MAX_BAG, PADDING, Encoder
+from askahead.tasks.suggest.encoder import MAX_BAG, PADDING, FeatureEncoder
 
 Array = NDArray[Any]
 Batch = dict[str, Array]
@@ -55,7 +55,7 @@ class Examples:
     def load(cls, folder: Path) -> Self:
         return cls(*(np.load(folder / f"{f.name}.npy", mmap_mode="r") for f in fields(cls)))
 
-    def batch(self, rows: Array, encoder: Encoder) -> Batch:
+    def batch(self, rows: Array, encoder: FeatureEncoder) -> Batch:
         """Padded only as far as this batch needs. Ages are in seconds."""
         now, horizon = self.times[rows], encoder.history_days * SECONDS_A_DAY
         trace, trace_age = _recent(
@@ -84,12 +84,14 @@ class Examples:
             "past_age": past_age,
         }
 
-    def in_order(self, encoder: Encoder, batch_size: int = 512) -> Iterator[tuple[Array, Batch]]:
+    def in_order(
+        self, encoder: FeatureEncoder, batch_size: int = 512
+    ) -> Iterator[tuple[Array, Batch]]:
         for first in range(0, len(self), batch_size):
             rows = np.arange(first, min(first + batch_size, len(self)))
             yield rows, self.batch(rows, encoder)
 
-    def trace_lengths(self, encoder: Encoder) -> Array:
+    def trace_lengths(self, encoder: FeatureEncoder) -> Array:
         return np.minimum(np.diff(self.trace_spans).ravel(), encoder.trace_length)
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from askahead.data.snapshot import Rows, Snapshot
 from askahead.scoring.onnx_model import OnnxModel
-from askahead.tasks.suggest.encoder import ENCODER_FILE, PADDING, Encoder
+from askahead.tasks.suggest.encoder import ENCODER_FILE, PADDING, FeatureEncoder
 from askahead.tasks.suggest.examples import Array, Batch
 from askahead.tasks.suggest.features import encode
 
@@ -14,9 +14,9 @@ _ROWS_DRAWN = 1_000
 _ROWS_IN_ALL, _FEWEST_ROWS = 6_000, 8  # that are scored again, and for one feature
 
 
-def reliance(bundle: Path, snapshot: Snapshot, rows: Rows) -> dict[str, float]:
+def feature_importance(bundle: Path, snapshot: Snapshot, rows: Rows) -> dict[str, float]:
     """The share of the probability that goes to other intents when each is withheld."""
-    encoder, model = Encoder.load(bundle / ENCODER_FILE), OnnxModel(bundle)
+    encoder, model = FeatureEncoder.load(bundle / ENCODER_FILE), OnnxModel(bundle)
     rows = np.sort(np.random.default_rng(0).permutation(rows)[:_ROWS_DRAWN])
     examples = encode(encoder, snapshot.examples, rows, snapshot)
     inputs = examples.batch(np.random.default_rng(0).permutation(len(rows)), encoder)

@@ -7,7 +7,7 @@ import numpy as np
 
 from askahead.data.snapshot import Rows, Snapshot, Table
 from askahead.data.split import Split
-from askahead.tasks.suggest.encoder import ENCODER_FILE, Encoder
+from askahead.tasks.suggest.encoder import ENCODER_FILE, FeatureEncoder
 from askahead.tasks.suggest.examples import Examples
 from askahead.tasks.suggest.history import history_before
 from askahead.tasks.suggest.spec import SuggestSpec
@@ -15,18 +15,20 @@ from askahead.tasks.suggest.spec import SuggestSpec
 _ROWS_AT_ONCE = 65_536
 
 
-def build_features(spec: SuggestSpec, snapshot: Snapshot, split: Split, folder: Path) -> Encoder:
+def build_features(
+    spec: SuggestSpec, snapshot: Snapshot, split: Split, folder: Path
+) -> FeatureEncoder:
     """Fit the encoder on the training rows, and write it beside the train and dev examples."""
     requests = snapshot.examples
     events = history_before(requests, split.train, snapshot.tables.get("events"), "event")
-    encoder = Encoder.fit(spec, requests, split.train, events.items)
+    encoder = FeatureEncoder.fit(spec, requests, split.train, events.items)
     encoder.save(folder / ENCODER_FILE)
     encode(encoder, requests, split.train, snapshot).save(folder / "train")
     encode(encoder, requests, split.dev, snapshot).save(folder / "dev")
     return encoder
 
 
-def encode(encoder: Encoder, requests: Table, rows: Rows, snapshot: Snapshot) -> Examples:
+def encode(encoder: FeatureEncoder, requests: Table, rows: Rows, snapshot: Snapshot) -> Examples:
     """Features come from `requests`; traces and past intents come from the snapshot."""
     chunks = np.split(rows, range(_ROWS_AT_ONCE, len(rows), _ROWS_AT_ONCE))
     bags = [encoder.bags(functools.partial(requests.feature, rows=c), len(c)) for c in chunks]

@@ -14,7 +14,7 @@ SERVED_TRACE = "(served) "
 
 
 @dataclass(frozen=True)
-class History:
+class UserHistory:
     items: pa.Array
     """Sorted by user, then by time. Ties keep the order of the files."""
     times: NDArray[np.int64]
@@ -22,10 +22,10 @@ class History:
     """For each request, the [start, stop) of the items that came before it."""
 
 
-def history_before(requests: Table, rows: Rows, source: Table | None, column: str) -> History:
+def history_before(requests: Table, rows: Rows, source: Table | None, column: str) -> UserHistory:
     if source is None:
         no_spans = np.zeros((len(rows), 2), np.int64)
-        return History(pa.array([], pa.string()), np.empty(0, np.int64), no_spans)
+        return UserHistory(pa.array([], pa.string()), np.empty(0, np.int64), no_spans)
     with sql.connect() as db:
         asked = {
             name: requests.column(name, rows) for name in ("user_id", "timestamp", "request_id")
@@ -41,7 +41,7 @@ def history_before(requests: Table, rows: Rows, source: Table | None, column: st
         db.execute(
             f"""CREATE TEMP TABLE items AS
                 SELECT user_id, known_at AS timestamp, {column} AS item,
-                       row_number() OVER (ORDER BY user_id, known_at, place) AS stop
+                       row_number() OVER (ORDER BY user_id, known_at, row_order) AS stop
                 FROM {sql.parquet(source.path)} AS source
                 SEMI JOIN (SELECT user_id, max(timestamp) AS last FROM asked GROUP BY 1) AS users
                     ON source.user_id = users.user_id AND source.known_at < users.last
@@ -59,7 +59,7 @@ def history_before(requests: Table, rows: Rows, source: Table | None, column: st
         items = db.sql(
             "SELECT item, epoch_us(timestamp) AS time FROM items ORDER BY stop"
         ).to_arrow_table()
-    return History(
+    return UserHistory(
         items["item"].combine_chunks(),
         items["time"].to_numpy(),
         np.column_stack([spans["start"], spans["stop"]]),

@@ -4,8 +4,8 @@ import torch
 from torch import Tensor, nn
 
 from askahead.data.intent_tree import IntentTree
-from askahead.tasks.suggest.encoder import PADDING, Encoder
-from askahead.tasks.suggest.model import ADMSCN, Belief
+from askahead.tasks.suggest.encoder import PADDING, FeatureEncoder
+from askahead.tasks.suggest.model import ADMSCN, ModelOutput
 from askahead.tasks.suggest.spec import ModelSettings
 from askahead.training import ranks
 from askahead.training.tree_loss import TreeLoss
@@ -32,14 +32,14 @@ class RatioSensitiveLoss(nn.Module):
         """Smoothed, with room for one more intent, so that none is 0 or 1."""
         return (self.counts + 1) / (self.counts.sum() + len(self.counts) + 1)
 
-    def forward(self, belief: Belief, labels: Tensor) -> Tensor:
+    def forward(self, output: ModelOutput, labels: Tensor) -> Tensor:
         if self.training:
             self.counts += ranks.summed(labels.bincount(minlength=len(self.counts)))
-        losses = belief.surprise(labels)
+        losses = output.nll(labels)
         if not self.share:
             return losses
         with torch.no_grad():
-            weights = ratio_weights(belief.probabilities(), labels, self.priors)
+            weights = ratio_weights(output.probabilities(), labels, self.priors)
         return losses * (1 - self.share + self.share * weights)
 
 
@@ -48,7 +48,7 @@ class Objective(nn.Module):
 
     feature_of: Tensor
 
-    def __init__(self, encoder: Encoder, tree: IntentTree, settings: ModelSettings) -> None:
+    def __init__(self, encoder: FeatureEncoder, tree: IntentTree, settings: ModelSettings) -> None:
         super().__init__()
         self.settings = settings
         self.model = ADMSCN(encoder, settings)
@@ -61,12 +61,12 @@ class Objective(nn.Module):
     def forward(self, labels: Tensor, weights: Tensor, bag: Tensor, **inputs: Tensor) -> Tensor:
         """The mean loss. Outside training it is plain cross-entropy, which epochs can share."""
         if not self.training:
-            return self.model.read(bag, **inputs).surprise(labels).mean()
-        belief = self.model.read(self._drop_features(bag), **inputs)
-        losses = self.intent_loss(belief, labels)
+            return self.model.read(bag, **inputs).nll(labels).mean()
+        output = self.model.read(self._drop_features(bag), **inputs)
+        losses = self.intent_loss(output, labels)
         if self.settings.tree_loss_weight:
             losses = losses + self.settings.tree_loss_weight * self.tree_loss(
-                belief.context, labels
+                output.context, labels
             )
         return ranks.batch_mean((losses * weights).sum(), len(labels))
 

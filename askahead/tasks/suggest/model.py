@@ -10,7 +10,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from askahead.tasks.suggest.encoder import PADDING, UNSEEN_EVENT, Encoder
+from askahead.tasks.suggest.encoder import PADDING, UNSEEN_EVENT, FeatureEncoder
 from askahead.tasks.suggest.spec import ModelSettings
 
 _CLOCK_VALUES = 24 + 7
@@ -141,7 +141,7 @@ class PastIntents(nn.Module):
         return prior / total, votes / total
 
 
-class Belief(NamedTuple):
+class ModelOutput(NamedTuple):
     """A mixture of the network's softmax and the user's past intents."""
 
     logits: Tensor
@@ -157,7 +157,7 @@ class Belief(NamedTuple):
         prior, votes = self.shares
         return (prior * own).scatter_add(1, (self.past - 1).clamp(min=0), votes)
 
-    def surprise(self, labels: Tensor) -> Tensor:
+    def nll(self, labels: Tensor) -> Tensor:
         """Each row's cross-entropy, without a second table over all the intents."""
         own = F.cross_entropy(self.logits, labels, reduction="none")
         if self.shares is None:
@@ -170,7 +170,7 @@ class Belief(NamedTuple):
 class ADMSCN(nn.Module):
     """Figure 3."""
 
-    def __init__(self, encoder: Encoder, settings: ModelSettings) -> None:
+    def __init__(self, encoder: FeatureEncoder, settings: ModelSettings) -> None:
         super().__init__()
         intents = len(encoder.intents)
         self.bag = AttentiveBag(len(encoder.feature_of_instances()), settings.embedding_size)
@@ -198,7 +198,7 @@ class ADMSCN(nn.Module):
         trace_age: Tensor,
         past: Tensor,
         past_age: Tensor,
-    ) -> Belief:
+    ) -> ModelOutput:
         # In bfloat16, a CPU would compile these anew for each batch's shapes.
         with torch.autocast("cpu", enabled=False):
             profile = self.bag(bag)
@@ -212,7 +212,7 @@ class ADMSCN(nn.Module):
         context = self.dropout(torch.cat([self.cross(joined), self.mlp(joined), behaviour], -1))
         logits = self.output(context).float()
         shares = None if self.past is None else self.past(past, past_age, context)
-        return Belief(logits, context, past, shares)
+        return ModelOutput(logits, context, past, shares)
 
     def forward(self, *inputs: Tensor) -> Tensor:
         """Each intent's probability, from the inputs of `read`."""

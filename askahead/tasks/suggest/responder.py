@@ -9,7 +9,13 @@ import numpy as np
 
 from askahead.common.timeutil import known_at
 from askahead.scoring.onnx_model import OnnxModel
-from askahead.tasks.suggest.encoder import ENCODER_FILE, MAX_BAG, PADDING, UNSEEN_EVENT, Encoder
+from askahead.tasks.suggest.encoder import (
+    ENCODER_FILE,
+    MAX_BAG,
+    PADDING,
+    UNSEEN_EVENT,
+    FeatureEncoder,
+)
 from askahead.tasks.suggest.examples import SECONDS_A_DAY, Array, Batch
 from askahead.tasks.suggest.queries import (
     EVENT_SPACING,
@@ -27,7 +33,7 @@ _FEATURES_AT_ONCE = 64
 
 class SuggestResponder:
     def __init__(self, bundle: Path) -> None:
-        self._encoder = encoder = Encoder.load(bundle / ENCODER_FILE)
+        self._encoder = encoder = FeatureEncoder.load(bundle / ENCODER_FILE)
         self._model = OnnxModel(bundle, threads=1)
         self._zone = ZoneInfo(encoder.timezone)
         self.intents = encoder.intents

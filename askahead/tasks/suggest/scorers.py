@@ -9,7 +9,7 @@ from askahead.data.snapshot import Rows, Snapshot, Table
 from askahead.data.values import positions_in
 from askahead.scoring.onnx_model import OnnxModel
 from askahead.scoring.popularity import Popularity
-from askahead.tasks.suggest.encoder import ENCODER_FILE, Encoder
+from askahead.tasks.suggest.encoder import ENCODER_FILE, FeatureEncoder
 from askahead.tasks.suggest.examples import Array
 from askahead.tasks.suggest.features import encode
 from askahead.tasks.suggest.history import history_before
@@ -17,7 +17,7 @@ from askahead.tasks.suggest.history import history_before
 
 class Suggester:
     def __init__(self, bundle: Path) -> None:
-        self._encoder = Encoder.load(bundle / ENCODER_FILE)
+        self._encoder = FeatureEncoder.load(bundle / ENCODER_FILE)
         self._model = OnnxModel(bundle)
         self.intents = self._encoder.intents
 

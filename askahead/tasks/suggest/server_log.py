@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 import pyarrow as pa
 
 from askahead.data.schema import TableSchema, column_key
-from askahead.records.traffic import CLIENTS_ID, Served
+from askahead.records.traffic import CLIENTS_ID, LoggedRequest
 from askahead.tasks.suggest.history import SERVED_TRACE
 from askahead.tasks.suggest.queries import EVENT_SPACING, SuggestQuery, timed
 from askahead.tasks.suggest.spec import SuggestSpec
@@ -16,20 +16,20 @@ _MOST_FEATURES = 2_000  # any client can make up names
 _TIME = pa.timestamp("us", "UTC")
 
 
-def served_tables(
-    spec: SuggestSpec, schema: TableSchema, traffic: Iterable[Served]
+def logged_tables(
+    spec: SuggestSpec, schema: TableSchema, traffic: Iterable[LoggedRequest]
 ) -> dict[str, pa.Table]:
     """A labelled request brings the events that it was sent with, under its own id."""
     zone, requests, events, cells = zoneinfo.ZoneInfo(spec.timezone), [], [], []
-    for served in traffic:
-        query = SuggestQuery.model_validate(served.query)
+    for logged in traffic:
+        query = SuggestQuery.model_validate(logged.query)
         requests.append(
-            (served.request_id, query.user_id, served.time, served.label, served.label_source)
+            (logged.request_id, query.user_id, logged.time, logged.label, logged.label_source)
         )
         cells.append(query.cells())
-        if served.label and spec.data.events:
-            trace = timed(query.events, served.time, EVENT_SPACING, zone)
-            events += [(SERVED_TRACE + served.request_id, time, name) for time, name in trace]
+        if logged.label and spec.data.events:
+            trace = timed(query.events, logged.time, EVENT_SPACING, zone)
+            events += [(SERVED_TRACE + logged.request_id, time, name) for time, name in trace]
 
     # A feature that bears the name of the label's column would pass for it, or give it away.
     taken = {

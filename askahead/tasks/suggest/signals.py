@@ -7,26 +7,26 @@ import pyarrow as pa
 
 from askahead.data import sql
 from askahead.data.period import Period
-from askahead.data.signal import View
+from askahead.data.signal import DriftSignal
 from askahead.data.snapshot import Snapshot
 from askahead.tasks.suggest.spec import SuggestSpec
 
 
-def drift_views(spec: SuggestSpec, period: Period) -> Iterator[View]:
+def data_signals(spec: SuggestSpec, period: Period) -> Iterator[DriftSignal]:
     snapshot, rows = period.snapshot, period.rows
     requests = snapshot.examples
     for key, name in snapshot.info.features.items():
         cells = requests.feature(key, rows)
         kind = spec.features.kinds.get(key, "auto")
-        yield View("feature", key, name, cells, requests.days[rows], kind)
+        yield DriftSignal("feature", key, name, cells, requests.days[rows], kind)
     rows = period.labelled
     intents = requests.column("intent", rows)
-    yield View("intents", "", "(intents)", intents, requests.days[rows], "categorical")
+    yield DriftSignal("intents", "", "(intents)", intents, requests.days[rows], "categorical")
     if "events" in snapshot.tables:
-        yield _events_view(snapshot, period.days)
+        yield _events_signal(snapshot, period.days)
 
 
-def _events_view(snapshot: Snapshot, days: int) -> View:
+def _events_signal(snapshot: Snapshot, days: int) -> DriftSignal:
     """One event, or none, for each user who asked on a day.
 
     A user's events come in bursts, so counting them all would overstate the evidence.
@@ -43,4 +43,4 @@ def _events_view(snapshot: Snapshot, days: int) -> View:
                     WHERE {in_window} GROUP BY ALL) USING (user_id, day)"""
         ).to_arrow_table()
     events = sample["event"].cast(pa.string()).combine_chunks()
-    return View("events", "", "(events)", events, np.asarray(sample["day"]), "categorical")
+    return DriftSignal("events", "", "(events)", events, np.asarray(sample["day"]), "categorical")

@@ -17,11 +17,11 @@ if TYPE_CHECKING:
 
     from askahead.data.intent_tree import IntentTree
     from askahead.data.period import Period
-    from askahead.data.signal import View
+    from askahead.data.signal import DriftSignal
     from askahead.data.snapshot import Rows, Snapshot
     from askahead.data.split import Split
     from askahead.protocols.queries import Responder
-    from askahead.records.traffic import Served
+    from askahead.records.traffic import LoggedRequest
     from askahead.records.training import OnProgress, TrainingSummary
     from askahead.scoring.scorer import Scorer
     from askahead.storage.base import Storage
@@ -65,18 +65,18 @@ class SuggestTask:
     def leak_candidates(self, snapshot: Snapshot) -> list[str]:
         return [key for key in snapshot.info.features if key not in self.spec.features.not_leaks]
 
-    def drift_views(self, period: Period) -> Iterator[View]:
-        from askahead.tasks.suggest.signals import drift_views
+    def data_signals(self, period: Period) -> Iterator[DriftSignal]:
+        from askahead.tasks.suggest.signals import data_signals
 
-        return drift_views(self.spec, period)
+        return data_signals(self.spec, period)
 
-    def model_views(self, period: Period, bundle: Path) -> Iterator[View]:
+    def model_signals(self, period: Period, bundle: Path) -> Iterator[DriftSignal]:
         return iter(())
 
-    def reliance(self, bundle: Path, snapshot: Snapshot, rows: Rows) -> dict[str, float]:
-        from askahead.tasks.suggest.feature_importance import reliance
+    def feature_importance(self, bundle: Path, snapshot: Snapshot, rows: Rows) -> dict[str, float]:
+        from askahead.tasks.suggest.feature_importance import feature_importance
 
-        return reliance(bundle, snapshot, rows)
+        return feature_importance(bundle, snapshot, rows)
 
     def build_features(self, snapshot: Snapshot, split: Split, features: Path) -> str:
         from askahead.tasks.suggest.features import build_features
@@ -118,10 +118,10 @@ class SuggestTask:
 
         return SuggestResponder(bundle)
 
-    def served_tables(self, traffic: Iterable[Served]) -> dict[str, pa.Table]:
-        from askahead.tasks.suggest.server_log import served_tables
+    def logged_tables(self, traffic: Iterable[LoggedRequest]) -> dict[str, pa.Table]:
+        from askahead.tasks.suggest.server_log import logged_tables
 
-        return served_tables(self.spec, self.sources()[0].schema, traffic)
+        return logged_tables(self.spec, self.sources()[0].schema, traffic)
 
     def baselines(self, snapshot: Snapshot, train: Rows) -> dict[str, Scorer]:
         from askahead.tasks.suggest.scorers import OwnPastIntents

@@ -9,13 +9,13 @@ from safetensors.torch import save_file
 
 from askahead.data.intent_tree import TREE_FILE, IntentTree
 from askahead.records.training import OnProgress, TrainingSummary
-from askahead.tasks.suggest.encoder import ENCODER_FILE, UNSEEN_EVENT, Encoder
+from askahead.tasks.suggest.encoder import ENCODER_FILE, UNSEEN_EVENT, FeatureEncoder
 from askahead.tasks.suggest.examples import INPUT_AXES, SECONDS_A_DAY, Array, Batch, Examples
 from askahead.tasks.suggest.loss import Objective
 from askahead.tasks.suggest.spec import SuggestSpec
 from askahead.training.checkpoint import Checkpoint
 from askahead.training.export import WEIGHTS_FILE, export_error, export_onnx
-from askahead.training.plan import Regimen
+from askahead.training.plan import TrainingPlan
 from askahead.training.trainer import Dataset, Trainer
 
 _MANY_INTENTS = 1_000  # from here on, the output layer is much of a step
@@ -29,11 +29,11 @@ def train(
     on_progress: OnProgress,
     checkpoint: Checkpoint,
 ) -> TrainingSummary:
-    encoder = Encoder.load(features / ENCODER_FILE)
+    encoder = FeatureEncoder.load(features / ENCODER_FILE)
     examples, dev = Examples.load(features / "train"), Examples.load(features / "dev")
     torch.manual_seed(spec.training.seed)
     objective = Objective(encoder, tree, spec.model)
-    fit = Trainer(objective, regimen_for(spec, encoder), spec.training).fit(
+    fit = Trainer(objective, plan_for(spec, encoder), spec.training).fit(
         dataset(examples, encoder, spec.model.half_life_days),
         dataset(dev, encoder, None),
         on_progress,
@@ -48,7 +48,7 @@ def train(
     return TrainingSummary(fit=fit, export_error=error)
 
 
-def random_batch(encoder: Encoder, rows: int, length: int) -> Batch:
+def random_batch(encoder: FeatureEncoder, rows: int, length: int) -> Batch:
     """Valid inputs of any shape. At length 0 the bag, trace and past intents are all empty."""
     random = np.random.default_rng(length)
     shape = (rows, max(length, 1))
@@ -69,9 +69,9 @@ def random_batch(encoder: Encoder, rows: int, length: int) -> Batch:
     }
 
 
-def regimen_for(spec: SuggestSpec, encoder: Encoder) -> Regimen:
+def plan_for(spec: SuggestSpec, encoder: FeatureEncoder) -> TrainingPlan:
     model = spec.model
-    return Regimen(
+    return TrainingPlan(
         epochs=spec.training.epochs,
         batch_size=model.batch_size,
         learning_rate=model.learning_rate,
@@ -84,13 +84,13 @@ def regimen_for(spec: SuggestSpec, encoder: Encoder) -> Regimen:
     )
 
 
-def _trial_batches(dev: Examples, encoder: Encoder) -> Iterator[Batch]:
+def _trial_batches(dev: Examples, encoder: FeatureEncoder) -> Iterator[Batch]:
     yield from (batch for _, batch in dev.in_order(encoder))
     for rows, length in [(1, 0), (5, 0), (1, 1), (7, encoder.trace_length)]:
         yield random_batch(encoder, rows, length)
 
 
-def dataset(examples: Examples, encoder: Encoder, half_life_days: float | None) -> Dataset:
+def dataset(examples: Examples, encoder: FeatureEncoder, half_life_days: float | None) -> Dataset:
     known = np.flatnonzero(examples.labels >= 0)  # a dev row may have an intent new to training
     age_days = (examples.times.max() - examples.times) / 1e6 / SECONDS_A_DAY
     weights = 0.5 ** (age_days / (half_life_days or np.inf))

@@ -13,7 +13,7 @@ from askahead.scoring.onnx_model import OnnxModel
 from askahead.tasks.interpret.inference.calibration import Calibration
 from askahead.tasks.interpret.inputs.conversations import Conversation
 from askahead.tasks.interpret.inputs.sequences import Layout, Window
-from askahead.tasks.interpret.inputs.vocabulary import Vocabulary
+from askahead.tasks.interpret.inputs.vocabulary import TokenVocabulary
 
 INTERPRETER_FILE = "interpreter.json"
 
@@ -38,7 +38,9 @@ class InterpreterInfo(Document):
 class Interpreter:
     def __init__(self, bundle: Path) -> None:
         self.info = InterpreterInfo.load(bundle / INTERPRETER_FILE)
-        self._layout = Layout(Vocabulary.load(bundle), self.info.one_pass, self.info.max_tokens)
+        self._layout = Layout(
+            TokenVocabulary.load(bundle), self.info.one_pass, self.info.max_tokens
+        )
         self._model = OnnxModel(bundle)
 
     def logits(

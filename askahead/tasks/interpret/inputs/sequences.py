@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from askahead.tasks.interpret.inputs.conversations import Conversation, turns_of
-from askahead.tasks.interpret.inputs.vocabulary import Vocabulary
+from askahead.tasks.interpret.inputs.vocabulary import TokenVocabulary
 
 PADDING = -1  # in `utterances` and `spans`
 CLS_UTTERANCE = 0
@@ -53,7 +53,7 @@ class Layout:
     `[QUE] q [SEP]` from position 0, which is how a published encoder is used to seeing a text.
     """
 
-    vocabulary: Vocabulary
+    vocabulary: TokenVocabulary
     one_pass: bool
     max_tokens: int
 

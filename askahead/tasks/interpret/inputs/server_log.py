@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import pyarrow as pa
 
-from askahead.records.traffic import CLIENTS_ID, Served
+from askahead.records.traffic import CLIENTS_ID, LoggedRequest
 
 _TEXTS = ["conversation_id", "role", "text", "intent", "label_source", "shop_id", CLIENTS_ID]
 _COLUMNS = pa.schema(
@@ -22,23 +22,23 @@ class _Conversation:
     turns: int = 0
 
 
-def served_tables(traffic: Iterable[Served]) -> dict[str, pa.Table]:
+def logged_tables(traffic: Iterable[LoggedRequest]) -> dict[str, pa.Table]:
     """Each turn once, though a client of /interpret sends the earlier ones again and again."""
     rows = []
     chats: dict[object, _Conversation] = {}
     by_ending: dict[int, list[_Conversation]] = defaultdict(list)
-    for served in traffic:
-        turns = [(turn.get("role", "user"), turn["text"]) for turn in served.query["turns"]]
-        asked, owner = len(turns) - 1, (served.shop_id, served.conversation_id or served.subject)
-        if served.reply is None:
+    for logged in traffic:
+        turns = [(turn.get("role", "user"), turn["text"]) for turn in logged.query["turns"]]
+        asked, owner = len(turns) - 1, (logged.shop_id, logged.conversation_id or logged.subject)
+        if logged.reply is None:
             conversation = _continued(by_ending, hash(owner), turns) or _Conversation(
-                served.request_id
+                logged.request_id
             )
             known = conversation.turns
         else:  # the chat logs one exchange at a time
-            conversation, known = chats.setdefault(owner, _Conversation(served.request_id)), 0
-            if served.reply:
-                turns.append(("agent", served.reply))
+            conversation, known = chats.setdefault(owner, _Conversation(logged.request_id)), 0
+            if logged.reply:
+                turns.append(("agent", logged.reply))
         for at, (role, text) in enumerate(turns[known:], start=known):
             row = {
                 "conversation_id": conversation.name,
@@ -47,15 +47,15 @@ def served_tables(traffic: Iterable[Served]) -> dict[str, pa.Table]:
                 "text": text,
             }
             row |= {
-                "timestamp": served.time,
-                "shop_id": served.shop_id,
-                CLIENTS_ID: served.conversation_id,
+                "timestamp": logged.time,
+                "shop_id": logged.shop_id,
+                CLIENTS_ID: logged.conversation_id,
             }
             if at == asked:
-                row |= {"intent": served.label, "label_source": served.label_source}
+                row |= {"intent": logged.label, "label_source": logged.label_source}
             rows.append(row)
             conversation.turns += 1
-        if served.reply is None:
+        if logged.reply is None:
             by_ending[_endings(hash(owner), turns)[-1]].append(conversation)
     return {"turns": pa.Table.from_pylist(rows, _COLUMNS)}
 

@@ -28,7 +28,7 @@ def chats_around(table: Table, rows: Rows) -> Chats:
     # One turn without a number would otherwise go to an end of its conversation.
     unnumbered = np.isin(owners[members], owners[members][numbers.is_null().to_numpy(False)])
     numbers = np.where(unnumbered, 0, numbers.fill_null(0).to_numpy())
-    places = table.column("place", members).to_numpy()
+    places = table.column("row_order", members).to_numpy()
     order = np.lexsort((places, table.times[members], numbers, owners[members]))
 
     labels = table.column("intent", members).take(
@@ -44,9 +44,9 @@ def chats_around(table: Table, rows: Rows) -> Chats:
 
 def corpus_of(table: Table, split: Split) -> Corpus:
     """Unlabelled conversations are for pre-training. Nothing of the holdout's is."""
-    assert table.units is not None
-    aside = table.units[np.concatenate([split.dev, split.holdout])]
-    unlabelled = np.flatnonzero(~np.isin(table.units, aside) & ~table.labelled)
+    assert table.group_ids is not None
+    aside = table.group_ids[np.concatenate([split.dev, split.holdout])]
+    unlabelled = np.flatnonzero(~np.isin(table.group_ids, aside) & ~table.labelled)
     return Corpus(
         train=chats_around(table, np.union1d(split.train, unlabelled)).conversations,
         dev=chats_around(table, split.dev).conversations,

@@ -14,7 +14,7 @@ _SPECIAL = {"[UNK]": "<unk>", "[CLS]": "<s>", "[SEP]": "</s>", "[MASK]": "<mask>
 _CHARACTERS_READ = 10_000  # at each end of a text; no window holds more
 
 
-class Vocabulary:
+class TokenVocabulary:
     """[QUE] and [ANS] take the two ids after the tokenizer's own."""
 
     def __init__(self, tokenizer: Tokenizer) -> None:

@@ -100,7 +100,7 @@ class Layer(nn.Module):
         return self.norm(states + self.dropout(self.narrow(self.gelu(self.widen(states)))))
 
 
-class Encoder(nn.Module):
+class SamEncoder(nn.Module):
     def __init__(self, shape: Shape, settings: ModelSettings) -> None:
         super().__init__()
         self.shape = shape

@@ -10,8 +10,8 @@ from torch import Tensor, nn
 
 from askahead.common.document import Document
 from askahead.tasks.interpret.inputs.sequences import Layout
-from askahead.tasks.interpret.inputs.vocabulary import TOKENIZER_FILE, Vocabulary
-from askahead.tasks.interpret.model.encoder import Encoder, Shape
+from askahead.tasks.interpret.inputs.vocabulary import TOKENIZER_FILE, TokenVocabulary
+from askahead.tasks.interpret.model.encoder import SamEncoder, Shape
 from askahead.tasks.interpret.spec import SCRATCH, ModelSettings
 
 ORIGIN_FILE = "encoder.json"
@@ -32,11 +32,11 @@ class Origin(Document):
 @dataclass(frozen=True)
 class Pretrained:
     origin: Origin
-    vocabulary: Vocabulary
+    vocabulary: TokenVocabulary
     weights: dict[str, Tensor]
 
     @classmethod
-    def untrained(cls, vocabulary: Vocabulary, settings: ModelSettings, seed: int) -> Self:
+    def untrained(cls, vocabulary: TokenVocabulary, settings: ModelSettings, seed: int) -> Self:
         size = settings.size
         shape = Shape(
             **size.model_dump() | {"vocabulary_size": len(vocabulary)},
@@ -44,7 +44,7 @@ class Pretrained:
             max_positions=settings.max_tokens,
         )
         torch.manual_seed(seed)
-        encoder = Encoder(shape, settings)
+        encoder = SamEncoder(shape, settings)
         for module in encoder.modules():
             if isinstance(module, nn.Embedding):
                 nn.init.normal_(module.weight, std=0.02)
@@ -53,7 +53,7 @@ class Pretrained:
     @classmethod
     def load(cls, folder: Path) -> Self:
         weights = load_file(folder / _WEIGHTS_FILE)
-        return cls(Origin.load(folder / ORIGIN_FILE), Vocabulary.load(folder), weights)
+        return cls(Origin.load(folder / ORIGIN_FILE), TokenVocabulary.load(folder), weights)
 
     def save(self, folder: Path) -> None:
         self.origin.save(folder / ORIGIN_FILE)
@@ -68,8 +68,8 @@ class Pretrained:
         max_tokens = min(settings.max_tokens, self.origin.shape.max_positions)
         return Layout(self.vocabulary, settings.one_pass, max_tokens)
 
-    def encoder(self, settings: ModelSettings) -> Encoder:
-        encoder = Encoder(self.origin.shape, settings)
+    def encoder(self, settings: ModelSettings) -> SamEncoder:
+        encoder = SamEncoder(self.origin.shape, settings)
         encoder.load_state_dict(self.weights)
         if self.is_published:
             # Its words stay put: those that training saw would move away from all the others.

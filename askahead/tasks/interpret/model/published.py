@@ -11,7 +11,7 @@ from torch import Tensor
 
 from askahead.errors import Refusal
 from askahead.tasks.interpret.inference.interpreter import INTERPRETER_FILE
-from askahead.tasks.interpret.inputs.vocabulary import TOKENIZER_FILE, Vocabulary
+from askahead.tasks.interpret.inputs.vocabulary import TOKENIZER_FILE, TokenVocabulary
 from askahead.tasks.interpret.model.encoder import Shape
 from askahead.tasks.interpret.model.pretrained import ORIGIN_FILE, Origin, Pretrained
 
@@ -60,7 +60,7 @@ def load_encoder(source: str) -> Pretrained:
         if (folder / ORIGIN_FILE).exists():
             return Pretrained.load(folder)
         config = json.loads((folder / _CONFIG_FILE).read_bytes())
-        vocabulary = Vocabulary.load(folder)
+        vocabulary = TokenVocabulary.load(folder)
         shape = _shape(config, vocabulary, source)
         theirs = load_file(folder / _WEIGHTS_FILE)
         weights = _in_our_layers(theirs, config["model_type"], shape, vocabulary)
@@ -87,7 +87,7 @@ def _download(name: str) -> Path:
         ) from error
 
 
-def _shape(config: dict[str, Any], vocabulary: Vocabulary, source: str) -> Shape:
+def _shape(config: dict[str, Any], vocabulary: TokenVocabulary, source: str) -> Shape:
     kind, groups = config.get("model_type"), ("num_hidden_groups", "inner_group_num")
     usual = all(config.get(key, 1) == 1 for key in groups) and config.get("hidden_act") in _GELUS
     absolute = config.get("position_embedding_type", "absolute") == "absolute"
@@ -108,7 +108,7 @@ def _shape(config: dict[str, Any], vocabulary: Vocabulary, source: str) -> Shape
 
 
 def _in_our_layers(
-    saved: dict[str, Tensor], kind: str, shape: Shape, vocabulary: Vocabulary
+    saved: dict[str, Tensor], kind: str, shape: Shape, vocabulary: TokenVocabulary
 ) -> dict[str, Tensor]:
     theirs = {
         name.removeprefix(f"{kind}.").replace(".gamma", ".weight").replace(".beta", ".bias"): tensor

@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from askahead.tasks.interpret.inputs.sequences import PADDING
-from askahead.tasks.interpret.model.encoder import Encoder
+from askahead.tasks.interpret.model.encoder import SamEncoder
 from askahead.tasks.interpret.spec import HeadPart
 
 _CNN_WIDTHS = (1, 3, 5)
@@ -54,7 +54,7 @@ class CosineClassifier(nn.Module):
 
 
 class SamBert(nn.Module):
-    def __init__(self, encoder: Encoder, pooling: Pooling, classifier: nn.Module) -> None:
+    def __init__(self, encoder: SamEncoder, pooling: Pooling, classifier: nn.Module) -> None:
         super().__init__()
         self.encoder, self.pooling, self.classifier = encoder, pooling, classifier
 

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from askahead.tasks.interpret.inputs.conversations import Conversation, Corpus, labelled_excerpts
 from askahead.tasks.interpret.inputs.sequences import Layout
-from askahead.tasks.interpret.model.encoder import Encoder
+from askahead.tasks.interpret.model.encoder import SamEncoder
 from askahead.tasks.interpret.model.pretrained import Pretrained
 from askahead.tasks.interpret.model.sam_bert import Pooling
 from askahead.tasks.interpret.spec import ModelSettings
@@ -24,7 +24,7 @@ def intent_centroids(
     conversations: list[Conversation],
     intents: list[str],
     layout: Layout,
-    encoder: Encoder,
+    encoder: SamEncoder,
     pooling: Pooling,
 ) -> Tensor:
     """The mean vector of a sample of each intent's turns. Zero for an intent that has none."""

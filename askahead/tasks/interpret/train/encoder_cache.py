@@ -8,7 +8,7 @@ from pathlib import Path
 from askahead.records.training import OnProgress
 from askahead.storage.base import Storage
 from askahead.tasks.interpret.inputs.conversations import Corpus, turns_of
-from askahead.tasks.interpret.inputs.vocabulary import TOKENIZER_FILE, Vocabulary
+from askahead.tasks.interpret.inputs.vocabulary import TOKENIZER_FILE, TokenVocabulary
 from askahead.tasks.interpret.model.pretrained import FILES, ORIGIN_FILE, Pretrained
 from askahead.tasks.interpret.model.published import load_encoder
 from askahead.tasks.interpret.spec import AUTO, SCRATCH, InterpretTraining, ModelSettings
@@ -38,23 +38,23 @@ def starting_encoder(
     if source != SCRATCH and not epochs:
         return load_encoder(source), f"starts from {source}"
     if epochs == 0:
-        vocabulary = Vocabulary.train(texts, settings.size.vocabulary_size)
+        vocabulary = TokenVocabulary.train(texts, settings.size.vocabulary_size)
         return Pretrained.untrained(
             vocabulary, settings, training.seed
         ), "starts from random weights"
 
-    shelf = _Shelf(storage, source, settings)
-    kept = shelf.newest()
+    cache = EncoderCache(storage, source, settings)
+    kept = cache.newest()
     if kept and not _is_outgrown(kept, texts):
         return kept, f"reused the encoder pre-trained on {kept.origin.pretrained_on:,} turns"
     if source == SCRATCH:
-        start = Pretrained.untrained(shelf.vocabulary(texts, settings), settings, training.seed)
+        start = Pretrained.untrained(cache.vocabulary(texts, settings), settings, training.seed)
     else:
         start = load_encoder(source)
-    checkpoint = shelf.checkpoint(training.checkpoint_seconds)
+    checkpoint = cache.checkpoint(training.checkpoint_seconds)
     did = "resumed pre-training" if checkpoint.exists() else "pre-trained"
     result = pretrain(corpus, start, settings, training, on_progress, checkpoint)
-    shelf.put(result)
+    cache.put(result)
     return result, f"{did} on {len(texts):,} turns, from {source}"
 
 
@@ -66,7 +66,7 @@ def _is_outgrown(kept: Pretrained, texts: list[str]) -> bool:
     return lacking or len(texts) >= 2 * kept.origin.pretrained_on
 
 
-class _Shelf:
+class EncoderCache:
     """Numbered encoders for one set of settings. The file that marks one as whole comes last."""
 
     def __init__(self, storage: Storage, source: str, settings: ModelSettings) -> None:
@@ -87,13 +87,13 @@ class _Shelf:
                 Path(folder, name).write_bytes(content)
             return Pretrained.load(Path(folder))
 
-    def vocabulary(self, texts: list[str], settings: ModelSettings) -> Vocabulary:
+    def vocabulary(self, texts: list[str], settings: ModelSettings) -> TokenVocabulary:
         """A run that resumes must keep the first one's, though the chats have changed since."""
         key = self._next(TOKENIZER_FILE)
         while (kept := self._storage.read(key)) is None:
-            trained = Vocabulary.train(texts, settings.size.vocabulary_size)
+            trained = TokenVocabulary.train(texts, settings.size.vocabulary_size)
             self._storage.swap(key, None, trained.to_bytes())
-        return Vocabulary.parse(kept)
+        return TokenVocabulary.parse(kept)
 
     def checkpoint(self, seconds_between: float) -> Checkpoint:
         return Checkpoint(self._storage, self._next(CHECKPOINT_FILE), seconds_between)

@@ -19,7 +19,7 @@ from askahead.tasks.interpret.train.centroids import intent_centroids
 from askahead.tasks.interpret.train.gibberish import with_gibberish
 from askahead.tasks.interpret.train.loss import Objective
 from askahead.training.checkpoint import Checkpoint
-from askahead.training.plan import Regimen, warm_up_then_fade
+from askahead.training.plan import TrainingPlan, warm_up_then_fade
 from askahead.training.trainer import Dataset, Trainer
 
 _PUBLISHED_RATE, _SCRATCH_RATE = 1.5e-4, 1e-3
@@ -45,8 +45,8 @@ def fine_tune(
     model = _untuned(chats, intents, start, settings)
     train = labelled_dataset(chats, intents, layout, settings.word_dropout)
     dev = labelled_dataset(corpus.dev, intents, layout, word_dropout=0)
-    regimen = regimen_for(start, settings, training.epochs or _epochs_for(train, start))
-    trainer = Trainer(Objective(model, tree, settings), regimen, training)
+    plan = plan_for(start, settings, training.epochs or _epochs_for(train, start))
+    trainer = Trainer(Objective(model, tree, settings), plan, training)
     return model, trainer.fit(train, dev, on_progress, checkpoint)
 
 
@@ -109,10 +109,10 @@ def _epochs_for(train: Dataset, start: Pretrained) -> int:
     return round(np.clip(_TURNS_FROM_SCRATCH / turns, 2 * epochs, _MOST_EPOCHS))
 
 
-def regimen_for(start: Pretrained, settings: ModelSettings, epochs: int) -> Regimen:
+def plan_for(start: Pretrained, settings: ModelSettings, epochs: int) -> TrainingPlan:
     rate = settings.learning_rate or (_PUBLISHED_RATE if start.is_published else _SCRATCH_RATE)
     head_multiple = max(1, _HEAD_RATE / rate) if start.is_published else 1
-    return Regimen(
+    return TrainingPlan(
         epochs=epochs,
         batch_size=settings.batch_size,
         learning_rate=rate,

@@ -12,12 +12,12 @@ from torch import Tensor, nn
 from askahead.records.training import OnProgress
 from askahead.tasks.interpret.inputs.conversations import Conversation, Corpus, turns_of
 from askahead.tasks.interpret.inputs.sequences import PADDING, Batch, Layout, Utterance, Window
-from askahead.tasks.interpret.model.encoder import Encoder
+from askahead.tasks.interpret.model.encoder import SamEncoder
 from askahead.tasks.interpret.model.pretrained import Pretrained
 from askahead.tasks.interpret.spec import InterpretTraining, ModelSettings
 from askahead.training import ranks
 from askahead.training.checkpoint import Checkpoint
-from askahead.training.plan import Regimen, warm_up_then_fade
+from askahead.training.plan import TrainingPlan, warm_up_then_fade
 from askahead.training.trainer import Dataset, Trainer
 
 NO_LABEL = -100  # what torch's cross-entropy skips
@@ -34,7 +34,7 @@ class Structure(IntEnum):
 
 
 class Objective(nn.Module):
-    def __init__(self, encoder: Encoder, structure_weight: float) -> None:
+    def __init__(self, encoder: SamEncoder, structure_weight: float) -> None:
         super().__init__()
         shape, size = encoder.shape, encoder.embeddings.words.embedding_dim
         self.encoder, self.structure_weight = encoder, structure_weight
@@ -70,7 +70,7 @@ def pretrain(
     """No label is read."""
     turns, own = len(turns_of(corpus.train)), settings.pretraining
     epochs = own.epochs or int(np.clip(round(_TURNS_TO_READ / turns), 1, _MOST_EPOCHS))
-    regimen = Regimen(
+    plan = TrainingPlan(
         epochs=epochs,
         batch_size=own.batch_size,
         learning_rate=own.learning_rate
@@ -85,7 +85,7 @@ def pretrain(
         start.layout(settings),
     )
     train, dev = (_dataset(chats, layout, settings) for chats in (corpus.train, corpus.dev))
-    Trainer(objective, regimen, training).fit(train, dev, on_progress, checkpoint)
+    Trainer(objective, plan, training).fit(train, dev, on_progress, checkpoint)
     origin = start.origin.model_copy(update={"pretrained_on": turns})
     return replace(start, origin=origin, weights=objective.encoder.state_dict())
 
