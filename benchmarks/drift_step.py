@@ -20,12 +20,12 @@ _NOT_WATCHED = {"request_id", "label_source", "user_id", "timestamp"}
 
 def baseline_of(task: Task, snapshot: Snapshot) -> Baseline:
     period = Period.reference(snapshot, task.spec.drift.reference_days)
-    return Baseline.of(period, task.data_signals(period), 1, 0)
+    return Baseline.of(period, task.monitoring.data_signals(period), 1, 0)
 
 
 def drifted(task: Task, snapshot: Snapshot, baseline: Baseline) -> list[str]:
     period = Period.newest(snapshot, task.spec.drift.window_days)
-    tests = list(signal_tests(task, period, task.data_signals(period), baseline))
+    tests = list(signal_tests(task, period, task.monitoring.data_signals(period), baseline))
     return measure_all(tests, period)[0].drifted
 
 

@@ -122,7 +122,7 @@ def tf_idf(folder: Path, scratch: Path, intents: list[str]) -> np.ndarray:
         for name in ("train", "test")
     )
     snapshot.tables = {"turns": train}
-    (model,) = task.baselines(snapshot, np.flatnonzero(train.labelled)).values()
+    (model,) = task.inference.baselines(snapshot, np.flatnonzero(train.labelled)).values()
     rows = np.flatnonzero(test.labelled)
     best = np.concatenate([each.argmax(1) for each in model.scores(test, rows, snapshot)])
     in_file_order = best[np.argsort(test.column("row_order", rows).to_numpy())]

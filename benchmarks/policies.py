@@ -51,7 +51,9 @@ def replay(folder: Path, policy: str, seed: int, device: str) -> dict:
                 estimates += [(e.labelled, e.expected, e.actual) for e in found if e.day == date]
             rows = whole.examples.between(dates[number + 1], dates[number + 1], labelled=True)
             with store.bundle(store.pointer().version) as bundle:
-                ranks.append(rank(task.load_model(bundle), whole.examples, rows, whole).ranks)
+                ranks.append(
+                    rank(task.inference.load_scorer(bundle), whole.examples, rows, whole).ranks
+                )
     return {
         "ranks": np.concatenate(ranks),
         "nights": nights,

@@ -78,7 +78,7 @@ def in_torch(task: Task, bundle: Path) -> Callable:
     model = ADMSCN(SamEncoder.load(bundle / ENCODER_FILE), task.spec.model).eval()
     weights = load_file(bundle / "weights.safetensors")
     model.load_state_dict({name: weights[f"model.{name}"] for name in model.state_dict()})
-    prepare = task.load_responder(bundle).inputs
+    prepare = task.inference.load_responder(bundle).inputs
     return torch.inference_mode()(
         lambda *asked: model(*map(torch.from_numpy, prepare(*asked).values()))
     )
@@ -122,10 +122,13 @@ def load_side(spec: Path, side: str) -> None:
     with store.bundle(store.live().version) as bundle:
         makers = {"torch": in_torch, "transformers": in_transformers}
         scores = (
-            makers[side](task, bundle) if side in makers else task.load_responder(bundle).scores
+            makers[side](task, bundle)
+            if side in makers
+            else task.inference.load_responder(bundle).scores
         )
     _side.update(
-        parse=task.query_type.model_validate, call=lambda query: scores(query, query.time(zone))
+        parse=task.inference.query_type.model_validate,
+        call=lambda query: scores(query, query.time(zone)),
     )
 
 

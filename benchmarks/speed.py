@@ -194,7 +194,7 @@ def drift(options, scratch: Path) -> None:
     baseline = baseline_of(task, before)
     once = time.perf_counter() - started
     period = Period.newest(now, 1)
-    tests = list(signal_tests(task, period, task.data_signals(period), baseline))
+    tests = list(signal_tests(task, period, task.monitoring.data_signals(period), baseline))
     evidently_tests.page(measure_all(tests, period)[1])
     ours = time.perf_counter() - started - once
     print(f"askahead: {ours:.1f} s, and {once:.1f} s once for each model's baseline")

@@ -8,8 +8,9 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from askahead.data.holdout import HoldoutPlan, RowCounts
 from askahead.data.intent_tree import IntentTree
-from askahead.data.split import split_rows
+from askahead.data.split import BY_TIME
 from askahead.drift.decision import RetrainContext, decide
 from askahead.ingest.ingest import ingest
 from askahead.scoring.metrics import Ranking
@@ -37,8 +38,8 @@ class Problem:
     def __post_init__(self) -> None:
         task = task_for(self.folder)
         self.past = ingest(task, self.date, self.scratch / "past")
-        night = decide(RetrainContext(task.spec, self.past, None, None, None, [], False))
-        self.split = split_rows(self.past, task.spec.training, night.holdout_rows, None)
+        night = decide(RetrainContext(task.spec, self.date, RowCounts.of(self.past, task.spec)))
+        self.split = HoldoutPlan.of(night).split(self.past, task.spec, BY_TIME, None)
         self._encoder = build_features(task.spec, self.past, self.split, self.scratch)
         self.tree = IntentTree.cluster(*intent_centroids(self.scratch))
         self.train, self.dev = (Examples.load(self.scratch / part) for part in ("train", "dev"))

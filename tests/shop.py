@@ -24,6 +24,7 @@ from askahead.components.evaluate import evaluate
 from askahead.components.gate import gate
 from askahead.components.ingest import ingest
 from askahead.components.pretrain import pretrain
+from askahead.components.profile_model import profile_model
 from askahead.components.report import report
 from askahead.components.settle_canary import settle_canary
 from askahead.components.train import train
@@ -120,7 +121,7 @@ class Shop:
 
 
 STEPS = [settle_canary, ingest, validate, detect_drift, build_features, pretrain, cluster_intents]
-STEPS += [train, evaluate, gate, deploy]
+STEPS += [train, evaluate, gate, profile_model, deploy]
 
 
 def run_components(given, before=None):

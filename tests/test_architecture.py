@@ -1,6 +1,5 @@
 """The shape of the package and of the DAG, and what they rely on in KFP."""
 
-import re
 import shutil
 import subprocess
 import sys
@@ -44,17 +43,11 @@ def test_heavy_libraries_load_only_where_they_are_needed(module, unwanted):
     assert unwanted.intersection(loaded) == set()
 
 
-def test_only_the_registry_knows_a_task_and_only_the_runners_know_kfp():
-    def importers(pattern):
-        files = [p for top in ("askahead", "components") for p in (ROOT / top).rglob("*.py")]
-        found = [p for p in files if re.search(rf"(from|import) {pattern}", p.read_text())]
-        return {p.relative_to(ROOT).as_posix() for p in found}
-
-    for task in ("suggest", "interpret"):
-        outside = {name for name in importers(f"askahead.{task}") if f"/{task}/" not in name}
-        assert outside == {"askahead/tasks.py"}
-    library = {name for name in importers("kfp") if name.startswith("askahead/")}
-    assert {name.split("/")[1] for name in library} == {"runners"}
+def test_only_the_lookup_knows_a_task_and_only_the_orchestration_knows_kfp():
+    lint = [Path(sys.executable).with_name("lint-imports"), "--no-cache"]
+    report = subprocess.run(lint, cwd=ROOT, capture_output=True, text=True).stdout
+    assert "Shared code reaches a task only through the lookup KEPT" in report
+    assert "Only the orchestration knows KFP KEPT" in report
 
 
 def test_retraining_lies_under_a_condition_and_the_report_runs_whatever_happens():
@@ -73,6 +66,7 @@ def test_retraining_lies_under_a_condition_and_the_report_runs_whatever_happens(
         "train",
         "evaluate",
         "gate",
+        "profile-model",
         "deploy",
     }
     assert "pip install" not in str(spec)
@@ -88,7 +82,7 @@ def test_the_interpreter_is_quoted_and_parameters_are_left_alone():
 
 
 def test_the_wheel_holds_every_file_under_one_import_name(tmp_path):
-    folders = ["askahead", "components", "pipelines", "feature_specs"]
+    folders = ["askahead"]
     source = tmp_path / "source"
     for folder in folders:
         shutil.copytree(

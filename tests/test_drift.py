@@ -52,13 +52,13 @@ class Log:
 
     def go_live(self, number):
         period = Period.reference(self._snapshot(number), self.task.spec.drift.reference_days)
-        baseline = Baseline.of(period, self.task.data_signals(period), 1000, 0.5)
+        baseline = Baseline.of(period, self.task.monitoring.data_signals(period), 1000, 0.5)
         self.baseline = Baseline.model_validate_json(baseline.to_bytes())
         return self
 
     def check(self, number):
         period = Period.newest(self._snapshot(number), 1)
-        views = self.task.data_signals(period)
+        views = self.task.monitoring.data_signals(period)
         return measure_all(list(signal_tests(self.task, period, views, self.baseline)), period)
 
     def changes(self, number):

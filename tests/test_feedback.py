@@ -176,7 +176,7 @@ def test_trying_the_server_neither_moves_the_latest_day_nor_hides_a_missing_expo
     def problems(date):
         return [
             c.problem
-            for c in validate(live_shop.task, served_rows(live_shop, date)[0])
+            for c in validate(live_shop.task, served_rows(live_shop, date)[0]).checks
             if c.problem
         ]
 
@@ -198,7 +198,7 @@ def test_beside_an_undated_file_a_silent_server_stops_no_night(live_bot, serve):
         post(client, "/v1/chat", shop_id="a", conversation_id=number, text="hello")
     snapshot, rows = served_rows(live_bot, dt.datetime.now(dt.UTC).date() + dt.timedelta(10))
     assert len(rows) == 40
-    assert not any(check.problem for check in validate(live_bot.task, snapshot))
+    assert not any(check.problem for check in validate(live_bot.task, snapshot).checks)
 
 
 def live_through(shop, client, number, rows, source=None):

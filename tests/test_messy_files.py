@@ -175,7 +175,7 @@ def test_equal_rows_in_two_partitions_are_two_rows(bucket):
 )
 def test_which_folders_give_a_column(folders, columns):
     task = task_from({"name": "x", "task": "interpret", "data": {"turns": "t"}})
-    schema = task.sources()[0].schema
+    schema = task.examples.schema
     assert partition_columns(f"/{folders}/a.csv", ["utterance", "label"], schema) == columns
 
 

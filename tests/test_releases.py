@@ -132,10 +132,10 @@ def test_daily_looks_find_a_5_percent_lift_and_seldom_tell_equals_apart():
 
 def test_an_equal_candidate_goes_live_only_when_its_time_is_up(live_shop):
     *_, look = daily_looks(0, np.random.default_rng(0), days=14, share=0.5)
-    assert conclusion(live_shop.task, look, dt.timedelta(13)) is None
-    assert conclusion(live_shop.task, look, dt.timedelta(14))[0] == "promote"
+    assert conclusion(live_shop.task.spec, "click_through", look, dt.timedelta(13)) is None
+    assert conclusion(live_shop.task.spec, "click_through", look, dt.timedelta(14))[0] == "promote"
     look.metrics["satisfaction"] = Lead(live=0.9, candidate=0.5)
-    assert conclusion(live_shop.task, look, dt.timedelta(14))[0] == "withdraw"
+    assert conclusion(live_shop.task.spec, "click_through", look, dt.timedelta(14))[0] == "withdraw"
 
 
 @pytest.mark.parametrize(

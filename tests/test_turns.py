@@ -7,7 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from askahead.cli.sambertcmd.pair_files import context_turns
-from askahead.data.split import split_rows
+from askahead.data.holdout import HoldoutPlan
+from askahead.data.split import BY_GROUP
 from askahead.data.trained_rows import TrainedRows
 from askahead.demo.chats import day_of_chats
 from askahead.errors import Refusal
@@ -52,9 +53,9 @@ def texts(count, start=0):
 
 def split_texts(load, rows, holdout=60, live=None):
     task, snapshot = load({"t.csv": rows})
-    split = split_rows(snapshot, task.spec.training, holdout, live)
+    split = HoldoutPlan(holdout, None).split(snapshot, task.spec, BY_GROUP, live)
     parts = {k: set(snapshot.examples.column("text", v).tolist()) for k, v in vars(split).items()}
-    return parts, TrainedRows.of(snapshot.examples, np.union1d(split.train, split.dev))
+    return parts, TrainedRows.by_group(snapshot.examples, np.union1d(split.train, split.dev))
 
 
 @pytest.mark.parametrize(
@@ -79,8 +80,10 @@ def test_in_a_tab_separated_file_a_quotation_mark_may_be_the_users_own(load):
 
 def test_a_renamed_optional_column_need_be_in_only_one_file(load):
     files = {"seed.csv": texts(60), "logs.csv": texts(9, 100).assign(at="2026-03-02")}
-    assert not any(check.problem for check in validate(*load(files, columns={"timestamp": "at"})))
-    checks = validate(*load(files, columns={"timestamp": "att"}))
+    assert not any(
+        check.problem for check in validate(*load(files, columns={"timestamp": "at"})).checks
+    )
+    checks = validate(*load(files, columns={"timestamp": "att"})).checks
     assert any("no file" in (check.problem or "") for check in checks)
 
 
@@ -154,7 +157,7 @@ def test_a_bad_file_is_refused_with_its_cause(load, name, content, message):
 
 
 def problems(load, rows):
-    return [check.problem for check in validate(*load({"t.csv": rows})) if check.problem]
+    return [check.problem for check in validate(*load({"t.csv": rows})).checks if check.problem]
 
 
 def test_validation_passes_what_real_logs_have_and_stops_what_they_should_not(load):
@@ -175,7 +178,7 @@ def test_no_conversation_is_cut_and_the_candidate_sees_nothing_of_the_holdout(lo
     turns = day_of_chats(day(0), 200).assign(text=lambda rows: rows["conversation_id"])
     turns.loc[turns["conversation_id"].str.endswith("7"), "intent"] = None
     task, snapshot = load({"t.csv": turns})
-    split = split_rows(snapshot, task.spec.training, 80, None)
+    split = HoldoutPlan(80, None).split(snapshot, task.spec, BY_GROUP, None)
     train, dev, holdout = (
         set(snapshot.examples.column("conversation_id", rows).tolist())
         for rows in vars(split).values()

@@ -10,7 +10,9 @@ from tests.shop import day
 
 def problems(shop, number=6):
     snapshot = ingest(shop.task, day(number), shop.folder / "snapshot")
-    return " ".join(check.problem for check in validate(shop.task, snapshot) if check.problem)
+    return " ".join(
+        check.problem for check in validate(shop.task, snapshot).checks if check.problem
+    )
 
 
 def test_unlabelled_rows_null_columns_ids_and_a_rare_telling_feature_pass(shop):

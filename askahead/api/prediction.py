@@ -47,7 +47,7 @@ def predict_with(task: Task, version: str, location: str, top_k: int) -> tuple[p
         for batch in model.scores(table, rows, snapshot):
             best.append(top_intents(batch, top_k))
             scores.append(np.take_along_axis(batch, best[-1], axis=1))
-        schema, names = task.sources()[0].schema, pa.array(model.intents)
+        schema, names = task.examples.schema, pa.array(model.intents)
         ids = [*schema.identity, *(column for column in schema.required if column != "intent")]
         columns = {c: cells for c in ids if (cells := table.column(c, rows)).null_count < len(rows)}
         for place, intents in enumerate(np.concatenate(best).T, start=1):
@@ -81,4 +81,4 @@ def _model_on(
         tempfile.TemporaryDirectory(prefix="askahead-") as folder,
     ):
         table, snapshot = ingest_for_queries(task, location, Path(folder), labelled=labelled)
-        yield task.load_model(bundle), table, snapshot
+        yield task.inference.load_scorer(bundle), table, snapshot

@@ -84,7 +84,7 @@ def predict(
 
     task = load_task(spec_path)
     check_output(output)
-    for source in (table, *(at for each in task.sources() for at in each.locations)):
+    for source in (table, *(at for each in task.sources for at in each.locations)):
         if covers(source, output):
             raise Refusal(f"{output} would overwrite or join {source}. Choose another `--output`.")
     predictions = prediction.predict(task, table, top_k)

@@ -76,8 +76,6 @@ class Period:
     def independent(self, rows: Rows) -> Rows:
         """One row of each conversation a day: its turns are alike, and would overstate evidence."""
         table = self.snapshot.examples
-        if table.group_ids is None:
-            return rows
         shuffled = rows[np.argsort(table.fingerprints[rows], kind="stable")]
         keys = np.column_stack([table.group_ids[shuffled], table.days[shuffled].view(np.int64)])
         return np.sort(shuffled[np.unique(keys, axis=0, return_index=True)[1]])

@@ -21,6 +21,27 @@ def column_key(name: str) -> str:
     return re.sub(r"[\s_-]+", "_", name.casefold()).strip("_")
 
 
+class CellCheck(NamedTuple):
+    is_bad: str
+    """SQL that is true for a cell that cannot be used."""
+    remedy: str
+
+
+@dataclass(frozen=True)
+class RowRules:
+    """What a table needs beyond the shared reading, as SQL over its columns."""
+
+    normalized: Mapping[str, str] = field(default_factory=dict)
+    """The one spelling of a column whose values users write in several ways."""
+    checks: Mapping[str, CellCheck] = field(default_factory=dict)
+    """By column. They see the normalized values."""
+    derived: Mapping[str, str] = field(default_factory=dict)
+    """Columns that the snapshot adds, or gives another type."""
+    tie_break: str = "hash(row_order)"
+    """The order of rows with the same time. By default they are shuffled, or else the holdout of
+    a sorted export with bare dates would be lopsided."""
+
+
 @dataclass(frozen=True)
 class TableSchema:
     name: str
@@ -39,14 +60,24 @@ class TableSchema:
     """The spec's `columns`."""
     synonyms: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     """Other names that a column commonly has. One is taken where no second rivals it."""
-    of_turns: bool = False
-    """Whether the rows are turns of chats, which may be undated."""
+    rules: RowRules = field(default_factory=RowRules)
+    not_leaks: frozenset[str] = frozenset()
+    """The features that are allowed to predict the label almost perfectly."""
     as_sent: bool = False
     """Whether the server logged the rows. Nothing that a client sent may stop a night."""
 
     @property
     def columns(self) -> tuple[str, ...]:
         return self.required + self.optional
+
+    @property
+    def has_text(self) -> bool:
+        """Whether the table holds what users typed, which may be empty or full of quotes."""
+        return "text" in self.columns
+
+    @property
+    def may_be_undated(self) -> bool:
+        return "timestamp" not in self.required
 
     @property
     def text_and_intent(self) -> list[str]:

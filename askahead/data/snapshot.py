@@ -89,14 +89,14 @@ class Table:
         return self.column("is_example").to_numpy(zero_copy_only=False)
 
     @cached_property
-    def group_ids(self) -> NDArray[np.int64] | None:
-        """Where rows belong together, as a conversation's do: a stable hash that they share."""
-        return self.column("group_id").to_numpy() if "group_id" in self._columns else None
+    def group_ids(self) -> NDArray[np.int64]:
+        """Shared by rows that belong together, as a conversation's do."""
+        return self._ids("group_id")
 
     @cached_property
     def fingerprints(self) -> NDArray[np.int64]:
-        """In a table with units, a stable hash of what each row says."""
-        return self.column("fingerprint").to_numpy()
+        """Shared by rows that say the same."""
+        return self._ids("fingerprint")
 
     @cached_property
     def labelled(self) -> NDArray[np.bool_]:
@@ -123,6 +123,10 @@ class Table:
         rows = np.arange(len(self)) if rows is None else rows
         cells = self._features.get(key)
         return cells.at(rows) if cells else pa.nulls(len(rows), pa.string())
+
+    def _ids(self, name: str) -> NDArray[np.int64]:
+        """The column's hashes, which are the same every night. Without it, rows stand alone."""
+        return self.column(name).to_numpy() if name in self._columns else np.arange(len(self))
 
     def _read(self, name: str, groups: range) -> pa.Array:
         table = self._file.read_row_groups(groups, columns=[name], use_threads=False)

@@ -1,18 +1,16 @@
 """Which rows train a candidate, which stop its training, and which judge it."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
 from safetensors.numpy import load_file, save_file
 
-from askahead.data.snapshot import Rows, Snapshot, Table
+from askahead.data.snapshot import Rows, Table
 from askahead.data.trained_rows import TrainedRows
 from askahead.errors import Refusal
-from askahead.spec.training import TrainingSettings
 
 _DEV_SHARE = 0.05
 _MIN_DEV_ROWS = 10
@@ -38,46 +36,56 @@ class Split:
         save_file(vars(self), path)
 
 
-def split_rows(
-    snapshot: Snapshot,
-    settings: TrainingSettings,
-    holdout_rows: int,
-    live: TrainedRows | None,
-    may_judge: NDArray[np.bool_] | None = None,
-) -> Split:
-    """The holdout is the newest rows; among undated ones, those with the highest hash.
+@dataclass(frozen=True)
+class SplitRequest:
+    table: Table
+    rows: Rows
+    """The labelled rows of the training window, which are to be split."""
+    eligible: Rows
+    """Those that the holdout may take."""
+    holdout_size: int
+    live: TrainedRows | None
+    """What the live model trained on."""
+    seed: int
 
-    Dev rows are drawn from across the rest. Were they the next newest, they would keep from
-    training the very rows that drifted.
+    @property
+    def dev_size(self) -> int:
+        share = (len(self.rows) - self.holdout_size) * _DEV_SHARE
+        return int(np.clip(share, _MIN_DEV_ROWS, _MAX_DEV_ROWS))
+
+
+class SplitStrategy(NamedTuple):
+    """How a task's rows are split, and how later nights recognize those that were trained on.
+
+    Dev rows are always drawn from across the window. If they were the newest after the holdout,
+    the very rows that drifted would be kept from training.
     """
-    table, rows = snapshot.examples, snapshot.window(settings.window_days, labelled=True)
-    dev_rows = int(np.clip((len(rows) - holdout_rows) * _DEV_SHARE, _MIN_DEV_ROWS, _MAX_DEV_ROWS))
-    random = np.random.default_rng(settings.seed)
-    judging = rows if may_judge is None else rows[may_judge[rows]]
-    if table.group_ids is None:
-        holdout = judging[-holdout_rows:]
-        shuffled = random.permutation(np.setdiff1d(rows, holdout))
-        return Split(np.sort(shuffled[dev_rows:]), np.sort(shuffled[:dev_rows]), holdout)
 
-    newest_first = table.group_ids[live.untrained(table, judging) if live else judging][::-1]
-    holdout = _set_aside(
-        table, table.group_ids, judging, newest_first, holdout_rows, at_most_one_in=3
-    )
-    rest = rows[~np.isin(table.group_ids[rows], table.group_ids[holdout])]
+    split: Callable[[SplitRequest], Split]
+    remember: Callable[[Table, Rows], TrainedRows]
+
+
+def _newest_rows(request: SplitRequest) -> Split:
+    holdout = request.eligible[-request.holdout_size :]
+    rest = np.random.default_rng(request.seed).permutation(np.setdiff1d(request.rows, holdout))
+    return Split(np.sort(rest[request.dev_size :]), np.sort(rest[: request.dev_size]), holdout)
+
+
+def _newest_groups(request: SplitRequest) -> Split:
+    table, rows, eligible = request.table, request.rows, request.eligible
+    groups = table.group_ids
+    untrained = request.live.untrained(table, eligible) if request.live else eligible
+    newest_first = groups[untrained][::-1]
+    holdout = _set_aside(table, eligible, newest_first, request.holdout_size, at_most_one_in=3)
+    rest = rows[~np.isin(groups[rows], groups[holdout])]
     # The hash's low bits are independent of the high ones, which chose an undated holdout.
-    scrambled = (table.group_ids[rest] ^ random.integers(2**30)) % 2**30
-    dev = _set_aside(
-        table,
-        table.group_ids,
-        rest,
-        table.group_ids[rest][scrambled.argsort()],
-        dev_rows,
-        at_most_one_in=2,
-    )
+    scrambled = (groups[rest] ^ np.random.default_rng(request.seed).integers(2**30)) % 2**30
+    shuffled = groups[rest][scrambled.argsort()]
+    dev = _set_aside(table, rest, shuffled, request.dev_size, at_most_one_in=2)
     if len(holdout) < MIN_HOLDOUT_ROWS or not len(dev):
         in_chats = table.column("conversation_id", rows).null_count < len(rows)
         raise Refusal(
-            f"The {len(rows):,} labelled turns are in {len(np.unique(table.group_ids[rows])):,} "
+            f"The {len(rows):,} labelled turns are in {len(np.unique(groups[rows])):,} "
             f"{'conversations' if in_chats else 'distinct texts'}, too few for the intents to set "
             "some aside for testing. Give each intent several examples"
             + (", and check that `conversation_id` differs between chats." if in_chats else ".")
@@ -85,22 +93,27 @@ def split_rows(
     return Split(np.setdiff1d(rest, dev), dev, holdout)
 
 
+BY_TIME = SplitStrategy(_newest_rows, TrainedRows.by_time)
+"""The holdout is the newest rows."""
+BY_GROUP = SplitStrategy(_newest_groups, TrainedRows.by_group)
+"""The holdout is the newest whole groups; among undated ones, those with the highest hash."""
+
+
 def _set_aside(
     table: Table,
-    group_ids: NDArray[np.int64],
     rows: Rows,
     offered: Iterable[int],
     count: int,
     at_most_one_in: int,
 ) -> Rows:
-    """Whole units in the order offered, but for those that a rare intent cannot spare."""
-    by_unit = np.argsort(group_ids[rows], kind="stable")
-    ordered = group_ids[rows][by_unit]
+    """Whole groups in the order offered, but for those that a rare intent cannot spare."""
+    by_group = np.argsort(table.group_ids[rows], kind="stable")
+    ordered = table.group_ids[rows][by_group]
     labels = table.column("intent", rows).dictionary_encode().indices.to_numpy()
     spare = np.bincount(labels) // at_most_one_in
     taken = np.zeros(len(rows), bool)
-    for unit in dict.fromkeys(offered):
-        members = by_unit[slice(*np.searchsorted(ordered, [unit, unit + 1]))]
+    for group in dict.fromkeys(offered):
+        members = by_group[slice(*np.searchsorted(ordered, [group, group + 1]))]
         wanted = np.bincount(labels[members], minlength=len(spare))
         if (wanted <= spare).all():
             spare -= wanted

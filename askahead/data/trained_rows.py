@@ -16,6 +16,11 @@ TRAINED_ROWS_FILE = "experience.safetensors"
 
 
 Hashes = NDArray[np.int64]
+_FIELDS = {  # by their keys in the file
+    "trained_units": "trained_groups",
+    "undated_rows": "undated_rows",
+    "undated_labels": "undated_labels",
+}
 
 
 def _none() -> Hashes:
@@ -26,34 +31,37 @@ def _none() -> Hashes:
 class TrainedRows:
     trained_until: int
     """The time of the newest row that shaped the model. It is all that a plain log needs."""
-    trained_units: Hashes = field(default_factory=_none)
+    trained_groups: Hashes = field(default_factory=_none)
     undated_rows: Hashes = field(default_factory=_none)
     """The fingerprints of those in its snapshot, trained on or not."""
     undated_labels: Hashes = field(default_factory=_none)
     """For each labelled one: its fingerprint, its unit and its intent's checksum."""
 
     @classmethod
-    def of(cls, table: Table, trained: Rows) -> Self:
+    def by_time(cls, table: Table, trained: Rows) -> Self:
+        return cls(int(table.times[trained].max()))
+
+    @classmethod
+    def by_group(cls, table: Table, trained: Rows) -> Self:
         until = int(table.times[trained].max())
-        if table.group_ids is None:
-            return cls(until)
         undated = table.fingerprints[table.undated]
         return cls(until, np.unique(table.group_ids[trained]), undated, _undated_labels(table))
 
     @classmethod
     def load(cls, bundle: Path, trained_until: int) -> Self:
         path = bundle / TRAINED_ROWS_FILE
-        return cls(trained_until, **(load_file(path) if path.exists() else {}))
+        arrays = load_file(path) if path.exists() else {}
+        return cls(trained_until, **{_FIELDS[key]: array for key, array in arrays.items()})
 
     def save(self, bundle: Path) -> None:
-        if len(self.trained_units):
-            arrays = {name: each for name, each in vars(self).items() if name != "trained_until"}
+        if len(self.trained_groups):
+            arrays = {key: getattr(self, name) for key, name in _FIELDS.items()}
             save_file(arrays, bundle / TRAINED_ROWS_FILE)
 
     def untrained(self, table: Table, rows: Rows) -> Rows:
-        if table.group_ids is None:
+        if not len(self.trained_groups):
             return rows[table.times[rows] > self.trained_until]
-        return rows[~np.isin(table.group_ids[rows], self.trained_units)]
+        return rows[~np.isin(table.group_ids[rows], self.trained_groups)]
 
     def added(self, table: Table) -> Rows:
         """The undated examples that were added or changed since."""

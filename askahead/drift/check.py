@@ -35,10 +35,12 @@ def check_drift(
     """The findings and, if there was anything to compare, Evidently's page."""
     baseline = Baseline.load(live_bundle / BASELINE_FILE)
     trained_rows = TrainedRows.load(live_bundle, live.trained_until)
-    table, model = snapshot.examples, task.load_model(live_bundle)
+    table, model = snapshot.examples, task.inference.load_scorer(live_bundle)
     days = min(task.spec.drift.window_days, (snapshot.info.date - live.date).days)
     period = Period.newest(snapshot, days, trained_rows)
-    signals = itertools.chain(task.data_signals(period), task.model_signals(period, live_bundle))
+    signals = itertools.chain(
+        task.monitoring.data_signals(period), task.monitoring.model_signals(period, live_bundle)
+    )
     tests = list(signal_tests(task, period, signals, baseline))
     if score := _score(task, period, model, live, baseline, trained_rows):
         tests.append(score)

@@ -76,7 +76,7 @@ def signal_tests(
 ) -> Iterator[DriftTest]:
     settings = task.spec.drift
     profiles = {(profile.kind, profile.key): profile for profile in baseline.profiles}
-    ignored = task.sources()[0].schema.ignored
+    ignored = task.examples.schema.ignored
     weekdays = {day.weekday() for day in np.unique(period.days_of(period.rows)).tolist()}
     signals = {(signal.kind, signal.key): signal for signal in watched}
     chance = _chance(settings, len(profiles.keys() | signals.keys()))

@@ -7,16 +7,14 @@ _RESAMPLES = 20_000
 
 
 def paired_interval(
-    differences: NDArray[np.float64], tail: float, group_ids: NDArray[np.int64] | None = None
+    differences: NDArray[np.float64], tail: float, group_ids: NDArray[np.int64]
 ) -> tuple[float, float]:
     """Bounds on the mean of per-row differences in [-1, 1]. Each is wrong with chance `tail`.
 
     Rows of one unit are drawn together. A quarter of an imagined row at each extreme keeps a
     handful of rows from looking certain.
     """
-    owners = np.arange(len(differences))
-    if group_ids is not None:
-        owners = np.unique(group_ids, return_inverse=True)[1]
+    owners = np.unique(group_ids, return_inverse=True)[1]
     totals = np.column_stack([np.bincount(owners, differences), np.bincount(owners)])
     kinds, counts = np.unique(totals, axis=0, return_counts=True)
     kinds, weights = np.vstack([kinds, [[-1, 1], [1, 1]]]), np.append(counts, [0.25, 0.25])

@@ -36,17 +36,15 @@ def evaluate(
     popularity, group_ids = Popularity(table, split.train), table.group_ids
     bundles = {CANDIDATE: candidate} | ({LIVE: live} if live else {})
     scorers = {
-        **{name: task.load_model(bundle) for name, bundle in bundles.items()},
-        **task.baselines(snapshot, split.train),
+        **{name: task.inference.load_scorer(bundle) for name, bundle in bundles.items()},
+        **task.inference.baselines(snapshot, split.train),
         POPULARITY: popularity,
     }
     rankings = {name: rank(scorer, table, rows, snapshot) for name, scorer in scorers.items()}
 
     def compare(rival: str, name: str, mask: Mask, metric: str, tail: float) -> Comparison:
         ours, theirs = (rankings[each].per_row(metric)[mask] for each in (CANDIDATE, rival))
-        low, high = paired_interval(
-            ours - theirs, tail, None if group_ids is None else group_ids[rows][mask]
-        )
+        low, high = paired_interval(ours - theirs, tail, group_ids[rows][mask])
         return Comparison(
             rows_name=name,
             rows=len(ours),
@@ -90,9 +88,9 @@ def _slices(task: Task, snapshot: Snapshot, rows: Rows) -> Iterator[tuple[str, M
     for name in task.spec.gate.slices:
         key = column_key(name)
         cells = snapshot.examples.feature(key, rows)
-        found = FeatureBinner.fit(
-            cells, task.sources()[0].schema.kind(key), _BINS_PER_SLICE
-        ).instances(cells)
+        found = FeatureBinner.fit(cells, task.examples.schema.kind(key), _BINS_PER_SLICE).instances(
+            cells
+        )
         frequent = found.commonest()[:_VALUES_PER_SLICE]
         holders = {f"= {found.names[code]}": found.rows[found.codes == code] for code in frequent}
         holders["is anything rarer"] = found.rows[~np.isin(found.codes, frequent)]

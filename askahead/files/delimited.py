@@ -38,7 +38,7 @@ def open_delimited(
     if len(header.names) == 1:  # so a comma in a line is part of its text
         header = header._replace(separator=_NO_SEPARATOR)
     quote, tidy = '"', scratch / "tidy.csv"
-    if schema.of_turns and header.separator == "\t":
+    if schema.has_text and header.separator == "\t":
         rows = list(itertools.islice(_lines(path, name), header.lines, None))
         quote = "" if quotes_are_text(rows, len(header.names)) else quote
     last_line = _tidy_copy(_lines(path, name), header, quote, tidy)
@@ -82,7 +82,7 @@ def _find_header(path: Path, name: str, schema: TableSchema) -> _Header | None:
     if not schema.required:
         found = _first_of_full_width(readings)
     limits.check_columns(len(found.names), name)
-    if not schema.of_turns or schema.count_known(found.names) >= min(2, len(found.names)):
+    if not schema.has_text or schema.count_known(found.names) >= min(2, len(found.names)):
         return found
     sample = list(itertools.islice(_lines(path, name), _LINES_SAMPLED))
     return _bare_texts_and_labels(sample, schema) or found

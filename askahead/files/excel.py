@@ -78,7 +78,7 @@ def _choose_sheet(sheets: list[Any], name: str, schema: TableSchema) -> Any:
             known[sheet] = max(map(schema.count_known, rows))
     best = [sheet for sheet in known if known[sheet] == max(known.values())]
     # Turns may come with no header at all.
-    if best[1:] and schema.required and (schema.of_turns or known[best[0]] >= len(schema.required)):
+    if best[1:] and schema.required and (schema.has_text or known[best[0]] >= len(schema.required)):
         raise Refusal(
             f"{name} is ambiguous: the sheets {some_of(repr(each.title) for each in best)} could "
             f"each hold the {schema.name}. Save each as a file of its own, or hide all but one."

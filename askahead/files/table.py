@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from askahead.data import sql
-from askahead.data.schema import FEATURE_PREFIX, Source, TableSchema, column_key
+from askahead.data.schema import FEATURE_PREFIX, CellCheck, Source, TableSchema, column_key
 from askahead.errors import Refusal
-from askahead.files import cells, limits, timestamps, turns
+from askahead.files import cells, limits, timestamps
 from askahead.files.features import FeatureColumns
 from askahead.files.formats import OpenFile, explained, open_file
 from askahead.files.sources import FORMATS, RASA_FORMATS, SourceFile, Wanted, find_files
@@ -16,7 +16,7 @@ from askahead.files.sources import FORMATS, RASA_FORMATS, SourceFile, Wanted, fi
 ROWS_PER_FILE = 2**40  # so that one number orders rows by file, then by place in the file
 
 _EXACT_UP_TO = {"FLOAT": 2**24, "DOUBLE": 2**53}
-_ROUNDED_ID = (
+_ROUNDED_ID = CellCheck(
     r"regexp_full_match(CELL, '\d([.,]\d+)?[eE]\+\d\d')",
     "It was rounded as a number, so different ids would merge. Export the column as text",
 )
@@ -52,7 +52,7 @@ def read_table(
     headers: set[str] = set()
     copies, feature_columns = [], []
     schema = source.schema
-    extensions = (FORMATS | RASA_FORMATS if schema.of_turns else FORMATS).keys()
+    extensions = (FORMATS | RASA_FORMATS if schema.has_text else FORMATS).keys()
     files = [f for each in source.locations for f in find_files(each, extensions, folder, wanted)]
     for number, file in enumerate(files):
         (own_folder := folder / str(number)).mkdir()
@@ -75,18 +75,18 @@ def read_table(
     rows = f"read_parquet([{', '.join(copies)}], union_by_name = true, hive_partitioning = false)"
     instant = timestamps.parse_expression(db, rows, date_order)
     view, dated = f"rows_{folder.name}", folder / "dated.parquet"  # so each time is parsed once
-    if schema.of_turns:
-        rows = turns.in_our_words(rows)
+    if normalized := [f"{text} AS {column}" for column, text in schema.rules.normalized.items()]:
+        rows = f"(SELECT * REPLACE ({', '.join(normalized)}) FROM {rows})"
     db.execute(
         f"""COPY (SELECT *, timestamp::DATE AS day
                   FROM (SELECT *, coalesce(instant, {instant}) AS timestamp FROM {rows}))
             TO {sql.literal(dated)} (FORMAT parquet);
             CREATE VIEW {view} AS FROM {sql.parquet(dated)}"""
     )
-    _refuse_bad_times(db, view, may_be_undated=schema.of_turns)
+    _refuse_bad_times(db, view, may_be_undated=schema.may_be_undated)
     rounded_ids = {column: _ROUNDED_ID for column in schema.columns if column.endswith("_id")}
     if not schema.as_sent:
-        _refuse_bad_cells(db, view, rounded_ids | (turns.PROBLEMS if schema.of_turns else {}))
+        _refuse_bad_cells(db, view, {**rounded_ids, **schema.rules.checks})
     named = dict(sorted(features.items()))
     return RawTable(schema, view, files, feature_columns, named, frozenset(headers))
 
@@ -166,9 +166,9 @@ def _own_text(column: str, cell: str, sql_type: str) -> str:
 
 def _is_blank(file: SourceFile, schema: TableSchema, types: list[str], read: Iterable[int]) -> str:
     """A turn with no text is still a turn, if anything shows that its row was meant."""
-    if schema.of_turns and len(types) == 1:
+    if schema.has_text and len(types) == 1:
         return "c0 IS NULL" if file.format == "csv" else "false"
-    telling = range(len(types)) if schema.of_turns else [at for at in read if at < len(types)]
+    telling = range(len(types)) if schema.has_text else [at for at in read if at < len(types)]
     return f"coalesce({', '.join(cells.as_text(f'c{at}', types[at]) for at in telling)}) IS NULL"
 
 
@@ -204,7 +204,7 @@ def _refuse_bad_times(db: sql.Connection, view: str, *, may_be_undated: bool) ->
         )
 
 
-def _refuse_bad_cells(db: sql.Connection, view: str, problems: dict[str, tuple[str, str]]) -> None:
+def _refuse_bad_cells(db: sql.Connection, view: str, problems: dict[str, CellCheck]) -> None:
     for column, (is_bad, remedy) in problems.items():
         if found := _first_bad(db, view, column, is_bad.replace("CELL", column)):
             where, text, others = found

@@ -16,11 +16,10 @@ from askahead.data.schema import Source
 from askahead.data.snapshot import INFO_FILE, MAX_LABEL_LAG, Snapshot, SnapshotInfo, Table
 from askahead.data.sparse_features import write_features
 from askahead.errors import Refusal
-from askahead.files import turns
 from askahead.files.features import Block, in_row_order, read_blocks, row_hashes
 from askahead.files.table import ROWS_PER_FILE, RawTable, read_table
 from askahead.ingest.file_index import FileIndex
-from askahead.ingest.server_log import with_server_log
+from askahead.ingest.server_log import FIRST_LOGGED_ROW, with_server_log
 from askahead.protocols.task import Task
 
 _DAYS_COUNTED = 35  # enough to tell what each day of the week usually brings
@@ -33,18 +32,19 @@ def ingest(
 ) -> Snapshot:
     """Copy what a night needs, up to the end of `date` (None: the newest day in the data)."""
     spec, file_index = task.spec, file_index or FileIndex()
-    history = dt.timedelta(task.days_needed)
+    history = dt.timedelta(spec.longest_window_days + task.history_days)
     oldest = date - history - dt.timedelta(_DAYS_COUNTED) if date else dt.date.min
     wanted = partial(file_index.since, oldest)
     with _workspace(spec.timezone) as (db, scratch):
-        tables = [read_table(db, each, spec.date_order, scratch, wanted) for each in task.sources()]
+        tables = [read_table(db, each, spec.date_order, scratch, wanted) for each in task.sources]
         for table in tables:
             _note_days(db, table, file_index)
         tables = with_server_log(db, task, tables, date, scratch)
-        days = _count_days(db, tables[0], date, task.sources()[0].name)
+        days = _count_days(db, tables[0], date, task.examples.name)
         date = date or _latest(days, spec.yesterday)
-        windows = (spec.training.window_days, spec.drift.reference_days, spec.drift.window_days)
-        with_features = (_last_day(days, date) or date) - dt.timedelta(max(windows) + MAX_LABEL_LAG)
+        with_features = (_last_day(days, date) or date) - dt.timedelta(
+            spec.longest_window_days + MAX_LABEL_LAG
+        )
         blocks = _read_features(db, tables[0], _between(with_features, date), scratch)
         return _write_snapshot(db, tables, blocks, date - history, date, days, folder)
 
@@ -57,7 +57,7 @@ def ingest_for_queries(
     The table is in time order like any other; its `row_order` column gives the order in the input.
     """
     spec = task.spec
-    schema = task.sources()[0].schema
+    schema = task.examples.schema
     schema = schema.without_requiring(*schema.identity, *([] if labelled else ["intent"]))
     with _workspace(spec.timezone) as (db, scratch):
         queries = read_table(db, Source(schema, [location]), spec.date_order, scratch)
@@ -69,7 +69,7 @@ def ingest_for_queries(
         _write_features(
             queries, _read_features(db, queries, "true", scratch), folder / "queries.parquet"
         )
-        history = [] if schema.of_turns else task.sources()  # a turn's context is in the input
+        history = task.sources if task.history_days else []
         tables = [
             read_table(db, Source(replace(each, has_features=False), at), spec.date_order, scratch)
             for each, at in history
@@ -227,11 +227,10 @@ def _find_repeats(db: sql.Connection, table: RawTable, blocks: list[Block], wher
 def _write_table(
     db: sql.Connection, table: RawTable, where: str, path: Path, *, in_order: bool = True
 ) -> int:
-    """Ties are shuffled, or the holdout of a sorted export with bare dates would be lopsided."""
-    columns, ties = table.columns, "hash(row_order)"
-    if table.schema.of_turns:
-        columns, ties = turns.snapshot_columns(columns), "group_id, row_order"
-    order = f"ORDER BY timestamp NULLS FIRST, {ties}" if in_order else ""
+    rules = table.schema.rules
+    columns = [sql.identifier(name) for name in table.schema.columns if name not in rules.derived]
+    columns += [f"{text} AS {name}" for name, text in rules.derived.items()]
+    order = f"ORDER BY timestamp NULLS FIRST, {rules.tie_break}" if in_order else ""
     (count,) = sql.one_row(
         db,
         f"""COPY (SELECT {", ".join(columns)}, day, row_order, {KNOWN_AT_SQL} AS known_at

@@ -84,8 +84,8 @@ def _each_once(
 
     Shops number their chats alike, so a turn's twin must also have its text and its day.
     """
-    id_, text = own.schema.identity[0], "text" if own.schema.of_turns else "NULL"
-    same_day = "abs(own.day - served.day) <= 1" if own.schema.of_turns else "true"
+    id_, text = own.schema.identity[0], "text" if own.schema.has_text else "NULL"
+    same_day = "abs(own.day - served.day) <= 1" if own.schema.has_text else "true"
     db.register("clients", pa.table({"id": rows[CLIENTS_ID], "row_order": range(1, len(rows) + 1)}))
 
     def numbered(table: str, known_as: str) -> str:

@@ -2,17 +2,37 @@
 
 import datetime as dt
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from pathlib import Path
+from typing import Any, Protocol, TypeVar
 
 from askahead.common.document import Document
+from askahead.data.trained_rows import TRAINED_ROWS_FILE, TrainedRows
 from askahead.errors import AskaheadError, explain
 from askahead.night.progress import Progress
+from askahead.records.drift import Decision
+from askahead.records.evaluation import Evaluation, Verdict
 from askahead.records.run import Failure, Step
+from askahead.records.training import TrainingSummary
 from askahead.registry.runs import Runs
 from askahead.registry.store import Store
 from askahead.tasks.lookup import task_from
+
+StepResult = Decision | TrainingSummary | Evaluation | Verdict
+_RECORD_FIELDS = {
+    Decision: "decision",
+    TrainingSummary: "training",
+    Evaluation: "evaluation",
+    Verdict: "verdict",
+}
+R = TypeVar("R")
+
+
+class Artifact(Protocol):
+    """What the steps need of KFP's artifacts."""
+
+    path: str
 
 
 class Night(Document):
@@ -45,7 +65,17 @@ class StepContext:
             self._percent = percent
             Progress(step=self.entry, fraction=done / total).announce()
 
-    def publish(self) -> None:
+    def publish(self, result: StepResult, artifact: Path) -> None:
+        """Hand a result to the later steps as an artifact, and to the report in the record."""
+        result.save(artifact)
+        setattr(self.record, _RECORD_FIELDS[type(result)], result)
+
+    def trained_rows(self, version: str) -> TrainedRows:
+        """The rows that a stored version trained on."""
+        with self.store.bundle(version, only=TRAINED_ROWS_FILE) as folder:
+            return TrainedRows.load(folder, self.store.manifest(version).trained_until)
+
+    def save_record(self) -> None:
         # Announced first: if the store is what failed, this is the only way out.
         Progress(step=self.entry, failure=self.record.failure).announce()
         self.runs.save(self.record)
@@ -59,7 +89,7 @@ def running(night_json: str, name: str) -> Iterator[StepContext]:
     # A cluster repeats a step that failed or was pre-empted, and the last try is what counts.
     step.record.steps = [*(each for each in step.record.steps if each.name != name), step.entry]
     step.record.failure = None
-    step.publish()
+    step.save_record()
     try:
         yield step
         step.entry.status = "done"
@@ -71,4 +101,17 @@ def running(night_json: str, name: str) -> Iterator[StepContext]:
         raise
     finally:
         step.entry.seconds = time.perf_counter() - started
-        step.publish()
+        step.save_record()
+
+
+def pipeline_step(name: str) -> Callable[[Callable[..., R]], Callable[..., R]]:
+    """Turn `work(step, **paths)` into `run(night, **artifacts)`, which a component can call."""
+
+    def decorate(work: Callable[..., R]) -> Callable[..., R]:
+        def run(night: str, **artifacts: Artifact) -> R:
+            with running(night, name) as step:
+                return work(step, **{key: Path(each.path) for key, each in artifacts.items()})
+
+        return run
+
+    return decorate

@@ -7,16 +7,15 @@ import sys
 import tempfile
 import threading
 import time
-from contextlib import suppress
 from pathlib import Path
 
 from askahead.common.document import Document
 from askahead.errors import AskaheadError, Refusal
 from askahead.night.context import StepContext
-from askahead.night.training_jobs import Pretraining, Training
+from askahead.night.training_jobs import JobResult, Pretraining, Training
 from askahead.records.run import Failure
 
-_ORDER_FILE, _ACCOUNT_FILE = "order.json", "account.txt"
+_ORDER_FILE, _RESULT_FILE = "order.json", "result.json"
 
 
 class _Order(Document):
@@ -24,10 +23,10 @@ class _Order(Document):
     job: Pretraining | Training
 
 
-def on_all_devices(step: StepContext, job: Pretraining | Training) -> str:
-    """Returns the job's account of itself."""
+def on_all_devices(step: StepContext, job: Pretraining | Training) -> JobResult:
+    """Run a job on each of `training.devices`, and return the first rank's result."""
     devices = step.spec.training.devices
-    if devices == 1 or (isinstance(job, Pretraining) and not step.spec.may_pretrain):
+    if devices == 1 or job.kind not in step.spec.training_steps:
         return job.run(step, step.advance)
     threads = int(os.environ.get("OMP_NUM_THREADS") or os.cpu_count() or 1)
     environment = os.environ | {
@@ -44,7 +43,7 @@ def on_all_devices(step: StepContext, job: Pretraining | Training) -> str:
             raise (Refusal if failure.exit_status == 2 else AskaheadError)(failure.message)
         if ranks.returncode:
             raise AskaheadError("A training process died, perhaps for lack of memory. See the log.")
-        return (folder / _ACCOUNT_FILE).read_text(encoding="utf-8")
+        return JobResult.load(folder / _RESULT_FILE)
 
 
 def _end_with(parent: int) -> None:
@@ -54,7 +53,7 @@ def _end_with(parent: int) -> None:
     os._exit(1)
 
 
-def _work(folder: Path, rank: int) -> str:
+def _work(folder: Path, rank: int) -> JobResult:
     import torch
 
     from askahead.training.device import check_count, choose_device
@@ -66,27 +65,25 @@ def _work(folder: Path, rank: int) -> str:
     if device.type == "cuda":
         torch.cuda.set_device(rank)
     torch.distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")
-    job = order.job
-    if rank and isinstance(job, Pretraining):  # one that reuses an encoder returns on every rank
-        job = job.model_copy(update={"encoder": folder / f"unused {rank}"})
-    return job.run(step, (lambda done, total: None) if rank else step.advance)
+    result = order.job.run(step, (lambda done, total: None) if rank else step.advance)
+    torch.distributed.destroy_process_group()
+    return result
 
 
 def _main(folder: Path) -> None:
     threading.Thread(target=_end_with, args=(os.getppid(),), daemon=True).start()
     rank = int(os.environ["LOCAL_RANK"])
     try:
-        account = _work(folder, rank)
+        result = _work(folder, rank)
     except AskaheadError as error:
         failure = Failure.of(error)
         failure.save(folder / f"{rank}.failure")
         raise
     if not rank:
-        (folder / _ACCOUNT_FILE).write_text(account, encoding="utf-8")
+        result.save(folder / _RESULT_FILE)
 
 
 if __name__ == "__main__":
-    with suppress(SystemExit):  # of every rank but the first, once training is over
-        _main(Path(sys.argv[1]))
+    _main(Path(sys.argv[1]))
     sys.stdout.flush()
     os._exit(0)  # gloo's threads may abort an interpreter that is shutting down

@@ -1,4 +1,4 @@
-"""The work of the two steps that train, which every rank does alike."""
+"""The work of the two steps that train. With several devices, every rank runs the same job."""
 
 from pathlib import Path
 from typing import Literal
@@ -8,9 +8,15 @@ from askahead.common.version import __version__
 from askahead.data.intent_tree import IntentTree
 from askahead.night.context import StepContext
 from askahead.night.provenance import digest_of
-from askahead.records.training import OnProgress
+from askahead.records.training import OnProgress, TrainingSummary
 
 _CHECKPOINTS = "checkpoints/"
+
+
+class JobResult(Document):
+    summary: str = ""
+    """The step's line in the terminal and in the report."""
+    training: TrainingSummary | None = None
 
 
 class Pretraining(Document):
@@ -18,9 +24,9 @@ class Pretraining(Document):
     features: Path
     encoder: Path
 
-    def run(self, step: StepContext, on_progress: OnProgress) -> str:
-        self.encoder.mkdir(parents=True, exist_ok=True)
-        return step.task.pretrain(self.features, step.store.storage, self.encoder, on_progress)
+    def run(self, step: StepContext, on_progress: OnProgress) -> JobResult:
+        recipe, storage = step.task.recipe, step.store.storage
+        return JobResult(summary=recipe.pretrain(self.features, storage, self.encoder, on_progress))
 
 
 class Training(Document):
@@ -29,28 +35,28 @@ class Training(Document):
     encoder: Path
     tree: Path
     bundle: Path
-    summary: Path
 
-    def run(self, step: StepContext, on_progress: OnProgress) -> str:
-        from askahead.training.checkpoint import Checkpoint
+    def run(self, step: StepContext, on_progress: OnProgress) -> JobResult:
+        from askahead.training import ranks  # which imports torch
 
         storage, key = step.store.storage, f"{_CHECKPOINTS}{self._digest(step)}.safetensors"
-        checkpoint = Checkpoint(storage, key, step.spec.training.checkpoint_seconds)
-        resumed = "resumed, and " if checkpoint.exists() else ""
+        resumed = "resumed, and " if key in storage.list_keys(_CHECKPOINTS) else ""
         tree = IntentTree.load(self.tree)
-        summary = step.task.train(
-            self.features, self.encoder, tree, self.bundle, on_progress, checkpoint
+        fit, export = step.task.recipe.train(
+            self.features, self.encoder, tree, storage, key, on_progress
         )
-        summary.save(self.summary)
+        if not ranks.is_first():
+            return JobResult()
+        training = TrainingSummary(fit=fit, export_error=export(self.bundle))
         for key in storage.list_keys(_CHECKPOINTS):  # with those of nights that never came back
             storage.delete(key)
-        fit = summary.fit
-        return (
+        summary = (
             f"{resumed}kept epoch {fit.best_epoch} of {len(fit.epochs)}; "
             f"{fit.examples_per_second:,.0f} examples a second on {fit.device}"
         )
+        return JobResult(summary=summary, training=training)
 
     def _digest(self, step: StepContext) -> str:
-        """Of all that shapes the model, so that only the very same training resumes."""
+        """A hash of all that shapes the model, so that only the very same training resumes."""
         inputs = [*sorted(self.features.rglob("*")), *sorted(self.encoder.rglob("*")), self.tree]
         return digest_of(inputs, f"{__version__} {step.spec.fingerprint}")

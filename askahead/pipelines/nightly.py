@@ -11,6 +11,7 @@ from askahead.components.evaluate import evaluate
 from askahead.components.gate import gate
 from askahead.components.ingest import ingest
 from askahead.components.pretrain import pretrain
+from askahead.components.profile_model import profile_model
 from askahead.components.report import report
 from askahead.components.settle_canary import settle_canary
 from askahead.components.train import train
@@ -26,7 +27,8 @@ def nightly(spec: str, date: str, force: bool, run_id: str, due_at: str) -> None
         snapshot = ingest(night=night).after(settled).outputs["snapshot"]
         validated = validate(night=night, snapshot=snapshot)
         drift = detect_drift(night=night, snapshot=snapshot).after(validated)
-        tonight = {"night": night, "snapshot": snapshot, "decision": drift.outputs["decision"]}
+        decision = drift.outputs["decision"]
+        tonight = {"night": night, "snapshot": snapshot, "decision": decision}
 
         # On the return value: the local runner silently skips an If on a named output.
         with dsl.If(drift.outputs["Output"] == True, name="retrain"):  # noqa: E712
@@ -35,7 +37,12 @@ def nightly(spec: str, date: str, force: bool, run_id: str, due_at: str) -> None
             encoder = pretrain(**given).outputs["encoder"]
             tree = cluster_intents(**given, encoder=encoder).outputs["tree"]
             trained = train(**given, encoder=encoder, tree=tree).outputs
-            candidate = {**tonight, "split": built["split"], "bundle": trained["bundle"]}
-            evaluation = evaluate(**candidate).outputs["evaluation"]
-            verdict = gate(night=night, evaluation=evaluation, training=trained["training"]).output
-            deploy(**candidate, evaluation=evaluation, verdict=verdict)
+            split, bundle = built["split"], trained["bundle"]
+            evaluation = evaluate(**tonight, split=split, bundle=bundle).output
+            judged = gate(night=night, evaluation=evaluation, training=trained["training"])
+            candidate = {"night": night, "bundle": bundle, "evaluation": evaluation}
+            # Steps run one at a time, since each of them rewrites the run's record.
+            profile = (
+                profile_model(**candidate, snapshot=snapshot, split=split).after(judged).output
+            )
+            deploy(**candidate, decision=decision, profile=profile, verdict=judged.output)

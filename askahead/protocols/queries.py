@@ -1,16 +1,11 @@
-"""What a task provides to the server, and what it gets back from the server's log."""
+"""The parts of a request's and a reply's body that every task shares."""
 
 import datetime as dt
-from typing import TYPE_CHECKING, Annotated, Any, Protocol, Self
+from typing import Annotated, Self
 
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints
 
 from askahead.common.timeutil import now
-
-if TYPE_CHECKING:
-    import numpy as np
-    from numpy.typing import NDArray
-
 
 MAX_TEXT = 20_000
 MAX_TOP_K = 100
@@ -58,16 +53,3 @@ class Reply(BaseModel):
     request_id: str
     version: str
     intents: list[Scored]
-
-
-class Responder(Protocol):
-    """A bundle that answers one query at a time, as `Scorer` answers a table's rows."""
-
-    @property
-    def intents(self) -> list[str]: ...
-
-    def scores(self, query: Any, time: int) -> "NDArray[np.float32]":
-        """`time` is the query's, in microseconds since 1970."""
-
-    def details(self, query: Any, time: int, best: list[int]) -> dict[str, Any]:
-        """The fields that the task's reply adds, given the places of the best intents."""

@@ -1,99 +1,50 @@
-"""What a task must provide. The DAG, the gate, the store and the report know no more of it."""
+"""A task: all that the pipeline, the gate, the store and the server know of a kind of model."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+import pyarrow as pa
 
 from askahead.data.schema import Source
-from askahead.data.signal import DriftSignal
+from askahead.protocols.inference import Inference
+from askahead.protocols.monitoring import Monitoring
+from askahead.protocols.recipe import Recipe
 from askahead.records.traffic import LoggedRequest
-from askahead.scoring.scorer import Scorer
+from askahead.scoring.metrics import Scorecard
 from askahead.spec.base import Spec
 
-if TYPE_CHECKING:
-    import pyarrow as pa
-    from numpy.typing import NDArray
 
-    from askahead.data.intent_tree import IntentTree
-    from askahead.data.period import Period
-    from askahead.data.snapshot import Rows, Snapshot
-    from askahead.data.split import Split
-    from askahead.protocols.queries import Query, Reply, Responder
-    from askahead.records.training import OnProgress, TrainingSummary
-    from askahead.scoring.metrics import Scorecard
-    from askahead.storage.base import Storage
-    from askahead.training.checkpoint import Checkpoint
+@dataclass(frozen=True)
+class Task:
+    """Its three parts are imported when first used, since no image holds all their libraries."""
 
-
-class Task(Protocol):
-    """Methods import heavy libraries when called, so that each step loads only its own."""
-
-    @property
-    def spec(self) -> Spec: ...
+    spec: Spec
+    scorecard: Scorecard
+    examples: Source
+    """The table that holds the labels."""
+    logged_tables: Callable[[Iterable[LoggedRequest]], dict[str, pa.Table]]
+    """Turns the server's log into rows of the task's tables."""
+    load_monitoring: Callable[[], Monitoring]
+    load_recipe: Callable[[], Recipe]
+    load_inference: Callable[[], Inference]
+    context: tuple[Source, ...] = ()
+    """Any other tables."""
+    history_days: int = 0
+    """How far back the model looks up what a user did before an example."""
 
     @property
-    def scorecard(self) -> "Scorecard": ...
+    def sources(self) -> tuple[Source, ...]:
+        return (self.examples, *self.context)
 
-    @property
-    def query_type(self) -> "type[Query]":
-        """The body of the task's route, and of its reply."""
+    @cached_property
+    def monitoring(self) -> Monitoring:
+        return self.load_monitoring()
 
-    @property
-    def reply_type(self) -> "type[Reply]": ...
+    @cached_property
+    def recipe(self) -> Recipe:
+        return self.load_recipe()
 
-    @property
-    def days_needed(self) -> int:
-        """How far before its date a run reads."""
-
-    def sources(self) -> list[Source]:
-        """Each table and where it is. The first holds the labels."""
-
-    def leak_candidates(self, snapshot: "Snapshot") -> list[str]:
-        """The features that must not give the label away."""
-
-    def data_signals(self, period: "Period") -> "Iterator[DriftSignal]":
-        """What to watch for drift in the data itself."""
-
-    def model_signals(self, period: "Period", bundle: Path) -> "Iterator[DriftSignal]":
-        """And what to watch through a model's eyes."""
-
-    def feature_importance(
-        self, bundle: Path, snapshot: "Snapshot", rows: "Rows"
-    ) -> dict[str, float]:
-        """How much a model leans on each view that it can do without, by its name's key."""
-
-    def build_features(self, snapshot: "Snapshot", split: "Split", features: Path) -> str:
-        """Write what training needs into `features`, and describe it in a few words."""
-
-    def pretrain(
-        self, features: Path, storage: "Storage", encoder: Path, on_progress: "OnProgress"
-    ) -> str:
-        """Write what training starts from into `encoder`, and describe it in a few words.
-
-        What later nights can reuse goes into `storage`.
-        """
-
-    def intent_centroids(
-        self, features: Path, encoder: Path
-    ) -> "tuple[list[str], NDArray[Any]]": ...
-
-    def train(
-        self,
-        features: Path,
-        encoder: Path,
-        tree: "IntentTree",
-        bundle: Path,
-        on_progress: "OnProgress",
-        checkpoint: "Checkpoint",
-    ) -> "TrainingSummary":
-        """Write everything that `load_model` needs into `bundle`."""
-
-    def load_model(self, bundle: Path) -> Scorer: ...
-
-    def load_responder(self, bundle: Path) -> "Responder": ...
-
-    def logged_tables(self, traffic: "Iterable[LoggedRequest]") -> "dict[str, pa.Table]":
-        """The server's log as rows of the task's tables."""
-
-    def baselines(self, snapshot: "Snapshot", train: "Rows") -> Mapping[str, Scorer]:
-        """Simple rivals to show beside popularity."""
+    @cached_property
+    def inference(self) -> Inference:
+        return self.load_inference()

@@ -4,11 +4,11 @@ import datetime as dt
 from typing import Literal
 
 from askahead.database.log import Log
-from askahead.protocols.task import Task
 from askahead.records.evaluation import title_of
 from askahead.records.pointer import AuditEntry, Canary, Pointer
 from askahead.registry.ab_test import Experiment, compare_arms
 from askahead.registry.store import Store
+from askahead.spec.base import Spec
 
 Ending = tuple[Literal["promote", "withdraw"], str]
 
@@ -18,17 +18,17 @@ def measure(log: Log, pointer: Pointer, canary: Canary) -> Experiment:
     return compare_arms(arms.get(pointer.version or "", []), arms.get(canary.version, []))
 
 
-def resolve_canary(task: Task, store: Store, log: Log) -> AuditEntry | None:
+def resolve_canary(spec: Spec, metric: str, store: Store, log: Log) -> AuditEntry | None:
     """Both the server and the night call this. The move that it made, if any."""
     pointer = store.pointer()
     if not (canary := pointer.canary):
         return None
     age = dt.datetime.now(dt.UTC) - canary.since
-    ending = conclusion(task, measure(log, pointer, canary), age)
+    ending = conclusion(spec, metric, measure(log, pointer, canary), age)
     if not ending:
         return None
     action, reason = ending
-    if action == "promote" and (task.spec.release.approval == "manual" or pointer.is_held):
+    if action == "promote" and (spec.release.approval == "manual" or pointer.is_held):
         return None
     entry = AuditEntry(
         action=action, version=canary.version, previous=pointer.version, reason=reason, by="canary"
@@ -36,14 +36,14 @@ def resolve_canary(task: Task, store: Store, log: Log) -> AuditEntry | None:
     return entry if store.move_pointer(entry, pointer) else None
 
 
-def conclusion(task: Task, experiment: Experiment, age: dt.timedelta) -> Ending | None:
-    leads = {name: experiment.metrics[name] for name in (task.scorecard.online, "satisfaction")}
+def conclusion(spec: Spec, metric: str, experiment: Experiment, age: dt.timedelta) -> Ending | None:
+    leads = {name: experiment.metrics[name] for name in (metric, "satisfaction")}
     bounds = {
         title_of(name): (lead.low, lead.high)
         for name, lead in leads.items()
         if lead.low is not None and lead.high is not None
     }
-    days, margin = task.spec.release.canary_days, task.spec.gate.margin
+    days, margin = spec.release.canary_days, spec.gate.margin
     # One figure must not carry it while the other, on too few users to be sure, looks bad.
     looks_sound = all(
         lead.candidate - lead.live >= -margin

@@ -11,7 +11,6 @@ from typing import TypeVar
 from pydantic import ValidationError
 
 from askahead.common.document import Document
-from askahead.data.trained_rows import TRAINED_ROWS_FILE, TrainedRows
 from askahead.errors import AskaheadError, Refusal
 from askahead.records.manifest import Manifest
 from askahead.records.pointer import AuditEntry, Pointer
@@ -147,10 +146,6 @@ class Store:
                     raise self._damaged(_key(version, name), "does not match its checksum")
                 Path(folder, Path(name).name).write_bytes(content)
             yield Path(folder)
-
-    def trained_rows(self, version: str) -> TrainedRows:
-        with self.bundle(version, only=TRAINED_ROWS_FILE) as folder:
-            return TrainedRows.load(folder, self.manifest(version).trained_until)
 
     def _parse(self, key: str, content: bytes | None, kind: type[D]) -> D | None:
         try:

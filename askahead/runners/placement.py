@@ -2,14 +2,13 @@
 
 from urllib.parse import urlsplit
 
+from askahead.common.network import LOOPBACK_NAMES
 from askahead.errors import Refusal
 from askahead.runners.base import Target
 from askahead.spec.base import Spec
 from askahead.spec.serving import DEFAULT_FILE
-from askahead.spec.steps import STEPS, image_name
+from askahead.spec.steps import image_name
 from askahead.storage.base import in_bucket
-
-_THIS_MACHINE = ("localhost", "127.0.0.1", "::1", None)
 
 
 def target_for(spec: Spec) -> Target:
@@ -17,8 +16,7 @@ def target_for(spec: Spec) -> Target:
 
 
 def uses_gpu(spec: Spec, step: str) -> bool:
-    is_idle = step == "pretrain" and not spec.may_pretrain
-    return STEPS[step].trains and not is_idle and spec.training.device == "cuda"
+    return step in spec.training_steps and spec.training.device == "cuda"
 
 
 def image_for(spec: Spec, step: str) -> str:
@@ -46,7 +44,7 @@ def for_cluster(spec: Spec) -> Spec:
             )
             raise Refusal(f"`{key}` is {location}, which a cluster cannot reach. {remedy}.")
     is_url = "://" in spec.database
-    if is_url and urlsplit(spec.database).hostname not in _THIS_MACHINE:
+    if is_url and urlsplit(spec.database).hostname not in (*LOOPBACK_NAMES, None):
         return spec
     if spec.serving.learn and spec.has_database:
         raise Refusal(

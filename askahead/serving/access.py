@@ -10,9 +10,8 @@ from typing import Annotated
 from fastapi import Depends, HTTPException, Request
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
+from askahead.common.network import LOOPBACK_NAMES
 from askahead.database.keys import Keys
-
-LOOPBACK_NAMES = ("localhost", "127.0.0.1", "::1")
 
 _BURST_SECONDS = 2
 

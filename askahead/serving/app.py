@@ -17,6 +17,7 @@ from askahead.common.version import __version__
 from askahead.database.connection import Database
 from askahead.database.keys import Keys
 from askahead.errors import Refusal
+from askahead.protocols.chat import ChatQuery
 from askahead.protocols.task import Task
 from askahead.registry.canary import resolve_canary
 from askahead.serving import shops
@@ -78,7 +79,9 @@ def create_app(
         inference_routes(models),
         _metrics_route(metrics),
     ]
-    if chat := next((m for m in models if m.task.sources()[0].schema.of_turns), None):
+    if chat := next(
+        (m for m in models if issubclass(m.task.inference.query_type, ChatQuery)), None
+    ):
         app.state.knowledge_database = chat.log.database
         routers += [chat_routes(chat), shops.overview_routes(chat), shops.router, _staff_routes()]
     for router in routers:
@@ -95,7 +98,9 @@ def _follow(model: ServedModel, poll_seconds: float, stop: threading.Event) -> N
             active, now = model.reloader.active, time.monotonic()
             if active and active.canary and now >= next_look:
                 next_look = now + _POLLS_BETWEEN_LOOKS * poll_seconds
-                if entry := resolve_canary(model.task, model.store, model.log):
+                if entry := resolve_canary(
+                    model.task.spec, model.task.scorecard.online, model.store, model.log
+                ):
                     _logger.info(
                         "%s: %s %s. %s", model.name, entry.action, entry.version, entry.reason
                     )

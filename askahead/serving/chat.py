@@ -62,7 +62,9 @@ def chat_routes(model: ServedModel) -> APIRouter:
         earlier = model.log.conversation(shop_id, message.conversation_id, _EXCHANGES_REMEMBERED)
         turn = {"role": "user", "text": message.text}
         ids = message.model_dump(include={"user_id", "conversation_id"})
-        query = model.task.query_type.model_validate(ids | {"turns": [*_turns(earlier), turn]})
+        query = model.task.inference.query_type.model_validate(
+            ids | {"turns": [*_turns(earlier), turn]}
+        )
         reply, logged = model.consider(query, shop_id, live_only=message.trial)
 
         about = _in_question(message, earlier)

@@ -167,7 +167,7 @@ def _queries(model: ServedModel, tensor: Input) -> list[Query]:
     queries = []
     for at, row in enumerate(rows):
         try:
-            queries.append(model.task.query_type.model_validate_json(row))
+            queries.append(model.task.inference.query_type.model_validate_json(row))
         except ValidationError as error:
             raise HTTPException(400, f"inputs.0.data.{at}: {describe(error.errors())}") from error
     if len({query.top_k for query in queries}) > 1:

@@ -54,7 +54,7 @@ class ServedModel:
         scores = responder.scores(query, asked)
         best = top_intents(scores[None], query.top_k)[0].tolist()
         names = [responder.intents[at] for at in best]
-        reply = self.task.reply_type(
+        reply = self.task.inference.reply_type(
             request_id=uuid.uuid4().hex,
             version=loaded.version,
             intents=[

@@ -53,9 +53,9 @@ def prediction_routes(models: list[ServedModel], metrics: PrometheusMetrics) -> 
 def _add_route(router: APIRouter, model: ServedModel) -> None:
     task = model.task
 
-    def answer(query: task.query_type, admit: Admission) -> Response:  # type: ignore[name-defined]
+    def answer(query: task.inference.query_type, admit: Admission) -> Response:  # type: ignore[name-defined]
         reply = model.answer(query, admit().acting_for(query.shop_id))
         return Response(reply.model_dump_json(exclude_none=True), media_type="application/json")
 
     path = f"/models/{model.name}/{task.spec.task}"
-    router.post(path, name=task.spec.task, response_model=task.reply_type)(answer)
+    router.post(path, name=task.spec.task, response_model=task.inference.reply_type)(answer)

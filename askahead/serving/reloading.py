@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from askahead.protocols.queries import Responder
+from askahead.protocols.inference import Responder
 from askahead.protocols.task import Task
 from askahead.records.pointer import Canary
 from askahead.registry.ab_test import in_canary
@@ -72,7 +72,7 @@ class ModelReloader:
             return None
         try:
             with self._store.bundle(version) as bundle:
-                responder = self._task.load_responder(bundle)
+                responder = self._task.inference.load_responder(bundle)
             self._warm_up(responder)
         except Exception as error:  # whatever is wrong with it, the old version must serve on
             self._retry_at[version] = time.monotonic() + _RETRY_SECONDS
@@ -82,7 +82,7 @@ class ModelReloader:
         return Loaded(version, responder)
 
     def _warm_up(self, responder: Responder) -> None:
-        for query in self._task.query_type.warm_ups():
+        for query in self._task.inference.query_type.warm_ups():
             now = query.time(ZoneInfo(self._task.spec.timezone))
             scores = responder.scores(query, now)
             if len(scores) != len(responder.intents) or not np.isclose(scores.sum(), 1, atol=1e-3):

@@ -90,8 +90,13 @@ class Spec(Settings):
         return "://" in self.database or Path(self.database).exists()
 
     @property
-    def may_pretrain(self) -> bool:
-        return False
+    def training_steps(self) -> tuple[str, ...]:
+        """The steps that train a network, and so run on `training.devices`."""
+        return ("train",)
+
+    @property
+    def longest_window_days(self) -> int:
+        return max(self.training.window_days, self.drift.reference_days, self.drift.window_days)
 
     @property
     def inputs(self) -> list[tuple[str, str]]:

@@ -26,7 +26,8 @@ STEPS = {
     "train": Needs("train", 4, 16, trains=True),
     "evaluate": Needs("evaluate", 2, 8),
     "gate": Needs("core", 1, 1),
-    "deploy": Needs("deploy", 2, 8),
+    "profile_model": Needs("profile", 2, 8),
+    "deploy": Needs("core", 2, 8),
     "report": Needs("report", 1, 2),
 }
 SERVER = "server"

@@ -100,7 +100,7 @@ def _from_all_rows(db: sql.Connection, head: list[str], folder: Path, scratch: P
     """Reads the table as a night will, so that a file's faults show now."""
     task = task_from(yaml.safe_load("\n".join(head)), folder.resolve())
     try:
-        table = read_table(db, task.sources()[0], None, scratch)
+        table = read_table(db, task.examples, None, scratch)
     except AmbiguousDates:
         return [f"\ndate_order: {FILL_IN} # day_first or month_first: how is 03/04 meant?"]
     except Refusal as error:

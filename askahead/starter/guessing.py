@@ -4,8 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from askahead.data.schema import TableSchema
-from askahead.files.turns import AGENT_ROLES, USER_ROLES
 from askahead.starter.sampling import Column, Sample
+from askahead.tasks.interpret.inputs.turns import AGENT_ROLES, USER_ROLES
 
 _PEOPLE = ("user", "customer", "client", "caller", "member", "account", "visitor", "household")
 _NAMES = {
@@ -31,7 +31,7 @@ _CONTENTS: dict[str, tuple[str, Callable[[Column], bool]]] = {
 }
 _FEWEST_TO_TELL = 20
 _EVERY_NAME = tuple(dict.fromkeys(n for ours, more in _NAMES.items() for n in (ours, *more)))
-LIKELY = TableSchema("table", (), _EVERY_NAME, of_turns=True)
+LIKELY = TableSchema("table", (), _EVERY_NAME)
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
+from askahead.common.scripts import UNSPACED
 from askahead.data import sql
 from askahead.data.schema import TableSchema, column_key
 from askahead.errors import Refusal
@@ -14,7 +15,6 @@ from askahead.files.sources import FORMATS, RASA_FORMATS, SourceFile, find_files
 _SERIES, _ROWS = 20, 5_000
 _PROSE_WORDS = 3
 _CLOCK_TIME = re.compile(r"\d\d?:\d\d")
-_UNSPACED = re.compile("[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff]")
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,9 @@ class Column:
 
     @property
     def holds_prose(self) -> bool:
-        words = sum(len(text.split()) + len(_UNSPACED.findall(text)) / 2 for text in self.values)
+        words = sum(
+            len(text.split()) + len(re.findall(f"[{UNSPACED}]", text)) / 2 for text in self.values
+        )
         is_wordy = words >= _PROSE_WORDS * len(self.values)
         return is_wordy and self.variety > 0.3 and not self.holds_times
 

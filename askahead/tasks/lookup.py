@@ -11,13 +11,13 @@ from askahead.protocols.task import Task
 from askahead.spec.base import Spec
 from askahead.spec.yaml_loader import read_spec_file
 from askahead.tasks.interpret.spec import InterpretSpec
-from askahead.tasks.interpret.task import InterpretTask
+from askahead.tasks.interpret.task import interpret_task
 from askahead.tasks.suggest.spec import SuggestSpec
-from askahead.tasks.suggest.task import SuggestTask
+from askahead.tasks.suggest.task import suggest_task
 
 _TASKS: dict[str, tuple[type[Spec], Callable[[Any], Task]]] = {
-    "suggest": (SuggestSpec, SuggestTask),
-    "interpret": (InterpretSpec, InterpretTask),
+    "suggest": (SuggestSpec, suggest_task),
+    "interpret": (InterpretSpec, interpret_task),
 }
 SPEC_TYPES = {name: spec_type for name, (spec_type, _) in _TASKS.items()}
 
@@ -35,12 +35,12 @@ def task_from(given: Mapping[str, Any], folder: Path | None = None) -> Task:
     name = str(given.get("task", "suggest"))
     if name not in _TASKS:
         raise Refusal(f"unknown task '{name}'. {did_you_mean(name, _TASKS)}")
-    spec_type, task_type = _TASKS[name]
+    spec_type, build_task = _TASKS[name]
     try:
         spec = spec_type.model_validate(given, context=folder and {"folder": folder})
     except ValidationError as error:
         raise Refusal(" ".join(map(_describe, error.errors()))) from error
-    task = task_type(spec)
+    task = build_task(spec)
     _check_names(task)
     return task
 
@@ -60,7 +60,7 @@ def _check_names(task: Task) -> None:
     """Sections whose keys the task defines."""
     columns = [
         name
-        for schema, _ in task.sources()
+        for schema, _ in task.sources
         for column in schema.columns
         for name in (column, f"{schema.name}.{column}")
     ]

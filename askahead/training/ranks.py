@@ -1,7 +1,5 @@
 """What the processes of one training run do together. A lone process is rank 0 of 1."""
 
-import sys
-
 import torch
 import torch.distributed as dist
 from torch import Tensor
@@ -13,6 +11,11 @@ def count() -> int:
 
 def mine() -> int:
     return dist.get_rank() if dist.is_initialized() else 0
+
+
+def is_first() -> bool:
+    """Whether this is the one rank that writes the results."""
+    return mine() == 0
 
 
 def summed(tensor: Tensor) -> Tensor:
@@ -31,12 +34,3 @@ def batch_mean(total: Tensor, terms: Tensor | int) -> Tensor:
     if not torch.is_grad_enabled():  # each rank scores dev batches of its own
         return total / terms.clamp(min=1)
     return total * count() / summed(terms).clamp(min=1)
-
-
-def leave_the_rest_to_the_first() -> None:
-    """Ends every other rank's process."""
-    if dist.is_initialized():
-        is_first = mine() == 0
-        dist.destroy_process_group()
-        if not is_first:
-            sys.exit()

@@ -79,10 +79,7 @@ class Trainer:
         on_progress: OnProgress,
         checkpoint: Checkpoint | None = None,
     ) -> Fit:
-        """Leaves the objective on the CPU, with the weights that did best on the dev rows.
-
-        It returns on the first rank alone.
-        """
+        """Leaves the objective on the CPU, with the weights that did best on the dev rows."""
         reuse_freed_memory()
         if checkpoint and (saved := checkpoint.read()):
             self._restore(*saved)
@@ -94,10 +91,9 @@ class Trainer:
                 self._step(train, rows, len(batches))
                 examples += len(rows) * train.examples_per_row
                 on_progress(at.steps, max(at.steps, len(batches) * self._plan.epochs))
-                if checkpoint and checkpoint.is_due and ranks.mine() == 0:
+                if checkpoint and checkpoint.is_due and ranks.is_first():
                     checkpoint.write(at, self._state())
             self._end_epoch(dev)
-        ranks.leave_the_rest_to_the_first()
         self._objective.cpu().eval().load_state_dict(self._best)
         return Fit(
             device=self._device.type,

@@ -5,12 +5,13 @@ import functools
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import great_expectations as gx
 import numpy as np
 import pandas as pd
 from great_expectations import expectations
+from great_expectations.core import ExpectationValidationResult
 from great_expectations.data_context.types.base import ProgressBarsConfig
 
 from askahead.data.schema import column_key
@@ -18,7 +19,6 @@ from askahead.data.snapshot import Rows, Snapshot
 from askahead.errors import did_you_mean, some_of
 from askahead.protocols.task import Task
 from askahead.records.validation import DataCheck
-from askahead.reports.expectations_page import expectations_page
 from askahead.validation.expected_rows import rows_were_due
 from askahead.validation.leaks import leak_scores
 
@@ -35,28 +35,30 @@ class _Rule:
     """Words the failure, given Great Expectations' result."""
 
 
-def validate(
-    task: Task, snapshot: Snapshot, keep_page: Callable[[str], None] | None = None
-) -> list[DataCheck]:
+class Validation(NamedTuple):
+    checks: list[DataCheck]
+    outcomes: list[ExpectationValidationResult]
+    """Great Expectations' own result for each check, from which its page is rendered."""
+
+
+def validate(task: Task, snapshot: Snapshot) -> Validation:
     context = gx.get_context(mode="ephemeral")
     context.variables.progress_bars = ProgressBarsConfig(globally=False)
     asset = context.data_sources.add_pandas("snapshot").add_dataframe_asset("rows")
     definition = asset.add_batch_definition_whole_dataframe("whole")
     checks, outcomes = [], []
-    kinds = (_row_rules, _identity_rules, _turn_rules, _feature_rules)
+    kinds = (_row_rules, _identity_rules, _name_rules, _text_rules, _feature_rules)
     for rule in (rule for rules in kinds for rule in rules(task, snapshot)):
         rule.expectation.description = rule.name
         outcome = definition.get_batch({"dataframe": rule.frame}).validate(rule.expectation)
         problem = None if outcome.success else rule.problem(outcome.result)
         checks.append(DataCheck(name=rule.name, problem=problem))
         outcomes.append(outcome)
-    if keep_page:
-        keep_page(expectations_page(outcomes))
-    return checks
+    return Validation(checks, outcomes)
 
 
 def _row_rules(task: Task, snapshot: Snapshot) -> Iterator[_Rule]:
-    location, training, info = task.sources()[0].name, task.spec.training, snapshot.info
+    location, training, info = task.examples.name, task.spec.training, snapshot.info
     rows = snapshot.window(training.window_days)
     window = _frame(snapshot, ["intent"], rows)
 
@@ -97,7 +99,7 @@ def _row_rules(task: Task, snapshot: Snapshot) -> Iterator[_Rule]:
 
 
 def _identity_rules(task: Task, snapshot: Snapshot) -> Iterator[_Rule]:
-    source, table = task.sources()[0], snapshot.examples
+    source, table = task.examples, snapshot.examples
     first_day = np.datetime64(snapshot.first_of(task.spec.training.window_days))
     parts = _frame(snapshot, source.schema.identity, np.flatnonzero(~(table.days < first_day)))
     parts = parts.dropna().astype(str)
@@ -115,10 +117,8 @@ def _identity_rules(task: Task, snapshot: Snapshot) -> Iterator[_Rule]:
     )
 
 
-def _turn_rules(task: Task, snapshot: Snapshot) -> Iterator[_Rule]:
-    source = task.sources()[0]
-    if not source.schema.of_turns:
-        return
+def _name_rules(task: Task, snapshot: Snapshot) -> Iterator[_Rule]:
+    source = task.examples
     spellings = [source.schema.spellings(column) for column in source.schema.optional]
     headers = snapshot.info.headers
     missing = [
@@ -133,6 +133,12 @@ def _turn_rules(task: Task, snapshot: Snapshot) -> Iterator[_Rule]:
             f"{did_you_mean(missing[0], headers)}"
         ),
     )
+
+
+def _text_rules(task: Task, snapshot: Snapshot) -> Iterator[_Rule]:
+    source = task.examples
+    if not source.schema.has_text:
+        return
     rows = snapshot.window(task.spec.training.window_days, labelled=True)
     yield _Rule(
         "Most labelled turns have text",
@@ -161,7 +167,7 @@ def _feature_rules(task: Task, snapshot: Snapshot) -> Iterator[_Rule]:
         ),
     )
 
-    schema = task.sources()[0].schema
+    schema = task.examples.schema
     misspelt = _misspellings({*schema.ignored, *schema.kinds}, snapshot.info.headers)
     yield _Rule(
         "The columns under `features` are spelt as in the data",
@@ -174,7 +180,8 @@ def _feature_rules(task: Task, snapshot: Snapshot) -> Iterator[_Rule]:
     )
 
     labelled = snapshot.recent(task.spec.training.window_days, labelled=True)
-    scores = leak_scores(snapshot.examples, task.leak_candidates(snapshot), labelled)
+    inputs = [key for key in names if schema.has_features and key not in schema.not_leaks]
+    scores = leak_scores(snapshot.examples, inputs, labelled)
     leaks = [f"'{names[key]}'" for key, score in scores.items() if score > MAX_LEAK_SCORE]
     yield _Rule(
         "No feature gives the intent away",

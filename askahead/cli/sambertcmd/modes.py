@@ -86,11 +86,9 @@ def train(
     with _filling(folder) as bundle:
         start, account = starting_encoder(corpus, settings, training, Folder(folder), on_progress)
         tree = IntentTree.cluster(*centroids_for_tree(corpus, start, settings))
-        summary = train(corpus, start, tree, settings, training, bundle, on_progress)
-        if not summary.export_error <= MAX_EXPORT_ERROR:
-            raise AskaheadError(
-                f"The exported model is {summary.export_error} off the trained one."
-            )
+        error = train(corpus, start, tree, settings, training, on_progress).export(bundle)
+        if not error <= MAX_EXPORT_ERROR:
+            raise AskaheadError(f"The exported model is {error} off the trained one.")
         (bundle / INTENTS_FILE).write_text("\n".join(corpus.intents) + "\n", encoding="utf-8")
     return account
 

@@ -1,34 +1,11 @@
 """What a bot sends to have a turn interpreted, and what it gets."""
 
-from typing import Literal, Self
-
-from pydantic import Field, field_validator
-
-from askahead.protocols.queries import Body, Query, Reply, Text
-
-MAX_TURNS = 1_000
+from askahead.protocols.chat import ChatQuery
+from askahead.protocols.queries import Reply
 
 
-class Spoken(Body):
-    role: Literal["user", "agent"] = "user"
-    text: Text
-
-
-class InterpretQuery(Query):
-    turns: list[Spoken] = Field(min_length=1, max_length=MAX_TURNS)
-    """Oldest first. The last is the user's, and is the one that is interpreted."""
-
-    @field_validator("turns")
-    @classmethod
-    def _ends_with_the_user(cls, turns: list[Spoken]) -> list[Spoken]:
-        if turns[-1].role != "user":
-            raise ValueError("the last turn must be the user's")
-        return turns
-
-    @classmethod
-    def warm_ups(cls) -> list[Self]:
-        turn, answer = Spoken(text="where is my order"), Spoken(role="agent", text="one moment")
-        return [cls(turns=[turn]), cls(turns=[turn, answer] * 20 + [turn])]
+class InterpretQuery(ChatQuery):
+    """A conversation whose last turn is to be interpreted."""
 
 
 class InterpretReply(Reply):

@@ -175,9 +175,10 @@ class InterpretSpec(Spec):
     gate: InterpretGate = InterpretGate()
 
     @property
-    def may_pretrain(self) -> bool:
+    def training_steps(self) -> tuple[str, ...]:
         epochs = self.model.pretraining.epochs
-        return self.model.encoder == SCRATCH if epochs is None else epochs > 0
+        pretrains = self.model.encoder == SCRATCH if epochs is None else epochs > 0
+        return ("pretrain", "train") if pretrains else ("train",)
 
     @property
     def inputs(self) -> list[tuple[str, str]]:

@@ -1,6 +1,7 @@
 """From encoded examples to a trained and exported bundle."""
 
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +9,8 @@ import torch
 from safetensors.torch import save_file
 
 from askahead.data.intent_tree import TREE_FILE, IntentTree
-from askahead.records.training import OnProgress, TrainingSummary
+from askahead.protocols.recipe import TrainedModel
+from askahead.records.training import OnProgress
 from askahead.tasks.suggest.encoder import ENCODER_FILE, UNSEEN_EVENT, FeatureEncoder
 from askahead.tasks.suggest.examples import INPUT_AXES, SECONDS_A_DAY, Array, Batch, Examples
 from askahead.tasks.suggest.loss import Objective
@@ -25,10 +27,9 @@ def train(
     spec: SuggestSpec,
     features: Path,
     tree: IntentTree,
-    bundle: Path,
     on_progress: OnProgress,
     checkpoint: Checkpoint,
-) -> TrainingSummary:
+) -> TrainedModel:
     encoder = FeatureEncoder.load(features / ENCODER_FILE)
     examples, dev = Examples.load(features / "train"), Examples.load(features / "dev")
     torch.manual_seed(spec.training.seed)
@@ -40,12 +41,17 @@ def train(
         checkpoint,
     )
 
+    return TrainedModel(fit, partial(_export, objective, encoder, tree, dev))
+
+
+def _export(
+    objective: Objective, encoder: FeatureEncoder, tree: IntentTree, dev: Examples, bundle: Path
+) -> float:
     encoder.save(bundle / ENCODER_FILE)
     tree.save(bundle / TREE_FILE)
     save_file(objective.state_dict(), bundle / WEIGHTS_FILE)
     export_onnx(objective.model, random_batch(encoder, 2, 3), INPUT_AXES, bundle)
-    error = export_error(objective.model, _trial_batches(dev, encoder), bundle)
-    return TrainingSummary(fit=fit, export_error=error)
+    return export_error(objective.model, _trial_batches(dev, encoder), bundle)
 
 
 def random_batch(encoder: FeatureEncoder, rows: int, length: int) -> Batch:

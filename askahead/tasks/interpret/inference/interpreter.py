@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from askahead.common.document import Document
+from askahead.common.scripts import UNSPACED
 from askahead.scoring.onnx_model import OnnxModel
 from askahead.tasks.interpret.inference.calibration import Calibration
 from askahead.tasks.interpret.inputs.conversations import Conversation
@@ -17,8 +18,7 @@ from askahead.tasks.interpret.inputs.vocabulary import TokenVocabulary
 
 INTERPRETER_FILE = "interpreter.json"
 
-_UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"  # Thai, kana and Chinese: a word a character
-_WORD = re.compile(rf"[{_UNSPACED}]|[^\W\d_{_UNSPACED}]+")
+_WORD = re.compile(rf"[{UNSPACED}]|[^\W\d_{UNSPACED}]+")
 _LEAD_OF_UNK = 20.0
 
 

@@ -44,7 +44,6 @@ def chats_around(table: Table, rows: Rows) -> Chats:
 
 def corpus_of(table: Table, split: Split) -> Corpus:
     """Unlabelled conversations are for pre-training. Nothing of the holdout's is."""
-    assert table.group_ids is not None
     aside = table.group_ids[np.concatenate([split.dev, split.holdout])]
     unlabelled = np.flatnonzero(~np.isin(table.group_ids, aside) & ~table.labelled)
     return Corpus(

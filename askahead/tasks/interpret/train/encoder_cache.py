@@ -14,6 +14,7 @@ from askahead.tasks.interpret.model.published import load_encoder
 from askahead.tasks.interpret.spec import AUTO, SCRATCH, InterpretTraining, ModelSettings
 from askahead.tasks.interpret.train.language import encoder_for
 from askahead.tasks.interpret.train.pretraining import pretrain
+from askahead.training import ranks
 from askahead.training.checkpoint import Checkpoint
 
 CHECKPOINT_FILE = "checkpoint.safetensors"
@@ -54,7 +55,8 @@ def starting_encoder(
     checkpoint = cache.checkpoint(training.checkpoint_seconds)
     did = "resumed pre-training" if checkpoint.exists() else "pre-trained"
     result = pretrain(corpus, start, settings, training, on_progress, checkpoint)
-    cache.put(result)
+    if ranks.is_first():
+        cache.put(result)
     return result, f"{did} on {len(texts):,} turns, from {source}"
 
 

@@ -1,6 +1,7 @@
 """From a corpus to the bundle that would ship."""
 
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +9,8 @@ import torch
 from safetensors.torch import save_file
 
 from askahead.data.intent_tree import TREE_FILE, IntentTree
-from askahead.records.training import OnProgress, TrainingSummary
+from askahead.protocols.recipe import TrainedModel
+from askahead.records.training import OnProgress
 from askahead.tasks.interpret.inference.calibration import Calibration
 from askahead.tasks.interpret.inference.interpreter import (
     INTERPRETER_FILE,
@@ -35,11 +37,22 @@ def train(
     tree: IntentTree,
     settings: ModelSettings,
     training: InterpretTraining,
-    bundle: Path,
     on_progress: OnProgress,
     checkpoint: Checkpoint | None = None,
-) -> TrainingSummary:
+) -> TrainedModel:
     model, fit = fine_tune(corpus, start, tree, settings, training, on_progress, checkpoint)
+    return TrainedModel(fit, partial(_export, model, corpus, start, tree, settings))
+
+
+def _export(
+    model: SamBert,
+    corpus: Corpus,
+    start: Pretrained,
+    tree: IntentTree,
+    settings: ModelSettings,
+    bundle: Path,
+) -> float:
+    """Calibrate the model on the dev rows, and write its bundle."""
     layout, intents = start.layout(settings), corpus.intents
     dev, names = labelled_windows(corpus.dev, set(intents), layout)
     logits = _logits(model, layout, dev, (len(names), len(intents)))
@@ -65,7 +78,7 @@ def train(
         to_int8(bundle)
     elif settings.int8 is None and start.is_published:
         to_int8_if_harmless(bundle, corpus.dev)
-    return TrainingSummary(fit=fit, export_error=error)
+    return error
 
 
 def made_up_batch(layout: Layout, windows: int, turns: int, words: int) -> Batch:

@@ -1,6 +1,8 @@
 """What the suggest task watches for drift: each feature, the intents and the events."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -8,22 +10,31 @@ import pyarrow as pa
 from askahead.data import sql
 from askahead.data.period import Period
 from askahead.data.signal import DriftSignal
-from askahead.data.snapshot import Snapshot
+from askahead.data.snapshot import Rows, Snapshot
+from askahead.protocols.monitoring import Monitoring
+from askahead.tasks.suggest.feature_importance import feature_importance
 from askahead.tasks.suggest.spec import SuggestSpec
 
 
-def data_signals(spec: SuggestSpec, period: Period) -> Iterator[DriftSignal]:
-    snapshot, rows = period.snapshot, period.rows
-    requests = snapshot.examples
-    for key, name in snapshot.info.features.items():
-        cells = requests.feature(key, rows)
-        kind = spec.features.kinds.get(key, "auto")
-        yield DriftSignal("feature", key, name, cells, requests.days[rows], kind)
-    rows = period.labelled
-    intents = requests.column("intent", rows)
-    yield DriftSignal("intents", "", "(intents)", intents, requests.days[rows], "categorical")
-    if "events" in snapshot.tables:
-        yield _events_signal(snapshot, period.days)
+@dataclass(frozen=True)
+class SuggestMonitoring(Monitoring):
+    spec: SuggestSpec
+
+    def data_signals(self, period: Period) -> Iterator[DriftSignal]:
+        snapshot, rows = period.snapshot, period.rows
+        requests = snapshot.examples
+        for key, name in snapshot.info.features.items():
+            cells = requests.feature(key, rows)
+            kind = self.spec.features.kinds.get(key, "auto")
+            yield DriftSignal("feature", key, name, cells, requests.days[rows], kind)
+        rows = period.labelled
+        intents = requests.column("intent", rows)
+        yield DriftSignal("intents", "", "(intents)", intents, requests.days[rows], "categorical")
+        if "events" in snapshot.tables:
+            yield _events_signal(snapshot, period.days)
+
+    def feature_importance(self, bundle: Path, snapshot: Snapshot, rows: Rows) -> dict[str, float]:
+        return feature_importance(bundle, snapshot, rows)
 
 
 def _events_signal(snapshot: Snapshot, days: int) -> DriftSignal:

@@ -1,17 +1,9 @@
-"""Stores a judged candidate as a version and, if it passed, makes it live."""
+"""The step that stores a judged candidate as a version and, if it passed, makes it live."""
 
-import itertools
-import tempfile
 from pathlib import Path
 
-import numpy as np
-
-from askahead.data.period import Period
-from askahead.data.snapshot import Snapshot
-from askahead.data.split import Split
-from askahead.data.trained_rows import TrainedRows
-from askahead.drift.baseline import BASELINE_FILE, Baseline
-from askahead.protocols.task import Task
+from askahead.night.candidate_profile import FILES_FOLDER, SUMMARY_FILE, ProfileSummary
+from askahead.night.context import StepContext, pipeline_step
 from askahead.records.drift import Decision
 from askahead.records.evaluation import CANDIDATE, Evaluation, Verdict
 from askahead.records.manifest import Manifest
@@ -21,38 +13,31 @@ from askahead.registry.store import Store, version_of
 from askahead.spec.release import ReleaseSettings
 
 
-def store_candidate(
-    task: Task,
-    store: Store,
-    run_id: str,
-    snapshot: Snapshot,
-    split: Split,
-    bundle: Path,
-    evaluation: Evaluation,
-    verdict: Verdict,
-) -> str:
-    """Rejected candidates are kept too, so that a person can look into them."""
-    trained_rows = TrainedRows.of(snapshot.examples, np.union1d(split.train, split.dev))
-    metrics = evaluation.metrics[CANDIDATE]
+@pipeline_step("deploy")
+def run(
+    step: StepContext, decision: Path, bundle: Path, profile: Path, evaluation: Path, verdict: Path
+) -> None:
+    """A rejected candidate is stored too, so that a person can look into it."""
+    run_id, passed = step.night.run_id, Verdict.load(verdict).passed
+    summary = ProfileSummary.load(profile / SUMMARY_FILE)
     manifest = Manifest(
-        version=version_of(snapshot.info.date, run_id),
-        date=snapshot.info.date,
+        version=version_of(summary.date, run_id),
+        date=summary.date,
         run_id=run_id,
-        trained_until=trained_rows.trained_until,
-        fingerprint=task.spec.fingerprint,
-        passed_gate=verdict.passed,
-        metrics=metrics,
+        trained_until=summary.trained_until,
+        fingerprint=step.spec.fingerprint,
+        passed_gate=passed,
+        metrics=Evaluation.load(evaluation).metrics[CANDIDATE],
     )
-    period = Period.of_candidate(snapshot, task.spec.drift.reference_days, split, trained_rows)
-    signals = itertools.chain(task.data_signals(period), task.model_signals(period, bundle))
-    baseline = Baseline.of(period, signals, evaluation.rows, metrics[task.scorecard.main])
-    baseline.overconfidence = evaluation.overconfidence
-    baseline.feature_importance = task.feature_importance(bundle, snapshot, period.rows)
-    with tempfile.TemporaryDirectory() as folder:
-        baseline.save(Path(folder, BASELINE_FILE))
-        trained_rows.save(Path(folder))
-        store.add_version(manifest, sorted([*bundle.iterdir(), *Path(folder).iterdir()]))
-    return manifest.version
+    files = [*bundle.iterdir(), *(profile / FILES_FOLDER).iterdir()]
+    step.store.add_version(manifest, sorted(files))
+    version = step.record.candidate_version = manifest.version
+    if passed:
+        step.record.held_because = release(
+            step.store, version, Decision.load(decision), run_id, step.spec.release
+        )
+    is_live = passed and not step.record.held_because
+    step.say(f"{version} is {'live' if is_live else 'stored, and not live'}")
 
 
 def release(

@@ -1,0 +1,163 @@
+"""The plan for a candidate's holdout: its size, which rows it may take, and the model to beat."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from askahead.data.labels import unbiased_labels
+from askahead.data.snapshot import Rows, Snapshot
+from askahead.data.split import MIN_HOLDOUT_ROWS, Split, SplitRequest, SplitStrategy
+from askahead.data.trained_rows import TrainedRows
+from askahead.records.drift import Decision
+from askahead.spec.base import Spec
+
+_FULL_HOLDOUT = 1_000
+_FULL_HOLDOUT_SHARE = 0.02  # of the training window, where that is more
+_FIRST_HOLDOUT_SHARE = 0.25
+_UNDATED_HOLDOUT_SHARE = 0.15  # less, since these rows never age into training
+
+
+@dataclass(frozen=True)
+class Supply:
+    """The number of labelled rows that a holdout could take."""
+
+    untrained: int = 0
+    """Those in the training window that the live model has not trained on."""
+    since_drift: int = 0
+    """Those that arrived since tonight's drift began."""
+
+
+@dataclass(frozen=True)
+class RowCounts:
+    """A night's labelled rows, counted in the ways that decide on a retrain and its holdout."""
+
+    window: int
+    """In the training window."""
+    undated: int = 0
+    """Those of them that have no date."""
+    new: int = 0
+    """Those of them that came after the live model. With no live model, all of them."""
+    logged: int = 0
+    """Dated after the live model, in the training window or not."""
+    added: int = 0
+    """Undated, and added or changed since the live model."""
+    unbiased: Supply = field(default_factory=Supply)
+    with_clicks: Supply = field(default_factory=Supply)
+
+    @classmethod
+    def of(
+        cls,
+        snapshot: Snapshot,
+        spec: Spec,
+        live: TrainedRows | None = None,
+        live_age_days: int = 0,
+        drift_days: int = 0,
+    ) -> Self:
+        table, window_days = snapshot.examples, spec.training.window_days
+        window = snapshot.window(window_days, labelled=True)
+        undated = int(table.undated[window].sum())
+        if live is None:
+            return cls(len(window), undated, new=len(window))
+        added, untrained = live.added(table), live.untrained(table, window)
+        added = added[table.labelled[added]]
+
+        def new_in(days: int) -> Rows:
+            return np.concatenate([added, snapshot.recent(min(days, window_days), labelled=True)])
+
+        def supply(eligible: NDArray[np.bool_]) -> Supply:
+            return Supply(int(eligible[untrained].sum()), int(eligible[new_in(drift_days)].sum()))
+
+        return cls(
+            window=len(window),
+            undated=undated,
+            new=len(new_in(live_age_days)),
+            logged=len(snapshot.recent(live_age_days, labelled=True)),
+            added=len(added),
+            unbiased=supply(unbiased_labels(table, spec.gate)),
+            with_clicks=supply(table.labelled),
+        )
+
+
+@dataclass(frozen=True)
+class HoldoutPlan:
+    size: int
+    live_version: str | None
+    needs_canary: bool = False
+    """Whether the holdout must take clicks, for want of other labels. Clicks favour the live
+    model, which chose what could be clicked, so a canary compares the two instead."""
+
+    @classmethod
+    def of(cls, decision: Decision) -> Self:
+        return cls(decision.holdout_rows, decision.live_version, decision.needs_canary)
+
+    @property
+    def rival(self) -> str | None:
+        """The version that the candidate is compared with on this holdout."""
+        return None if self.needs_canary else self.live_version
+
+    def split(
+        self, snapshot: Snapshot, spec: Spec, strategy: SplitStrategy, live: TrainedRows | None
+    ) -> Split:
+        """Divide the training window into training, dev and holdout rows."""
+        table, rows = snapshot.examples, snapshot.window(spec.training.window_days, labelled=True)
+        eligible = rows[unbiased_labels(table, spec.gate)[rows]] if self.rival else rows
+        return strategy.split(
+            SplitRequest(table, rows, eligible, self.size, live, spec.training.seed)
+        )
+
+
+class Shortage(NamedTuple):
+    """There are too few new labelled rows to judge a candidate."""
+
+    available: int
+    needed: int
+
+
+class _Offer(NamedTuple):
+    available: int
+    needed: int
+    share: float = 0.5
+    """The fraction of the available rows that the holdout takes. The rest are for training."""
+
+
+def plan_holdout(
+    rows: RowCounts, min_rows: int, live_version: str | None, *, drifted: bool, for_drift: bool
+) -> HoldoutPlan | Shortage:
+    """Plan tonight's holdout, from unbiased labels if there are enough of them.
+
+    `drifted` says whether anything drifted, and `for_drift` whether that is the cause of the
+    retrain, as opposed to a forced run or changed settings.
+    """
+    needs_canary = False
+    if live_version is None:
+        mostly_undated = 2 * rows.undated > rows.window
+        share = _UNDATED_HOLDOUT_SHARE if mostly_undated else _FIRST_HOLDOUT_SHARE
+        offer = _Offer(rows.window, 2 * min_rows, share)
+    else:
+        offer = _offer(rows, rows.unbiased, min_rows, drifted, for_drift)
+        if needs_canary := offer.available < offer.needed:
+            offer = _offer(rows, rows.with_clicks, min_rows, drifted, for_drift)
+    if offer.available < offer.needed:
+        return Shortage(offer.available, offer.needed)
+    full = max(_FULL_HOLDOUT, rows.window * _FULL_HOLDOUT_SHARE)
+    size = int(max(min_rows, min(offer.available * offer.share, full)))
+    return HoldoutPlan(size, live_version, needs_canary)
+
+
+def _offer(
+    rows: RowCounts, supply: Supply, min_rows: int, drifted: bool, for_drift: bool
+) -> _Offer:
+    untrained = min(supply.untrained, max(0, rows.window - min_rows))  # leave some to train on
+    if rows.undated and (rows.added or not for_drift) and rows.logged < 2 * min_rows:
+        # No night will bring more. The live model's holdout serves again, if edits have left half.
+        share = min(1, _UNDATED_HOLDOUT_SHARE * rows.window / max(1, untrained))
+        return _Offer(untrained, max(MIN_HOLDOUT_ROWS, min_rows // 2), share)
+    if not drifted:
+        return _Offer(untrained, min_rows)
+    # The candidate must train on some of the rows that drifted, or it learns nothing new.
+    since_drift = min(untrained, supply.since_drift)
+    if for_drift:
+        return _Offer(since_drift, min_rows * 3 // 2)
+    return _Offer(since_drift if since_drift >= min_rows else untrained, min_rows)

@@ -1,0 +1,16 @@
+"""What the profile step hands to the deploy step."""
+
+import datetime as dt
+
+from askahead.common.document import Document
+
+SUMMARY_FILE = "summary.json"
+FILES_FOLDER = "files"
+"""Holds the files that are stored with the version, beside those of its bundle."""
+
+
+class ProfileSummary(Document):
+    """The facts about a candidate's data that go into its manifest."""
+
+    date: dt.date
+    trained_until: int

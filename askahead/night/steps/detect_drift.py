@@ -1,0 +1,84 @@
+"""The step that checks for drift, and decides whether to retrain."""
+
+import itertools
+from pathlib import Path
+
+from askahead.data.holdout import RowCounts
+from askahead.data.snapshot import Snapshot
+from askahead.drift.decision import EarlierNight, RetrainContext, days_of_drift, decide
+from askahead.night.context import StepContext, pipeline_step
+from askahead.records.drift import Drift
+from askahead.records.manifest import Manifest
+from askahead.records.run import RunRecord
+from askahead.registry.runs import Runs
+
+
+@pipeline_step("drift")
+def run(step: StepContext, snapshot: Path, decision: Path) -> bool:
+    """Return whether to retrain."""
+    decided = decide(_gather(step, Snapshot(snapshot)))
+    step.publish(decided, decision)
+    step.say(f"{'retrain' if decided.retrain else 'no retrain'}: {decided.reason}")
+    return decided.retrain
+
+
+def _gather(step: StepContext, snapshot: Snapshot) -> RetrainContext:
+    pointer, spec, date = step.store.pointer(), step.spec, snapshot.info.date
+    live = step.store.manifest(pointer.version) if pointer.version else None
+    earlier = nights_since(live, step.runs)
+    if live is None:
+        rows = RowCounts.of(snapshot, spec)
+        return RetrainContext(spec, date, rows, earlier=earlier, force=step.night.force)
+    drift = step.record.drift = _check_drift(step, snapshot, live)
+    trained = step.trained_rows(live.version)
+    drift_days = days_of_drift(date, drift, earlier) if drift else 0
+    return RetrainContext(
+        spec,
+        date,
+        RowCounts.of(snapshot, spec, trained, (date - live.date).days, drift_days),
+        live,
+        drift,
+        labels_corrected=trained.is_corrected_by(snapshot.examples),
+        earlier=earlier,
+        force=step.night.force,
+        canary=pointer.canary.version if pointer.canary else None,
+    )
+
+
+def _check_drift(step: StepContext, snapshot: Snapshot, live: Manifest) -> Drift | None:
+    """None if no row can be newer than the live model."""
+    date = snapshot.info.date
+    # An undated table may change between two runs of one night.
+    if live.date > date or (live.date == date and not snapshot.examples.undated.any()):
+        return None
+    from askahead.drift.check import check_drift  # Evidently takes seconds to import
+
+    with step.store.bundle(live.version) as bundle:
+        drift, page = check_drift(step.task, snapshot, live, bundle)
+    if page:
+        step.runs.attach_evidently(step.night.run_id, page)
+    return drift
+
+
+def nights_since(live: Manifest | None, runs: Runs) -> list[EarlierNight]:
+    """With no model live, a rejection is no cause to wait: any model would be better than none."""
+    run_id, version = (live.run_id, live.version) if live else ("", None)
+    held_back = ("rejected", "pending") if live else ("pending",)
+    records = itertools.takewhile(lambda record: record.run_id > run_id, runs.newest_first())
+    return [
+        EarlierNight(
+            record.date,
+            record.decision,
+            rows_checked=record.drift.rows if record.drift else 0,
+            candidate_held_back=record.outcome in held_back,
+            shipped=record.outcome == "promoted",
+            rejected_though_better=record.outcome == "rejected" and _beat_the_live_model(record),
+        )
+        for record in records
+        if record.date and record.decision and record.decision.live_version == version
+    ]
+
+
+def _beat_the_live_model(record: RunRecord) -> bool:
+    against_live = record.evaluation.against_live if record.evaluation else []
+    return bool(against_live) and against_live[0].low > 0

@@ -1,0 +1,38 @@
+"""The step that records what later nights compare their data with, to detect drift."""
+
+import itertools
+from pathlib import Path
+
+import numpy as np
+
+from askahead.data.period import Period
+from askahead.data.snapshot import Snapshot
+from askahead.data.split import Split
+from askahead.drift.baseline import BASELINE_FILE, Baseline
+from askahead.night.candidate_profile import FILES_FOLDER, SUMMARY_FILE, ProfileSummary
+from askahead.night.context import StepContext, pipeline_step
+from askahead.records.evaluation import CANDIDATE, Evaluation
+
+
+@pipeline_step("profile")
+def run(
+    step: StepContext, snapshot: Path, split: Path, bundle: Path, evaluation: Path, profile: Path
+) -> None:
+    """A rejected candidate is profiled too, since a person may still promote it."""
+    task, monitoring = step.task, step.task.monitoring
+    data, rows, scores = Snapshot(snapshot), Split.load(split), Evaluation.load(evaluation)
+    trained = task.recipe.split_strategy.remember(data.examples, np.union1d(rows.train, rows.dev))
+    period = Period.of_candidate(data, step.spec.drift.reference_days, rows, trained)
+    signals = itertools.chain(
+        monitoring.data_signals(period), monitoring.model_signals(period, bundle)
+    )
+    holdout_score = scores.metrics[CANDIDATE][task.scorecard.main]
+    baseline = Baseline.of(period, signals, scores.rows, holdout_score)
+    baseline.overconfidence = scores.overconfidence
+    baseline.feature_importance = monitoring.feature_importance(bundle, data, period.rows)
+
+    baseline.save(profile / FILES_FOLDER / BASELINE_FILE)
+    trained.save(profile / FILES_FOLDER)
+    summary = ProfileSummary(date=data.info.date, trained_until=trained.trained_until)
+    summary.save(profile / SUMMARY_FILE)
+    step.say(f"{len(baseline.profiles):,} signals to watch, from {len(period.rows):,} rows")

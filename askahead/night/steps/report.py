@@ -1,0 +1,32 @@
+"""The last step, which runs however the others ended."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from askahead.night.conclusion import conclude
+from askahead.night.context import Artifact
+from askahead.night.opening import forget_job, record_of
+from askahead.registry.runs import Runs
+from askahead.registry.store import Store
+from askahead.reports.pages import run_figures, run_page, run_summary
+from askahead.tasks.lookup import task_from
+
+
+def run(
+    spec_json: str,
+    run_id: str,
+    job: str,
+    metrics: dict[str, Any],
+    summary: Artifact,
+    page: Artifact,
+) -> None:
+    """KFP gives an exit handler no artifacts, so this step works from the run's record."""
+    spec = task_from(json.loads(spec_json)).spec
+    runs = Runs(store := Store(spec))
+    record = record_of(spec, store, run_id, job)
+    conclude(spec, store, record)
+    metrics.update(run_figures(record))
+    Path(summary.path).write_text(run_summary(spec.name, record), encoding="utf-8")
+    Path(page.path).write_text(run_page(spec.name, runs, record, alone=True), encoding="utf-8")
+    forget_job(store, job)

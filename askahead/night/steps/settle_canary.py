@@ -1,0 +1,28 @@
+"""The step that ends a canary, once its users' feedback has settled it."""
+
+import tempfile
+from contextlib import closing
+
+from askahead.night.context import StepContext, pipeline_step
+
+
+def run(night: str) -> None:
+    """With no canary running, the step leaves no line in the record."""
+    if StepContext(night, "canary").store.pointer().canary:
+        _settle(night)
+
+
+@pipeline_step("canary")
+def _settle(step: StepContext) -> None:
+    from askahead.database.connection import Database  # slow to import, and seldom needed
+    from askahead.database.log import Log
+    from askahead.registry.canary import resolve_canary
+
+    spec = step.spec
+    with tempfile.TemporaryDirectory() as scratch:
+        # With no log there is no feedback, and the canary still ends when its time is up.
+        location = spec.database if spec.has_database else f"{scratch}/empty.db"
+        with closing(Database(location)) as database:
+            log = Log(database, spec.name)
+            entry = resolve_canary(spec, step.task.scorecard.online, step.store, log)
+    step.say(f"{entry.action} {entry.version}: {entry.reason}" if entry else "it goes on")

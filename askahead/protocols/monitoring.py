@@ -1,0 +1,22 @@
+"""The part of a task that says what to watch for drift."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Protocol
+
+from askahead.data.period import Period
+from askahead.data.signal import DriftSignal
+from askahead.data.snapshot import Rows, Snapshot
+
+
+class Monitoring(Protocol):
+    def data_signals(self, period: Period) -> Iterable[DriftSignal]:
+        """The signals in the data itself, such as each feature and the intents."""
+
+    def model_signals(self, period: Period, bundle: Path) -> Iterable[DriftSignal]:
+        """The signals that come from running a model on the data. By default there are none."""
+        return ()
+
+    def feature_importance(self, bundle: Path, snapshot: Snapshot, rows: Rows) -> dict[str, float]:
+        """How much a model relies on each input that it can do without, by the signal's key."""
+        return {}

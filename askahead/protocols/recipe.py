@@ -1,0 +1,56 @@
+"""The part of a task that trains a candidate."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple, Protocol
+
+from numpy.typing import NDArray
+
+from askahead.data.intent_tree import IntentTree
+from askahead.data.snapshot import Snapshot
+from askahead.data.split import Split, SplitStrategy
+from askahead.records.training import Fit, OnProgress
+from askahead.storage.base import Storage
+
+
+class TrainedModel(NamedTuple):
+    fit: Fit
+    export: Callable[[Path], float]
+    """Writes the bundle into a folder, and returns the largest gap between its scores and the
+    trained model's."""
+
+
+class Recipe(Protocol):
+    """Each method is one pipeline step. `features` and `encoder` are folders that they share.
+
+    With several devices, every rank calls `pretrain` and `train`.
+    """
+
+    @property
+    def split_strategy(self) -> SplitStrategy: ...
+
+    def build_features(self, snapshot: Snapshot, split: Split, features: Path) -> str:
+        """Write what training needs into `features`, and return a short description of it."""
+
+    def pretrain(
+        self, features: Path, storage: Storage, encoder: Path, on_progress: OnProgress
+    ) -> str:
+        """Write what training starts from into `encoder`, and return a short description of it.
+
+        What later nights can reuse goes into `storage`. By default there is nothing to write.
+        """
+        return "not needed for this model"
+
+    def intent_centroids(self, features: Path, encoder: Path) -> tuple[list[str], NDArray[Any]]:
+        """The intents and a vector for each, from which the intent tree is clustered."""
+
+    def train(
+        self,
+        features: Path,
+        encoder: Path,
+        tree: IntentTree,
+        storage: Storage,
+        checkpoint_key: str,
+        on_progress: OnProgress,
+    ) -> TrainedModel:
+        """Train a candidate. If `storage` has a checkpoint under that key, resume from it."""

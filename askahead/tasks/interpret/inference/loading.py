@@ -1,0 +1,24 @@
+"""How an exported interpret model is used."""
+
+from pathlib import Path
+
+from askahead.data.snapshot import Rows, Snapshot
+from askahead.protocols.inference import Inference, Responder
+from askahead.scoring.scorer import Scorer
+from askahead.tasks.interpret.inference.responder import InterpretResponder
+from askahead.tasks.interpret.inference.scorers import BundleScorer, TfIdf
+from askahead.tasks.interpret.queries import InterpretQuery, InterpretReply
+
+
+class InterpretInference(Inference):
+    query_type = InterpretQuery
+    reply_type = InterpretReply
+
+    def load_responder(self, bundle: Path) -> Responder:
+        return InterpretResponder(bundle)
+
+    def load_scorer(self, bundle: Path) -> Scorer:
+        return BundleScorer(bundle)
+
+    def baselines(self, snapshot: Snapshot, train: Rows) -> dict[str, Scorer]:
+        return {"TF-IDF": TfIdf(snapshot.examples, train)}

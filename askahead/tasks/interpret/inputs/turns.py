@@ -1,0 +1,64 @@
+"""The table of chat turns: its columns, its speakers, and which turns belong together."""
+
+from askahead.data.intent_tree import UNK
+from askahead.data.schema import CellCheck, RowRules, TableSchema, column_key
+from askahead.tasks.interpret.spec import InterpretSpec
+
+USER_ROLES = ("user", "customer", "client", "human", "visitor", "buyer")
+AGENT_ROLES = ("agent", "bot", "chatbot", "assistant", "system", "operator", "seller")
+_SYNONYMS = {
+    "text": ("utterance", "query", "message", "sentence", "question"),
+    "intent": ("label", "category"),
+    "conversation_id": ("dialogue_id", "dialog_id", "chat_id", "session_id"),
+    "role": ("speaker",),
+}
+# One spelling for each speaker and for UNK. Only a user's turn has an intent.
+_NORMALIZED = {
+    "role": f"""CASE WHEN role IS NULL OR lower(role) IN {USER_ROLES} THEN 'user'
+                     WHEN lower(role) IN {AGENT_ROLES} THEN 'agent' ELSE role END""",
+    "intent": f"""CASE WHEN lower(role) IN {AGENT_ROLES} THEN NULL
+                       WHEN upper(intent) = '{UNK}' THEN '{UNK}' ELSE intent END""",
+}
+_CHECKS = {
+    "role": CellCheck("role NOT IN ('user', 'agent')", "Write user or agent"),
+    "turn": CellCheck(
+        r"NOT regexp_full_match(turn, '-?\d{1,18}')",
+        "Number the turns, or leave the column out to go by time or by the order in the file",
+    ),
+}
+
+
+def turns_schema(spec: InterpretSpec) -> TableSchema:
+    derived = {
+        "turn": "turn::BIGINT",
+        "is_example": "role = 'user'",
+        "group_id": _group_id(),
+        "fingerprint": _stable_hash("group_id", "role", "text", "intent"),
+    }
+    return TableSchema(
+        "turns",
+        required=("text", "intent"),
+        optional=("conversation_id", "turn", "role", "timestamp", "shop_id", "label_source"),
+        identity=("conversation_id", "turn"),
+        only_features=frozenset(map(column_key, spec.gate.slices)),
+        renamed=spec.columns,
+        synonyms=_SYNONYMS,
+        rules=RowRules(_NORMALIZED, _CHECKS, derived, tie_break="group_id, row_order"),
+    )
+
+
+def _group_id() -> str:
+    """SQL for the group that no split may cut: a conversation, or the copies of an undated text.
+
+    An undated conversation is known by what was said, since exports number theirs anew.
+    """
+    plain_text = r"lower(trim(regexp_replace(text, '[\s\p{P}]+', ' ', 'g')))"
+    said, chat = _stable_hash("epoch_us(timestamp)", plain_text), "(PARTITION BY conversation_id)"
+    return f"""CASE WHEN conversation_id IS NULL THEN {said}
+                    WHEN count(timestamp) OVER {chat} > 0 THEN {_stable_hash("conversation_id")}
+                    ELSE (sum({said}) OVER {chat} % {2**60})::BIGINT END"""
+
+
+def _stable_hash(*parts: str) -> str:
+    """DuckDB's own hash may change between releases, and these are stored."""
+    return f"('0x' || left(md5(concat({', chr(31), '.join(parts)})), 15))::BIGINT"

@@ -1,0 +1,70 @@
+"""How an interpret model is trained.
+
+The methods that need torch import it themselves, since the features step has none.
+"""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from numpy.typing import NDArray
+
+from askahead.data.intent_tree import IntentTree
+from askahead.data.snapshot import Snapshot
+from askahead.data.split import BY_GROUP, Split
+from askahead.protocols.recipe import Recipe, TrainedModel
+from askahead.records.training import OnProgress
+from askahead.storage.base import Storage
+from askahead.tasks.interpret.inputs.conversations import Corpus
+from askahead.tasks.interpret.inputs.tables import corpus_of
+from askahead.tasks.interpret.spec import InterpretSpec
+
+_CORPUS_FILE = "corpus.json"
+
+
+@dataclass(frozen=True)
+class InterpretRecipe(Recipe):
+    spec: InterpretSpec
+    split_strategy = BY_GROUP
+
+    def build_features(self, snapshot: Snapshot, split: Split, features: Path) -> str:
+        corpus = corpus_of(snapshot.examples, split)
+        corpus.save(features / _CORPUS_FILE)
+        return f"{sum(map(len, corpus.train)):,} turns in {len(corpus.train):,} conversations"
+
+    def pretrain(
+        self, features: Path, storage: Storage, encoder: Path, on_progress: OnProgress
+    ) -> str:
+        from askahead.tasks.interpret.train.encoder_cache import starting_encoder
+        from askahead.training import ranks
+
+        corpus, spec = Corpus.load(features / _CORPUS_FILE), self.spec
+        start, origin = starting_encoder(corpus, spec.model, spec.training, storage, on_progress)
+        if ranks.is_first():
+            start.save(encoder)
+        return origin
+
+    def intent_centroids(self, features: Path, encoder: Path) -> tuple[list[str], NDArray[Any]]:
+        from askahead.tasks.interpret.model.pretrained import Pretrained
+        from askahead.tasks.interpret.train.centroids import centroids_for_tree
+
+        corpus = Corpus.load(features / _CORPUS_FILE)
+        return centroids_for_tree(corpus, Pretrained.load(encoder), self.spec.model)
+
+    def train(
+        self,
+        features: Path,
+        encoder: Path,
+        tree: IntentTree,
+        storage: Storage,
+        checkpoint_key: str,
+        on_progress: OnProgress,
+    ) -> TrainedModel:
+        from askahead.tasks.interpret.model.pretrained import Pretrained
+        from askahead.tasks.interpret.train.train import train
+        from askahead.training.checkpoint import Checkpoint
+
+        corpus, start = Corpus.load(features / _CORPUS_FILE), Pretrained.load(encoder)
+        model, training = self.spec.model, self.spec.training
+        checkpoint = Checkpoint(storage, checkpoint_key, training.checkpoint_seconds)
+        return train(corpus, start, tree, model, training, on_progress, checkpoint)

@@ -1,0 +1,27 @@
+"""How an exported suggest model is used. Scoring a table needs DuckDB, which the server lacks."""
+
+from pathlib import Path
+
+from askahead.data.snapshot import Rows, Snapshot
+from askahead.protocols.inference import Inference, Responder
+from askahead.scoring.scorer import Scorer
+from askahead.tasks.suggest.queries import SuggestQuery, SuggestReply
+from askahead.tasks.suggest.responder import SuggestResponder
+
+
+class SuggestInference(Inference):
+    query_type = SuggestQuery
+    reply_type = SuggestReply
+
+    def load_responder(self, bundle: Path) -> Responder:
+        return SuggestResponder(bundle)
+
+    def load_scorer(self, bundle: Path) -> Scorer:
+        from askahead.tasks.suggest.scorers import Suggester
+
+        return Suggester(bundle)
+
+    def baselines(self, snapshot: Snapshot, train: Rows) -> dict[str, Scorer]:
+        from askahead.tasks.suggest.scorers import OwnPastIntents
+
+        return {"own past intents": OwnPastIntents(snapshot.examples, train)}

@@ -1,0 +1,49 @@
+"""How a suggest model is trained.
+
+Each method imports its own libraries: the features step has no torch, and the others no DuckDB.
+"""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from askahead.data.intent_tree import IntentTree
+from askahead.data.snapshot import Snapshot
+from askahead.data.split import BY_TIME, Split
+from askahead.protocols.recipe import Recipe, TrainedModel
+from askahead.records.training import OnProgress
+from askahead.storage.base import Storage
+from askahead.tasks.suggest.examples import Array
+from askahead.tasks.suggest.spec import SuggestSpec
+
+
+@dataclass(frozen=True)
+class SuggestRecipe(Recipe):
+    spec: SuggestSpec
+    split_strategy = BY_TIME
+
+    def build_features(self, snapshot: Snapshot, split: Split, features: Path) -> str:
+        from askahead.tasks.suggest.features import build_features
+
+        encoder = build_features(self.spec, snapshot, split, features)
+        values = sum(len(vocabulary.values) for vocabulary in encoder.vocabularies)
+        return f"{values:,} feature values, {len(encoder.events):,} kinds of event"
+
+    def intent_centroids(self, features: Path, encoder: Path) -> tuple[list[str], Array]:
+        from askahead.tasks.suggest.centroids import intent_centroids
+
+        return intent_centroids(features)
+
+    def train(
+        self,
+        features: Path,
+        encoder: Path,
+        tree: IntentTree,
+        storage: Storage,
+        checkpoint_key: str,
+        on_progress: OnProgress,
+    ) -> TrainedModel:
+        from askahead.tasks.suggest.train import train
+        from askahead.training.checkpoint import Checkpoint
+
+        checkpoint = Checkpoint(storage, checkpoint_key, self.spec.training.checkpoint_seconds)
+        return train(self.spec, features, tree, on_progress, checkpoint)
