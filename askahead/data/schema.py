@@ -1,4 +1,4 @@
-"""What a table must hold, and how a file's header maps onto it."""
+"""The columns that a table must have, and how a file's header is matched to them."""
 
 import re
 from collections import Counter
@@ -11,60 +11,64 @@ from askahead.errors import Refusal, some_of
 Kind = Literal["auto", "categorical", "numeric", "multi_valued"]
 
 MAX_COLUMNS = 5_000
-FEATURE_PREFIX = "feature:"  # keeps users' column names apart from ours
+FEATURE_PREFIX = "feature:"  # keeps a feature's name from clashing with a built-in column
 
 _ROW_INDEX = re.compile(r"|unnamed:_\d+|index_level_\d+")  # what pandas calls a saved index
 
 
 def column_key(name: str) -> str:
-    """A column's identity, whatever its letter case, spacing or hyphens."""
+    """Normalize a column's name, so that letter case, spaces and hyphens do not matter."""
     return re.sub(r"[\s_-]+", "_", name.casefold()).strip("_")
 
 
 class CellCheck(NamedTuple):
+    """A check on every cell of a column, with the advice to give when a cell fails it."""
+
     is_bad: str
-    """SQL that is true for a cell that cannot be used."""
+    """A SQL condition that is true for a cell that cannot be used."""
     remedy: str
 
 
 @dataclass(frozen=True)
 class RowRules:
-    """What a table needs beyond the shared reading, as SQL over its columns."""
+    """The SQL that one kind of table applies to its rows, on top of the common reading."""
 
     normalized: Mapping[str, str] = field(default_factory=dict)
-    """The one spelling of a column whose values users write in several ways."""
+    """For each column whose values users spell in several ways, SQL for the standard spelling."""
     checks: Mapping[str, CellCheck] = field(default_factory=dict)
-    """By column. They see the normalized values."""
+    """The check for each column. Checks run on the normalized values."""
     derived: Mapping[str, str] = field(default_factory=dict)
-    """Columns that the snapshot adds, or gives another type."""
+    """SQL for each column that the snapshot adds, or converts to another type."""
     tie_break: str = "hash(row_order)"
-    """The order of rows with the same time. By default they are shuffled, or else the holdout of
-    a sorted export with bare dates would be lopsided."""
+    """SQL that orders rows with equal timestamps. The default shuffles them: otherwise a sorted
+    export with dates but no times would give an unrepresentative holdout."""
 
 
 @dataclass(frozen=True)
 class TableSchema:
+    """The columns of one kind of table, and the names that they may have in a user's files."""
+
     name: str
     required: tuple[str, ...]
     optional: tuple[str, ...] = ()
     identity: tuple[str, ...] = ()
-    """The columns that identify a row, where they are filled in."""
+    """The columns that together identify a row, when they are not empty."""
     has_features: bool = False
     """Whether every other column is a feature. If not, other columns are left unread."""
     only_features: frozenset[str] = frozenset()
-    """Columns to read as features all the same."""
+    """The columns to read as features even if `has_features` is false."""
     ignored: frozenset[str] = frozenset()
     kinds: Mapping[str, Kind] = field(default_factory=dict)
-    """The features whose kind the spec declares."""
+    """The kind of each feature for which the spec declares one."""
     renamed: Mapping[str, str] = field(default_factory=dict)
-    """The spec's `columns`."""
+    """The spec's `columns`, which maps a built-in column's name to its name in the files."""
     synonyms: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
-    """Other names that a column commonly has. One is taken where no second rivals it."""
+    """Other common names for each column. A synonym is used only if the file has exactly one."""
     rules: RowRules = field(default_factory=RowRules)
     not_leaks: frozenset[str] = frozenset()
     """The features that are allowed to predict the label almost perfectly."""
     as_sent: bool = False
-    """Whether the server logged the rows. Nothing that a client sent may stop a night."""
+    """Whether the rows come from the server's log, where a bad value must not fail a run."""
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -81,7 +85,7 @@ class TableSchema:
 
     @property
     def text_and_intent(self) -> list[str]:
-        """The header of turns that come without one."""
+        """The column names to assume for a file of texts and intents that has no header."""
         return [self.spellings(column)[0] for column in ("text", "intent")]
 
     def kind(self, feature: str) -> Kind:
@@ -93,7 +97,7 @@ class TableSchema:
         return replace(self, required=required, optional=optional)
 
     def spellings(self, column: str) -> list[str]:
-        """The names that one of our columns may have in a file, the preferred one first."""
+        """Return the names that a built-in column may have in a file, the preferred one first."""
         theirs = self.renamed.get(f"{self.name}.{column}", self.renamed.get(column))
         if theirs is None:
             return [column]
@@ -101,12 +105,12 @@ class TableSchema:
         return [theirs] if column == "intent" else [theirs, column]
 
     def count_known(self, header: Sequence[str]) -> int:
-        """How many of our columns a would-be header names."""
+        """Count the schema's columns that a candidate header names."""
         keys = {column_key(name) for name in header}
         return sum(self._find(column, keys) is not None for column in self.columns)
 
     def match(self, header: Sequence[str], file: str) -> dict[str, int]:
-        """The position in `header` of each column to be read, under its name in a snapshot."""
+        """Map the snapshot's name for each column to be read to its position in `header`."""
         positions = self._positions(header, file)
         matched = {
             FEATURE_PREFIX + key: positions[key] for key in self.only_features & {*positions}
@@ -148,6 +152,8 @@ class TableSchema:
 
 
 class Source(NamedTuple):
+    """A table's schema, with the paths, patterns or URIs of its files."""
+
     schema: TableSchema
     locations: Sequence[str]
 

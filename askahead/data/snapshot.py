@@ -1,4 +1,4 @@
-"""The typed copy of the data that one run works from."""
+"""A snapshot: the typed copy of the user's data that every step of a run reads."""
 
 import datetime as dt
 from functools import cached_property
@@ -18,30 +18,32 @@ MAX_LABEL_LAG = 7  # days
 _ENOUGH_LABELS = 150
 
 Rows = NDArray[np.int64]
-"""Positions in a table, ascending."""
+"""The indices of some rows of a table, in ascending order."""
 
 
 class SnapshotInfo(Document):
+    """A summary of a snapshot, stored beside its tables."""
+
     date: dt.date
-    """The run's date. No row is later."""
+    """The date of the run. No row is dated later."""
     rows: dict[str, int]
-    """Rows in each table. The first table holds the labels."""
+    """The number of rows in each table. The first table holds the labels."""
     duplicates: int
-    """Rows left out because they were delivered twice."""
+    """The number of rows that were dropped because they were delivered twice."""
     features: dict[str, str]
-    """Each feature's key, and its name in the user's files."""
+    """Maps each feature's key to its name in the user's files."""
     headers: list[str]
     """The key of every column in the first table's files, whether it was read or not."""
     last_day: dt.date | None
-    """With any dated row."""
+    """The last day that has a dated row, or None if no row is dated."""
     rows_by_day: dict[dt.date, int]
-    """What the spec's own files delivered on each of the last days that had any."""
+    """The number of rows from the spec's own files, for each of the last days that had any."""
 
 
 class Table:
-    """A Parquet file, read a few columns and row groups at a time.
+    """One table of a snapshot: a Parquet file, read a few columns and row groups at a time.
 
-    Undated rows come first, by their unit's hash, and then the others in time order.
+    Undated rows come first, sorted by their group's hash. Dated rows follow in time order.
     """
 
     def __init__(self, path: Path) -> None:
@@ -74,7 +76,7 @@ class Table:
 
     @cached_property
     def times(self) -> NDArray[np.int64]:
-        """Microseconds since 1970; 0 for an undated row."""
+        """Each row's time in microseconds since 1970, or 0 for an undated row."""
         return self.column("timestamp").cast(pa.int64()).fill_null(0).to_numpy()
 
     @cached_property
@@ -83,19 +85,19 @@ class Table:
 
     @cached_property
     def is_example(self) -> NDArray[np.bool_]:
-        """Whether a row asks for an intent, which an agent's turn does not."""
+        """Whether each row is one to predict an intent for. An agent's turn is not."""
         if "is_example" not in self._columns:
             return np.ones(len(self), bool)
         return self.column("is_example").to_numpy(zero_copy_only=False)
 
     @cached_property
     def group_ids(self) -> NDArray[np.int64]:
-        """Shared by rows that belong together, as a conversation's do."""
+        """Each row's group. A group is rows that belong together, such as one conversation."""
         return self._ids("group_id")
 
     @cached_property
     def fingerprints(self) -> NDArray[np.int64]:
-        """Shared by rows that say the same."""
+        """A hash of each row's content, which is equal for rows that say the same thing."""
         return self._ids("fingerprint")
 
     @cached_property
@@ -103,12 +105,12 @@ class Table:
         return self.column("intent").is_valid().to_numpy(zero_copy_only=False)
 
     def between(self, first: dt.date, last: dt.date, *, labelled: bool = False) -> Rows:
-        """The examples from the start of one day to the end of another."""
+        """Return the examples dated from `first` to `last`, both included."""
         inside = (self.days >= np.datetime64(first)) & (self.days <= np.datetime64(last))
         return np.flatnonzero(inside & (self.labelled if labelled else self.is_example))
 
     def column(self, name: str, rows: Rows | None = None) -> pa.Array:
-        """A column that the table lacks is one that no row holds."""
+        """Read a column for these rows, or for all. A column that the table lacks is all null."""
         if name not in self._columns:
             return pa.nulls(len(self) if rows is None else len(rows), pa.string())
         if rows is None:
@@ -119,13 +121,13 @@ class Table:
         return self._read(name, range(first, last + 1)).take(rows - self._group_starts[first])
 
     def feature(self, key: str, rows: Rows | None = None) -> pa.Array:
-        """Only rows that a night trains on or checks for drift have their features."""
+        """Read a feature. It is stored only for rows that a run trains on or checks for drift."""
         rows = np.arange(len(self)) if rows is None else rows
         cells = self._features.get(key)
         return cells.at(rows) if cells else pa.nulls(len(rows), pa.string())
 
     def _ids(self, name: str) -> NDArray[np.int64]:
-        """The column's hashes, which are the same every night. Without it, rows stand alone."""
+        """Read a column of hashes that are stable across runs. If it is absent, all ids differ."""
         return self.column(name).to_numpy() if name in self._columns else np.arange(len(self))
 
     def _read(self, name: str, groups: range) -> pa.Array:
@@ -134,7 +136,7 @@ class Table:
 
 
 class Snapshot:
-    """A folder with a Parquet file for each table."""
+    """The data of one run: a folder with a Parquet file for each table."""
 
     def __init__(self, folder: Path | str) -> None:
         self.folder = Path(folder)
@@ -153,17 +155,17 @@ class Snapshot:
         return next(iter(self.tables.values()))
 
     def recent(self, days: int, *, labelled: bool = False) -> Rows:
-        """The examples of the run's date and the days before it, `days` in all."""
+        """Return the examples of the last `days` days, counting the run's date."""
         return self.examples.between(self.first_of(days), self.info.date, labelled=labelled)
 
     def window(self, days: int, *, labelled: bool = False) -> Rows:
-        """The recent examples and the undated ones, which never grow old."""
+        """Return the examples of the last `days` days, and the undated ones, which never expire."""
         table = self.examples
         undated = table.undated & (table.labelled if labelled else table.is_example)
         return np.concatenate([np.flatnonzero(undated), self.recent(days, labelled=labelled)])
 
     def newest_labels(self, days: int) -> Rows:
-        """The labelled rows of the last `days`, and of up to a week more where labels come late."""
+        """Return the labelled rows of the last `days` days, or up to a week more if labels lag."""
         enough = min(_ENOUGH_LABELS, len(self.recent(days)) / 2)
         for lag in range(MAX_LABEL_LAG + 1):
             rows = self.recent(days + lag, labelled=True)
@@ -172,5 +174,5 @@ class Snapshot:
         return rows
 
     def first_of(self, days: int) -> dt.date:
-        """The first date of a window of `days` that ends with the run's date."""
+        """Return the first date of a window of `days` days that ends on the run's date."""
         return self.info.date - dt.timedelta(days - 1)

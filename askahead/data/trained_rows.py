@@ -1,4 +1,4 @@
-"""Which rows a stored model has met, so that later nights can tell the others from them."""
+"""Records which rows a model was trained on, so that later runs can tell which rows are new."""
 
 import zlib
 from dataclasses import dataclass, field
@@ -16,7 +16,7 @@ TRAINED_ROWS_FILE = "experience.safetensors"
 
 
 Hashes = NDArray[np.int64]
-_FIELDS = {  # by their keys in the file
+_FIELDS = {  # maps each key in the stored file to its field
     "trained_units": "trained_groups",
     "undated_rows": "undated_rows",
     "undated_labels": "undated_labels",
@@ -29,13 +29,15 @@ def _none() -> Hashes:
 
 @dataclass(frozen=True)
 class TrainedRows:
+    """The rows that a model was trained on, identified by their time or by their groups."""
+
     trained_until: int
-    """The time of the newest row that shaped the model. It is all that a plain log needs."""
+    """The time of the newest row that the model trained on. A split by time needs nothing else."""
     trained_groups: Hashes = field(default_factory=_none)
     undated_rows: Hashes = field(default_factory=_none)
-    """The fingerprints of those in its snapshot, trained on or not."""
+    """The fingerprints of all undated rows in the model's snapshot, trained on or not."""
     undated_labels: Hashes = field(default_factory=_none)
-    """For each labelled one: its fingerprint, its unit and its intent's checksum."""
+    """For each labelled undated row: its fingerprint, its group id and its intent's checksum."""
 
     @classmethod
     def by_time(cls, table: Table, trained: Rows) -> Self:
@@ -59,17 +61,18 @@ class TrainedRows:
             save_file(arrays, bundle / TRAINED_ROWS_FILE)
 
     def untrained(self, table: Table, rows: Rows) -> Rows:
+        """Return those of `rows` that the model was not trained on."""
         if not len(self.trained_groups):
             return rows[table.times[rows] > self.trained_until]
         return rows[~np.isin(table.group_ids[rows], self.trained_groups)]
 
     def added(self, table: Table) -> Rows:
-        """The undated examples that were added or changed since."""
+        """Return the undated examples that were added or changed since the model was trained."""
         rows = np.flatnonzero(table.undated & table.is_example)
         return rows[~np.isin(table.fingerprints[rows], self.undated_rows)] if len(rows) else rows
 
     def is_corrected_by(self, table: Table) -> bool:
-        """Whether an undated text has another label now, or an undated intent has gone."""
+        """Whether, since training, an undated text was relabelled or an undated intent removed."""
         if not len(self.undated_labels):
             return False
         then, now = self.undated_labels.T, _undated_labels(table).T

@@ -1,4 +1,4 @@
-"""All the files of one table, as one DuckDB view with our column names and real timestamps."""
+"""Reads all the files of a table into one DuckDB view, with standard names and parsed times."""
 
 import tempfile
 from collections.abc import Iterable
@@ -13,7 +13,7 @@ from askahead.files.features import FeatureColumns
 from askahead.files.formats import OpenFile, explained, open_file
 from askahead.files.sources import FORMATS, RASA_FORMATS, SourceFile, Wanted, find_files
 
-ROWS_PER_FILE = 2**40  # so that one number orders rows by file, then by place in the file
+ROWS_PER_FILE = 2**40  # so that one number orders rows by file, then by position in the file
 
 _EXACT_UP_TO = {"FLOAT": 2**24, "DOUBLE": 2**53}
 _ROUNDED_ID = CellCheck(
@@ -24,13 +24,15 @@ _ROUNDED_ID = CellCheck(
 
 @dataclass(frozen=True)
 class RawTable:
+    """A table as it was read from its files, before it becomes part of a snapshot."""
+
     schema: TableSchema
     view: str
-    """Has the schema's columns, `day`, `file` and `row_order` (the order of arrival)."""
+    """The name of a view with the schema's columns, `day`, `file` and `row_order` (file order)."""
     files: list[SourceFile]
     feature_columns: list[FeatureColumns]
     features: dict[str, str]
-    """Each feature's key, and its name as the last file spells it."""
+    """Maps each feature's key to its name, as the last file spells it."""
     headers: frozenset[str]
     """The key of every column in any file, whether it is read or not."""
 
@@ -46,7 +48,10 @@ def read_table(
     scratch: Path,
     wanted: Wanted = list,
 ) -> RawTable:
-    """The view reads from copies in `scratch`. Features are left for those who need them."""
+    """Read and check every file of a source, and create a view of their rows.
+
+    The view reads from copies in `scratch`. Feature columns are located but not read yet.
+    """
     folder = Path(tempfile.mkdtemp(dir=scratch))
     features: dict[str, str] = {}
     headers: set[str] = set()
@@ -119,7 +124,7 @@ def _copy_as_text(
     places_before: int,
     copy: Path,
 ) -> None:
-    """Of the schema's own columns."""
+    """Copy the schema's own columns to a Parquet file as text, without the blank rows."""
     types = opened.types
     ours = {column: positions[column] for column in schema.columns if column in positions}
     texts = dict.fromkeys(schema.columns, "NULL::VARCHAR")
@@ -144,7 +149,7 @@ def _copy_as_text(
             raise limits.too_long(file.name, "cell")
         return blank_rows
 
-    if write(ours.values()) and len(ours) < len(positions):  # only then are the features needed
+    if write(ours.values()) and len(ours) < len(positions):  # a blank row may still hold features
         write(positions.values())
     db.execute(
         f"""COPY (SELECT * EXCLUDE (timestamp, blank), timestamp AS time_text,
@@ -159,13 +164,15 @@ def _own_text(column: str, cell: str, sql_type: str) -> str:
     text = cells.as_text(cell, sql_type)
     if column == "timestamp":
         return timestamps.with_decimal_point(text)
-    if column.endswith("_id") and (exact := _EXACT_UP_TO.get(sql_type)):  # to show it as rounded
+    if column.endswith("_id") and (
+        exact := _EXACT_UP_TO.get(sql_type)
+    ):  # so _ROUNDED_ID catches it
         text = f"if(abs({cell}) >= {exact} AND isfinite({cell}), printf('%e', {cell}), {text})"
     return text if column == "text" else cells.as_name(text)
 
 
 def _is_blank(file: SourceFile, schema: TableSchema, types: list[str], read: Iterable[int]) -> str:
-    """A turn with no text is still a turn, if anything shows that its row was meant."""
+    """Return SQL that is true for a blank row. A turn with no text counts if any cell is filled."""
     if schema.has_text and len(types) == 1:
         return "c0 IS NULL" if file.format == "csv" else "false"
     telling = range(len(types)) if schema.has_text else [at for at in read if at < len(types)]
@@ -175,7 +182,7 @@ def _is_blank(file: SourceFile, schema: TableSchema, types: list[str], read: Ite
 def _first_bad(
     db: sql.Connection, view: str, column: str, is_bad: str
 ) -> tuple[str, str, str] | None:
-    """Where the first bad cell is, what it holds, and a sentence on how many more there are."""
+    """Return the first bad cell's location, its text, and a sentence that counts the others."""
     count, first = sql.one_row(
         db,
         f"""SELECT count(*), arg_min((file, row_order % {ROWS_PER_FILE}, {column}), row_order)
@@ -191,7 +198,7 @@ def _first_bad(
 def _refuse_bad_times(db: sql.Connection, view: str, *, may_be_undated: bool) -> None:
     is_bad = """(timestamp IS NULL OR NOT isfinite(timestamp)
                  OR day NOT BETWEEN '1900-01-01' AND '9000-01-01')"""
-    if may_be_undated:  # but only a whole file
+    if may_be_undated:  # a file may have no times at all, but not lack just some
         is_bad += (
             f" AND file IN (SELECT file FROM {view} WHERE time_text NOTNULL OR instant NOTNULL)"
         )
