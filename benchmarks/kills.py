@@ -11,8 +11,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.kills import points_for, shop_about_to_retrain, survives
-from tests.s3 import minio_server, new_bucket
+from testkit.kills import points_for, shop_about_to_retrain, survives
+from testkit.s3 import minio_server, new_bucket
 
 
 def main() -> None:

@@ -15,7 +15,7 @@ from askahead.data.snapshot import Snapshot
 from askahead.ingest.ingest import ingest
 from askahead.tasks.lookup import load_task, task_from
 from benchmarks.drift_step import baseline_of, drifted, evidently_defaults
-from tests.shop import frame_of
+from testkit.shop import frame_of
 
 
 def as_of(whole: Snapshot, date: dt.date) -> Snapshot:

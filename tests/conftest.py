@@ -14,12 +14,12 @@ from hypothesis import settings
 from moto.server import ThreadedMotoServer
 from playwright.sync_api import sync_playwright
 
-from tests.chat_bot import ChatBot
-from tests.postgres import postgres_server
-from tests.s3 import minio_server, new_bucket
-from tests.server import served
-from tests.shop import Shop
-from tests.stand_ins.gcs import BUCKET, Gcs
+from testkit.chat_bot import ChatBot
+from testkit.postgres import postgres_server
+from testkit.s3 import minio_server, new_bucket
+from testkit.server import served
+from testkit.shop import Shop
+from testkit.stand_ins.gcs import BUCKET, Gcs
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")

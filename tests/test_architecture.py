@@ -1,4 +1,4 @@
-"""The shape of the package and of the DAG, and what they rely on in KFP."""
+"""What the package imports, and what its wheel holds."""
 
 import shutil
 import subprocess
@@ -7,13 +7,9 @@ import zipfile
 from pathlib import Path
 
 import pytest
-from kfp.local import subprocess_task_handler
 
-from askahead.components.gate import gate
-from askahead.pipelines.nightly import nightly
-from askahead.runners.kfp_driver import with_our_python
+from testkit import ROOT
 
-ROOT = Path(__file__).parents[1]
 ORCHESTRATION = {"kfp", "evidently", "great_expectations"}
 
 
@@ -48,37 +44,6 @@ def test_only_the_lookup_knows_a_task_and_only_the_orchestration_knows_kfp():
     report = subprocess.run(lint, cwd=ROOT, capture_output=True, text=True).stdout
     assert "Shared code reaches a task only through the lookup KEPT" in report
     assert "Only the orchestration knows KFP KEPT" in report
-
-
-def test_retraining_lies_under_a_condition_and_the_report_runs_whatever_happens():
-    spec = nightly.pipeline_spec
-    strategy = spec.root.dag.tasks["report"].trigger_policy
-    assert strategy.strategy == strategy.ALL_UPSTREAM_TASKS_COMPLETED
-    night = spec.components["comp-exit-handler-1"].dag.tasks
-    (branch,) = (task for task in night.values() if task.trigger_policy.condition)
-    assert "detect-drift-Output" in branch.trigger_policy.condition
-    assert "validate" in night["detect-drift"].dependent_tasks
-    retraining = set(spec.components[branch.component_ref.name].dag.tasks)
-    assert retraining == {
-        "build-features",
-        "pretrain",
-        "cluster-intents",
-        "train",
-        "evaluate",
-        "gate",
-        "profile-model",
-        "deploy",
-    }
-    assert "pip install" not in str(spec)
-
-
-def test_the_interpreter_is_quoted_and_parameters_are_left_alone():
-    command = [*gate.component_spec.implementation.container.command, "/data/python3/logs"]
-    ours = with_our_python(command, "/my venv/python")
-    assert "'/my venv/python' -m kfp" in ours[2]
-    assert ours[3:] == command[3:]
-    # When this fails, KFP has mended the fault and the driver's replacement can go.
-    assert subprocess_task_handler.replace_python_executable(command, "x")[-1] == "/data/x/logs"
 
 
 def test_the_wheel_holds_every_file_under_one_import_name(tmp_path):

@@ -1,0 +1,35 @@
+"""Real servers, started on loopback for a test."""
+
+import shutil
+import socket
+import subprocess
+from contextlib import contextmanager
+
+import pytest
+
+from testkit.server import eventually
+
+
+def installed(program):
+    return shutil.which(program) or pytest.skip(f"{program} is not installed")
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+@contextmanager
+def listening(port, program, *arguments, **options):
+    def answers():
+        assert process.poll() is None
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", port)) == 0
+
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    with subprocess.Popen([installed(program), *arguments], **quiet, **options) as process:
+        try:
+            eventually(answers)
+            yield
+        finally:
+            process.kill()

@@ -1,0 +1,61 @@
+"""Running a canary, and deciding how it ends."""
+
+import datetime as dt
+import json
+
+import numpy as np
+
+from askahead.registry import promotion
+from askahead.registry.ab_test import Lead
+from askahead.registry.canary import conclusion
+from testkit.server import add_version, eventually, post, query_for, records, scramble
+from testkit.shop import SALE, askahead, day
+from testkit.simulated_canary import daily_looks
+
+SUGGEST = "/v1/models/shop/suggest"
+
+
+def test_a_canary_keeps_its_users_and_is_withdrawn_when_clearly_worse(live_shop, serve):
+    client, live = serve(live_shop), live_shop.store.live().version
+    askahead(
+        "canary",
+        "start",
+        live_shop.spec_path,
+        add_version(live_shop, "worse", scramble),
+        "--share=0.3",
+    )
+    eventually(
+        lambda: any(post(client, SUGGEST, user_id=n)["version"] == "worse" for n in range(30))
+    )
+    first, again = (
+        [post(client, SUGGEST, user_id=n)["version"] for n in range(25)] for _ in range(2)
+    )
+    assert first == again
+    assert {post(client, SUGGEST)["version"] for _ in range(20)} == {live}
+    for row in records(live_shop._bot.day(day(7), 400, SALE)[0]):
+        reply = post(client, SUGGEST, **query_for(row))
+        clicked = row["intent"] in [each["intent"] for each in reply["intents"]]
+        feedback = {"satisfied": clicked, "intent": row["intent"] if clicked else None}
+        post(client, "/v1/feedback", request_id=reply["request_id"], **feedback)
+    eventually(lambda: not live_shop.store.pointer().canary)
+    pointer = live_shop.store.pointer()
+    assert (pointer.version, pointer.audit[-1].action) == (live, "withdraw")
+    report = json.loads(askahead("canary", "report", live_shop.spec_path, "--json").stdout)
+    assert (report["running"], report["candidate"]) == (False, "worse")
+    assert report["metrics"]["satisfaction"]["high"] < 0 < report["metrics"]["accuracy"]["live"]
+
+
+def test_the_night_ends_a_canary_that_has_run_its_time(live_shop):
+    promotion.start_canary(live_shop.store, add_version(live_shop, "untried"), 0.1, None)
+    assert live_shop.night(6).steps[0].summary == "it goes on"
+    record = live_shop.configure(release={"canary_days": 1e-9}).night(6)
+    assert "not shown to be as good" in record.steps[0].summary
+    assert live_shop.store.pointer().canary is None
+
+
+def test_an_equal_candidate_goes_live_only_when_its_time_is_up(live_shop):
+    *_, look = daily_looks(0, np.random.default_rng(0), days=14, share=0.5)
+    assert conclusion(live_shop.task.spec, "click_through", look, dt.timedelta(13)) is None
+    assert conclusion(live_shop.task.spec, "click_through", look, dt.timedelta(14))[0] == "promote"
+    look.metrics["satisfaction"] = Lead(live=0.9, candidate=0.5)
+    assert conclusion(live_shop.task.spec, "click_through", look, dt.timedelta(14))[0] == "withdraw"

@@ -1,0 +1,217 @@
+"""The reports, in a real browser."""
+
+import datetime as dt
+import json
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from kfp.dsl import HTML, Markdown, Metrics
+from markdown_it import MarkdownIt
+
+from askahead.common.escaping import for_markdown
+from askahead.errors import Refusal
+from askahead.records.drift import Estimate, Share
+from askahead.registry.runs import REPORT_FILE, Runs
+from askahead.reports import trends
+from askahead.reports.history import Line, RunHistory
+from askahead.reports.site import write_site
+from askahead.runners.result import NightResult
+from testkit.browsing import MARKUP, crawl, site_of
+from testkit.server import add_version
+from testkit.shop import command, day, report
+
+MARKDOWN = MarkdownIt("commonmark").enable(["table", "strikethrough"])
+
+
+def test_every_view_of_a_night_names_the_same_drift_and_verdict(live_shop, page, tmp_path):
+    def with_markup(rows):
+        intent = rows["intent"].mask(rows.index % 10 == 0, MARKUP)
+        tier = rows["tier"].mask(rows.index % 2 == 0, MARKUP)
+        return rows.assign(tier=tier, intent=intent, **{MARKUP: "on"})
+
+    live_shop.configure(gate={"slices": ["tier"], "floors": {"hr@1": 0.99}})
+    record = live_shop.log_days([7], edit=with_markup).night(7)
+    drifted = NightResult.of(record, Runs(live_shop.store)).public()["drifted"]
+    assert {MARKUP, "tier"} <= set(drifted)
+    night = Path(Runs(live_shop.store).locate(record.run_id, REPORT_FILE))
+
+    for file in (night, site_of(live_shop) / "drift.html"):
+        page.goto(file.as_uri())
+        assert page.locator("#drifted th.text").all_inner_texts() == drifted
+        assert "Retrained. Drift in" in page.inner_text("#decision")
+    assert "tier" in page.locator("#reliance th").all_inner_texts()
+    assert MARKUP[:30] in page.inner_text("#intents")
+    page.click("text=Evidently's page")
+    page.wait_for_selector("text=Drift in column 'tier'")
+    assert page.get_by_text("Data drift detected").count() == len(drifted)
+
+    hit_rate = record.evaluation.metrics["candidate"]["hr@1"]
+    for file, verdict in [(night, "Rejected"), (site_of(live_shop) / "release.html", "No: ")]:
+        page.goto(file.as_uri())
+        assert page.inner_text("h1").startswith(verdict)
+        checks = page.locator(".checks tr:has(td)")
+        assert checks.count() == len(record.verdict.checks)
+        assert f"fail\tReaches the floor for HR@1 HR@1\t{hit_rate:.4f}\t≥ 0.9900" in "".join(
+            checks.all_inner_texts()
+        )
+    assert f"New since the live model: {MARKUP}" in page.inner_text("#tree")
+    assert record.data.digest in page.inner_text("#card")
+    crawl(page, site_of(live_shop) / "index.html")
+
+    gate = command("gate", live_shop.spec_path, "latest")
+    assert gate.exit_code == 1
+    assert f"{record.candidate_version} failed the gate" in gate.stdout
+    kinds = {"metrics": Metrics, "summary": Markdown, "page": HTML}
+    outputs = {name: kind(uri=str(tmp_path / name)) for name, kind in kinds.items()}
+    report.python_func(live_shop.task.spec.model_dump_json(), record.run_id, "job", **outputs)
+    assert outputs["metrics"].metadata["candidate hr@1"] == hit_rate
+    assert "<a " not in (tmp_path / "page").read_text()
+    for text in (gate.stdout, (tmp_path / "summary").read_text()):
+        page.set_content(MARKDOWN.render(text))
+        assert page.locator("img, b, script, a").count() == 0
+        assert MARKUP in page.inner_text("table").replace("\u2060", "")
+
+
+def test_the_breakdown_adds_up(live_shop):
+    record = live_shop.log_days([7], campaigns={}).night(7)
+    found, scores = record.evaluation.breakdown, record.evaluation.metrics
+    rows = record.evaluation.rows
+    gained = (scores["candidate"]["hr@1"] - scores["live"]["hr@1"]) * rows
+    assert found.fixed.count - found.broken.count == round(gained)
+    assert found.fixed.examples
+    assert all(case.candidate == case.truth != case.live for case in found.fixed.examples)
+    by_band = sum(band.rows * band.scores["live"] for band in found.bands) / rows
+    assert by_band == pytest.approx(scores["live"]["mrr@6"])
+    for column in ("truth", "candidate", "live"):
+        assert sum(shares[column] for shares in found.mix.values()) == pytest.approx(1)
+    assert [share.value for share in record.drift.fading_intents] == ["coupon_problem"]
+    assert (
+        next(each for each in record.drift.findings if each.name == "sale").feature_importance
+        > 0.02
+    )
+
+
+def test_a_day_with_no_labels_gets_an_estimate_near_the_truth(live_shop):
+    live_shop.log_days([7], rows=1500)
+    truth = json.loads(command("evaluate", live_shop.spec_path, live_shop.log(7), "--json").stdout)
+    live_shop.rows(7).assign(intent=None).to_parquet(live_shop.log(7))
+    estimate = live_shop.night(7).drift.estimates[-1]
+    assert (estimate.day, estimate.rows, estimate.actual) == (day(7), 1500, None)
+    assert estimate.expected == pytest.approx(truth["hr@1"], abs=0.05)
+
+
+def test_text_drift_and_unclear_turns_show_as_text(live_bot, page):
+    def with_markup(turns):
+        chosen, unclear = turns["intent"] == "price", turns["intent"] == "warranty"
+        text = turns["text"].mask(chosen, MARKUP)
+        text = text.mask(unclear, turns.index.astype(str) + " do you buy <b>old</b> furniture")
+        intent = turns["intent"].mask(chosen, MARKUP).mask(unclear, "UNK")
+        return turns.assign(text=text, intent=intent)
+
+    live_bot.log_days([7], chats=150, edit=with_markup).night(7)
+    page.goto((site_of(live_bot) / "drift.html").as_uri())
+    assert MARKUP in page.locator("figure", has_text="(new intents)").locator("q").all_inner_texts()
+    topic = page.locator("#topics figure", has_text="furniture").locator("q").all_inner_texts()
+    assert [text.endswith("buy <b>old</b> furniture") for text in topic] == [True] * 5
+    texts = crawl(page, site_of(live_bot) / "index.html")
+    assert {"UNK", "TF-IDF"} <= set(texts[site_of(live_bot) / "release.html"].split())
+
+
+def test_a_failure_shows_its_cause_and_remedy(live_shop, page, caplog):
+    live_shop.log_days([7], edit=lambda rows: rows.assign(request_id=MARKUP)).night(7)
+    texts = crawl(page, home := site_of(live_shop) / "index.html")
+    assert "Traceback" not in caplog.text
+    assert "Failed\n" in texts[home]
+    assert f"{MARKUP}. Keep one row for each id." in texts[home]
+    assert any("img src=x" in text for path, text in texts.items() if "expect" in path.name)
+
+
+def test_moves_and_canaries_reach_the_site_and_a_bucket_gets_a_copy(
+    live_shop, bucket, page, tmp_path
+):
+    version = add_version(live_shop, "rival")
+    live_shop.configure(serving={"database": "log.db"}).move_to(f"s3://{bucket}/shop")
+    command("keys", "list", live_shop.spec_path)  # which makes the database
+    command("canary", "start", live_shop.spec_path, version, "--reason", MARKUP)
+    assert b"It is running" in live_shop.store.storage.read("reports/release.html")
+    with pytest.raises(Refusal, match="holds other files"):
+        command("report", live_shop.spec_path, "--output", live_shop.folder)
+    for _ in range(2):
+        home = command("report", live_shop.spec_path, "--output", tmp_path / "copy").stdout.strip()
+    release = crawl(page, Path(home))[tmp_path / "copy" / "release.html"]
+    assert MARKUP in release
+    assert "too few users" in release
+    assert command("gate", live_shop.spec_path, version).exit_code == 0
+    command("canary", "stop", live_shop.spec_path)
+    assert command("gate", live_shop.spec_path, version).exit_code == 1
+    with pytest.raises(Refusal, match="has no version"):
+        command("gate", live_shop.spec_path, "other")
+
+
+def test_a_store_with_no_night_is_refused_and_a_damaged_record_passed_over(live_shop, page):
+    live_shop.store.storage.write("runs/2025.json", b"{")
+    home = Path(command("report", live_shop.spec_path).stdout.strip())
+    assert "a new model is live" in crawl(page, home)[home]
+    with pytest.raises(Refusal, match="No night has run"):
+        command("report", live_shop.configure(store="mistyped").spec_path)
+    assert not (live_shop.folder / "mistyped").exists()
+
+
+def test_pages_stay_small_with_600_features_7000_intents_and_a_year_of_nights(live_shop):
+    def wide(rows):
+        return rows.assign(intent=rows["intent"].mask(rows.index % 2 == 0, "new"))
+
+    record = live_shop.log_days([7], edit=wide).night(7)
+    shares = [Share(value="v" * 200 + str(n), before=0.04, after=0.05) for n in range(22)]
+    finding = record.drift.findings[0].model_copy(update={"shares": shares, "kind": "feature"})
+    changes = [{"name": f"{n:060}", "change": ("appeared", "vanished")[n % 2]} for n in range(600)]
+    runs, features = Runs(live_shop.store), [finding.model_copy(update=each) for each in changes]
+    for night in range(365):
+        record.run_id, record.date = f"3{night:03}", day(8 + night)
+        record.drift.findings = features if night == 364 else features[night : night + 3]
+        runs.save(record)
+    runs.attach(record.run_id, "spec.json", b"{}")
+    write_site(live_shop.task.spec, live_shop.store)
+    sizes = [path.stat().st_size for path in site_of(live_shop).glob("*.html")]
+    assert 1_000_000 < max(sizes) < 5_000_000
+
+
+def line(number, live="a", **changes):
+    plain = {"outcome": "skipped", "appeared": [], "vanished": [], "estimates": []}
+    plain |= {"explanation": "", "seconds": 10, "retraining_seconds": 0, "candidate_version": None}
+    started = dt.datetime(2026, 1, 1, tzinfo=dt.UTC)
+    return Line(run_id="", started=started, date=day(number), compared_with=live, **plain | changes)
+
+
+def test_a_feature_that_leaves_before_any_model_saw_it_leaves_the_timeline_too():
+    lines = [line(1), line(2, appeared=["f"]), line(3, appeared=["f"]), line(4)]
+    lines += [line(5, appeared=["f"]), line(6, "b"), line(7, "b")]
+    spans = trends.timeline(RunHistory(lines=lines)).spans
+    assert spans == {"f": [(day(2), day(3)), (day(5), day(7))]}
+
+
+def test_savings_count_each_date_once():
+    trained = {"outcome": "promoted", "candidate_version": "v", "retraining_seconds": 100}
+    found = trends.savings(
+        RunHistory(lines=[line(1, **trained), line(1), line(2), line(3), line(3)])
+    )
+    assert (found.nights, found.skipped, found.saved) == (3, 2, 200)
+
+
+def test_late_labels_join_their_days_estimate():
+    first = Estimate(day=day(1), rows=500, expected=0.4, labelled=0, actual=None)
+    late = Estimate(day=day(1), rows=50, expected=0.9, labelled=50, actual=0.3)
+    (both,) = trends.accuracy(
+        RunHistory(lines=[line(1, estimates=[first]), line(2, estimates=[late])])
+    )
+    assert (both.expected, both.actual) == (0.4, 0.3)
+
+
+@given(st.lists(st.sampled_from([*"a1 \n\\`*_[]()<>#|~!@", "http://a.b", "&lt;"])).map("".join))
+def test_text_in_markdown_stays_text(text):
+    (_, inline, _) = MARKDOWN.parse(f"x {for_markdown(text)} y")
+    assert {token.type for token in inline.children} == {"text"}
+    shown = "".join(token.content for token in inline.children).replace("\u2060", "")
+    assert shown.split() == f"x {text} y".split()

@@ -1,0 +1,231 @@
+"""The chat, the knowledge bases behind it, and the page on which staff keep them."""
+
+import json
+import threading
+from functools import partial
+from http.server import HTTPServer, SimpleHTTPRequestHandler
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from playwright.sync_api import expect
+
+from askahead.database.connection import Database
+from askahead.database.keys import Keys
+from askahead.errors import Refusal
+from askahead.registry import promotion
+from askahead.serving.sheets import read_sheet, write_sheet
+from testkit.server import add_version, post
+
+MARKUP = "<img src=x onerror=alert(1)><b>{0.__class__}</b>"
+ANSWERS = """intent,answer
+price,The {product.name} costs {price}.
+stock,We have {product.stock}.
+order_status,Your {product.name} is {order.status}.
+(handover),One moment.
+"""
+
+
+def stock_up(client, shop="a", headers=None):
+    for name, content in [
+        ("answers", ANSWERS),
+        ("products", "Product ID,Name,Price,Stock\n007,lamp,29,3\nblue,{price} lamp,31,\n"),
+        ("orders", "order_id,status,product_id\no1,late,007\n"),
+    ]:
+        client.post(
+            f"/v1/shops/{shop}/{name}.csv", content=content, headers=headers
+        ).raise_for_status()
+
+
+def test_the_chat_keeps_the_conversation_and_answers_from_the_shops_knowledge(
+    live_bot, serve, database
+):
+    client = serve(live_bot.configure(serving={"database": database}))
+    stock_up(client)
+    say = partial(post, client, "/v1/chat", shop_id="a", conversation_id="1")
+    assert say(text="how much is the red lamp", product_id="007")["answer"] == "The lamp costs 29."
+    assert (
+        say(text="and the blue one?", product_id="blue")["answer"] == "The {price} lamp costs 31."
+    )
+    unfilled = say(text="is the blue lamp in stock")
+    assert (unfilled["intent"], unfilled["missing"]) == ("stock", ["product.stock"])
+    assert unfilled["action"] != "answer"
+    assert say(text="where is my lamp", order_id="o1")["answer"] == "Your lamp is late."
+    nonsense = say(text="")
+    assert [nonsense[key] for key in ("intent", "action", "answer")] == [
+        "UNK",
+        "handover",
+        "One moment.",
+    ]
+
+    elsewhere = say(text="how much is the red lamp", shop_id="b", product_id="007")
+    assert (elsewhere["intent"], elsewhere["action"], elsewhere["answer"]) == (
+        "price",
+        "handover",
+        None,
+    )
+    for text in ("cancel my mug", "my red watch broke", "cancel my chair"):
+        say(text=text, conversation_id=text)
+    say(text="i want to return the red mug", conversation_id="staff", trial=True)
+    assert client.get("/v1/shops/a/unanswered").json() == [
+        {"intent": "cancel_order", "turns": 2},
+        {"intent": "warranty", "turns": 1},
+    ]
+
+
+def test_a_doubtful_turn_gets_the_likely_answers_to_choose_from(live_bot, serve):
+    def doubt(bundle):
+        info = json.loads((bundle / "interpreter.json").read_text())
+        info["calibration"] = {"temperature": 4, "threshold": 0.9}
+        (bundle / "interpreter.json").write_text(json.dumps(info))
+
+    promotion.promote(live_bot.store, add_version(live_bot, "doubtful", doubt), None)
+    stock_up(client := serve(live_bot))
+    message = {"shop_id": "a", "conversation_id": "1", "product_id": "007"}
+    reply = post(client, "/v1/chat", **message, text="how much is the red lamp")
+    assert (reply["intent"], reply["action"], reply["answer"]) == ("UNK", "suggest", None)
+    assert reply["suggestions"][0]["answer"] == "The lamp costs 29."
+
+
+def test_one_shop_can_neither_read_nor_change_anothers(live_bot, serve, database):
+    client, keys = (
+        serve(live_bot.configure(serving={"database": database})),
+        Keys(Database(database)),
+    )
+    ours, theirs, operator = (
+        {"Authorization": f"Bearer {keys.add(shop)}"} for shop in ("a", "b", None)
+    )
+    stock_up(client, "a", ours)
+    message = {
+        "shop_id": "a",
+        "conversation_id": "1",
+        "text": "how much is it",
+        "product_id": "007",
+    }
+    asked = post(client, "/v1/chat", ours, **message)
+
+    paths = client.get("/openapi.json").json()["paths"]
+    names = {"shop_id": "a", "intent": "price", "catalogue": "products", "item_id": "007"}
+    attempts = [
+        (m, path.format(**names)) for path in paths if "{shop_id}" in path for m in paths[path]
+    ]
+    assert len(attempts) == 11
+    for method, path in attempts:
+        body = {"answer": "x"} if "answers" in path else {"facts": {}}
+        assert client.request(method, path, json=body, headers=theirs).status_code == 403
+    assert client.post("/v1/chat", json=message, headers=theirs).status_code == 403
+    query = {"shop_id": "a", "turns": [{"text": "hi"}]}
+    assert client.post("/v1/models/bot/interpret", json=query, headers=theirs).status_code == 403
+    feedback = {"request_id": asked["request_id"], "intent": "stock"}
+    assert client.post("/v1/feedback", json=feedback, headers=theirs).status_code == 404
+    for path in ("answers", "products", "unanswered"):
+        assert not client.get(f"/v1/shops/b/{path}", headers=theirs).json()
+    assert client.delete("/v1/shops/b/products/007", headers=theirs).status_code == 404
+    assert len(client.get("/v1/shops/a/answers", headers=operator).json()) == 4
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        'id,Unit price\n007,"1,5"\n',
+        "\ufeffOur products\r\n\r\n ID ;unit-price;\r\n007; 1,5;\r\n;;\r\n",
+        "id\nunit_price\tId\n1,5\t007\n1,5\t007",
+    ],
+)
+def test_a_sheet_reads_alike_however_it_was_saved(content):
+    assert read_sheet(content.encode(), ["id"]) == {"007": {"unit_price": "1,5"}}
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"name,price\na,1", "no column 'id'"),
+        (b"id,price\na,1,5", "Row 2 has a cell under no heading"),
+        (b"id,price\na,1\n,2", "Row 3 has no id"),
+        (b"id,price\na,1\na,2", "Row 3 differs"),
+        (b"id,price,Price\na,1,2", "two columns named 'price'"),
+        (b'id,price\na,"1', "cannot be read"),
+        (b"id,name\na,\xe9", "not UTF-8"),
+    ],
+)
+def test_a_bad_sheet_is_refused_with_its_cause(content, message):
+    with pytest.raises(Refusal, match=message):
+        read_sheet(content, ["id"])
+
+
+@given(st.text("='+-@1a ,;\"\né", min_size=1).map(str.strip).filter(bool))
+def test_a_cell_comes_back_from_a_sheet_and_is_never_a_formula_in_it(text):
+    sheet = write_sheet([["id", "note"], [text, text]])
+    assert read_sheet(sheet, ["id"]) == {text: {"note": text}}
+    assert (
+        not sheet.decode().split("\r\n")[1].lstrip('"').startswith(("=", "+", "@"))
+        or text[0] == '"'
+    )
+
+
+def test_a_bad_import_changes_nothing(live_bot, serve):
+    stock_up(client := serve(live_bot))
+    before = client.get("/v1/shops/a/answers.csv").content
+    response = client.post(
+        "/v1/shops/a/answers.csv", content=f"intent,answer\nprice,new\nstock,{'x' * 20_001}"
+    )
+    assert (response.status_code, "row for stock" in response.json()["error"]) == (422, True)
+    assert client.get("/v1/shops/a/answers.csv").content == before
+
+
+def test_staff_keep_their_answers_and_try_the_bot(live_bot, serve, page, tmp_path):
+    client = serve(live_bot)
+    post(client, "/v1/chat", shop_id="a", conversation_id="1", text="how much is the red lamp")
+    secret = Keys(Database(live_bot.task.spec.database)).add("a")
+    page.goto(str(client.base_url))
+    page.get_by_label("Key").fill(secret)
+    page.get_by_role("button", name="Open").click()
+
+    page.get_by_role("button", name="price · 1").click()
+    page.get_by_label("Answer", exact=True).fill(MARKUP + " {price}")
+    page.get_by_role("button", name="Save answer").click()
+    expect(page.locator("#answers td").first).to_have_text(MARKUP + " {price}")
+    expect(page.locator("#unanswered ul")).to_have_text("Nothing so far.")
+
+    sheet = tmp_path / "products.csv"
+    sheet.write_text('SKU;Price;Note\nlamp/1;=29;"two\nlines: yes"\nmug;5;\n')
+    page.locator("#products [type=file]").set_input_files(sheet)
+    expect(page.locator("#notice")).to_have_text("Imported 2 rows from products.csv.")
+    page.locator("#products tr", has_text="mug").get_by_text("Delete").click()
+    expect(page.locator("#products tr")).to_have_count(1)
+    page.locator("#products").get_by_text("Edit").click()
+    page.get_by_role("button", name="Save product").click()
+    expect(page.locator("#notice")).to_have_text("Saved lamp/1.")
+    with page.expect_download() as download:
+        page.locator("#products").get_by_text("Export CSV").click()
+    exported = download.value.path().read_text(encoding="utf-8-sig")
+    assert exported == 'product_id,price,note\nlamp/1,\'=29,"two\nlines: yes"\n'
+
+    page.get_by_label("About product").fill("lamp/1")
+    page.get_by_label("Message").fill("how much is the red lamp")
+    page.get_by_role("button", name="Send").click()
+    expect(page.locator("#try .bot span")).to_have_text(MARKUP + " =29")
+    assert page.locator("img, b").count() == 0
+    page.set_viewport_size({"width": 360, "height": 700})
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
+
+    page.goto(str(client.base_url.join("/docs")))
+    expect(page.get_by_text("/v1/feedback")).to_be_visible()
+
+
+def test_a_page_from_another_origin_changes_nothing(live_bot, serve, page, tmp_path):
+    client = serve(live_bot)
+    target = str(client.base_url.join("/v1/shops/a/answers.csv"))
+    with HTTPServer(
+        ("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path)
+    ) as other:
+        threading.Thread(target=other.serve_forever, daemon=True).start()
+        page.goto(f"http://127.0.0.1:{other.server_port}")
+        page.evaluate(
+            "([url, body]) => fetch(url, {method: 'POST', mode: 'no-cors', body})",
+            [target, ANSWERS],
+        )
+        other.shutdown()
+    assert client.post(target, content=ANSWERS, headers={"Origin": "null"}).status_code == 403
+    assert 'route="(none)",status="403"} 2' in client.get("/metrics").text
+    assert client.get("/v1/shops/a/answers").json() == {}

@@ -1,0 +1,35 @@
+"""Which events and past intents a request may see."""
+
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from askahead.data.snapshot import Table
+from askahead.tasks.suggest.history import history_before
+
+moments = st.lists(st.tuples(st.sampled_from(["a", "b", None]), st.integers(0, 4)), min_size=1)
+
+
+@settings(max_examples=25)
+@given(moments, moments)
+def test_history_is_what_the_same_user_did_strictly_earlier_in_order(requests, events):
+    def table(pairs, path):
+        rows = pd.DataFrame(pairs, columns=["user_id", "timestamp"]).astype({"user_id": "string"})
+        rows["timestamp"] = pd.to_datetime(rows["timestamp"], unit="s", utc=True)
+        rows.assign(
+            known_at=rows["timestamp"], place=rows.index, event=rows.index.astype(str)
+        ).to_parquet(path)
+        return Table(path)
+
+    with tempfile.TemporaryDirectory() as folder:
+        asked, done = table(requests, Path(folder, "r")), table(events, Path(folder, "e"))
+        history = history_before(asked, np.arange(len(requests)), done, "event")
+    for (user, time), (start, stop) in zip(requests, history.spans, strict=True):
+        earlier = sorted(
+            (t, n) for n, (u, t) in enumerate(events) if user and u == user and t < time
+        )
+        assert history.items[start:stop].to_pylist() == [str(n) for _, n in earlier]
