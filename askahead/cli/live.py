@@ -8,14 +8,14 @@ from typing import Annotated
 import typer
 
 from askahead.cli.options import AsJson, InputTable, SpecPath
-from askahead.cli.terminal import outcome_label
+from askahead.cli.terminal import outcome_lines
 from askahead.errors import Refusal
 from askahead.files.sources import covers
 from askahead.night.conclusion import finalize_run, outcome_of
 from askahead.records.evaluation import title_of
 from askahead.registry.runs import REPORT_FILE, Runs
 from askahead.registry.store import Store
-from askahead.runners.console import printable, stderr, stdout
+from askahead.runners.console import stderr, stdout
 from askahead.tasks.lookup import load_task
 
 _RUNS_SHOWN = 10
@@ -52,22 +52,20 @@ def status(spec_path: SpecPath, as_json: AsJson = False) -> None:
         return
 
     if live:
-        stdout.print(f"{spec.name}: {live.version} is live. Holdout: {_figures(live.metrics)}")
+        stdout.print(
+            f"{spec.name}: {live.version} is live. On its holdout: {_figures(live.metrics)}"
+        )
     else:
         stdout.print(f"{spec.name}: no model is live. Train one with `askahead run`.")
     if canary := pointer.canary:
-        stdout.print(f"{canary.version} is in a canary, on {canary.share:.0%} of the users.")
+        stdout.print(f"{canary.version} is in a canary, serving {canary.share:.0%} of users.")
     if pointer.is_held:
-        stdout.print("Since a rollback, candidates wait for `askahead promote`.")
+        stdout.print("After the rollback, no candidate goes live until you run `askahead promote`.")
     for record in records:
-        label = outcome_label(record.outcome or "unfinished")
-        label.pad_right(10 - len(label))
-        stdout.print(
-            f"  {record.date or 'latest'!s:10}",
-            label,
-            printable(record.explanation),
-            f"({record.candidate_version})" if record.candidate_version else "",
-        )
+        # Only the newest run is told in full, so that ten of them fit on a screen.
+        sentences = record.sentences() if record is records[0] else record.sentences(most=1)
+        outcome, candidate = record.outcome or "unfinished", record.candidate_version
+        stdout.print(outcome_lines(record.date, outcome, sentences, candidate, indent=2))
     if report := next(filter(None, reports), None):
         stdout.print(f"Last report: {report}")
 

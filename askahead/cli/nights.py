@@ -11,7 +11,7 @@ import typer
 from rich.text import Text
 
 from askahead.cli.options import AsJson, SpecPath, Where
-from askahead.cli.terminal import outcome_label, show_error
+from askahead.cli.terminal import outcome_lines, show_error
 from askahead.errors import AskaheadError, Refusal, some_of
 from askahead.night.opening import YESTERDAY, night_date, parse_date
 from askahead.registry.runs import SITE, Runs
@@ -19,7 +19,7 @@ from askahead.registry.store import Store
 from askahead.reports import webhook
 from askahead.reports.site import HOME
 from askahead.runners.base import RunnerName, StillRunning
-from askahead.runners.console import printable, stderr, stdout, step_lines
+from askahead.runners.console import stderr, stdout, step_lines
 from askahead.runners.launch import INTERRUPTED, run_night
 from askahead.runners.result import NightResult
 from askahead.spec.base import Spec
@@ -134,9 +134,10 @@ def _night(
         stderr.print(Text("warning:", "bold yellow"), record.warning)
     if record.failure:
         show_error(record.failure.message)
-    if not quiet:
-        details = "" if record.failure else printable(record.explanation)
-        stdout.print(str(record.date or "latest"), outcome_label(record.outcome or ""), details)
+    sentences = [] if record.failure else record.sentences()
+    console = stderr if quiet else stdout  # with --json, stdout holds only the JSON
+    if sentences or not quiet:
+        console.print(outcome_lines(record.date, record.outcome or "", sentences))
     return result
 
 

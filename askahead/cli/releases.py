@@ -50,7 +50,9 @@ def rollback(spec_path: SpecPath, reason: Reason = None) -> None:
     """Go back to the version that was live before."""
     with _changing(load_task(spec_path).spec) as store:
         entry = promotion.rollback(store, reason)
-    stdout.print(f"{entry and entry.version} is live. Candidates wait until you promote one.")
+    stdout.print(
+        f"{entry and entry.version} is live. New candidates now wait for `askahead promote`."
+    )
 
 
 @canary.command()
@@ -69,7 +71,7 @@ def start(
         raise Refusal(f"--share {share:g} is not between 0 and 1. A tenth is 0.1.")
     with _changing(spec) as store:
         promotion.start_canary(store, version, share, reason)
-    stdout.print(f"{version} answers {share:.0%} of the users.")
+    stdout.print(f"{version} is in a canary, serving {share:.0%} of users.")
 
 
 @canary.command()
@@ -98,9 +100,9 @@ def report(spec_path: SpecPath, as_json: AsJson = False) -> None:
         head = {"live": during.version, "candidate": during.canary.version}
         print(json.dumps(head | {"running": bool(pointer.canary)} | found.model_dump()))
         return
-    state = f"runs on {during.canary.share:.0%} of the users" if pointer.canary else "has ended"
+    state = f"is running on {during.canary.share:.0%} of users" if pointer.canary else "has ended"
     stdout.print(f"The canary of {during.canary.version} against {during.version} {state}.")
-    table = Table("", "live", "candidate", "lead, valid at every look", box=None)
+    table = Table("", "live", "candidate", "candidate minus live (always-valid interval)", box=None)
     for name, counts in (("users", found.users), ("requests", found.requests)):
         table.add_row(name, *(f"{count:,}" for count in counts.values()))
     for name, lead in found.metrics.items():

@@ -1,5 +1,6 @@
 """Runs a command: shows its errors and outcomes, and lets it stop cleanly on a signal."""
 
+import datetime as dt
 import io
 import math
 import signal
@@ -23,8 +24,19 @@ OUTCOME_STYLES = {
 _SECONDS_TO_STOP = 10
 
 
-def outcome_label(outcome: str) -> Text:
-    return Text(outcome, OUTCOME_STYLES.get(outcome, "dim"))
+def outcome_lines(
+    date: dt.date | None,
+    outcome: str,
+    sentences: list[str],
+    candidate: str | None = None,
+    indent: int = 0,
+) -> Text:
+    """Format a run as its date and outcome, and then one sentence on each line."""
+    head = Text(f"{' ' * indent}{date or 'latest'} ")
+    head.append(outcome, OUTCOME_STYLES.get(outcome, "dim"))
+    head.append(f" (candidate {candidate})" if candidate else "")
+    lines = [Text(f"{' ' * indent}  {printable(sentence)}") for sentence in sentences]
+    return Text("\n").join([head, *lines])
 
 
 def show_error(message: str) -> None:

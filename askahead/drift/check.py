@@ -46,6 +46,9 @@ def check_drift(
         tests.append(score)
 
     drift, shown = measure_all(tests, period, baseline.feature_importance)
+    for finding in drift.findings:
+        if finding.kind == "quality":
+            finding.metric = task.scorecard.main
     drift.new_intents, drift.fading_intents = new_and_fading(period, baseline, {*model.intents})
     if len(unseen := np.union1d(period.untrained, trained_rows.untrained(table, period.labelled))):
         answers = Answers.of(model, snapshot, unseen)

@@ -4,9 +4,10 @@ import datetime as dt
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from askahead.common.wording import counted
 from askahead.data.holdout import HoldoutPlan, RowCounts, Shortage, plan_holdout
-from askahead.errors import some_of
 from askahead.records.drift import Decision, Drift, Rule
+from askahead.records.drift_sentences import describe_drift
 from askahead.records.manifest import Manifest
 from askahead.spec.base import Spec
 
@@ -79,7 +80,7 @@ def decide(night: RetrainContext) -> Decision:
         )
 
     if live and live.date > night.date:
-        return decision("live_is_newer", f"The live model is from a later night, {live.date}.")
+        return decision("live_is_newer", f"The live model is from a later date, {live.date}.")
     rule, reason = _trigger(night)
     if rule == "quiet":
         return decision(rule, reason)
@@ -94,12 +95,15 @@ def decide(night: RetrainContext) -> Decision:
     )
     if isinstance(holdout, Shortage):
         wait = (
-            f"But judging a candidate takes {holdout.needed:,} new labelled rows, and there are "
-            f"{holdout.available:,}. Waiting for more."
+            f"The retrain waits for more data: it takes {holdout.needed:,} new labelled rows, "
+            f"and there are {holdout.available:,}."
         )
         return decision("too_few_rows", f"{reason} {wait}")
     if holdout.needs_canary and night.canary and not night.force:
-        wait = f"But only a canary could judge a candidate, and that of {night.canary} is running."
+        wait = (
+            f"The retrain waits until the canary of {night.canary} has ended: too few new labels "
+            "are anything but clicks, so a new candidate would need a canary too."
+        )
         return decision("canary_running", f"{reason} {wait}")
     return decision(rule, reason, holdout)
 
@@ -117,22 +121,25 @@ def days_of_drift(date: dt.date, drift: Drift, earlier: Sequence[EarlierNight]) 
 
 def _trigger(night: RetrainContext) -> tuple[Rule, str]:
     if night.live is None:
-        return "no_live_model", "No model was live."
+        return "no_live_model", "No model was live yet."
     age = (night.date - night.live.date).days
     if night.force:
         return "forced", "The run was forced."
     if night.live.fingerprint != night.spec.fingerprint:
         return "settings_changed", "The spec's model settings changed."
-    if night.drifted:
-        return "drift", f"Drift in {some_of(night.drifted)}."
+    if night.drift and night.drifted:
+        return "drift", " ".join(describe_drift(night.drift))
     if night.labels_corrected:
         return "labels_corrected", "Undated examples were relabelled, or an intent was removed."
     if age >= night.spec.drift.max_model_age_days:
-        return "too_old", f"The live model is {age} days old."
+        return "too_old", f"The live model is {counted(age, 'day')} old, and due for a retrain."
     if not night.drift or not night.drift.rows:
         return "quiet", "There are no new rows to check."
     if date := _outdone_on(night):
-        return "outdone", f"The rejected candidate of {date} clearly beat the live model."
+        return "outdone", (
+            f"The candidate of {date} was rejected but clearly beat the live model, "
+            "so it is time to try again."
+        )
     return "quiet", "Nothing drifted."
 
 
@@ -157,6 +164,7 @@ def _wait_after_last_candidate(night: RetrainContext) -> str | None:
     if not same_cause or new_rows >= 2 * max(1, tried.new_rows) or night.date >= retry_date:
         return None
     return (
-        f"But the candidate of {last.date} did not ship. The next waits until the new rows have "
-        f"doubled ({new_rows:,} of {2 * tried.new_rows:,}), or until {retry_date}."
+        f"The candidate of {last.date} did not go live, so the next retrain waits until the new "
+        f"labelled rows have doubled ({new_rows:,} of {2 * tried.new_rows:,}), "
+        f"or until {retry_date}."
     )

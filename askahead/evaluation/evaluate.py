@@ -15,7 +15,16 @@ from askahead.data.values import FeatureBinner, by_frequency, positions_in
 from askahead.evaluation.bootstrap import paired_interval
 from askahead.evaluation.breakdown import break_down
 from askahead.protocols.task import Task
-from askahead.records.evaluation import CANDIDATE, LIVE, POPULARITY, Comparison, Evaluation
+from askahead.records.evaluation import (
+    ALL_ROWS,
+    CANDIDATE,
+    HEAD_INTENTS,
+    LIVE,
+    POPULARITY,
+    TAIL_INTENTS,
+    Comparison,
+    Evaluation,
+)
 from askahead.scoring.popularity import Popularity
 from askahead.scoring.scorer import rank
 
@@ -57,10 +66,10 @@ def evaluate(
 
     labels = table.column("intent", rows)
     head = positions_in(popularity.head(_HEAD_SHARE), labels) >= 0
-    slices = [("head intents", head), ("tail intents", ~head), *_slices(task, snapshot, rows)]
+    slices = [(HEAD_INTENTS, head), (TAIL_INTENTS, ~head), *_slices(task, snapshot, rows)]
     if card.guards_intents:
         slices += _frequent_intents(labels)
-    guards = [("all rows", rankings[CANDIDATE].rows_of(m), m) for m in (card.main, *card.guards)]
+    guards = [(ALL_ROWS, rankings[CANDIDATE].rows_of(m), m) for m in (card.main, *card.guards)]
     guards += [(name, mask, card.main) for name, mask in slices]
     guards = [(name, mask, metric) for name, mask, metric in guards if mask.any()]
     tail = task.spec.gate.significance

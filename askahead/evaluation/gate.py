@@ -3,7 +3,18 @@
 import math
 from collections.abc import Iterator
 
-from askahead.records.evaluation import CANDIDATE, Check, Evaluation, Verdict, title_of
+from askahead.records.evaluation import (
+    CANDIDATE,
+    EXPORT_CHECK,
+    FLOOR_CHECK,
+    GUARD_CHECK,
+    MARGIN_CHECK,
+    POPULARITY_CHECK,
+    Check,
+    Evaluation,
+    Verdict,
+    title_of,
+)
 from askahead.spec.release import GateSettings
 
 MAX_EXPORT_ERROR = 1e-4
@@ -16,7 +27,7 @@ def judge(evaluation: Evaluation, export_error: float, settings: GateSettings) -
 def _checks(evaluation: Evaluation, export_error: float, settings: GateSettings) -> Iterator[Check]:
     popularity = evaluation.against_popularity
     yield Check(
-        name="Clearly beats popularity",
+        name=POPULARITY_CHECK,
         measure=f"lower bound of the lead in {title_of(popularity.metric)}",
         value=popularity.low,
         must_be=">",
@@ -26,7 +37,7 @@ def _checks(evaluation: Evaluation, export_error: float, settings: GateSettings)
     if evaluation.against_live:
         main = evaluation.against_live[0]
         yield Check(
-            name="Keeps up with the live model",
+            name=MARGIN_CHECK,
             measure=f"lead in {title_of(main.metric)}",
             value=main.lead,
             must_be="≥",
@@ -35,7 +46,7 @@ def _checks(evaluation: Evaluation, export_error: float, settings: GateSettings)
         )
     for guard in evaluation.against_live:
         yield Check(
-            name=f"Not significantly worse in {title_of(guard.metric)} on {guard.rows_name}",
+            name=f"{GUARD_CHECK} {title_of(guard.metric)} on {guard.rows_name}",
             measure="upper bound of the lead",
             value=guard.high,
             must_be="≥",
@@ -45,14 +56,14 @@ def _checks(evaluation: Evaluation, export_error: float, settings: GateSettings)
     reached = evaluation.metrics[CANDIDATE]
     for metric, floor in settings.floors.items():
         yield Check(
-            name=f"Reaches the floor for {title_of(metric)}",
+            name=f"{FLOOR_CHECK} {title_of(metric)}",
             measure=title_of(metric) if metric in reached else "the holdout has no rows for it",
             value=reached.get(metric, math.nan),
             must_be="≥",
             limit=floor,
         )
     yield Check(
-        name="The bundle agrees with the trained model",
+        name=EXPORT_CHECK,
         measure="largest gap between their scores",
         value=export_error,
         must_be="≤",

@@ -50,6 +50,8 @@ class Finding(Document):
     new_values: list[str]
     """The commonest, where new values are what drifted."""
     examples: list[Example] = Field(default_factory=list)
+    metric: str | None = None
+    """The metric, if the signal is the live model's score. Early records do not have it."""
     feature_importance: float | None = Field(None, alias="reliance")
     """The share of the live model's probability that moves when this view is withheld."""
 

@@ -6,6 +6,14 @@ from askahead.common.document import Document
 
 CANDIDATE, LIVE, POPULARITY = "candidate", "live", "popularity"
 
+# The names of checks and slices are stored, and say which sentence describes a failure.
+POPULARITY_CHECK = "Clearly beats popularity"
+MARGIN_CHECK = "Keeps up with the live model"
+EXPORT_CHECK = "The bundle agrees with the trained model"
+GUARD_CHECK = "Not significantly worse in"  # followed by a metric and a slice
+FLOOR_CHECK = "Reaches the floor for"  # followed by a metric
+ALL_ROWS, HEAD_INTENTS, TAIL_INTENTS = "all rows", "head intents", "tail intents"
+
 _TITLES = {
     "accuracy": "accuracy",
     "in_scope_accuracy": "in-scope accuracy",

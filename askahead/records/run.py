@@ -12,7 +12,9 @@ from askahead.common.document import Document
 from askahead.common.version import __version__
 from askahead.errors import AskaheadError, some_of
 from askahead.records.drift import Decision, Drift
+from askahead.records.drift_sentences import MOST_SIGNALS_DESCRIBED, describe_drift
 from askahead.records.evaluation import Evaluation, Verdict
+from askahead.records.gate_sentences import describe_failures
 from askahead.records.training import TrainingSummary
 from askahead.records.validation import DataCheck
 
@@ -111,16 +113,33 @@ class RunRecord(Document):
 
     @property
     def explanation(self) -> str:
-        """Why the night ended as it did."""
+        """Why the run ended as it did, as one paragraph."""
+        return " ".join(self.sentences())
+
+    def sentences(self, most: int = MOST_SIGNALS_DESCRIBED) -> list[str]:
+        """Explain the run, describing up to `most` drifted signals and `most` failed checks."""
         if self.failure:
-            return self.failure.message
-        reason = self.decision.reason if self.decision else ""
+            return [self.failure.message]
+        reasons = self.decision_sentences(most)
         if self.outcome == "rejected" and self.verdict:
-            names = some_of(f"'{check.name}'" for check in self.verdict.failures)
-            return f"{reason} The candidate failed the gate on {names}."
+            return [*reasons, *describe_failures(self.verdict, most)]
+        held_because = self.held_because or "it is not live"
         endings: dict[Outcome | None, str] = {
             "promoted": "The candidate passed the gate and went live.",
-            "pending": f"The candidate passed, but {self.held_because or 'it is not live'}.",
+            "pending": f"The candidate passed the gate, but {held_because}.",
             None: "The run has not finished.",
         }
-        return f"{reason} {endings.get(self.outcome, '')}".strip()
+        return [*reasons, endings[self.outcome]] if self.outcome in endings else reasons
+
+    def decision_sentences(self, most: int = MOST_SIGNALS_DESCRIBED) -> list[str]:
+        """Say why the run did or did not retrain, describing up to `most` drifted signals."""
+        if not self.decision:
+            return []
+        reason = self.decision.reason
+        if self.drift and self.drifted:
+            names_only = f"Drift in {some_of(self.drifted)}."  # as the first release wrote it
+            for opening in (" ".join(describe_drift(self.drift)), names_only):
+                if reason.startswith(opening):
+                    why_wait = reason.removeprefix(opening).strip()
+                    return [*describe_drift(self.drift, most), *filter(None, [why_wait])]
+        return [reason]

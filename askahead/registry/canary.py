@@ -6,7 +6,7 @@ from typing import Literal
 from askahead.database.log import Log
 from askahead.records.evaluation import title_of
 from askahead.records.pointer import AuditEntry, Canary, Pointer
-from askahead.registry.ab_test import Experiment, compare_arms
+from askahead.registry.ab_test import Experiment, Lead, compare_arms
 from askahead.registry.store import Store
 from askahead.spec.base import Spec
 
@@ -39,7 +39,7 @@ def resolve_canary(spec: Spec, metric: str, store: Store, log: Log) -> AuditEntr
 def conclusion(spec: Spec, metric: str, experiment: Experiment, age: dt.timedelta) -> Ending | None:
     leads = {name: experiment.metrics[name] for name in (metric, "satisfaction")}
     bounds = {
-        title_of(name): (lead.low, lead.high)
+        name: (lead.low, lead.high)
         for name, lead in leads.items()
         if lead.low is not None and lead.high is not None
     }
@@ -50,14 +50,24 @@ def conclusion(spec: Spec, metric: str, experiment: Experiment, age: dt.timedelt
         for lead in leads.values()
         if lead.candidate is not None and lead.live is not None
     )
-    for name, (low, high) in bounds.items():
+    for name, (_, high) in bounds.items():
         if high < 0:
-            return "withdraw", f"Clearly worse in {name}: a lead of {low:+.3f} to {high:+.3f}."
-    for name, (low, high) in bounds.items():
+            return "withdraw", f"Clearly worse in {_against_live(name, leads[name])}."
+    for name, (low, _) in bounds.items():
         if low > 0 and looks_sound:
-            return "promote", f"Clearly better in {name}: a lead of {low:+.3f} to {high:+.3f}."
+            return "promote", f"Clearly better in {_against_live(name, leads[name])}."
     if age < dt.timedelta(days):
         return None
     if looks_sound and any(low >= -margin for low, _ in bounds.values()):
-        return "promote", f"After {days:g} days, shown to be within {margin:g} of the live model."
-    return "withdraw", f"After {days:g} days, not shown to be as good as the live model."
+        return (
+            "promote",
+            f"After {days:g} days, it was shown to be within {margin:g} of the live model.",
+        )
+    return "withdraw", f"After {days:g} days, it was not shown to be as good as the live model."
+
+
+def _against_live(metric: str, lead: Lead) -> str:
+    return (
+        f"{title_of(metric)} than the live model: {lead.candidate:.1%} against {lead.live:.1%} "
+        f"(the difference is between {lead.low:+.1%} and {lead.high:+.1%})"
+    )

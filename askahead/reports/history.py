@@ -16,7 +16,7 @@ from askahead.registry.store import Damaged, Store
 MOST_RUNS = 1_000
 HISTORY_FILE = "history.json"
 
-_LONGEST_EXPLANATION = 400
+_LONGEST_EXPLANATION = 600
 _EVERY_NIGHT = ("canary", "ingest", "validate", "drift")
 
 
@@ -45,7 +45,7 @@ class Line(Document):
             started=run.started,
             date=run.date or run.started.date() - dt.timedelta(1),
             outcome=run.outcome,
-            explanation=run.explanation[:_LONGEST_EXPLANATION],
+            explanation=" ".join(run.sentences(most=1))[:_LONGEST_EXPLANATION],
             seconds=sum(step.seconds for step in run.steps),
             retraining_seconds=sum(s.seconds for s in run.steps if s.name not in _EVERY_NIGHT),
             candidate_version=run.candidate_version,

@@ -7,7 +7,9 @@ from typing import Any
 import jinja2
 
 from askahead.common.escaping import for_markdown
+from askahead.records.drift_sentences import describe_drift, describe_finding
 from askahead.records.evaluation import title_of
+from askahead.records.gate_sentences import describe_failure, describe_failures, describe_slice
 
 _LONGEST_NAME = 120
 
@@ -36,6 +38,11 @@ def _environment(markdown: bool) -> jinja2.Environment:
         "duration": _duration,
         "name": lambda text: text[:_LONGEST_NAME] + "…" * (len(text) > _LONGEST_NAME),
         "metric_title": title_of,
+        "describe_drift": describe_drift,
+        "describe_finding": describe_finding,
+        "describe_failures": describe_failures,
+        "describe_failure": describe_failure,
+        "describe_slice": describe_slice,
     }
     return templates
 

@@ -172,7 +172,9 @@ def test_the_demo_shows_each_outcome_and_its_site_answers_each_user(tmp_path, pa
     assert run.returncode == 0, run.stderr
     nights = [line.split()[1] for line in run.stdout.splitlines() if line.startswith("2026")]
     assert nights == ["promoted", "skipped", "promoted", "skipped", "rejected", "promoted"]
-    assert "Drift in wallet, winter_sale" in run.stdout
+    assert run.stdout.count("\n  The feature 'wallet' appeared: it is in") == 1
+    assert "\n  The feature 'winter_sale' vanished: it is in 0% of rows" in run.stdout
+    assert "\n  The live model's MRR@6 fell from 0." in run.stdout
     home = Path(run.stdout.splitlines()[-1].removeprefix("Open "))
 
     page.goto(home.as_uri())

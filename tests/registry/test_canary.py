@@ -47,7 +47,7 @@ def test_a_canary_keeps_its_users_and_is_withdrawn_when_clearly_worse(live_shop,
 
 def test_the_night_ends_a_canary_that_has_run_its_time(live_shop):
     promotion.start_canary(live_shop.store, add_version(live_shop, "untried"), 0.1, None)
-    assert live_shop.night(6).steps[0].summary == "it goes on"
+    assert live_shop.night(6).steps[0].summary == "still running"
     record = live_shop.configure(release={"canary_days": 1e-9}).night(6)
     assert "not shown to be as good" in record.steps[0].summary
     assert live_shop.store.pointer().canary is None

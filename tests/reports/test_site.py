@@ -40,8 +40,9 @@ def test_every_view_of_a_night_names_the_same_drift_and_verdict(live_shop, page,
     for file in (night, site_of(live_shop) / "drift.html"):
         page.goto(file.as_uri())
         assert page.locator("#drifted th.text").all_inner_texts() == drifted
-        assert "Retrained. Drift in" in page.inner_text("#decision")
-    assert "tier" in page.locator("#reliance th").all_inner_texts()
+        assert f"Retrained. {len(drifted)} signals drifted." in page.inner_text("#decision")
+        assert f"The feature '{MARKUP}' appeared" in page.inner_text("#drifted")
+    assert "tier" in page.locator("#feature_importance th").all_inner_texts()
     assert MARKUP[:30] in page.inner_text("#intents")
     page.click("text=Evidently's page")
     page.wait_for_selector("text=Drift in column 'tier'")
@@ -53,9 +54,10 @@ def test_every_view_of_a_night_names_the_same_drift_and_verdict(live_shop, page,
         assert page.inner_text("h1").startswith(verdict)
         checks = page.locator(".checks tr:has(td)")
         assert checks.count() == len(record.verdict.checks)
-        assert f"fail\tReaches the floor for HR@1 HR@1\t{hit_rate:.4f}\t≥ 0.9900" in "".join(
-            checks.all_inner_texts()
-        )
+        sentence = f"The candidate's HR@1 is {hit_rate:.2f}, below the required 0.99."
+        row = f"fail\tReaches the floor for HR@1\n{sentence}\nValue: HR@1\t{hit_rate:.4f}\t≥ 0.9900"
+        assert row in "".join(checks.all_inner_texts())
+        assert sentence in page.inner_text("header")
     assert f"New since the live model: {MARKUP}" in page.inner_text("#tree")
     assert record.data.digest in page.inner_text("#card")
     crawl(page, site_of(live_shop) / "index.html")
@@ -63,6 +65,7 @@ def test_every_view_of_a_night_names_the_same_drift_and_verdict(live_shop, page,
     gate = command("gate", live_shop.spec_path, "latest")
     assert gate.exit_code == 1
     assert f"{record.candidate_version} failed the gate" in gate.stdout
+    assert f"- {sentence}" in gate.stdout.replace("\u2060", "")
     kinds = {"metrics": Metrics, "summary": Markdown, "page": HTML}
     outputs = {name: kind(uri=str(tmp_path / name)) for name, kind in kinds.items()}
     report.python_func(live_shop.task.spec.model_dump_json(), record.run_id, "job", **outputs)

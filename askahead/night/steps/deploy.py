@@ -12,6 +12,8 @@ from askahead.registry.promotion import update_pointer, verify
 from askahead.registry.store import Store, version_of
 from askahead.spec.release import ReleaseSettings
 
+_ONLY_CLICKS = "only clicks could judge it against the live model"
+
 
 @pipeline_step("deploy")
 def run(
@@ -37,7 +39,7 @@ def run(
             step.store, version, Decision.load(decision), run_id, step.spec.release
         )
     is_live = passed and not step.record.held_because
-    step.say(f"{version} is {'live' if is_live else 'stored, and not live'}")
+    step.say(f"{version} is {'live' if is_live else 'stored, but not live'}")
 
 
 def release(
@@ -65,7 +67,7 @@ def release(
     made = {entry.action for entry in pointer.audit if entry.run_id == run_id}
     if "canary" in made:
         return (
-            f"only clicks could judge it, so {settings.canary_share:.0%} of the users try it first"
+            f"{_ONLY_CLICKS}, so it goes to a canary first, on {settings.canary_share:.0%} of users"
         )
     return None if made else _obstacle(pointer, decision, settings) or "the live model changed"
 
@@ -74,9 +76,9 @@ def _obstacle(pointer: Pointer, decision: Decision, settings: ReleaseSettings) -
     if pointer.version != decision.live_version:
         return "another model went live while it trained"
     if settings.approval == "manual":
-        return "the spec leaves it to a person to promote"
+        return "`release.approval` is manual, so it waits for `askahead promote`"
     if pointer.is_held:
-        return "after a rollback it is for a person to promote"
+        return "after a rollback every candidate waits for `askahead promote`"
     if decision.needs_canary and pointer.canary:
-        return "only clicks could judge it, and another canary is running"
+        return f"{_ONLY_CLICKS}, and another canary is running"
     return None

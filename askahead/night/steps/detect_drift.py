@@ -3,6 +3,7 @@
 import itertools
 from pathlib import Path
 
+from askahead.common.wording import counted
 from askahead.data.holdout import RowCounts
 from askahead.data.snapshot import Snapshot
 from askahead.drift.decision import EarlierNight, RetrainContext, days_of_drift, decide
@@ -18,8 +19,15 @@ def run(step: StepContext, snapshot: Path, decision: Path) -> bool:
     """Return whether to retrain."""
     decided = decide(_gather(step, Snapshot(snapshot)))
     step.publish(decided, decision)
-    step.say(f"{'retrain' if decided.retrain else 'no retrain'}: {decided.reason}")
+    step.say(f"{_summary(step.record.drift)}; {'retraining' if decided.retrain else 'no retrain'}")
     return decided.retrain
+
+
+def _summary(drift: Drift | None) -> str:
+    """Only a count, since the run ends by saying each drifted signal in full."""
+    if not drift or not drift.views:
+        return "nothing to compare"
+    return f"{len(drift.drifted):,} of {counted(drift.views, 'signal')} drifted"
 
 
 def _gather(step: StepContext, snapshot: Snapshot) -> RetrainContext:

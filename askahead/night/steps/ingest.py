@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from askahead.common.wording import counted
 from askahead.ingest.file_index import FileIndex
 from askahead.ingest.ingest import ingest
 from askahead.night.context import StepContext, pipeline_step
@@ -14,5 +15,7 @@ def run(step: StepContext, snapshot: Path) -> None:
     file_index.keep(step.store.storage)
     step.record.date = info.date
     tables = ", ".join(f"{rows:,} {table}" for table, rows in info.rows.items())
-    repeats = f"; left out {info.duplicates:,} delivered twice" if info.duplicates else ""
+    repeats = (
+        f"; left out {counted(info.duplicates, 'row')} delivered twice" if info.duplicates else ""
+    )
     step.say(f"{tables} up to {info.date}{repeats}")

@@ -35,4 +35,6 @@ def run(
     trained.save(profile / FILES_FOLDER)
     summary = ProfileSummary(date=data.info.date, trained_until=trained.trained_until)
     summary.save(profile / SUMMARY_FILE)
-    step.say(f"{len(baseline.profiles):,} signals to watch, from {len(period.rows):,} rows")
+    step.say(
+        f"drift baseline of {len(baseline.profiles):,} signals, from {len(period.rows):,} rows"
+    )

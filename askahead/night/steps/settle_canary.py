@@ -25,4 +25,8 @@ def _settle(step: StepContext) -> None:
         with closing(Database(location)) as database:
             log = Log(database, spec.name)
             entry = resolve_canary(spec, step.task.scorecard.online, step.store, log)
-    step.say(f"{entry.action} {entry.version}: {entry.reason}" if entry else "it goes on")
+    if entry:
+        ending = "went live" if entry.action == "promote" else "was withdrawn"
+        step.say(f"{entry.version} {ending}. {entry.reason}")
+    else:
+        step.say("still running")

@@ -1,0 +1,50 @@
+"""Helpers that put figures, and names from users' data, into sentences."""
+
+import re
+from collections.abc import Sequence
+
+_LONGEST_NAME = 60
+_MOST_DECIMALS = 6
+
+
+def shortened(name: str) -> str:
+    """Cut a name from users' data to one short line, with no control codes."""
+    line = " ".join(re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", name).split())
+    return line[:_LONGEST_NAME] + "…" * (len(line) > _LONGEST_NAME)
+
+
+def quoted(name: str) -> str:
+    return f"'{shortened(name)}'"
+
+
+def joined(words: Sequence[str]) -> str:
+    """Join words as in "a, b and c"."""
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+def counted(count: int, noun: str) -> str:
+    """Write a count with its noun, as in "1 row" or "1,200 rows"."""
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def scores(first: float, second: float) -> tuple[str, str]:
+    """Format two scores with two decimals, or with as many as it takes to tell them apart."""
+    decimals = _decimals_to_tell_apart({first, second}, "f", 2)
+    return f"{first:.{decimals}f}", f"{second:.{decimals}f}"
+
+
+def percents(first: float, second: float) -> tuple[str, str]:
+    """Format two fractions as percentages that differ, and are 0% or 100% only if exactly so."""
+    decimals = _decimals_to_tell_apart({first, second, 0, 1}, "%", 0)
+
+    def percent(value: float) -> str:
+        return f"{value:.{0 if value in (0, 1) else decimals}%}"
+
+    return percent(first), percent(second)
+
+
+def _decimals_to_tell_apart(values: set[float], style: str, fewest: int) -> int:
+    for decimals in range(fewest, _MOST_DECIMALS + 1):
+        if len({f"{value:.{decimals}{style}}" for value in values}) == len(values):
+            return decimals
+    return fewest
