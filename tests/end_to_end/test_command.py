@@ -58,9 +58,13 @@ def test_from_logs_on_s3_to_predictions(shop, bucket, tmp_path):
         "train",
         "evaluate",
         "gate",
+        "profile",
         "deploy",
     ]
-    assert [line.split()[1] for line in run.stderr.splitlines()[1:]] == [*steps, "report"]
+    _, *step_lines, outcome, reason, ending = run.stderr.splitlines()
+    assert [line.split()[1] for line in step_lines] == [*steps, "report"]
+    assert (outcome.split()[1], reason) == ("promoted", "  No model was live yet.")
+    assert ending == "  The candidate passed the gate and went live."
     page = s3.get_object(Bucket=bucket, Key=report.removeprefix(f"s3://{bucket}/"))
     assert page["ContentType"].startswith("text/html")
     # No working files stay, and no library has made itself an id to phone home with.
