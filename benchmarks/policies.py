@@ -25,7 +25,7 @@ from askahead.runners.arguments import Arguments
 from askahead.scoring.scorer import rank
 from benchmarks.suggest_problem import task_for
 from benchmarks.tabulating import figure, once
-from testkit.shop import run_components
+from testkit.pipeline import run_components
 
 POLICIES = ["on drift", "never", "nightly"]
 DAYS_BEFORE, NIGHTS = 14, 60

@@ -25,7 +25,8 @@ from askahead.runners import launch
 from askahead.runners.arguments import Arguments
 from askahead.storage import folder
 from askahead.storage.s3 import S3Prefix
-from testkit.shop import SMALL_MODEL, Shop, command, day, run_components
+from testkit.pipeline import run_components
+from testkit.shop import SMALL_MODEL, Shop, command, day
 
 _FORKS = multiprocessing.get_context("forkserver")
 _HEAVY = ["ingest.ingest", "validation.suite", "drift.check", "tasks.suggest.train"]

@@ -1,41 +1,22 @@
 """A small simulated bot with its spec, logs and store in one folder."""
 
 import datetime as dt
-import json
 import subprocess
 import sys
-import tempfile
-import uuid
-from contextlib import suppress
 from pathlib import Path
 
 import pandas as pd
 import yaml
-from kfp.dsl import Metrics
 from typer.testing import CliRunner
 
 from askahead.cli.app import app
-from askahead.components.begin import begin
-from askahead.components.build_features import build_features
-from askahead.components.cluster_intents import cluster_intents
-from askahead.components.deploy import deploy
-from askahead.components.detect_drift import detect_drift
-from askahead.components.evaluate import evaluate
-from askahead.components.gate import gate
-from askahead.components.ingest import ingest
-from askahead.components.pretrain import pretrain
-from askahead.components.profile_model import profile_model
-from askahead.components.report import report
-from askahead.components.settle_canary import settle_canary
-from askahead.components.train import train
-from askahead.components.validate import validate
 from askahead.demo.bot import Bot
-from askahead.errors import AskaheadError
 from askahead.registry.runs import Runs
 from askahead.registry.store import Store
 from askahead.runners.arguments import Arguments
 from askahead.storage.connect import open_storage
 from askahead.tasks.lookup import load_task
+from testkit.pipeline import run_components
 
 ASKAHEAD = str(Path(sys.executable).with_name("askahead"))
 SALE = {"sale": "coupon_problem"}
@@ -118,34 +99,6 @@ class Shop:
             storage.write(path.relative_to(self.folder).as_posix(), path.read_bytes())
         tables = yaml.safe_load(self.spec_path.read_text())["data"]
         return self.configure(store=f"{prefix}/store", data={t: f"{prefix}/{t}" for t in tables})
-
-
-STEPS = [settle_canary, ingest, validate, detect_drift, build_features, pretrain, cluster_intents]
-STEPS += [train, evaluate, gate, profile_model, deploy]
-
-
-def run_components(given, before=None):
-    """The real components in this process, which spares each step its imports. Gives the run's id.
-
-    `before` maps a component's name to something that happens just before it runs.
-    """
-    job = uuid.uuid4().hex
-    night = begin.python_func(**given.model_dump(), job=job)
-    with tempfile.TemporaryDirectory() as folder:
-        with suppress(AskaheadError):
-            for step in STEPS:
-                (before or {}).get(step.python_func.__name__, lambda _: None)(Path(folder))
-                if call(step, folder, night=night) is False:
-                    break
-        call(report, folder, spec=given.spec, run_id=given.run_id, job=job)
-    return json.loads(night)["run_id"]
-
-
-def call(step, folder, **parameters):
-    names = step.python_func.__annotations__.keys() - {*parameters, "return"}
-    return step.python_func(
-        **parameters, **{name: Metrics(uri=f"{folder}/{name}") for name in names}
-    )
 
 
 def frame_of(table):

@@ -1,28 +1,43 @@
+"""Fixtures for all tests.
+
+A fixture imports the development tools that it needs itself, so that tests/training/test_gpu.py
+runs on a machine that has only pytest and the package's own dependencies.
+"""
+
 import os
 import re
 import shutil
 import socket
 import uuid
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 
 os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")  # the tests run side by side
 os.environ.update(AWS_EC2_METADATA_DISABLED="true", NO_GCE_CHECK="true", ASKAHEAD_WEBHOOK_URL="")
 
-import psycopg
 import pytest
-from hypothesis import settings
-from moto.server import ThreadedMotoServer
-from playwright.sync_api import sync_playwright
 
 from testkit.chat_bot import ChatBot
-from testkit.postgres import postgres_server
-from testkit.s3 import minio_server, new_bucket
-from testkit.server import served
 from testkit.shop import Shop
-from testkit.stand_ins.gcs import BUCKET, Gcs
 
-settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
-settings.load_profile("seeded")
+with suppress(ModuleNotFoundError):
+    from hypothesis import settings
+
+    settings.register_profile(
+        "seeded", derandomize=True, deadline=None, max_examples=40, database=None
+    )
+    settings.load_profile("seeded")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    """With TESTS_MUST_RUN set, as in CI, a missing browser or server fails a test that needs it."""
+    report = yield
+    may_skip = any(item.get_closest_marker(name) for name in ("gpu", "containers"))
+    is_skip = report.skipped and not hasattr(report, "wasxfail")
+    if is_skip and os.environ.get("TESTS_MUST_RUN") and not may_skip:
+        report.outcome = "failed"
+        report.longrepr = f"{report.longrepr[2]}, but TESTS_MUST_RUN is set."
+    return report
 
 
 @pytest.fixture(autouse=True)
@@ -93,12 +108,16 @@ def live_bot(_first_chat_night, tmp_path):
 @pytest.fixture
 def serve():
     """Starts the real server in this process, on loopback, and gives a client of it."""
+    from testkit.server import served
+
     with ExitStack() as servers:
         yield lambda *shops, **options: servers.enter_context(served(*shops, **options))
 
 
 @pytest.fixture(scope="session")
 def _postgres():
+    from testkit.postgres import postgres_server
+
     with postgres_server() as url:
         yield url
 
@@ -108,6 +127,8 @@ def database(request, tmp_path):
     """Where an empty database is."""
     if request.param == "sqlite":
         return str(tmp_path / "100% my.db")
+    import psycopg
+
     server, name = request.getfixturevalue("_postgres"), f"test_{uuid.uuid4().hex}"
     with psycopg.connect(f"{server}/postgres", autocommit=True) as connection:
         connection.execute(f"CREATE DATABASE {name}")
@@ -119,6 +140,8 @@ def page():
     """Fails the test on a script error, a stray dialog, or a request that leaves this machine."""
     if not (chromium := shutil.which("chromium") or shutil.which("google-chrome")):
         pytest.skip("Chromium is not installed")
+    from playwright.sync_api import sync_playwright
+
     trouble = []
 
     def only_ours(route):
@@ -144,6 +167,8 @@ def page():
 
 @pytest.fixture(scope="session")
 def _s3_endpoint():
+    from moto.server import ThreadedMotoServer
+
     server = ThreadedMotoServer("127.0.0.1", port=0, verbose=False)
     server.start()
     yield f"http://127.0.0.1:{server.get_host_and_port()[1]}"
@@ -153,17 +178,23 @@ def _s3_endpoint():
 @pytest.fixture
 def bucket(_s3_endpoint, monkeypatch):
     """The name of an empty bucket, on a server that child processes reach too."""
+    from testkit.s3 import new_bucket
+
     return new_bucket(_s3_endpoint, monkeypatch)
 
 
 @pytest.fixture
 def minio_bucket(tmp_path, monkeypatch):
+    from testkit.s3 import minio_server, new_bucket
+
     with minio_server(tmp_path / "minio") as endpoint:
         yield new_bucket(endpoint, monkeypatch)
 
 
 @pytest.fixture
 def gs_bucket(monkeypatch):
+    from testkit.stand_ins.gcs import BUCKET, Gcs
+
     with Gcs() as gcs:
         monkeypatch.setenv("STORAGE_EMULATOR_HOST", gcs.url)
         yield BUCKET

@@ -9,7 +9,7 @@ import kfp_server_api
 from google.cloud.aiplatform_v1 import PipelineState
 
 from askahead.runners.arguments import Arguments
-from testkit.shop import run_components
+from testkit.pipeline import run_components
 from testkit.stand_ins import discovery
 from testkit.stand_ins.server import StandIn, page_of, route
 

@@ -28,9 +28,10 @@ from askahead.runners.workspace import workspace
 from askahead.storage import s3
 from testkit import kills
 from testkit.faulty_s3 import cut_short, error, faulty_s3
+from testkit.pipeline import run_components
 from testkit.s3 import PASSWORD
 from testkit.server import add_version
-from testkit.shop import SMALL_MODEL, askahead, command, day, run_components
+from testkit.shop import SMALL_MODEL, askahead, command, day
 
 WALLET = {"wallet": "payment_help"}
 
@@ -259,7 +260,16 @@ def test_an_evaluation_that_ends_with_no_verdict_ships_nothing(live_shop):
     def stop(_):
         raise AskaheadError("The gate never ran.")
 
-    assert live_shop.night(7, before={"gate": stop}).outcome == "failed"
+    record = live_shop.night(7, before={"gate": stop})
+    assert record.outcome == "failed"
+    assert live_shop.stored() == stored
+    assert record.steps[-1].name == "evaluate"
+
+
+def test_a_verdict_that_does_not_reach_deploy_ships_nothing(live_shop):
+    stored = live_shop.log_days([7], WALLET).stored()
+    with pytest.raises(FileNotFoundError, match="verdict"):
+        live_shop.night(7, before={"deploy": lambda artifacts: (artifacts / "verdict").unlink()})
     assert live_shop.stored() == stored
 
 

@@ -11,6 +11,7 @@ from kfp.dsl import HTML, Markdown, Metrics
 from markdown_it import MarkdownIt
 
 from askahead.common.escaping import for_markdown
+from askahead.components.report import report
 from askahead.errors import Refusal
 from askahead.records.drift import Estimate, Share
 from askahead.registry.runs import REPORT_FILE, Runs
@@ -20,7 +21,7 @@ from askahead.reports.site import write_site
 from askahead.runners.result import NightResult
 from testkit.browsing import MARKUP, crawl, site_of
 from testkit.server import add_version
-from testkit.shop import command, day, report
+from testkit.shop import command, day
 
 MARKDOWN = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 

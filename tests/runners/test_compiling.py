@@ -20,8 +20,9 @@ from askahead.runners.arguments import Arguments
 from askahead.runners.kubeflow import utc_cron
 from askahead.spec.steps import STEPS
 from askahead.tasks.lookup import task_from
+from testkit.pipeline import call
 from testkit.s3 import PASSWORD
-from testkit.shop import call, command, day, ingest, report
+from testkit.shop import command, day
 from testkit.stand_ins.pipelines import defaults_of
 
 
@@ -146,7 +147,7 @@ def test_a_job_that_could_not_begin_leaves_a_record_with_the_cause(shop, tmp_pat
     spec = shop.task.spec.model_dump_json()
     with pytest.raises(Refusal):
         begin_night(spec, "2026/03/01", False, "new", "00:00", "job")
-    call(report, tmp_path, spec=spec, run_id="new", job="job")
+    call("report", tmp_path, spec=spec, run_id="new", job="job")
     (record,) = Runs(shop.store).newest_first()
     assert (record.outcome, "YYYY-MM-DD" in record.failure.message) == ("failed", True)
 
@@ -162,9 +163,9 @@ def test_a_step_that_succeeds_when_repeated_leaves_no_failure(shop, tmp_path):
     night = begin_night(*given.model_dump().values(), "job").model_dump_json()
     (shop.folder / "requests").rename(shop.folder / "away")
     with pytest.raises(Refusal):
-        call(ingest, tmp_path, night=night)
+        call("ingest", tmp_path, night=night)
     (shop.folder / "away").rename(shop.folder / "requests")
-    call(ingest, tmp_path, night=night)
+    call("ingest", tmp_path, night=night)
     record = Runs(shop.store).load(json.loads(night)["run_id"])
     assert (record.failure, [step.status for step in record.steps]) == (None, ["done"])
 

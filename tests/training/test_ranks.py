@@ -43,7 +43,7 @@ def test_a_rank_that_has_done_its_work_cannot_crash_as_it_exits(shop, tmp_path, 
 def kill_training(shop, artifacts):
     """Starts the real train step in a process, and kills it after its first checkpoints."""
     night = open_night(shop.task.spec, shop.store, day(6), False).model_dump_json()
-    code = "import sys, tests.shop as s; s.call(s.train, sys.argv[1], night=sys.argv[2])"
+    code = "import sys, testkit.pipeline as p; p.call('train', sys.argv[1], night=sys.argv[2])"
     words = [sys.executable, "-c", code, artifacts, night]
     with subprocess.Popen(words, cwd=ROOT, stdout=subprocess.PIPE, start_new_session=True) as step:
         next(line for line in step.stdout if b'"fraction":0.3' in line)
@@ -86,15 +86,3 @@ def test_a_checkpoint_of_other_data_is_not_resumed(shop):
     shop.night(5)
     assert "resumed" not in str(next(Runs(shop.store).newest_first()).steps)
     assert shop.store.storage.list_keys("checkpoints/") == []
-
-
-@pytest.mark.gpu
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
-@pytest.mark.parametrize("model", ["shop", "bot"])
-def test_gpus_train_in_mixed_precision_and_the_bundle_agrees_with_the_cpu(request, model):
-    shop = request.getfixturevalue(model).log_days(range(7))
-    training = {"device": "cuda", "devices": min(2, torch.cuda.device_count()), "epochs": 6}
-    record = shop.configure(training=training).night(6)
-    assert (record.training.fit.device, record.outcome) == ("cuda", "promoted")
-    assert record.training.fit.precision in ("bfloat16", "float16")
-    assert record.training.export_error < 1e-4
