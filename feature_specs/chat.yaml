@@ -5,18 +5,18 @@ task: interpret
 store: ./store # models, run records and reports; or s3://bucket/prefix
 
 data:
-  turns: # one place, or a list of them
+  turns: # one location, or a list of them
     - ./logs # text and intent; optionally conversation_id, turn, role and timestamp
-    - ./data/nlu.yml # Rasa's examples. Rows with no timestamp never grow old.
+    - ./data/nlu.yml # Rasa's examples. Rows with no timestamp never leave the training window.
 
 columns:
-  text: message # our name: yours
+  text: message # askahead's column name: your column name
 
 model:
-  # auto downloads an English or a multilingual MiniLM once, going by the language of your chats.
+  # auto downloads an English or a multilingual MiniLM once, depending on the language of your chats.
   # With no network, give a folder that holds a BERT, or `scratch` to pre-train on your own chats.
   encoder: auto
 
 gate:
-  slices: [shop_id] # no shop may get significantly worse answers
-  floors: { accuracy: 0.85 } # and nothing below this ships
+  slices: [shop_id] # reject a candidate that is significantly worse for any shop
+  floors: { accuracy: 0.85 } # reject a candidate whose accuracy is below this

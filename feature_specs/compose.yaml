@@ -1,4 +1,5 @@
-# The demo's bot, with its models in the MinIO and its log in the PostgreSQL of containers/compose.yaml.
+# The demo's bot, using the services in containers/compose.yaml: MinIO for its models, and
+# PostgreSQL for its log.
 name: demo
 task: suggest
 store: s3://askahead/models

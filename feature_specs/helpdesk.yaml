@@ -4,7 +4,7 @@ name: helpdesk
 task: suggest
 
 data:
-  # request_id, user_id, timestamp and intent. Every other column is a feature.
+  # Columns: request_id, user_id, timestamp and intent. Every other column is a feature.
   requests: ./requests.parquet
-  # user_id, timestamp and event.
+  # Columns: user_id, timestamp and event.
   events: ./events.parquet

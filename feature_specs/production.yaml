@@ -2,19 +2,19 @@
 name: shop
 task: suggest
 store: s3://my-bucket/askahead
-timezone: Europe/Berlin # where a day ends
+timezone: Europe/Berlin # days begin and end in this time zone
 
 data:
   requests: s3://my-bucket/logs/requests/
   events: s3://my-bucket/logs/events/*.jsonl.gz
 
-columns: # our name: yours
+columns: # askahead's column name: your column name
   user_id: customer
   intent: category
   events.timestamp: happened_at # for one table only
 
 features:
-  ignore: [resolved_by] # filled in after the request
+  ignore: [resolved_by] # filled in after the request, so it would leak the label
   categorical: [app_version] # so that 1.10 is not read as the number 1.1
   multi_valued: [tags] # cells such as gift|express
 

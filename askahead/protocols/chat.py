@@ -10,15 +10,20 @@ MAX_TURNS = 1_000
 
 
 class Spoken(Body):
+    """One turn of a conversation."""
+
     role: Literal["user", "agent"] = "user"
+    """Who wrote the turn: the `user`, or an `agent` (a person or the bot)."""
     text: Text
+    """The text of the turn."""
 
 
 class ChatQuery(Query):
-    """A conversation. A model that takes one can also drive the chat."""
+    """A query that holds a conversation. A model that accepts one can also serve /v1/chat."""
 
     turns: list[Spoken] = Field(min_length=1, max_length=MAX_TURNS)
-    """Oldest first. The last is the user's, and is the one that is interpreted."""
+    """The conversation's turns, oldest first. The last must be the user's, and is the one that
+    is interpreted."""
 
     @field_validator("turns")
     @classmethod

@@ -1,4 +1,4 @@
-"""The parts of a request's and a reply's body that every task shares."""
+"""The fields of request and reply bodies that every task shares."""
 
 import datetime as dt
 from typing import Annotated, Self
@@ -18,7 +18,7 @@ Text = Annotated[str, StringConstraints(max_length=MAX_TEXT, pattern=_NO_NUL)]
 
 
 class Body(BaseModel):
-    """What a client sends. A misspelt field is refused, or it would be silently ignored."""
+    """A request body. Unknown fields are refused, so that a misspelt one is not ignored."""
 
     model_config = ConfigDict(
         extra="forbid", use_attribute_docstrings=True, coerce_numbers_to_str=True
@@ -26,30 +26,48 @@ class Body(BaseModel):
 
 
 class Query(Body):
+    """A request for a prediction."""
+
     user_id: Name | None = None
-    """Keeps a user in one arm of a canary."""
+    """The user's id, which keeps the user on the same version throughout a canary."""
     conversation_id: Name | None = None
-    """Serves for that where there is no `user_id`."""
+    """The conversation's id. Without a `user_id`, it decides the version during a canary."""
     shop_id: Name | None = None
-    """By default the key's."""
+    """The shop that the request is for. null means the shop of the API key."""
     top_k: int = Field(6, ge=1, le=MAX_TOP_K)
+    """The number of intents to return."""
 
     @classmethod
     def warm_ups(cls) -> list[Self]:
-        """Queries that any sound model can answer."""
+        """Queries that any working model can answer, used to check a newly loaded version."""
         raise NotImplementedError
 
     def time(self, zone: dt.tzinfo) -> int:
-        """When it is asked, in microseconds since 1970."""
+        """The time of the query, in microseconds since 1970."""
         return now()
 
 
-class Scored(BaseModel):
+class ResponseBody(BaseModel):
+    """A response body, or a part of one. Its fields' docstrings go into the OpenAPI schema."""
+
+    model_config = ConfigDict(use_attribute_docstrings=True)
+
+
+class Scored(ResponseBody):
+    """An intent and its score."""
+
     intent: str
+    """The intent's name."""
     score: float
+    """The probability that the model gives this intent."""
 
 
-class Reply(BaseModel):
+class Reply(ResponseBody):
+    """A model's prediction."""
+
     request_id: str
+    """The id of this request, for sending feedback on it."""
     version: str
+    """The version of the model that answered."""
     intents: list[Scored]
+    """The `top_k` most probable intents, best first."""

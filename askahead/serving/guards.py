@@ -10,12 +10,12 @@ from typing import Any
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
-from pydantic import BaseModel
 from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from askahead.database.connection import DatabaseTrouble
+from askahead.protocols.queries import ResponseBody
 from askahead.serving.metrics import PrometheusMetrics
 
 MAX_BODY_BYTES = 1_000_000
@@ -36,9 +36,11 @@ _HEADERS = [
 _logger = logging.getLogger("askahead")
 
 
-class Problem(BaseModel):
+class Problem(ResponseBody):
+    """The body of every error response."""
+
     error: str
-    """Starts with the field at fault, where there is one."""
+    """What went wrong. It starts with the name of the field at fault, if there is one."""
 
 
 class Guard:

@@ -1,17 +1,17 @@
-"""The routes by which a shop's staff keep its knowledge bases."""
+"""The routes through which a shop's staff maintain its answers, products and orders."""
 
 from enum import StrEnum
 from typing import Annotated, Any, TypeVar
 
 from fastapi import APIRouter, Depends, HTTPException, Path, Query, Request, Response
-from pydantic import BaseModel, Field, TypeAdapter, ValidationError
+from pydantic import Field, TypeAdapter, ValidationError
 
 from askahead.common.timeutil import DAY, now
 from askahead.data.intent_tree import UNK
 from askahead.data.schema import column_key
 from askahead.database.knowledge import Facts, ItemKind, Knowledge
 from askahead.errors import Refusal
-from askahead.protocols.queries import Body, Name, Text
+from askahead.protocols.queries import Body, Name, ResponseBody, Text
 from askahead.serving import sheets
 from askahead.serving.access import Admitted
 from askahead.serving.guards import describe
@@ -23,7 +23,7 @@ _SENDS_CSV: dict[str, Any] = {"response_class": Response, "responses": {200: {"c
 _TAKES_CSV: dict[str, Any] = {"openapi_extra": {"requestBody": {"required": True, "content": _CSV}}}
 
 T = TypeVar("T")
-Written = Annotated[Text, Field(min_length=1)]
+NonEmptyText = Annotated[Text, Field(min_length=1)]
 GivenFacts = Annotated[dict[Name, Text], Field(max_length=sheets.MAX_COLUMNS - 1)]
 
 
@@ -37,27 +37,33 @@ class Catalogue(StrEnum):
 
 
 class Answer(Body):
-    answer: Written
-    """Blanks such as {product.price} and {order.status} are filled in."""
+    answer: NonEmptyText
+    """The text of the answer. Placeholders such as {product.price} and {order.status} are filled
+    in from the shop's products and orders."""
 
 
 class Item(Body):
     facts: GivenFacts
+    """The facts about the product or order, by name, such as `{"price": "9.99"}`."""
 
 
-class Imported(BaseModel):
+class Imported(ResponseBody):
     rows: int
+    """The number of rows that were imported."""
 
 
-class Unanswered(BaseModel):
+class Unanswered(ResponseBody):
     intent: str
+    """An intent for which the shop has no answer."""
     turns: int
+    """The number of user turns with this intent in the last 30 days."""
 
 
-class Overview(BaseModel):
+class Overview(ResponseBody):
     shop_id: str | None
-    """The key's shop, or null if it may act for every shop."""
+    """The shop of the API key, or null if the caller may act for every shop."""
     intents: list[str]
+    """The intents that the live model knows, without UNK."""
 
 
 def _knowledge(request: Request, shop_id: Annotated[Name, Path()], caller: Admitted) -> Knowledge:
@@ -76,11 +82,13 @@ router = APIRouter(prefix="/v1/shops/{shop_id}", tags=["knowledge bases"])
 
 @router.get("/answers")
 def answers(shop: Shop) -> dict[str, str]:
+    """List the shop's answers, by intent."""
     return shop.answers()
 
 
 @router.put("/answers/{intent:path}", status_code=204)
 def put_answer(shop: Shop, intent: Name, given: Answer) -> None:
+    """Add or replace the shop's answer to an intent."""
     shop.put_answers({intent: given.answer})
 
 
@@ -92,22 +100,24 @@ def delete_answer(shop: Shop, intent: Name) -> None:
 
 @router.get("/answers.csv", **_SENDS_CSV)
 def export_answers(shop: Shop) -> Response:
+    """Download the shop's answers as CSV."""
     return _download([("intent", "answer"), *shop.answers().items()])
 
 
 @router.post("/answers.csv", **_TAKES_CSV)
 def import_answers(shop: Shop, file: File) -> Imported:
-    """Adds and replaces, and never removes. Rows with no answer yet are passed over."""
+    """Add or replace answers from a CSV file. None is removed, and empty answers are skipped."""
     rows = _read(file, ["intent"])
     texts = {intent: cells["answer"] for intent, cells in rows.items() if "answer" in cells}
     if not texts:
         raise HTTPException(422, "body: No row has anything in a column named 'answer'.")
-    shop.put_answers(_checked(texts, TypeAdapter(dict[Name, Written])))
+    shop.put_answers(_validated(texts, TypeAdapter(dict[Name, NonEmptyText])))
     return Imported(rows=len(texts))
 
 
 @router.get("/{catalogue}.csv", **_SENDS_CSV)
 def export_items(shop: Shop, catalogue: Catalogue) -> Response:
+    """Download the shop's products or orders as CSV."""
     items = shop.items(catalogue.kind)
     names = list(dict.fromkeys(name for facts in items.values() for name in facts))
     rows = ([id_, *(facts.get(name, "") for name in names)] for id_, facts in items.items())
@@ -116,11 +126,14 @@ def export_items(shop: Shop, catalogue: Catalogue) -> Response:
 
 @router.post("/{catalogue}.csv", **_TAKES_CSV)
 def import_items(shop: Shop, catalogue: Catalogue, file: File) -> Imported:
-    """A row replaces all that was known of its id. Other ids are left as they are."""
+    """Add products or orders from a CSV file.
+
+    A row replaces all the facts of its id. Other ids are left as they are.
+    """
     rows = _read(file, [f"{catalogue.kind}_id", "id", "sku"])
     if not rows:
         raise HTTPException(422, "body: The file has a header but no rows.")
-    shop.put_items(catalogue.kind, _checked(rows, TypeAdapter(dict[Name, GivenFacts])))
+    shop.put_items(catalogue.kind, _validated(rows, TypeAdapter(dict[Name, GivenFacts])))
     return Imported(rows=len(rows))
 
 
@@ -128,14 +141,16 @@ def import_items(shop: Shop, catalogue: Catalogue, file: File) -> Imported:
 def items(
     shop: Shop,
     catalogue: Catalogue,
-    containing: Annotated[Text, Query(description="A part of the id.")] = "",
+    containing: Annotated[Text, Query(description="Text that the item's id must contain.")] = "",
     limit: Annotated[int, Query(ge=1, le=1_000)] = 100,
 ) -> dict[str, Facts]:
+    """List the shop's products or orders with their facts, sorted by id."""
     return shop.items(catalogue.kind, containing, limit)
 
 
 @router.put("/{catalogue}/{item_id:path}", status_code=204)
 def put_item(shop: Shop, catalogue: Catalogue, item_id: Name, given: Item) -> None:
+    """Add a product or an order, or replace all of its facts."""
     facts = {column_key(name): value for name, value in given.facts.items()}
     if len(facts) < len(given.facts) or {"", f"{catalogue.kind}_id"} & {*facts}:
         raise HTTPException(422, "facts: each needs a name of its own, other than the id's.")
@@ -149,17 +164,19 @@ def delete_item(shop: Shop, catalogue: Catalogue, item_id: Name) -> None:
 
 
 def overview_routes(model: ServedModel) -> APIRouter:
+    """Build the routes that tell the staff page which intents exist and which lack an answer."""
     routes = APIRouter(prefix="/v1", tags=["knowledge bases"])
 
     @routes.get("/overview")
     def overview(caller: Admitted) -> Overview:
+        """Show the caller's shop and the live model's intents."""
         active = model.reloader.active
         known = active.live.responder.intents if active else []
         return Overview(shop_id=caller.shop_id, intents=[name for name in known if name != UNK])
 
     @routes.get("/shops/{shop_id}/unanswered")
     def unanswered(shop: Shop) -> list[Unanswered]:
-        """What the shop's users asked in the last 30 days and it has no answer to, most first."""
+        """List the intents asked in the last 30 days that have no answer, most frequent first."""
         counts = model.log.intent_counts(shop.shop_id, now() - _DAYS_COUNTED * DAY)
         names = sorted(
             counts.keys() - {UNK, *shop.answers()}, key=lambda name: (-counts[name], name)
@@ -176,7 +193,7 @@ def _read(file: bytes, id_names: list[str]) -> dict[str, Facts]:
         raise HTTPException(422, f"body: {error}") from error
 
 
-def _checked(rows: T, kind: TypeAdapter[T]) -> T:
+def _validated(rows: T, kind: TypeAdapter[T]) -> T:
     try:
         return kind.validate_python(rows)
     except ValidationError as error:

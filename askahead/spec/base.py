@@ -20,11 +20,11 @@ from askahead.spec.training import TrainingSettings
 from askahead.storage.base import in_bucket
 
 Location = Annotated[str, Field(min_length=1), AfterValidator(resolve)]
-"""A path, which is relative to the spec's folder, or the URI of a bucket."""
+"""A local path, relative to the spec's folder, or an s3:// or gs:// URI."""
 
-_UNSHAPING = {"name", "store", "columns", "date_order", "report_url"}
-_UNSHAPING |= {"drift", "gate", "release", "retention", "serving", "cluster"}
-_HOW = {"device", "devices", "checkpoint_seconds", "min_rows"}
+_NOT_FINGERPRINTED = {"name", "store", "columns", "date_order", "report_url"}
+_NOT_FINGERPRINTED |= {"drift", "gate", "release", "retention", "serving", "cluster"}
+_TRAINING_NOT_FINGERPRINTED = {"device", "devices", "checkpoint_seconds", "min_rows"}
 
 
 @functools.cache
@@ -34,26 +34,40 @@ def _zones() -> dict[str, str]:
 
 class Spec(Settings):
     name: str = Field(max_length=100)
-    """The model's name, and its folder in the store. A new name starts a new history."""
+    """The model's name, which is also its folder in the store. A new name starts a new history
+    of versions and runs."""
     task: str
-    """`suggest` or `interpret`."""
+    """The kind of model: `suggest` predicts what a user will ask, and `interpret` finds the
+    intent of a chat turn."""
     store: Location = Field("./store", validate_default=True)
-    """A folder, or an s3:// or gs:// prefix. Specs with different names can share one."""
+    """Where models, run records and reports are kept: a folder, or an s3:// or gs:// prefix.
+    Specs with different names can share a store."""
     timezone: str = "UTC"
-    """Where days begin and end, and where timestamps without an offset are."""
+    """The IANA time zone in which days begin and end. Timestamps that have no UTC offset are
+    read in this zone."""
     date_order: Literal["day_first", "month_first"] | None = None
-    """How to read 03/04/2026. By default the rest of the column settles it."""
+    """Whether an ambiguous date such as 03/04/2026 is read `day_first` or `month_first`. null
+    infers the order from the column's other dates."""
     columns: dict[str, str] = Field({})
-    """Our name and yours: `{intent: category}`. `events.timestamp` names it for one table."""
+    """A mapping from askahead's column names to yours, such as `{intent: category}`. A key such
+    as `events.timestamp` applies to one table only."""
     report_url: str | None = Field(None, pattern=r"^https?://[^\s@?]+$")
-    """Where you serve the store's `reports/` folder, for the webhook's links."""
+    """The URL at which you serve the store's `reports/` folder. The webhook's messages use it to
+    link to reports."""
     drift: DriftSettings = DriftSettings()
+    """How drift is detected, and when a night retrains."""
     training: TrainingSettings = TrainingSettings()
+    """Which rows are trained on, for how long, and on what hardware."""
     gate: GateSettings = GateSettings()
+    """The checks that a candidate must pass before it can go live."""
     release: ReleaseSettings = ReleaseSettings()
+    """How a candidate that passed the gate goes live."""
     retention: RetentionSettings = RetentionSettings()
+    """How many old versions and run files the store keeps."""
     serving: ServingSettings = ServingSettings()
+    """The server's database, and whether nights learn from its log."""
     cluster: ClusterSettings = ClusterSettings()
+    """How the pipeline runs on Kubeflow or Vertex AI."""
 
     @model_validator(mode="before")
     @classmethod
@@ -83,10 +97,12 @@ class Spec(Settings):
 
     @property
     def database(self) -> str:
+        """The database's URL or path: `serving.database`, or else an SQLite file in the store."""
         return self.serving.database or f"{self.store}/{DEFAULT_FILE}"
 
     @property
     def has_database(self) -> bool:
+        """Whether the database is a server, or an SQLite file that already exists."""
         return "://" in self.database or Path(self.database).exists()
 
     @property
@@ -100,7 +116,7 @@ class Spec(Settings):
 
     @property
     def inputs(self) -> list[tuple[str, str]]:
-        """Each place that a night reads, beside the store and the database, with its key."""
+        """The spec key and location of each input, other than the store and the database."""
         return [
             (f"data.{table}", location)
             for table, given in self.model_dump(include={"data"})["data"].items()
@@ -113,7 +129,8 @@ class Spec(Settings):
 
     @property
     def fingerprint(self) -> str:
-        """Changes with any setting that changes what would be trained."""
-        shaping = self.model_dump(exclude={**dict.fromkeys(_UNSHAPING, True), "training": _HOW})
-        shaping["data"] = [table for table, location in shaping["data"].items() if location]
-        return hashlib.sha256(json.dumps(shaping, sort_keys=True).encode()).hexdigest()[:16]
+        """A hash of the settings that affect the trained model. A change causes a retrain."""
+        excluded = dict.fromkeys(_NOT_FINGERPRINTED, True)
+        relevant = self.model_dump(exclude={**excluded, "training": _TRAINING_NOT_FINGERPRINTED})
+        relevant["data"] = [table for table, location in relevant["data"].items() if location]
+        return hashlib.sha256(json.dumps(relevant, sort_keys=True).encode()).hexdigest()[:16]

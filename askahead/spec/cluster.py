@@ -14,38 +14,45 @@ _KUBERNETES_NAME = r"^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$"
 
 class Resources(Settings):
     cpu: int | None = Field(None, ge=1, le=1_024)
-    """Cores."""
+    """The number of CPU cores that the step gets. null keeps the step's default."""
     memory_gb: int | None = Field(None, ge=1, le=16_384)
-    """The most memory that the step may take."""
+    """The step's memory limit, in GB. null keeps the step's default."""
 
 
 class ClusterSettings(Settings):
     target: Literal["kubeflow", "vertex"] | None = None
-    """For `compile` and `schedule`. By default `vertex` with a gs:// store, else `kubeflow`."""
+    """The service that `compile` and `schedule` are for. null means `vertex` with a gs:// store,
+    and `kubeflow` otherwise."""
     registry: str | None = Field(None, pattern=r"^[\w.:/-]+$")
-    """Where `make push` put the images."""
+    """The container registry that `make push` sent the images to. With null, the nodes must
+    already hold the images."""
     tag: str | None = Field(None, pattern=r"^\w[\w.-]*$")
-    """Of the images. By default askahead's version."""
+    """The tag of the images. null means askahead's version number."""
     endpoint: str | None = None
-    """The URL of the Kubeflow Pipelines or Vertex API. By default the SDK finds it."""
+    """The URL of the Kubeflow Pipelines or Vertex API. null lets the SDK find it."""
     namespace: str | None = Field(None, pattern=_KUBERNETES_NAME)
-    """Your profile's, on a Kubeflow with several users."""
+    """The Kubernetes namespace of your profile, on a multi-user Kubeflow. Leave it null on a
+    single-user one."""
     secret: str | None = Field("askahead", pattern=_KUBERNETES_NAME)
-    """The Kubernetes secret that steps take credentials from, if it exists; null for none."""
+    """The Kubernetes secret from which steps read credentials, if it exists. null means that no
+    secret is read."""
     pull_secret: str | None = Field(None, pattern=_KUBERNETES_NAME)
-    """The Kubernetes secret for a private registry."""
+    """The Kubernetes secret for pulling images from a private registry. null means none."""
     service_account: str | None = None
-    """The identity that the steps run as. By default the cluster's."""
+    """The service account that the steps run as. null means the cluster's default."""
     project: str | None = None
-    """On Google Cloud. By default that of your credentials."""
+    """The Google Cloud project for Vertex. null means the project of your credentials."""
     region: str = Field("us-central1", pattern=r"^[a-z0-9-]+$")
-    """Of Vertex."""
+    """The Google Cloud region in which Vertex runs the pipeline."""
     pipeline_root: str | None = None
-    """Where steps hand each other files. By default Kubeflow's own, or on Vertex in the store."""
+    """The bucket prefix for the files that steps pass to each other. null means Kubeflow's own
+    default, or on Vertex a folder in the store."""
     gpu: str | None = None
-    """By default `nvidia.com/gpu`, or on Vertex `NVIDIA_TESLA_T4`."""
+    """The accelerator type to request when `training.device` is `cuda`. null means
+    `nvidia.com/gpu`, or on Vertex `NVIDIA_TESLA_T4`."""
     resources: dict[str, Resources] = Field({})
-    """By step, such as `{train: {cpu: 8, memory_gb: 32}}`."""
+    """CPU cores and memory for individual steps, such as `{train: {cpu: 8, memory_gb: 32}}`.
+    Other steps keep their defaults."""
 
     @field_validator("resources")
     @classmethod

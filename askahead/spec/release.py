@@ -9,30 +9,38 @@ from askahead.spec.settings import Settings
 
 class GateSettings(Settings):
     margin: float = Field(0.02, ge=0, le=1)
-    """How far the main metric may lie below the live model's."""
+    """How far the candidate's main metric (MRR@6 for `suggest`, accuracy for `interpret`) may
+    fall below the live model's, as an absolute difference."""
     significance: float = Field(0.025, gt=0, lt=0.5)
-    """The chance that noise alone is taken for "clearly better" or "significantly worse"."""
+    """The one-sided significance level for calling a candidate clearly better or significantly
+    worse: the probability that noise alone gives that verdict."""
     slices: list[str] = Field([], max_length=50)
-    """Up to 50 columns. No value of theirs may get significantly worse."""
+    """Up to 50 columns to slice the holdout by. A candidate is rejected if it is significantly
+    worse than the live model on any slice."""
     floors: dict[str, Annotated[float, Field(ge=0, le=1)]] = Field({})
-    """The least that a metric must reach: `{hr@6: 0.5}`."""
+    """The minimum value that a candidate must reach on each named metric, such as `{hr@6: 0.5}`."""
     min_rows: int = Field(100, ge=10)
-    """The smallest holdout to judge by."""
+    """The minimum number of labelled rows in the holdout on which a candidate is judged."""
     own_labels: Literal["impartial", "clicks"] = "impartial"
-    """`clicks` if your tables' labels are clicks on what the live model showed."""
+    """Where the labels in your own tables come from: `impartial` if they are independent of the
+    model, or `clicks` if they are clicks on what the live model showed, which favour it."""
 
 
 class ReleaseSettings(Settings):
     approval: Literal["automatic", "manual"] = "automatic"
-    """`automatic`, or `manual` to hold every passing candidate for a person to promote."""
+    """How a candidate that passes the gate goes live: `automatic` needs no approval, and
+    `manual` holds it until a person promotes it."""
     canary_share: float = Field(0.1, gt=0, lt=1)
-    """Of the users, in a canary."""
+    """The fraction of users who are sent to the canary."""
     canary_days: float = Field(14, gt=0, le=3650)
-    """A canary that is still unsettled then goes live only if it is within `gate.margin`."""
+    """The number of days after which an undecided canary is settled. It then goes live only if
+    it is shown to be within `gate.margin` of the live model."""
 
 
 class RetentionSettings(Settings):
     versions: int = Field(10, ge=1)
-    """How many rollbacks stay possible, and how many rejected or withdrawn versions are kept."""
+    """The number of previously live versions that are kept for rollbacks. The same number of
+    rejected candidates is kept, and of withdrawn or rolled-back versions."""
     runs: int = Field(90, ge=1)
-    """How many of the last runs keep their log, and Evidently's and Great Expectations' pages."""
+    """The number of most recent runs that keep their log and their Evidently and Great
+    Expectations pages. Older runs keep their record and report."""

@@ -13,9 +13,11 @@ _POSTGRESQL = ("postgres", "postgresql", "postgresql+psycopg")
 
 class ServingSettings(Settings):
     database: str | None = Field(None, min_length=1)
-    """A PostgreSQL URL with no password, or an SQLite file. By default one in the store."""
+    """The server's database: a PostgreSQL URL without a password, or the path of an SQLite file.
+    null means `askahead.db` in the store, or next to the spec if the store is a bucket."""
     learn: bool = True
-    """Whether nights read the server's log beside the spec's data."""
+    """Whether nights also read the server's log of requests and feedback, in addition to the
+    tables under `data`."""
 
     @field_validator("database")
     @classmethod
@@ -27,6 +29,6 @@ class ServingSettings(Settings):
             raise ValueError("use a postgresql:// URL, or the path of an SQLite file")
         if url.password or "password" in parse_qs(url.query):  # every run keeps a copy of the spec
             raise ValueError("leave the password out, and put it in PGPASSWORD or ~/.pgpass")
-        if url.port == 0:  # reading it refuses one that is no number
+        if url.port == 0:  # reading .port also raises ValueError if it is not a number
             raise ValueError("give the server's port")
         return location

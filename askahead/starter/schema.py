@@ -21,6 +21,8 @@ def spec_schema() -> Schema:
         section["type"] = ["object", "null"]  # a section whose lines are all commented out
         for key in section["properties"].values():
             key.pop("title", None)
+            if "description" in key:  # a docstring may span lines, and a table's cell may not
+                key["description"] = " ".join(key["description"].split())
             if "$ref" in key:
                 key.pop("default", None)
     by_task = [

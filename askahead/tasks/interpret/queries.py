@@ -1,4 +1,4 @@
-"""What a bot sends to have a turn interpreted, and what it gets."""
+"""The request and reply bodies of the `interpret` route."""
 
 from askahead.protocols.chat import ChatQuery
 from askahead.protocols.queries import Reply
@@ -9,7 +9,10 @@ class InterpretQuery(ChatQuery):
 
 
 class InterpretReply(Reply):
+    """The intent of a conversation's last turn."""
+
     intent: str
-    """The answer, which may be UNK."""
+    """The predicted intent, or UNK if the turn is out of scope or no intent is probable enough."""
     path: list[str]
-    """From the root of the intent tree down to it. UNK lies outside the tree."""
+    """The nodes of the intent tree from its root down to the intent. UNK is outside the tree,
+    and its path holds only UNK."""

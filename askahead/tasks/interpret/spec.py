@@ -27,27 +27,29 @@ class DataSettings(Settings):
         Field(min_length=1, max_length=1_000),
         BeforeValidator(_as_list, json_schema_input_type=str | list[str]),
     ]
-    """The chats: a file, a folder or a pattern, here or in a bucket, or a list of those."""
+    """The table of chat turns: a file, a folder or a glob pattern, local or in a bucket, or a
+    list of those."""
 
 
 class SizeSettings(Settings):
-    """Of an encoder that is trained from scratch."""
+    """The size of an encoder that is trained from scratch. A published encoder has its own."""
 
     vocabulary_size: int = Field(4_000, ge=100, le=500_000)
-    """The most word pieces of an encoder from scratch."""
+    """The maximum number of word pieces in the vocabulary. Like every key under `model.size`, it
+    applies only to an encoder that is trained from scratch."""
     embedding_size: int = Field(64, ge=1, le=4_096)
-    """Of a word piece."""
+    """The size of a word piece's embedding, before it is projected to `hidden_size`."""
     hidden_size: int = Field(96, ge=3, le=4_096)
-    """The channels of a layer."""
+    """The width of each transformer layer. It must be a multiple of `heads`."""
     heads: int = Field(3, ge=3, le=64)
-    """Of attention."""
+    """The number of attention heads in each layer."""
     layers: int = Field(2, ge=1, le=48)
-    """How many there are."""
+    """The number of transformer layers."""
     shared_layers: bool = True
-    """Whether they have the same weights, as in ALBERT."""
+    """Whether all layers share one set of weights, as in ALBERT."""
 
     @model_validator(mode="after")
-    def _heads_divide_the_channels(self) -> Self:
+    def _heads_divide_hidden_size(self) -> Self:
         if self.hidden_size % self.heads:
             raise ValueError("`hidden_size` must be a multiple of `heads`")
         return self
@@ -55,54 +57,71 @@ class SizeSettings(Settings):
 
 class PretrainingSettings(Settings):
     epochs: int | None = Field(None, ge=0, le=1_000)
-    """By default 0 for a published encoder. From scratch 1 to 10, to read about 800,000 turns."""
+    """The maximum number of pre-training passes over your chats. null means 0 for a published
+    encoder, and from scratch 1 to 10, so that about 800,000 turns are read in all."""
     mask_share: float = Field(0.15, gt=0, lt=1)
-    """Of the words."""
+    """The fraction of word pieces that are chosen for masked language modelling."""
     structure_weight: float = Field(0.9, ge=0)
-    """Of dialogue structure prediction. 0 leaves masked words alone."""
+    """The weight of the dialogue structure prediction loss. With 0, only masked language
+    modelling is trained."""
     batch_size: int = Field(64, ge=1)
-    """In turns."""
+    """The number of turns in a pre-training batch."""
     learning_rate: float | None = Field(None, gt=0)
-    """By default 5e-5 for a published encoder, and 1e-3 from scratch."""
+    """The peak learning rate of pre-training. null means 5e-5 for a published encoder, and 1e-3
+    from scratch."""
 
 
 class ModelSettings(Settings):
     preset: Literal["default", "paper", "tiny"] = "default"
-    """Sets the defaults of the other keys."""
+    """A named set of defaults for the other `model` keys: `default`, `paper` for the settings of
+    the SAM-BERT paper, or `tiny` for a very small encoder from scratch."""
     encoder: str = Field(AUTO, min_length=1)
-    """`auto`, `scratch`, a name on the Hugging Face Hub, or a folder."""
+    """The encoder to start from: a model's name on the Hugging Face Hub, a folder, `scratch` to
+    pre-train one on your chats, or `auto` for an English or a multilingual MiniLM, chosen by the
+    chats' language."""
     size: SizeSettings = SizeSettings()
     pretraining: PretrainingSettings = PretrainingSettings()
+    """How the encoder is pre-trained on your own chats, without their labels."""
     one_pass: bool = True
-    """Whether one pass labels every turn, with no turn attending to a later one."""
+    """Whether one forward pass labels every turn of a conversation, with no turn attending to a
+    later one. false runs one pass for each user turn, as the paper does."""
     attention: list[Level] = Field(["utterance", "pair", "dialogue"], min_length=1, max_length=3)
-    """The heads are shared out among these levels: `utterance`, `pair` and `dialogue`."""
+    """The levels among which the attention heads are divided. A head attends within one turn
+    (`utterance`), within a question and answer (`pair`), or across the conversation
+    (`dialogue`)."""
     head: list[HeadPart] = Field(["cls", "mean", "cnn"], min_length=1)
-    """What the classifier reads, of `cls`, `mean` and `cnn`."""
+    """The pooled vectors that the classifier reads: any of `cls` (the first token), `mean` (the
+    mean of the tokens) and `cnn` (a CNN over the tokens)."""
     cosine_scale: float | None = Field(12.0, gt=0)
-    """null takes a linear classifier in place of the cosine one."""
+    """The factor that turns the classifier's cosine similarities into logits. null uses a linear
+    classifier instead."""
     max_tokens: int = Field(512, ge=16, le=8_192)
-    """In a window; at most what the encoder has positions for."""
+    """The maximum number of tokens that the model reads at once, capped at the encoder's own
+    limit. The oldest turns are dropped first."""
     tree_loss_weight: float = Field(0.1, ge=0)
-    """The weight of the loss at each upper level of the intent tree."""
+    """The weight of the auxiliary cross-entropy at each upper level of the intent tree."""
     label_smoothing: float = Field(0.0, ge=0, lt=1)
-    """Of the intents' loss."""
+    """The amount of label smoothing in the cross-entropy over intents."""
     dropout: float = Field(0.1, ge=0, lt=1)
-    """In the encoder."""
+    """The dropout rate in the encoder."""
     word_dropout: float = Field(0.05, ge=0, lt=1)
-    """The chance that a word piece is left out of a training turn."""
+    """The probability that a word piece is left out of a training turn."""
     gibberish_share: float = Field(0.03, ge=0, le=1)
-    """Made-up nonsense to add as UNK, as a share of the labelled turns; at least 40 turns."""
+    """The number of generated nonsense turns to train on as UNK (out of scope), as a fraction of
+    the labelled turns. At least 40 are added, unless this is 0."""
     unk_threshold: float | None = Field(None, ge=0, le=1)
-    """The least probability at which an intent is the answer. By default chosen on dev rows."""
+    """The probability that the best intent must reach, or else the answer is UNK (out of scope).
+    null tunes it on the dev rows."""
     int8: bool | None = None
-    """Whether the bundle is quantized. By default a published encoder is, if that is harmless."""
+    """Whether the exported model is quantized to 8-bit integers. null quantizes a published
+    encoder if at most 2% of the answers on the dev rows change."""
     batch_size: int = Field(32, ge=1)
-    """In labelled turns."""
+    """The number of labelled turns in a fine-tuning batch."""
     learning_rate: float | None = Field(None, gt=0)
-    """By default 1.5e-4 for a published encoder, and 1e-3 from scratch."""
+    """The peak learning rate of fine-tuning. null means 1.5e-4 for a published encoder, and 1e-3
+    from scratch."""
     weight_decay: float = Field(0.01, ge=0)
-    """Of AdamW."""
+    """The weight decay of the AdamW optimizer."""
 
     @model_validator(mode="before")
     @classmethod
@@ -123,7 +142,7 @@ class ModelSettings(Settings):
 
 
 _PRESETS: dict[str, dict[str, Any]] = {
-    "paper": {  # sections 2.2 and 3.1, with everything that the paper does not have turned off
+    "paper": {  # the paper's sections 2.2 and 3.1, with all of our additions turned off
         "encoder": SCRATCH,
         "size": {
             "vocabulary_size": 30_000,
@@ -154,7 +173,7 @@ _PRESETS: dict[str, dict[str, Any]] = {
 
 class InterpretTraining(TrainingSettings):
     epochs: int | None = Field(None, ge=1, le=1_000)
-    """For `interpret`, null goes by the size of the data."""
+    """For `interpret`, null chooses 2 to 40 epochs by the size of the data."""
     patience: int = Field(3, ge=1)
     min_rows: int = Field(50, ge=20)
 
@@ -169,7 +188,9 @@ class InterpretGate(GateSettings):
 
 class InterpretSpec(Spec):
     data: DataSettings
+    """Where the input tables are."""
     model: ModelSettings = ModelSettings()
+    """The architecture and hyperparameters of the SAM-BERT model."""
     drift: InterpretDrift = InterpretDrift()
     training: InterpretTraining = InterpretTraining()
     gate: InterpretGate = InterpretGate()

@@ -12,22 +12,25 @@ from askahead.spec.training import TrainingSettings
 
 class DataSettings(Settings):
     requests: Location
-    """What users asked: a file, a folder or a pattern, here or in a bucket."""
+    """The table of what users asked: a file, a folder or a glob pattern, local or in a bucket."""
     events: Location | None = None
-    """Optional: what they did before."""
+    """The table of what users did before they asked, given like `requests`. null means that
+    there are no events."""
 
 
 class FeatureSettings(Settings):
     ignore: list[str] = Field([])
-    """Columns that are not features."""
+    """Columns of the requests table that must not be used as features."""
     categorical: list[str] = Field([])
-    """Columns to take exactly as written, even where they look like numbers."""
+    """Columns whose values are categories, taken exactly as written even if they look like
+    numbers."""
     numeric: list[str] = Field([])
-    """Columns that always go into quantile bins."""
+    """Columns that are always read as numbers and put into quantile bins."""
     multi_valued: list[str] = Field([])
-    """Columns whose cells list several values, between `|`, `;` or `,`."""
+    """Columns whose cells hold several values, separated by `|`, `;` or `,`."""
     not_leaks: list[str] = Field([])
-    """Columns that all but determine the intent, and really are known before the user asks."""
+    """Columns that are exempt from the check for label leaks. List one that almost determines
+    the intent but really is known before the user asks."""
 
     @field_validator("*")
     @classmethod
@@ -36,55 +39,65 @@ class FeatureSettings(Settings):
 
     @property
     def kinds(self) -> dict[str, Kind]:
+        """The kind of each column that the spec gives one for."""
         kinds: tuple[Kind, ...] = ("categorical", "numeric", "multi_valued")
         return {key: kind for kind in kinds for key in getattr(self, kind)}
 
 
 class ModelSettings(Settings):
     preset: Literal["default", "paper"] = "default"
-    """Sets the defaults of the other keys."""
+    """A named set of defaults for the other `model` keys: `default`, or `paper` for the settings
+    of the aDMSCN paper."""
     embedding_size: int | None = Field(64, ge=1, le=1024)
-    """null takes the paper's 6 * N ** 0.25 for a vocabulary of N."""
+    """The size of the embeddings of feature values, events and past intents. null uses the
+    paper's rule, `6 * N ** 0.25` for a vocabulary of N."""
     cross_layers: int = Field(3, ge=0, le=16)
-    """How many there are, beside the MLP."""
+    """The number of cross layers, which run in parallel with the MLP."""
     hidden_sizes: list[PositiveInt] = Field([256], min_length=1, max_length=16)
-    """The MLP's layers."""
+    """The width of each hidden layer of the MLP."""
     dropout: float = Field(0.4, ge=0, lt=1)
-    """Before the output layer."""
+    """The dropout rate before the output layer."""
     input_dropout: float = Field(0.2, ge=0, lt=1)
-    """Before the cross layers and the MLP."""
+    """The dropout rate on the input of the cross layers and the MLP."""
     feature_dropout: float = Field(0.1, ge=0, lt=1)
-    """The chance that a feature is left out of a training row, as if it had been retired."""
+    """The probability that a whole feature is left out of a training row, so that the model
+    copes when a feature is retired."""
     min_count: int = Field(3, ge=1)
-    """A feature value or an event that training sees less often counts as unseen."""
+    """The number of times that a feature value or an event must occur in training to get an
+    embedding. Rarer ones are treated as unseen."""
     trace_length: int = Field(30, ge=1, le=2000)
-    """How many of a user's last events the LSTM reads."""
+    """The number of a user's most recent events that the LSTM reads."""
     past_intents: int = Field(100, ge=0, le=2000)
-    """How many of a user's own last intents count towards the next. 0 turns the term off."""
+    """The number of a user's most recent intents that are used to predict the next one. 0 turns
+    this off."""
     history_days: int = Field(365, ge=1, le=3650)
-    """Older events and past intents are forgotten."""
+    """The age, in days, beyond which a user's events and past intents are ignored."""
     time_aware: bool = True
-    """Whether the model sees the hour, the weekday and the age of each event."""
+    """Whether the model sees the request's hour and weekday, and the age of each event."""
     ratio_loss_share: float = Field(0.0, ge=0, le=1)
-    """1 is the ratio-sensitive loss, 0 is cross-entropy, and anything between is a blend."""
+    """The weight of the paper's ratio-sensitive loss in a blend with cross-entropy. 0 is plain
+    cross-entropy, and 1 is the ratio-sensitive loss alone."""
     tree_loss_weight: float = Field(0.3, ge=0)
-    """The weight of the cross-entropy at each upper level of the intent tree."""
+    """The weight of the auxiliary cross-entropy at each upper level of the intent tree."""
     half_life_days: float | None = Field(45, gt=0)
-    """A training row this old counts half as much as the newest. null weighs all alike."""
+    """The age, in days, at which a training row counts half as much as the newest. null weights
+    all rows equally."""
     batch_size: int = Field(256, ge=1)
-    """In rows."""
+    """The number of rows in a training batch."""
     min_steps_per_epoch: int = Field(100, ge=1)
-    """Small data gets smaller batches, so that an epoch still has this many steps."""
+    """The minimum number of training steps in an epoch. On small data, batches shrink to reach
+    it, down to 16 rows."""
     learning_rate: float = Field(0.005, gt=0)
-    """Of AdamW."""
+    """The initial learning rate of the AdamW optimizer."""
     learning_rate_decay: float = Field(0.9, gt=0, le=1)
-    """The learning rate is multiplied by this after each epoch."""
+    """The factor by which the learning rate is multiplied after each epoch."""
     weight_decay: float = Field(0.2, ge=0)
-    """Of AdamW."""
+    """The weight decay of the AdamW optimizer."""
     gradient_clip: float = Field(5.0, gt=0)
-    """The largest norm of a step's gradient."""
+    """The norm to which each step's gradient is clipped."""
     average_epochs: float = Field(1.0, ge=0)
-    """The weights that ship are a moving average over about this many epochs. 0 turns it off."""
+    """The span, in epochs, of the moving average of the weights that is exported. 0 turns
+    averaging off."""
 
     @model_validator(mode="before")
     @classmethod
@@ -93,7 +106,7 @@ class ModelSettings(Settings):
         return _PAPER | given if wants_paper else given
 
 
-_PAPER = {  # section 5.4, with everything that the paper does not have turned off
+_PAPER = {  # the paper's section 5.4, with all of our additions turned off
     "embedding_size": None,
     "hidden_sizes": [1024, 512, 512],
     "trace_length": 300,
@@ -113,11 +126,14 @@ _PAPER = {  # section 5.4, with everything that the paper does not have turned o
 
 class SuggestTraining(TrainingSettings):
     epochs: int = Field(5, ge=1, le=1000)
-    """The most passes over the training rows."""
+    """The maximum number of passes over the training rows."""
 
 
 class SuggestSpec(Spec):
     data: DataSettings
+    """Where the input tables are."""
     features: FeatureSettings = FeatureSettings()
+    """How the feature columns of the requests table are read."""
     model: ModelSettings = ModelSettings()
+    """The architecture and hyperparameters of the aDMSCN model."""
     training: SuggestTraining = SuggestTraining()
