@@ -41,8 +41,8 @@ def test_a_loss_that_is_not_a_number_fails_with_its_cause():
         fit(train=np.nan, dev=1.0)
 
 
-@pytest.mark.skipif(torch.cuda.is_available(), reason="there is a GPU")
-def test_a_gpu_that_is_not_there_is_refused():
+def test_a_gpu_that_is_not_there_is_refused(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     with pytest.raises(Refusal, match="finds no GPU"):
         fit(1.0, 1.0, device="cuda")
 
