@@ -15,7 +15,14 @@ def installed(program):
 
 
 def free_port():
+    """A port that nothing listens on, and that the system gives to no one else for a minute.
+
+    Closing a connection from the server's side leaves the port in TIME_WAIT. A server that asks
+    for it by number may still bind it.
+    """
     with socket.create_server(("127.0.0.1", 0)) as probe:
+        with socket.create_connection(probe.getsockname()):
+            probe.accept()[0].close()
         return probe.getsockname()[1]
 
 

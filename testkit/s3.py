@@ -5,8 +5,10 @@ import uuid
 from contextlib import contextmanager
 
 import boto3
+import httpx
 
 from testkit.programs import free_port, listening
+from testkit.server import eventually
 
 USER, PASSWORD = "test", "not-a-real-secret"
 
@@ -18,7 +20,11 @@ def minio_server(folder):
     settings |= dict.fromkeys(["MINIO_UPDATE", "MINIO_BROWSER", "MINIO_CALLHOME_ENABLE"], "off")
     arguments = ["server", folder, f"--address=127.0.0.1:{port}", f"--certs-dir={folder}-certs"]
     with listening(port, "minio", *arguments, env=os.environ | settings):
-        yield f"http://127.0.0.1:{port}"
+        url = f"http://127.0.0.1:{port}"
+        # It listens before it has set up its storage.
+        health = f"{url}/minio/health/cluster"
+        eventually(lambda: httpx.get(health, trust_env=False, timeout=60).is_success)
+        yield url
 
 
 def new_bucket(endpoint, monkeypatch):

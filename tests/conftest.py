@@ -8,6 +8,7 @@ import os
 import re
 import shutil
 import socket
+import sys
 import uuid
 from contextlib import ExitStack, suppress
 
@@ -20,10 +21,15 @@ from testkit.chat_bot import ChatBot
 from testkit.shop import Shop
 
 with suppress(ModuleNotFoundError):
-    from hypothesis import settings
+    from hypothesis import HealthCheck, settings
 
     settings.register_profile(
-        "seeded", derandomize=True, deadline=None, max_examples=40, database=None
+        "seeded",
+        derandomize=True,
+        deadline=None,
+        max_examples=40,
+        database=None,
+        suppress_health_check=[HealthCheck.too_slow],
     )
     settings.load_profile("seeded")
 
@@ -54,6 +60,13 @@ def _only_loopback(monkeypatch):
     monkeypatch.setattr(socket, "getaddrinfo", guarded)
     yield
     assert strays == []
+
+
+@pytest.fixture(autouse=True)
+def _seeded_torch():
+    """Otherwise a test's random weights and inputs depend on which tests ran before it."""
+    if torch := sys.modules.get("torch"):
+        torch.manual_seed(0)
 
 
 @pytest.fixture
@@ -106,10 +119,15 @@ def live_bot(_first_chat_night, tmp_path):
 
 
 @pytest.fixture
-def serve():
+def serve(monkeypatch):
     """Starts the real server in this process, on loopback, and gives a client of it."""
+    from askahead.registry.ab_test import in_canary
     from testkit.server import served
 
+    # An experiment's name holds the time at which it began, so each run would draw other users.
+    monkeypatch.setattr(
+        "askahead.serving.reloading.in_canary", lambda _, *user: in_canary("seeded", *user)
+    )
     with ExitStack() as servers:
         yield lambda *shops, **options: servers.enter_context(served(*shops, **options))
 
@@ -140,8 +158,9 @@ def page():
     """Fails the test on a script error, a stray dialog, or a request that leaves this machine."""
     if not (chromium := shutil.which("chromium") or shutil.which("google-chrome")):
         pytest.skip("Chromium is not installed")
-    from playwright.sync_api import sync_playwright
+    from playwright.sync_api import expect, sync_playwright
 
+    expect.set_options(timeout=60_000)  # its own 5 seconds are too few on a busy machine
     trouble = []
 
     def only_ours(route):
@@ -157,6 +176,7 @@ def page():
 
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=chromium).new_page()
+        page.set_default_timeout(60_000)
         page.route(re.compile("^https?:"), only_ours)
         page.on("pageerror", lambda error: trouble.append(error))
         page.on("dialog", answer)

@@ -183,7 +183,11 @@ def test_s3_errors_and_timeouts_are_explained_and_change_nothing(live_shop, s3_f
         ("GET .*requests/2026-03-04", cut_short, "2026-03-04.parquet cannot be read"),
         ("GET .*live.json", error(403, "AccessDenied"), "live.json cannot be read.*AccessDenied"),
         ("GET .*model.onnx", cut_short, "model.onnx cannot be read"),
-        ("PUT .*files.json", lambda pass_on: over.wait() and pass_on(), "written: Read timeout"),
+        (
+            "PUT .*files.json",
+            lambda _: over.wait() and error(500, "TooLate")(None),
+            "written: Read timeout",
+        ),
         ("PUT .*tree.json", error(500, "InternalError"), "tree.json cannot be written"),
     ]:
         s3_faults[request] = fault

@@ -15,6 +15,7 @@ import pytest
 
 from testkit.browsing import crawl
 from testkit.images import as_in_images
+from testkit.server import eventually
 from testkit.shop import ASKAHEAD, Shop, askahead, day
 
 pytestmark = pytest.mark.slow
@@ -163,8 +164,7 @@ def test_a_stopped_run_takes_its_steps_with_it(shop, tmp_path, stop, cause):
             run.send_signal(stop)
             time.sleep(0.02)
         run.communicate()
-    while processes_working_in(tmp_path):
-        time.sleep(0.1)
+    eventually(lambda: not processes_working_in(tmp_path))
     assert run.returncode != 0
     recorded = last_run(shop)
     assert (recorded["outcome"], cause in recorded["explanation"]) == ("failed", True)
@@ -188,6 +188,7 @@ def test_the_demo_shows_each_outcome_and_its_site_answers_each_user(tmp_path, pa
     assert re.search(r"about [1-9]", page.inner_text("#saved"))
 
     page.click("nav >> text=Drift")
+    page.wait_for_url("**/drift.html")
     assert "It matters" in page.inner_text("#matters")
     assert page.locator("#timeline th").all_inner_texts() == ["wallet", "winter_sale"]
     spans = page.eval_on_selector_all("#timeline .bar", "bars => bars.map(bar => bar.title)")
@@ -195,6 +196,7 @@ def test_the_demo_shows_each_outcome_and_its_site_answers_each_user(tmp_path, pa
     assert "cannot see" in page.inner_text("#estimate")
 
     page.click("nav >> text=Release")
+    page.wait_for_url("**/release.html")
     assert page.inner_text("h1") == "No: it failed the gate"
     assert page.locator("#audit th").all_inner_texts() == ["promote", "promote"]
     names = [path.name for path in crawl(page, home)]

@@ -142,10 +142,11 @@ def test_chats_become_conversations_with_each_turn_once(live_bot, serve, databas
 
 
 def test_a_chat_counts_once_if_the_own_log_has_it_but_a_like_id_is_not_enough(live_bot, serve):
-    client, now = serve(live_bot), pd.Timestamp.now("UTC")
+    client = serve(live_bot)
     for name, text in [("7", "the same chat"), ("8", "another shop's chat")]:
         reply = post(client, "/v1/chat", shop_id="a", conversation_id=name, text=text)
         post(client, FEEDBACK, request_id=reply["request_id"], intent="price", source="agent")
+    now = pd.Timestamp.now("UTC")  # after the chats, in case midnight falls among them
     own = {
         "conversation_id": [7, 8],
         "text": ["the same chat", "hi"],
@@ -226,6 +227,7 @@ def test_with_labels_from_clicks_alone_a_better_model_still_goes_live(live_shop,
     for number in range(8, 20):
         if live_shop.store.pointer().canary:
             live_through(live_shop, client, number, 300)
+    eventually(lambda: not live_shop.store.pointer().canary)
     move = live_shop.store.pointer().audit[-1]
     assert (move.action, move.version, move.by) == ("promote", record.candidate_version, "canary")
     assert move.reason.startswith("Clearly better in click-through")

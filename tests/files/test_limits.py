@@ -56,7 +56,7 @@ PAST_A_LIMIT = {
     "bomb.parquet": (one_text_in_every_row, "unpacks to over"),
 }
 INGEST = """
-import resource, sys
+import re, resource, sys
 from askahead.errors import Refusal
 from testkit.request_files import read
 for file in sys.argv[1:]:
@@ -64,8 +64,10 @@ for file in sys.argv[1:]:
         print(len(read(file)))
     except Refusal as error:
         print(error)
-unit = 1 if sys.platform == "darwin" else 1024
-print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit)
+if sys.platform == "linux":  # where ru_maxrss starts from the peak of the parent, which is pytest
+    print(int(re.search("VmHWM:(.*)kB", open("/proc/self/status").read())[1]) * 1024)
+else:
+    print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
 """
 
 

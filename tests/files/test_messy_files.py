@@ -9,6 +9,7 @@ import zipfile
 
 import boto3
 import pandas as pd
+import psutil
 import pytest
 
 from askahead.errors import Refusal
@@ -179,7 +180,8 @@ def test_a_prefix_with_more_objects_than_a_listing_or_open_files_hold(bucket):
         content = f"user_id,timestamp,intent,plan\n{n},2026-03-04,a,p{n}\n"
         s3.put_object(Bucket=bucket, Key=f"logs/{n}.csv", Body=content)
     limits = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (256, limits[1]))  # as on macOS
+    allowed = psutil.Process().num_fds() + 250  # as on macOS, plus what earlier tests left open
+    resource.setrlimit(resource.RLIMIT_NOFILE, (allowed, limits[1]))
     try:
         table = read(f"s3://{bucket}/logs")
     finally:

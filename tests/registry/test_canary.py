@@ -2,12 +2,15 @@
 
 import datetime as dt
 import json
+import threading
 
 import numpy as np
+import pytest
 
+from askahead.records.traffic import UserTotals
 from askahead.registry import promotion
-from askahead.registry.ab_test import Lead
-from askahead.registry.canary import conclusion
+from askahead.registry.ab_test import Lead, compare_arms
+from askahead.registry.canary import conclusion, resolve_canary
 from testkit.server import add_version, eventually, post, query_for, records, scramble
 from testkit.shop import SALE, askahead, day
 from testkit.simulated_canary import daily_looks
@@ -15,7 +18,15 @@ from testkit.simulated_canary import daily_looks
 SUGGEST = "/v1/models/shop/suggest"
 
 
-def test_a_canary_keeps_its_users_and_is_withdrawn_when_clearly_worse(live_shop, serve):
+def test_a_canary_keeps_its_users_and_is_withdrawn_when_clearly_worse(
+    live_shop, serve, monkeypatch
+):
+    # Left to itself, the server may withdraw it for its clicks before 30 users have rated it.
+    traffic_is_over = threading.Event()
+    monkeypatch.setattr(
+        "askahead.serving.app.resolve_canary",
+        lambda *arguments: resolve_canary(*arguments) if traffic_is_over.is_set() else None,
+    )
     client, live = serve(live_shop), live_shop.store.live().version
     askahead(
         "canary",
@@ -37,6 +48,7 @@ def test_a_canary_keeps_its_users_and_is_withdrawn_when_clearly_worse(live_shop,
         clicked = row["intent"] in [each["intent"] for each in reply["intents"]]
         feedback = {"satisfied": clicked, "intent": row["intent"] if clicked else None}
         post(client, "/v1/feedback", request_id=reply["request_id"], **feedback)
+    traffic_is_over.set()
     eventually(lambda: not live_shop.store.pointer().canary)
     pointer = live_shop.store.pointer()
     assert (pointer.version, pointer.audit[-1].action) == (live, "withdraw")
@@ -59,3 +71,16 @@ def test_an_equal_candidate_goes_live_only_when_its_time_is_up(live_shop):
     assert conclusion(live_shop.task.spec, "click_through", look, dt.timedelta(14))[0] == "promote"
     look.metrics["satisfaction"] = Lead(live=0.9, candidate=0.5)
     assert conclusion(live_shop.task.spec, "click_through", look, dt.timedelta(14))[0] == "withdraw"
+
+
+@pytest.mark.parametrize("waiting", [0, 100, 10_000])
+def test_feedback_that_is_still_to_come_does_not_tell_equal_arms_apart(shop, waiting):
+    """Such a request counts as not clicked, but it does so in both arms."""
+
+    def arm(scale):
+        clicked = UserTotals(1, 1, 1, 1, 1, 1, how_many=400 * scale)
+        return [clicked, UserTotals(1, 0, 0, 0, 0, 0, how_many=(100 + waiting) * scale)]
+
+    look = compare_arms(live=arm(9), candidate=arm(1))
+    assert look.metrics["click_through"].low < 0 < look.metrics["click_through"].high
+    assert conclusion(shop.task.spec, "click_through", look, dt.timedelta(1)) is None

@@ -47,6 +47,7 @@ def test_every_view_of_a_night_names_the_same_drift_and_verdict(live_shop, page,
     assert MARKUP[:30] in page.inner_text("#intents")
     page.click("text=Evidently's page")
     page.wait_for_selector("text=Drift in column 'tier'")
+    page.get_by_text("Data drift detected").nth(len(drifted) - 1).wait_for(state="attached")
     assert page.get_by_text("Data drift detected").count() == len(drifted)
 
     hit_rate = record.evaluation.metrics["candidate"]["hr@1"]

@@ -2,6 +2,7 @@
 
 import copy
 import json
+from types import SimpleNamespace
 
 import google.auth
 import pytest
@@ -63,7 +64,7 @@ def test_a_renewed_token_is_taken_up(shop, service, target, tmp_path, monkeypatc
         (tmp_path / "token").write_text("second")
         service.tokens = {"second"}
 
-    monkeypatch.setattr(cluster.time, "sleep", renew)
+    monkeypatch.setattr(cluster, "time", SimpleNamespace(sleep=renew))
     service.run = lambda arguments: None
     run(shop, target)
     assert service.states() == ["FAILED"]
@@ -111,7 +112,7 @@ def test_ctrl_c_cancels_the_job(shop, service, target, monkeypatch):
     def interrupt(_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(cluster.time, "sleep", interrupt)
+    monkeypatch.setattr(cluster, "time", SimpleNamespace(sleep=interrupt))
     assert "interrupted" in run(shop, target)[1]["error"]
     assert service.states() == ["CANCELED"]
 

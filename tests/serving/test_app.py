@@ -94,8 +94,9 @@ def test_one_cell_reads_as_it_does_in_a_column(cell, kind, edges):
 
 def test_a_suggestion_says_which_features_drove_it(live_shop, serve):
     client, features = serve(live_shop), {"Sale": "enrolled", "channel": "web", "unheard of": 1}
-    reply = post(client, SUGGEST, features=features, explain=True, events=["view_order"], top_k=1)
-    without = post(client, SUGGEST, features={"channel": "web"}, events=["view_order"], top_k=72)
+    query = {"timestamp": "2026-03-09T10:00:00Z", "events": ["view_order"]}  # the hour is an input
+    reply = post(client, SUGGEST, **query, features=features, explain=True, top_k=1)
+    without = post(client, SUGGEST, **query, features={"channel": "web"}, top_k=72)
     (driver, *_), scores = (
         reply["drivers"]["coupon_problem"],
         {s["intent"]: s["score"] for s in without["intents"]},
@@ -143,7 +144,10 @@ def drop_an_intent(bundle):
 @pytest.mark.parametrize(
     "edit", [None, lambda bundle: (bundle / "model.onnx").write_text("x"), drop_an_intent]
 )
-def test_a_broken_version_leaves_the_old_one_serving_even_after_a_restart(live_shop, serve, edit):
+def test_a_broken_version_leaves_the_old_one_serving_even_after_a_restart(
+    live_shop, serve, edit, monkeypatch
+):
+    monkeypatch.setattr("askahead.serving.reloading._RETRY_SECONDS", 3_600)  # so it fails once
     store, client = live_shop.store, serve(live_shop)
     good = store.live().version
     add_version(live_shop, "broken", edit or scramble)
