@@ -1,1 +1,1 @@
-"""The server's database: its log, the shops' knowledge and the keys. SQLite or PostgreSQL."""
+"""The server's database, on SQLite or PostgreSQL: request log, knowledge bases and API keys."""

@@ -16,21 +16,23 @@ from sqlalchemy.dialects import postgresql, sqlite
 
 from askahead.errors import Refusal
 
-_MIGRATION_LOCK = 0x61736B  # any number that all our processes agree on
-_SECONDS_TO_WAIT = 30
-_ALEMBIC = threading.Lock()  # it keeps its state in globals
+_MIGRATION_LOCK = 0x61736B  # the id of a PostgreSQL advisory lock; any fixed number will do
+_SQLITE_TIMEOUT_SECONDS = 30
+_ALEMBIC_LOCK = threading.Lock()  # Alembic keeps its state in globals
 
 
 class DatabaseTrouble(Refusal):
-    """It cannot be reached or written."""
+    """The database cannot be reached or written to."""
 
 
 class Database:
+    """A connection pool to a database whose tables are migrated to the current schema."""
+
     def __init__(self, location: str) -> None:
         """`location` is a PostgreSQL URL, or the path of an SQLite file."""
         self._is_sqlite = "://" not in location
         if self._is_sqlite:
-            self.name, self._engine = location, _sqlite(Path(location))
+            self.name, self._engine = location, _sqlite_engine(Path(location))
         else:
             url = sa.make_url(location).set(drivername="postgresql+psycopg")
             self.name = f"{url.database} on {url.host or 'this machine'}"
@@ -40,11 +42,14 @@ class Database:
         try:
             self._migrate(FileLock(f"{location}.lock") if self._is_sqlite else nullcontext())
         except OSError as error:
-            raise self._trouble(error.strerror) from error
+            raise self._error(error.strerror) from error
 
     @contextmanager
     def transaction(self, *, flushed: bool = True) -> Iterator[sa.Connection]:
-        """What it commits survives a kill. If `flushed`, it survives a power cut too."""
+        """Open a transaction.
+
+        A commit always survives a killed process. With `flushed`, it also survives a power cut.
+        """
         try:
             with self._engine.begin() as connection:
                 if self._is_sqlite and connection.info.get("flushed") != flushed:
@@ -53,14 +58,15 @@ class Database:
                     connection.info["flushed"] = flushed
                 yield connection
         except (sa.exc.DBAPIError, sa.exc.TimeoutError) as error:
-            raise self._trouble(getattr(error, "orig", error)) from error
+            raise self._error(getattr(error, "orig", error)) from error
 
     def rows(self, query: sa.Executable, **values: Any) -> Sequence[Any]:
+        """Run a query and return all of its rows."""
         with self.transaction(flushed=False) as connection:
             return connection.execute(query, values).all()
 
     def upsert(self, table: sa.Table, rows: Sequence[Mapping[str, Any]]) -> None:
-        """All of them, or none."""
+        """Insert or replace rows by primary key, in one transaction."""
         insert = (sqlite.insert if self._is_sqlite else postgresql.insert)(table)
         changes = {c.name: insert.excluded[c.name] for c in table.columns if not c.primary_key}
         upsert = insert.on_conflict_do_update(index_elements=list(table.primary_key), set_=changes)
@@ -70,18 +76,18 @@ class Database:
     def close(self) -> None:
         self._engine.dispose()
 
-    def _trouble(self, cause: object) -> DatabaseTrouble:
-        told = " ".join(str(cause).split())
+    def _error(self, cause: object) -> DatabaseTrouble:
+        reason = " ".join(str(cause).split())
         return DatabaseTrouble(
-            f"The database {self.name} cannot be used: {told}. Check `serving.database`."
+            f"The database {self.name} cannot be used: {reason}. Check `serving.database`."
         )
 
     def _migrate(self, lock: AbstractContextManager[object]) -> None:
         config = Config()
         scripts = str(Path(__file__).with_name("migrations"))
         config.set_main_option("script_location", scripts.replace("%", "%%"))
-        # Of processes that start together, one migrates and the others find it done.
-        with _ALEMBIC, lock, self.transaction() as connection:
+        # When several processes start together, one migrates while the others wait.
+        with _ALEMBIC_LOCK, lock, self.transaction() as connection:
             if self._is_sqlite:
                 connection.exec_driver_sql("BEGIN IMMEDIATE")  # or each table would commit alone
             else:
@@ -95,16 +101,16 @@ class Database:
                 ) from error
 
 
-def _sqlite(path: Path) -> sa.Engine:
+def _sqlite_engine(path: Path) -> sa.Engine:
     engine = sa.create_engine(
         sa.URL.create("sqlite", database=str(path)),
         hide_parameters=True,
         max_overflow=-1,
-        connect_args={"timeout": _SECONDS_TO_WAIT},
+        connect_args={"timeout": _SQLITE_TIMEOUT_SECONDS},
     )
 
     @sa.event.listens_for(engine, "first_connect")
-    def let_readers_in_while_one_writes(connection: sqlite3.Connection, _: object) -> None:
-        connection.execute("PRAGMA journal_mode = WAL")
+    def enable_wal(connection: sqlite3.Connection, _: object) -> None:
+        connection.execute("PRAGMA journal_mode = WAL")  # readers need not wait for a writer
 
     return engine

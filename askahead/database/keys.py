@@ -21,17 +21,19 @@ _BY_DIGEST = sa.select(keys).where(keys.c.digest == sa.bindparam("digest"), ~key
 class Key:
     key_id: str
     shop_id: str | None
-    """None is the operator's, for every shop."""
+    """The shop that the key acts for. None marks an operator's key, which acts for every shop."""
     created: dt.datetime
     revoked: bool
 
 
 class Keys:
+    """The API keys in one database."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
 
     def add(self, shop_id: str | None) -> str:
-        """The secret, which cannot be had again."""
+        """Create a key and return its secret, which cannot be recovered later."""
         key_id = secrets.token_hex(4)
         secret = f"ask_{key_id}_{secrets.token_urlsafe(32)}"
         row = {"key_id": key_id, "digest": _digest(secret), "shop_id": shop_id}
@@ -46,13 +48,18 @@ class Keys:
                 raise Refusal("No key has that id. `askahead keys list` shows them.")
 
     def find(self, secret: str) -> Key | None:
+        """The key with this secret, or None if it is unknown or revoked."""
         return next(map(_key, self._database.rows(_BY_DIGEST, digest=_digest(secret))), None)
 
     def listed(self) -> list[Key]:
+        """All keys, including revoked ones, oldest first."""
         return list(map(_key, self._database.rows(sa.select(keys).order_by(keys.c.created))))
 
     def in_use(self) -> bool:
-        """Revoked ones count, or revoking the last key would open the server to all."""
+        """Whether any key was ever created.
+
+        Revoked keys count, or revoking the last one would open the server to everyone.
+        """
         return bool(self._database.rows(_ANY))
 
 

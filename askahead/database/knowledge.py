@@ -1,4 +1,4 @@
-"""One shop's knowledge bases. Every query is bound to that shop."""
+"""A shop's knowledge bases: its answers, products and orders."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
@@ -15,10 +15,13 @@ Facts = dict[str, str]
 
 @dataclass(frozen=True)
 class Knowledge:
+    """The knowledge bases of one shop. Every query is restricted to that shop."""
+
     database: Database
     shop_id: str
 
     def answers(self, intents: Collection[str] | None = None) -> dict[str, str]:
+        """The answer text for each intent, optionally only for the given intents."""
         query = sa.select(answers.c.intent, answers.c.text).where(answers.c.shop_id == self.shop_id)
         if intents is not None:
             query = query.where(answers.c.intent.in_(intents))
@@ -29,11 +32,13 @@ class Knowledge:
         self.database.upsert(answers, rows)
 
     def delete_answer(self, intent: str) -> bool:
+        """Delete an intent's answer, and return whether there was one."""
         return self._delete(answers, answers.c.intent == intent)
 
     def items(
         self, kind: ItemKind, containing: str = "", limit: int | None = None
     ) -> dict[str, Facts]:
+        """The facts of the products or orders whose id contains the given text, by id."""
         query = self._items(kind).where(items.c.item_id.icontains(containing, autoescape=True))
         rows = self.database.rows(query.order_by(items.c.item_id).limit(limit))
         return {row.item_id: row.facts for row in rows}
@@ -51,13 +56,14 @@ class Knowledge:
         self.database.upsert(items, [shared | {"item_id": i, "facts": f} for i, f in facts.items()])
 
     def delete_item(self, kind: ItemKind, item_id: str) -> bool:
+        """Delete a product or an order, and return whether it existed."""
         return self._delete(items, (items.c.kind == kind) & (items.c.item_id == item_id))
 
     def _items(self, kind: ItemKind) -> sa.Select[str, Facts]:
-        ours = (items.c.shop_id == self.shop_id) & (items.c.kind == kind)
-        return sa.select(items.c.item_id, items.c.facts).where(ours)
+        in_shop = (items.c.shop_id == self.shop_id) & (items.c.kind == kind)
+        return sa.select(items.c.item_id, items.c.facts).where(in_shop)
 
-    def _delete(self, table: sa.Table, which: sa.ColumnElement[bool]) -> bool:
+    def _delete(self, table: sa.Table, condition: sa.ColumnElement[bool]) -> bool:
         with self.database.transaction() as connection:
-            removal = table.delete().where(table.c.shop_id == self.shop_id, which)
+            removal = table.delete().where(table.c.shop_id == self.shop_id, condition)
             return bool(connection.execute(removal).rowcount)

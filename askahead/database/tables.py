@@ -1,4 +1,4 @@
-"""The tables as the newest migration leaves them. Times are microseconds since 1970."""
+"""The current database schema. Times are in microseconds since 1970."""
 
 import sqlalchemy as sa
 

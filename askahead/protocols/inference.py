@@ -13,19 +13,21 @@ from askahead.scoring.scorer import Scorer
 
 
 class Responder(Protocol):
-    """A bundle that answers one query at a time, as `Scorer` answers a table's rows."""
+    """A loaded model that answers single queries. `Scorer` is its counterpart for tables."""
 
     @property
     def intents(self) -> list[str]: ...
 
     def scores(self, query: Any, time: int) -> NDArray[np.float32]:
-        """`time` is the query's, in microseconds since 1970."""
+        """The probability of each of `intents`. `time` is in microseconds since 1970."""
 
     def details(self, query: Any, time: int, best: list[int]) -> dict[str, Any]:
-        """The fields that the task's reply adds, given the places of the best intents."""
+        """The task's extra reply fields. `best` holds the indices of the top intents."""
 
 
 class Inference(Protocol):
+    """A task's request and reply bodies, its model loaders and its baselines."""
+
     @property
     def query_type(self) -> type[Query]:
         """The body that the task's route takes."""
@@ -38,7 +40,7 @@ class Inference(Protocol):
         """Load a model for the server."""
 
     def load_scorer(self, bundle: Path) -> Scorer:
-        """Load a model for the rows of a table."""
+        """Load a model for scoring the rows of a table."""
 
     def baselines(self, snapshot: Snapshot, train: Rows) -> Mapping[str, Scorer]:
         """Simple models, fitted on `train`, that the report shows beside popularity."""

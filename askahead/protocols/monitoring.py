@@ -18,5 +18,5 @@ class Monitoring(Protocol):
         return ()
 
     def feature_importance(self, bundle: Path, snapshot: Snapshot, rows: Rows) -> dict[str, float]:
-        """How much a model relies on each input that it can do without, by the signal's key."""
+        """How much a model relies on each of its optional inputs, by the signal's key."""
         return {}

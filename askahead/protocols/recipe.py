@@ -14,16 +14,19 @@ from askahead.storage.base import Storage
 
 
 class TrainedModel(NamedTuple):
+    """The result of training: its summary, and a function that exports the model."""
+
     fit: Fit
     export: Callable[[Path], float]
-    """Writes the bundle into a folder, and returns the largest gap between its scores and the
-    trained model's."""
+    """Writes the bundle into a folder, and returns the largest difference between the scores of
+    the exported and the trained model."""
 
 
 class Recipe(Protocol):
-    """Each method is one pipeline step. `features` and `encoder` are folders that they share.
+    """How a task trains a model. Each method is one pipeline step.
 
-    With several devices, every rank calls `pretrain` and `train`.
+    `features` and `encoder` are folders that the steps share. With several devices, every rank
+    calls `pretrain` and `train`.
     """
 
     @property
@@ -35,9 +38,9 @@ class Recipe(Protocol):
     def pretrain(
         self, features: Path, storage: Storage, encoder: Path, on_progress: OnProgress
     ) -> str:
-        """Write what training starts from into `encoder`, and return a short description of it.
+        """Write the initial encoder into `encoder`, and return a short description of it.
 
-        What later nights can reuse goes into `storage`. By default there is nothing to write.
+        Anything that later nights can reuse goes into `storage`. By default nothing is written.
         """
         return "not needed for this model"
 

@@ -1,4 +1,4 @@
-"""A task: all that the pipeline, the gate, the store and the server know of a kind of model."""
+"""The interface between a kind of model and the pipeline, the gate, the store and the server."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -17,10 +17,14 @@ from askahead.spec.base import Spec
 
 @dataclass(frozen=True)
 class Task:
-    """Its three parts are imported when first used, since no image holds all their libraries."""
+    """A spec together with its tables, metrics, monitoring, training recipe and inference.
+
+    The last three are imported when first used, since no image holds the libraries of all three.
+    """
 
     spec: Spec
     scorecard: Scorecard
+    """The metrics by which models are judged."""
     examples: Source
     """The table that holds the labels."""
     logged_tables: Callable[[Iterable[LoggedRequest]], dict[str, pa.Table]]
@@ -29,9 +33,9 @@ class Task:
     load_recipe: Callable[[], Recipe]
     load_inference: Callable[[], Inference]
     context: tuple[Source, ...] = ()
-    """Any other tables."""
+    """The task's other tables, such as the users' events."""
     history_days: int = 0
-    """How far back the model looks up what a user did before an example."""
+    """The number of days of a user's history that the model reads before an example."""
 
     @property
     def sources(self) -> tuple[Source, ...]:

@@ -1,4 +1,4 @@
-"""Who is calling, and which shop they may act for."""
+"""Authentication by API key, access to shops, and rate limiting."""
 
 import threading
 import time
@@ -18,30 +18,33 @@ _BURST_SECONDS = 2
 
 @dataclass(frozen=True)
 class Caller:
+    """An authenticated client."""
+
     shop_id: str | None
-    """None may act for every shop."""
+    """The shop that the caller is restricted to. None means that it may act for every shop."""
 
     def acting_for(self, shop_id: str | None) -> str | None:
+        """The shop that a request is for. Raises 403 if the caller's key is for another shop."""
         if self.shop_id and shop_id and shop_id != self.shop_id:
             raise HTTPException(403, "shop_id: this key is for another shop.")
         return shop_id or self.shop_id
 
 
 class RateLimit:
-    """A bucket of tokens for each key, so that one shop cannot crowd out the others."""
+    """A token bucket for each key, so that one shop cannot crowd out the others."""
 
     def __init__(self, per_second: float) -> None:
         self._rate, self._burst = per_second, max(1, per_second * _BURST_SECONDS)
         self._buckets: dict[str, tuple[float, float]] = {}
         self._lock = threading.Lock()
 
-    def spend(self, holder: str, queries: int) -> None:
-        """A large batch may leave the bucket in debt."""
+    def spend(self, key: str, queries: int) -> None:
+        """Take one token for each query, or raise 429. A large batch may overdraw the bucket."""
         with self._lock:
             now = time.monotonic()
-            tokens, then = self._buckets.get(holder, (self._burst, now))
-            tokens = min(self._burst, tokens + (now - then) * self._rate)
-            self._buckets[holder] = (tokens - queries if tokens >= 1 else tokens, now)
+            tokens, updated = self._buckets.get(key, (self._burst, now))
+            tokens = min(self._burst, tokens + (now - updated) * self._rate)
+            self._buckets[key] = (tokens - queries if tokens >= 1 else tokens, now)
         if tokens < 1:
             wait = str(int((1 - tokens) / self._rate) + 1)
             raise HTTPException(
@@ -50,12 +53,16 @@ class RateLimit:
 
 
 class Access:
-    """No key is needed only on loopback, and only until the first key is made."""
+    """Decides who may call the server.
+
+    A server on loopback needs no key until the first key is created. Any other always needs one.
+    """
 
     def __init__(self, keys: list[Keys], on_loopback: bool, rate: float) -> None:
         self._keys, self._open, self._limit = keys, on_loopback, RateLimit(rate)
 
     def admit(self, secret: str | None, host: str | None, queries: int = 1) -> Caller:
+        """Authenticate a request and charge it to the rate limit, or raise 401, 403 or 429."""
         found = (keys.find(secret) for keys in self._keys) if secret else ()
         if key := next(filter(None, found), None):
             self._limit.spend(key.key_id, queries)
@@ -64,7 +71,7 @@ class Access:
         if not self._open:
             message = "Authorization: send a valid key, as `Bearer KEY`."
             raise HTTPException(401, message, {"WWW-Authenticate": "Bearer"})
-        # A web page can point its own name at 127.0.0.1, and a proxy may bring anyone here.
+        # Loopback is not enough: DNS rebinding or a reverse proxy can bring in remote callers.
         if host not in LOOPBACK_NAMES:
             raise HTTPException(403, "Host: under any name but localhost, the server needs keys.")
         self._limit.spend("", queries)
@@ -80,7 +87,8 @@ async def _admission(
 
 
 Admission = Annotated[Callable[..., Caller], Depends(_admission)]
-"""For a route to call itself, which spares it a hop to another thread and back."""
+"""A dependency that lets the route authenticate the request itself. Unlike `Admitted`, it costs
+no extra switch to a worker thread."""
 
 
 def _caller(admit: Admission) -> Caller:
@@ -88,3 +96,4 @@ def _caller(admit: Admission) -> Caller:
 
 
 Admitted = Annotated[Caller, Depends(_caller)]
+"""A dependency that authenticates the request before the route runs."""

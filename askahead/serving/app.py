@@ -1,4 +1,4 @@
-"""Puts the server together, and keeps its models fresh in the background."""
+"""Builds the FastAPI app, and reloads its models in the background."""
 
 import logging
 import threading
@@ -29,8 +29,8 @@ from askahead.serving.metrics import PrometheusMetrics
 from askahead.serving.model import ServedModel
 from askahead.serving.predictions import prediction_routes
 
-_POLLS_BETWEEN_LOOKS = 10  # at a canary's figures
-_MOST_TIME_LOOKING = 0.05
+_POLLS_PER_CANARY_CHECK = 10
+_MAX_CANARY_CHECK_LOAD = 0.05  # the largest fraction of time that is spent checking a canary
 _STAFF_FILES = {
     "": ("staff.html", "text/html"),
     ".js": ("staff.js", "text/javascript"),
@@ -45,11 +45,12 @@ _logger = logging.getLogger("askahead")
 def create_app(
     tasks: list[Task], *, on_loopback: bool, rate: float, poll_seconds: float
 ) -> FastAPI:
-    """The first model that interprets turns also drives the chat."""
+    """Build the app that serves these tasks. The first model that reads chats serves /v1/chat."""
     if len({task.spec.name for task in tasks}) < len(tasks):
         raise Refusal("Two of the specs have the same `name`. Rename one.")
     metrics = PrometheusMetrics()
-    databases = {place: Database(place) for place in {task.spec.database for task in tasks}}
+    locations = {task.spec.database for task in tasks}
+    databases = {location: Database(location) for location in locations}
     keys = [Keys(database) for database in databases.values()]
     if not on_loopback and all(key.revoked for each in keys for key in each.listed()):
         raise Refusal(
@@ -61,15 +62,15 @@ def create_app(
         model.reloader.refresh()
 
     @asynccontextmanager
-    async def following(_: FastAPI) -> AsyncIterator[None]:
+    async def polling(_: FastAPI) -> AsyncIterator[None]:
         stop = threading.Event()
         for model in models:
-            threading.Thread(target=_follow, args=(model, poll_seconds, stop), daemon=True).start()
+            threading.Thread(target=_poll, args=(model, poll_seconds, stop), daemon=True).start()
         yield
         stop.set()
 
     app = FastAPIOffline(
-        title="askahead", version=__version__, redoc_url=None, lifespan=following, responses=_ERRORS
+        title="askahead", version=__version__, redoc_url=None, lifespan=polling, responses=_ERRORS
     )
     app.state.access = Access(keys, on_loopback, rate)
     app.add_middleware(Guard, metrics=metrics)
@@ -90,26 +91,27 @@ def create_app(
     return app
 
 
-def _follow(model: ServedModel, poll_seconds: float, stop: threading.Event) -> None:
-    next_look, last_trouble = 0.0, ""
+def _poll(model: ServedModel, poll_seconds: float, stop: threading.Event) -> None:
+    """Until stopped, reload the model when its versions change, and try to resolve any canary."""
+    next_check, last_error = 0.0, ""
     while not stop.wait(poll_seconds):
         try:
             model.reloader.refresh()
             active, now = model.reloader.active, time.monotonic()
-            if active and active.canary and now >= next_look:
-                next_look = now + _POLLS_BETWEEN_LOOKS * poll_seconds
+            if active and active.canary and now >= next_check:
+                next_check = now + _POLLS_PER_CANARY_CHECK * poll_seconds
                 if entry := resolve_canary(
                     model.task.spec, model.task.scorecard.online, model.store, model.log
                 ):
                     _logger.info(
                         "%s: %s %s. %s", model.name, entry.action, entry.version, entry.reason
                     )
-                next_look += (time.monotonic() - now) / _MOST_TIME_LOOKING
-            last_trouble = ""
-        except Exception as error:  # the store may be back for the next poll
-            if str(error) != last_trouble:
+                next_check += (time.monotonic() - now) / _MAX_CANARY_CHECK_LOAD
+            last_error = ""
+        except Exception as error:  # keep polling, since the store may recover
+            if str(error) != last_error:
                 _logger.error("%s: %s", model.name, error)
-            last_trouble = str(error)
+            last_error = str(error)
 
 
 def _metrics_route(metrics: PrometheusMetrics) -> APIRouter:
@@ -130,11 +132,11 @@ def _metrics_route(metrics: PrometheusMetrics) -> APIRouter:
 def _staff_routes() -> APIRouter:
     router = APIRouter(include_in_schema=False)
 
-    def add(ending: str, name: str, kind: str) -> None:
+    def add(suffix: str, name: str, mime: str) -> None:
         content = resources.files(__package__).joinpath(name).read_bytes()
         headers = {"Content-Security-Policy": _STAFF_POLICY}
-        router.get(f"/staff{ending}")(lambda: Response(content, media_type=kind, headers=headers))
+        router.get(f"/staff{suffix}")(lambda: Response(content, media_type=mime, headers=headers))
 
-    for ending, file in _STAFF_FILES.items():
-        add(ending, *file)
+    for suffix, file in _STAFF_FILES.items():
+        add(suffix, *file)
     return router

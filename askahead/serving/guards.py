@@ -1,4 +1,4 @@
-"""What every request passes before it reaches a route, and the one form that errors take."""
+"""The middleware that every request passes through, and the common format of error responses."""
 
 import itertools
 import logging
@@ -21,13 +21,13 @@ from askahead.serving.metrics import PrometheusMetrics
 MAX_BODY_BYTES = 1_000_000
 MAX_CSV_BYTES = 20_000_000
 
-_PROBLEMS_NAMED = 3
+_MAX_PROBLEMS_SHOWN = 3
 _TYPE_NAME = re.compile(r"^(bool|int|float|constrained-str)$|\[")
-_IN_OUR_WORDS = {
+_CLEARER_MESSAGES = {
     "There was an error parsing the body": "body: not UTF-8 JSON, or nested too deeply.",
     "Not Found": "path: no such route or model. /docs lists those that are served.",
 }
-_HEADERS = [
+_SECURITY_HEADERS = [
     (b"x-content-type-options", b"nosniff"),
     (b"x-frame-options", b"DENY"),
     (b"cache-control", b"no-store"),
@@ -44,7 +44,11 @@ class Problem(ResponseBody):
 
 
 class Guard:
-    """Refuses other origins' changes and long bodies, and meters everything."""
+    """ASGI middleware that protects and measures every request.
+
+    It refuses cross-origin writes and oversized bodies, adds security headers, and records each
+    request's status and duration for Prometheus.
+    """
 
     def __init__(self, app: ASGIApp, metrics: PrometheusMetrics) -> None:
         self._app, self._metrics = app, metrics
@@ -55,24 +59,27 @@ class Guard:
         started, status, received = time.perf_counter(), 500, 0
         limit = MAX_CSV_BYTES if scope["path"].endswith(".csv") else MAX_BODY_BYTES
 
-        async def limited() -> Message:
+        async def receive_within_limit() -> Message:
             nonlocal received
             message = await receive()
             if (received := received + len(message.get("body", b""))) > limit:
                 raise HTTPException(413, f"body: over the limit of {limit // 10**6} MB.")
             return message
 
-        async def watched(message: Message) -> None:
+        async def send_with_headers(message: Message) -> None:
             nonlocal status
             if message["type"] == "http.response.start":
-                status, message["headers"] = message["status"], [*message["headers"], *_HEADERS]
+                status, message["headers"] = (
+                    message["status"],
+                    [*message["headers"], *_SECURITY_HEADERS],
+                )
             await send(message)
 
         app = self._app
-        if scope["method"] not in ("GET", "HEAD") and _is_from_elsewhere(Headers(scope=scope)):
+        if scope["method"] not in ("GET", "HEAD") and _is_cross_origin(Headers(scope=scope)):
             app = _problem(403, "Origin: a page from another origin may change nothing here.")
         try:
-            await app(scope, limited, watched)
+            await app(scope, receive_within_limit, send_with_headers)
         finally:
             route = getattr(scope.get("route"), "path", "(none)")
             self._metrics.requests.labels(route, status).inc()
@@ -80,9 +87,11 @@ class Guard:
 
 
 def explain_errors(app: FastAPI) -> None:
+    """Install exception handlers that return errors as a `Problem`."""
+
     @app.exception_handler(HTTPException)
     async def refused(_: Request, error: HTTPException) -> JSONResponse:
-        response = _problem(error.status_code, _IN_OUR_WORDS.get(error.detail, error.detail))
+        response = _problem(error.status_code, _CLEARER_MESSAGES.get(error.detail, error.detail))
         response.headers.update(error.headers or {})
         return response
 
@@ -97,22 +106,26 @@ def explain_errors(app: FastAPI) -> None:
 
 
 def describe(problems: Sequence[Any], skipped: int = 0) -> str:
-    """Pydantic's findings, without the values, which may be long or private."""
-    named: dict[str, str] = {}
+    """Summarize pydantic's validation errors by field.
+
+    The values are left out, since they may be long or private. `skipped` is the number of leading
+    parts to drop from each error's location.
+    """
+    by_field: dict[str, str] = {}
     for problem in problems:
-        # A union adds the name of each type that it tried.
+        # For a union, pydantic appends the name of each type that it tried to the location.
         parts = itertools.takewhile(
             lambda part: not _TYPE_NAME.search(str(part)), problem["loc"][skipped:]
         )
         field = "body" if problem["type"] == "json_invalid" else ".".join(map(str, parts))[:200]
-        named.setdefault(field or "body", problem["msg"].removeprefix("Value error, "))
+        by_field.setdefault(field or "body", problem["msg"].removeprefix("Value error, "))
     return "; ".join(
-        f"{field}: {message}" for field, message in list(named.items())[:_PROBLEMS_NAMED]
+        f"{field}: {message}" for field, message in list(by_field.items())[:_MAX_PROBLEMS_SHOWN]
     )
 
 
-def _is_from_elsewhere(headers: Headers) -> bool:
-    """Browsers send one of these, and other clients neither."""
+def _is_cross_origin(headers: Headers) -> bool:
+    """Whether a browser sent the request from another origin. Other clients set neither header."""
     if site := headers.get("sec-fetch-site"):
         return site not in ("same-origin", "none")
     origin = headers.get("origin")

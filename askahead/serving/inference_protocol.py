@@ -20,26 +20,26 @@ MAX_ROWS = 256
 _OUTPUTS = {"intents": "BYTES", "scores": "FP32", "request_id": "BYTES", "version": "BYTES"}
 
 
-class Sizes(BaseModel):
+class TensorParameters(BaseModel):
     binary_data_size: int | None = None
 
 
-class Input(BaseModel):
+class InputTensor(BaseModel):
     name: Literal["query", "text"]
     shape: list[int] = Field(max_length=8)
     datatype: Literal["BYTES"]
     data: list[str] | list[list[str]] = []
-    parameters: Sizes | None = None
+    parameters: TensorParameters | None = None
 
 
-class Wanted(BaseModel):
+class RequestedOutput(BaseModel):
     name: Literal["intents", "scores", "request_id", "version"]
 
 
-class Inference(BaseModel):
+class InferenceRequest(BaseModel):
     id: Annotated[str, Field(max_length=200)] | None = None
-    inputs: list[Input] = Field(min_length=1, max_length=1)
-    outputs: list[Wanted] | None = None
+    inputs: list[InputTensor] = Field(min_length=1, max_length=1)
+    outputs: list[RequestedOutput] | None = None
 
 
 _TENSOR = {
@@ -56,17 +56,20 @@ _SCHEMA = {"type": "object", "properties": {"inputs": _INPUTS}, "required": ["in
 _BODY = {"requestBody": {"required": True, "content": {"application/json": {"schema": _SCHEMA}}}}
 
 
-async def _inference(
+async def _parse_request(
     request: Request, inference_header_content_length: Annotated[int | None, Header(ge=0)] = None
-) -> Inference:
-    """Triton's client sends no content type, and by default puts its strings after the JSON."""
+) -> InferenceRequest:
+    """Parse an inference request, with or without the binary tensor extension.
+
+    Triton's client sends no content type, and by default appends its strings after the JSON.
+    """
     body = await request.body()
     end = len(body) if inference_header_content_length is None else inference_header_content_length
     try:
-        inference = Inference.model_validate_json(body[:end])
+        inference = InferenceRequest.model_validate_json(body[:end])
         (tensor,) = inference.inputs
         if tensor.parameters and tensor.parameters.binary_data_size is not None:
-            tensor.data = list(_strings(body[end:]))
+            tensor.data = list(_unpack_strings(body[end:]))
     except ValidationError as error:
         raise HTTPException(400, describe(error.errors())) from error
     except (struct.error, UnicodeDecodeError) as error:
@@ -74,12 +77,13 @@ async def _inference(
     return inference
 
 
-def _strings(packed: bytes) -> Iterator[str]:
-    at = 0
-    while at < len(packed):
-        (length,) = struct.unpack_from("<I", packed, at)
-        yield struct.unpack_from(f"{length}s", packed, at + 4)[0].decode()
-        at += 4 + length
+def _unpack_strings(packed: bytes) -> Iterator[str]:
+    """Decode UTF-8 strings that each follow a 4-byte little-endian length."""
+    offset = 0
+    while offset < len(packed):
+        (length,) = struct.unpack_from("<I", packed, offset)
+        yield struct.unpack_from(f"{length}s", packed, offset + 4)[0].decode()
+        offset += 4 + length
 
 
 def inference_routes(models: list[ServedModel]) -> APIRouter:
@@ -116,6 +120,8 @@ def inference_routes(models: list[ServedModel]) -> APIRouter:
 def _add_model_routes(
     router: APIRouter, path: str, find: Callable[..., ServedModel], pinned: bool
 ) -> None:
+    """Add the metadata, ready and infer routes. With `pinned`, only the live version answers."""
+
     @router.get(path)
     def metadata(model: Annotated[ServedModel, Depends(find)], _: Admitted) -> dict[str, Any]:
         shapes = {name: [-1, -1] if name in ("intents", "scores") else [-1] for name in _OUTPUTS}
@@ -137,9 +143,13 @@ def _add_model_routes(
     def infer(
         admit: Admission,
         model: Annotated[ServedModel, Depends(find)],
-        inference: Annotated[Inference, Depends(_inference)],
+        inference: Annotated[InferenceRequest, Depends(_parse_request)],
     ) -> dict[str, Any]:
-        """Each string of `query` is a body of the model's /v1 route. `text` is one lone turn."""
+        """Run a batch of queries.
+
+        Each string of the `query` input is a JSON body for the model's /v1 route. Each string of
+        the `text` input is a single user turn without context.
+        """
         queries = _queries(model, inference.inputs[0])
         caller = admit(len(queries))
         shops = [caller.acting_for(query.shop_id) for query in queries]
@@ -156,7 +166,7 @@ def _add_model_routes(
         }
 
 
-def _queries(model: ServedModel, tensor: Input) -> list[Query]:
+def _queries(model: ServedModel, tensor: InputTensor) -> list[Query]:
     rows = [row for each in tensor.data for row in ([each] if isinstance(each, str) else each)]
     if not 0 < len(rows) <= MAX_ROWS or len(rows) != math.prod(tensor.shape):
         raise HTTPException(
@@ -165,11 +175,13 @@ def _queries(model: ServedModel, tensor: Input) -> list[Query]:
     if tensor.name == "text":
         rows = [json.dumps({"turns": [{"text": row}]}) for row in rows]
     queries = []
-    for at, row in enumerate(rows):
+    for index, row in enumerate(rows):
         try:
             queries.append(model.task.inference.query_type.model_validate_json(row))
         except ValidationError as error:
-            raise HTTPException(400, f"inputs.0.data.{at}: {describe(error.errors())}") from error
+            raise HTTPException(
+                400, f"inputs.0.data.{index}: {describe(error.errors())}"
+            ) from error
     if len({query.top_k for query in queries}) > 1:
         raise HTTPException(400, "top_k: it must be the same in every query.")
     return queries
@@ -178,6 +190,7 @@ def _queries(model: ServedModel, tensor: Input) -> list[Query]:
 def _output(name: str, replies: list[Reply]) -> dict[str, Any]:
     shape, data = [len(replies)], [getattr(reply, name, None) for reply in replies]
     if name in ("intents", "scores"):
-        shape.append(min(len(reply.intents) for reply in replies))  # two arms may differ
+        # The live version and a canary may know different numbers of intents.
+        shape.append(min(len(reply.intents) for reply in replies))
         data = [getattr(each, name[:-1]) for reply in replies for each in reply.intents[: shape[1]]]
     return {"name": name, "datatype": _OUTPUTS[name], "shape": shape, "data": data}

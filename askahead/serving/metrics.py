@@ -1,28 +1,39 @@
-"""What Prometheus is told. No label holds anything that a client chose."""
+"""The server's Prometheus metrics. No label holds a value that a client chose."""
 
 from typing import Any
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Info, ProcessCollector
 
-_SECONDS = (0.001, 0.002, 0.003, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5)
+_LATENCY_BUCKETS = (0.001, 0.002, 0.003, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5)
 
 
 class PrometheusMetrics:
     def __init__(self) -> None:
         self.registry = CollectorRegistry()
         ProcessCollector(registry=self.registry)
-        ours: dict[str, Any] = {"namespace": "askahead", "registry": self.registry}
-        self.requests = Counter("requests", "HTTP requests.", ["route", "status"], **ours)
+        common: dict[str, Any] = {"namespace": "askahead", "registry": self.registry}
+        self.requests = Counter(
+            "requests", "HTTP requests received.", ["route", "status"], **common
+        )
         self.seconds = Histogram(
-            "request_seconds", "Time to reply.", ["route"], buckets=_SECONDS, **ours
+            "request_seconds",
+            "The time taken to answer an HTTP request, in seconds.",
+            ["route"],
+            buckets=_LATENCY_BUCKETS,
+            **common,
         )
-        self.answers = Counter("answers", "Queries answered.", ["model", "version"], **ours)
-        self.feedback = Counter("feedback", "Feedback taken.", ["model", "version"], **ours)
-        self.live = Info("live", "The version that serves.", ["model"], **ours)
+        self.answers = Counter("answers", "Queries answered.", ["model", "version"], **common)
+        self.feedback = Counter("feedback", "Feedback received.", ["model", "version"], **common)
+        self.live = Info("live", "The version that is being served.", ["model"], **common)
         self.behind = Gauge(
-            "behind", "1 while the live version cannot be loaded.", ["model"], **ours
+            "behind",
+            "1 while the live version cannot be loaded and an older one is served.",
+            ["model"],
+            **common,
         )
-        self.load_failures = Counter("load_failures", "Loads that failed.", ["model"], **ours)
+        self.load_failures = Counter(
+            "load_failures", "Failed attempts to load a version.", ["model"], **common
+        )
         self.unlogged = Counter(
-            "unlogged", "Answers that the database did not take.", ["model"], **ours
+            "unlogged", "Answers that could not be written to the log.", ["model"], **common
         )

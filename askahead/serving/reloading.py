@@ -1,4 +1,4 @@
-"""The versions of one model that take traffic, kept in step with the store's pointer."""
+"""Loads the versions of a model that take traffic, and reloads them when the store changes."""
 
 import logging
 import time
@@ -20,21 +20,25 @@ _logger = logging.getLogger("askahead")
 
 
 @dataclass(frozen=True)
-class Loaded:
+class LoadedVersion:
     version: str
     responder: Responder
 
 
 @dataclass(frozen=True)
 class ActiveVersions:
-    """Replaced whole, so that a request that has read it meets no half-made swap."""
+    """The live version and any canary. It is immutable, so no request sees a partial reload."""
 
-    live: Loaded
+    live: LoadedVersion
     canary: Canary | None = None
-    candidate: Loaded | None = None
+    candidate: LoadedVersion | None = None
 
-    def serving(self, subject: str | None) -> tuple[Loaded, str | None]:
-        """Who answers this user, and in which experiment. One with no id is in none."""
+    def serving(self, subject: str | None) -> tuple[LoadedVersion, str | None]:
+        """The version that answers this user, and the experiment that the user is in, if any.
+
+        A request without a user or conversation id goes to the live version, outside any
+        experiment.
+        """
         if not (self.canary and self.candidate and subject):
             return self.live, None
         chosen = in_canary(self.canary.experiment, subject, self.canary.share)
@@ -42,13 +46,19 @@ class ActiveVersions:
 
 
 class ModelReloader:
+    """Keeps `active` in step with the store's pointer to the live and canary versions."""
+
     def __init__(self, task: Task, store: Store, metrics: PrometheusMetrics) -> None:
         self._task, self._store, self._metrics = task, store, metrics
         self._retry_at: dict[str, float] = {}
         self.active: ActiveVersions | None = None
 
     def refresh(self) -> None:
-        """If the live version is broken, the one that serves stays; at a start, the one before."""
+        """Load the versions that the pointer names.
+
+        If the live version cannot be loaded, the current one keeps serving. At start-up, the newest
+        earlier version that loads is served instead.
+        """
         pointer, before = self._store.pointer(), self.active
         live = self._load(pointer.version) if pointer.version else None
         canary = pointer.canary if live else None
@@ -64,7 +74,7 @@ class ModelReloader:
             self._metrics.live.labels(name).info({"version": live.version})
             _logger.info("%s: serving %s", name, live.version)
 
-    def _load(self, version: str) -> Loaded | None:
+    def _load(self, version: str) -> LoadedVersion | None:
         for loaded in (self.active.live, self.active.candidate) if self.active else ():
             if loaded and loaded.version == version:
                 return loaded
@@ -74,14 +84,15 @@ class ModelReloader:
             with self._store.bundle(version) as bundle:
                 responder = self._task.inference.load_responder(bundle)
             self._warm_up(responder)
-        except Exception as error:  # whatever is wrong with it, the old version must serve on
+        except Exception as error:  # whatever the cause, the old version must keep serving
             self._retry_at[version] = time.monotonic() + _RETRY_SECONDS
             self._metrics.load_failures.labels(self._task.spec.name).inc()
             _logger.error("%s: %s cannot serve: %s", self._task.spec.name, version, error)
             return None
-        return Loaded(version, responder)
+        return LoadedVersion(version, responder)
 
     def _warm_up(self, responder: Responder) -> None:
+        """Run sample queries, so that a broken model fails here and not on a user's request."""
         for query in self._task.inference.query_type.warm_ups():
             now = query.time(ZoneInfo(self._task.spec.timezone))
             scores = responder.scores(query, now)

@@ -10,7 +10,7 @@ from askahead.storage.base import in_bucket
 
 
 def resolve(location: str, info: ValidationInfo) -> str:
-    """A path in a spec starts at the spec's folder."""
+    """Make a path absolute, starting from the spec's folder. Bucket URIs stay as they are."""
     if in_bucket(location) and holds_credentials(location):  # every run keeps a copy of the spec
         raise ValueError("leave the credentials out of the URI, and put them in the environment")
     if in_bucket(location) or not info.context:

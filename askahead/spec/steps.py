@@ -1,4 +1,4 @@
-"""Each component's image: what it holds, what it is called, and what it needs to run."""
+"""The container image of each pipeline step: its name, dependencies and default resources."""
 
 from dataclasses import dataclass
 
@@ -7,8 +7,10 @@ from askahead.common.version import __version__
 
 @dataclass(frozen=True)
 class Needs:
+    """A step's dependencies, and the resources that it gets on a cluster by default."""
+
     group: str
-    """Of dependencies, in pyproject.toml."""
+    """The group of dependencies in pyproject.toml that the step's image installs."""
     cpu: int
     memory_gb: int
     trains: bool = False

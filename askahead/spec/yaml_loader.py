@@ -11,10 +11,13 @@ MAX_SPEC_BYTES = 1_000_000
 
 
 class _SpecLoader(yaml.SafeLoader):
-    """Refuses a repeated key, which YAML would let silently undo the first."""
+    """A YAML loader that refuses repeated keys, and aliases that expand to too many values.
+
+    Plain YAML would let a repeated key silently override the first.
+    """
 
     def construct_document(self, node: yaml.Node) -> Any:
-        if _unfolded_size(node, {}) > MAX_SPEC_BYTES:
+        if _expanded_size(node, {}) > MAX_SPEC_BYTES:
             raise yaml.YAMLError("its aliases unfold to over a million values, which is the limit.")
         return super().construct_document(node)
 
@@ -29,13 +32,14 @@ class _SpecLoader(yaml.SafeLoader):
         return super().construct_mapping(node, deep)
 
 
-def _unfolded_size(node: yaml.Node, known: dict[yaml.Node, int]) -> int:
-    if node not in known:
+def _expanded_size(node: yaml.Node, sizes: dict[yaml.Node, int]) -> int:
+    """Count the nodes that `node` has once all of its aliases are expanded."""
+    if node not in sizes:
         parts = node.value if isinstance(node, yaml.SequenceNode) else []
         if isinstance(node, yaml.MappingNode):
             parts = [part for pair in node.value for part in pair]
-        known[node] = 1 + sum(_unfolded_size(part, known) for part in parts)
-    return known[node]
+        sizes[node] = 1 + sum(_expanded_size(part, sizes) for part in parts)
+    return sizes[node]
 
 
 def read_spec_file(path: Path) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""From a spec file to its task."""
+"""Validates a spec and builds the task that it names."""
 
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -23,6 +23,7 @@ SPEC_TYPES = {name: spec_type for name, (spec_type, _) in _TASKS.items()}
 
 
 def load_task(path: Path) -> Task:
+    """Read a spec file and build its task."""
     given = read_spec_file(path)
     try:
         return task_from(given, path.absolute().parent)
@@ -31,7 +32,7 @@ def load_task(path: Path) -> Task:
 
 
 def task_from(given: Mapping[str, Any], folder: Path | None = None) -> Task:
-    """Relative paths are taken from `folder`."""
+    """Build a task from a spec's keys. Relative paths are resolved from `folder`."""
     name = str(given.get("task", "suggest"))
     if name not in _TASKS:
         raise Refusal(f"unknown task '{name}'. {did_you_mean(name, _TASKS)}")
@@ -46,6 +47,7 @@ def task_from(given: Mapping[str, Any], folder: Path | None = None) -> Task:
 
 
 def _describe(problem: Mapping[str, Any]) -> str:
+    """Turn one of pydantic's validation errors into a sentence that names the key."""
     key = ".".join(map(str, problem["loc"]))
     if problem["type"] == "missing":
         return f"the key `{key}` is missing. Add it."
@@ -57,7 +59,7 @@ def _describe(problem: Mapping[str, Any]) -> str:
 
 
 def _check_names(task: Task) -> None:
-    """Sections whose keys the task defines."""
+    """Refuse keys under `columns` and `gate.floors` that the task does not know."""
     columns = [
         name
         for schema, _ in task.sources

@@ -1,4 +1,4 @@
-"""A training run's whole state as one blob, from which it goes on as if it had never stopped."""
+"""Saves the whole state of training as one file, so that it can resume exactly."""
 
 import time
 from dataclasses import dataclass
@@ -15,37 +15,40 @@ from askahead.storage.base import Storage
 
 Tensors = dict[str, Tensor]
 
-_MOST_TIME_SAVING = 0.05
+_MAX_SAVING_SHARE = 0.05  # the fraction of training time, at the default interval of 60 seconds
 
 
 class Position(Document):
-    """How far a run has come."""
+    """How far training has progressed."""
 
     epochs: list[Epoch] = Field(default_factory=list)
     best_epoch: int = 0
     steps: int = 0
     losses: float = 0
-    """Summed over the current epoch's steps."""
+    """The sum of the losses of the current epoch's steps."""
     epoch_steps: int = 0
 
 
 @dataclass
 class Checkpoint:
+    """A checkpoint file in storage, and the schedule on which it is written."""
+
     storage: Storage
     key: str
     seconds_between: float
 
     def __post_init__(self) -> None:
-        self._next = time.monotonic() + self.seconds_between
+        self._due_at = time.monotonic() + self.seconds_between
 
     @property
     def is_due(self) -> bool:
-        return time.monotonic() >= self._next
+        return time.monotonic() >= self._due_at
 
     def exists(self) -> bool:
         return self.key in self.storage.list_keys(self.key.rpartition("/")[0] + "/")
 
     def write(self, position: Position, groups: dict[str, Tensors]) -> None:
+        """Save the position and named groups of tensors, and schedule the next save."""
         started = time.monotonic()
         flat = {
             f"{group}/{name}": tensor.detach().cpu().contiguous()
@@ -55,9 +58,11 @@ class Checkpoint:
         flat["position"] = torch.tensor(np.frombuffer(position.to_bytes(), np.uint8))
         self.storage.write(self.key, save(flat))
         took = time.monotonic() - started
-        self._next = started + self.seconds_between * max(1, took / _MOST_TIME_SAVING / 60)
+        # A slow save lengthens the interval.
+        self._due_at = started + self.seconds_between * max(1, took / _MAX_SAVING_SHARE / 60)
 
     def read(self) -> tuple[Position, dict[str, Tensors]] | None:
+        """Load what `write` saved, or return None if there is no checkpoint."""
         if (content := self.storage.read(self.key)) is None:
             return None
         flat = load(content)

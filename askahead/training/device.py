@@ -1,4 +1,4 @@
-"""Where training runs, and at what precision."""
+"""Chooses the device and the floating-point precision for training."""
 
 import torch
 
@@ -15,11 +15,13 @@ def choose_device(wanted: str) -> torch.device:
 
 
 def check_count(device: torch.device, wanted: int) -> None:
+    """Refuse to train on more GPUs than the machine has."""
     if device.type == "cuda" and wanted > (found := torch.cuda.device_count()):
         raise Refusal(f"`training.devices` is {wanted}, but torch finds {found} GPUs. Lower it.")
 
 
 def precision_for(device: torch.device, mixed_on_cpu: bool) -> torch.dtype:
+    """The dtype for autocast: 16 bits on a GPU, and on a CPU only if asked for and native."""
     if device.type == "cuda":
         return torch.bfloat16 if torch.cuda.is_bf16_supported(False) else torch.float16
     # Where a CPU only emulates bfloat16, it is slower than float32.

@@ -1,4 +1,4 @@
-"""From a torch model to the ONNX file that ships, and the check that the two agree."""
+"""Exports a torch model to ONNX, checks that the two agree, and quantizes the result."""
 
 import logging
 import warnings
@@ -18,9 +18,13 @@ WEIGHTS_FILE = "weights.safetensors"
 def export_onnx(
     model: nn.Module, example: Inputs, axes: Mapping[str, Sequence[str]], bundle: Path
 ) -> None:
-    """`axes` lists the model's inputs in order, and names each one's leading axes that vary."""
+    """Write the model into the bundle as ONNX.
+
+    `axes` lists the model's inputs in order, and names the leading dynamic axes of each.
+    """
     dynamic = {name: dict(enumerate(varying)) for name, varying in axes.items()}
-    with warnings.catch_warnings(action="ignore"):  # they foretell what export_error measures
+    # The tracer warns that the export may be wrong, which export_error checks directly.
+    with warnings.catch_warnings(action="ignore"):
         torch.onnx.export(
             model,
             tuple(torch.from_numpy(example[name]) for name in axes),
@@ -40,21 +44,26 @@ def export_error(
     bundle: Path,
     as_scores: Callable[[NDArray[np.float32]], NDArray[np.float32]] = lambda output: output,
 ) -> float:
-    """The largest gap between the model's scores and the bundle's. NaN if either gives NaN."""
-    exported, gaps = OnnxModel(bundle), []
+    """The largest difference between the torch and the ONNX scores. NaN if either gives NaN."""
+    exported, differences = OnnxModel(bundle), []
     for batch in batches:
-        ours = model(*map(torch.from_numpy, batch.values())).numpy()
-        gaps.append(np.abs(as_scores(ours) - as_scores(exported.scores(batch))).max())
-    return float(np.max(gaps))
+        expected = model(*map(torch.from_numpy, batch.values())).numpy()
+        differences.append(np.abs(as_scores(expected) - as_scores(exported.scores(batch))).max())
+    return float(np.max(differences))
 
 
 def quantize(bundle: Path) -> None:
-    """Rounding then depends on all that is in a batch, so each row must be run by itself."""
+    """Quantize the bundle's matrix multiplications to int8, in place.
+
+    Activations are then scaled over the whole batch, so each row must be run alone to get a
+    repeatable answer.
+    """
     from onnxruntime.quantization import quantize_dynamic
 
-    # In 7 bits: a CPU without VNNI overflows on 8, and would answer otherwise than the gate saw.
+    # reduce_range keeps weights to 7 bits. With 8, a CPU without VNNI overflows, and would give
+    # different answers from those that the gate checked.
     path = bundle / MODEL_FILE
-    logging.disable(logging.WARNING)  # its advice goes to the root logger, and so to the terminal
+    logging.disable(logging.WARNING)  # or the quantizer's advice would reach the terminal
     try:
         quantize_dynamic(path, path, ["MatMul"], per_channel=True, reduce_range=True)
     finally:

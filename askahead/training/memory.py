@@ -1,4 +1,4 @@
-"""Spares each training step the cost of asking the system for its memory anew."""
+"""Tunes glibc's allocator, so that training steps reuse memory instead of requesting it again."""
 
 import ctypes
 import platform
@@ -8,9 +8,10 @@ _KEPT_BYTES = 2**29
 
 
 def reuse_freed_memory() -> None:
-    """For the rest of this process.
+    """Make malloc keep freed memory, for the rest of this process.
 
-    glibc hands every large block back as it is freed, and the next step faults it in page by page.
+    By default glibc returns each large block to the system when it is freed, and the next step pays
+    a page fault for every page of it.
     """
     if platform.libc_ver()[0] == "glibc":
         mallopt = ctypes.CDLL(None).mallopt

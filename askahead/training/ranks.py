@@ -1,4 +1,4 @@
-"""What the processes of one training run do together. A lone process is rank 0 of 1."""
+"""Helpers for data-parallel training. Each process is a rank, and a single one is rank 0 of 1."""
 
 import torch
 import torch.distributed as dist
@@ -6,10 +6,12 @@ from torch import Tensor
 
 
 def count() -> int:
+    """The number of ranks (the world size)."""
     return dist.get_world_size() if dist.is_initialized() else 1
 
 
 def mine() -> int:
+    """The rank of this process."""
     return dist.get_rank() if dist.is_initialized() else 0
 
 
@@ -19,18 +21,18 @@ def is_first() -> bool:
 
 
 def summed(tensor: Tensor) -> Tensor:
-    """Over all ranks, each of which must call this."""
+    """Sum a tensor over all ranks. Every rank must call this."""
     if count() > 1:
         dist.all_reduce(tensor := tensor.detach().clone())
     return tensor
 
 
 def batch_mean(total: Tensor, terms: Tensor | int) -> Tensor:
-    """A rank's part in the whole batch's mean, such that the parts' average is that mean.
+    """Scale this rank's `total`, so that its average over the ranks is the whole batch's mean.
 
     Ranks hold unequal numbers of terms, so the average of their own means would be biased.
     """
     terms = torch.as_tensor(terms, device=total.device)
-    if not torch.is_grad_enabled():  # each rank scores dev batches of its own
+    if not torch.is_grad_enabled():  # dev batches are not split between ranks
         return total / terms.clamp(min=1)
     return total * count() / summed(terms).clamp(min=1)

@@ -8,7 +8,7 @@ from askahead.data.intent_tree import IntentTree
 
 
 class TreeLoss(nn.Module):
-    """A classifier for each upper level, so that a rare intent learns from its relatives."""
+    """A classifier for each upper level of the tree, so rare intents learn from related ones."""
 
     ancestors: Tensor
 
@@ -18,7 +18,7 @@ class TreeLoss(nn.Module):
         self.heads = nn.ModuleList(nn.Linear(size, max(level) + 1) for level in tree.levels)
 
     def forward(self, vectors: Tensor, labels: Tensor) -> Tensor:
-        """For each row, the sum of the levels' cross-entropies."""
+        """The sum of the levels' cross-entropies for each row: [rows, size], [rows] -> [rows]."""
         losses = [
             F.cross_entropy(head(vectors).float(), nodes[labels], reduction="none")
             for head, nodes in zip(self.heads, self.ancestors, strict=True)

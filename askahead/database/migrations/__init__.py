@@ -1,1 +1,1 @@
-"""Alembic's scripts. A released one is never edited: a change gets a new one."""
+"""Alembic migrations. Never edit a released one: add a new one instead."""

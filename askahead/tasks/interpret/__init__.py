@@ -1,1 +1,1 @@
-"""The interpret task: what a turn of a chat means, by SAM-BERT (Fan et al., WSDM 2022)."""
+"""The interpret task: finds the intent of a chat turn, with SAM-BERT (Fan et al., WSDM 2022)."""

@@ -19,7 +19,7 @@ from askahead.tasks.interpret.inference.interpreter import words_in
 from askahead.tasks.interpret.inference.scorers import BundleScorer
 from askahead.tasks.interpret.spec import InterpretSpec
 
-_MAX_TURNS_INTERPRETED = 3_000
+_MAX_TURNS_SCORED = 3_000
 _FAR = "(far from every intent)"
 
 
@@ -28,6 +28,7 @@ class InterpretMonitoring(Monitoring):
     spec: InterpretSpec
 
     def data_signals(self, period: Period) -> Iterator[DriftSignal]:
+        """Yield the lengths of the turns, and their labelled intents."""
         table = period.snapshot.examples
         rows = period.independent(period.rows)
         lengths = pc.utf8_length(table.column("text", rows).fill_null("")).cast(pa.string())
@@ -36,9 +37,10 @@ class InterpretMonitoring(Monitoring):
         yield _signal("intents", "(intents)", table.column("intent", rows), period, rows)
 
     def model_signals(self, period: Period, bundle: Path) -> Iterator[DriftSignal]:
+        """Yield new intents, unseen words, the UNK rate, and each turn's nearest intent group."""
         table, model = period.snapshot.examples, BundleScorer(bundle)
 
-        # An intent stays new until a model knows it, however late its labels came.
+        # An intent counts as new until a model is trained on it, even if its labels arrived late.
         window = period.snapshot.window(self.spec.training.window_days, labelled=True)
         unknown = window[positions_in(model.intents, table.column("intent", window)) < 0]
         rows = np.union1d(period.labelled, unknown)
@@ -46,7 +48,7 @@ class InterpretMonitoring(Monitoring):
         yield _signal("unknown", "(new intents)", labels, period, rows)
 
         rows = period.independent(period.untrained)
-        rows = np.sort(np.random.default_rng(0).permutation(rows)[:_MAX_TURNS_INTERPRETED])
+        rows = np.sort(np.random.default_rng(0).permutation(rows)[:_MAX_TURNS_SCORED])
         known = set(model.info.known_words)
         unseen = [
             next((word for checksum, word in words_in(text).items() if checksum not in known), None)

@@ -1,4 +1,4 @@
-"""Puts the interpret task together."""
+"""Builds the interpret task from its spec."""
 
 from askahead.data.schema import Source
 from askahead.protocols.inference import Inference

@@ -1,1 +1,1 @@
-"""The suggest task: what will this user ask, before they type?"""
+"""The suggest task: predicts what a user will ask before they type, with aDMSCN (CIKM 2020)."""

@@ -1,4 +1,4 @@
-"""Where each intent lies, going by the requests that had it."""
+"""Computes a vector for each intent from its requests, for clustering the intent tree."""
 
 from pathlib import Path
 
@@ -12,10 +12,10 @@ _DIMENSIONS = 256
 
 
 def intent_centroids(features: Path) -> tuple[list[str], Array]:
-    """Each intent's mean request, less the mean of all requests.
+    """Return the intents and each one's mean request vector, minus the mean of all requests.
 
-    No model exists yet, so a request is the sum of a random vector for each of its instances,
-    events and past intents, which keeps distances.
+    No model exists yet, so a request's vector is a random projection of its feature values, events
+    and past intents, which roughly preserves distances.
     """
     encoder = FeatureEncoder.load(features / ENCODER_FILE)
     examples = Examples.load(features / "train")
@@ -34,9 +34,9 @@ def intent_centroids(features: Path) -> tuple[list[str], Array]:
     for rows, batch in examples.in_order(encoder, batch_size=8192):
         for name, vectors in directions.items():
             present = batch[name] != PADDING
-            owners = present.nonzero()[0]
-            weights = present.sum(1)[owners] ** -0.5
-            places = (examples.labels[rows][owners], batch[name][present])
-            sums += sparse.csr_array((weights, places), shape=(intents, len(vectors))) @ vectors
+            row_of = present.nonzero()[0]
+            weights = present.sum(1)[row_of] ** -0.5
+            indices = (examples.labels[rows][row_of], batch[name][present])
+            sums += sparse.csr_array((weights, indices), shape=(intents, len(vectors))) @ vectors
     counts = np.bincount(examples.labels, minlength=intents)
     return encoder.intents, sums / counts[:, None] - sums.sum(0) / counts.sum()

@@ -1,4 +1,7 @@
-"""The vocabularies that turn requests into ids. One encoder ships with each model."""
+"""The vocabularies that turn requests into ids. Each model's bundle holds its own encoder.
+
+As in the paper, an instance is one (feature, value) pair, and a request's instances are its bag.
+"""
 
 import functools
 from collections import defaultdict
@@ -19,9 +22,9 @@ from askahead.tasks.suggest.spec import SuggestSpec
 ENCODER_FILE = "encoder.json"
 PADDING = 0
 UNSEEN_EVENT = 1
-MAX_VALUES = 50_000  # of one feature, and of events: the most frequent are kept
-MAX_VALUES_IN_ALL = 500_000  # each costs about a kilobyte while it trains
-MAX_BAG = 2_000  # instances in one row
+MAX_VALUES = 50_000  # the limit for each feature, and for events; the most frequent are kept
+MAX_VALUES_IN_ALL = 500_000  # over all features; each value takes about 1 kB in training
+MAX_BAG = 2_000  # the limit on the instances in one row
 
 _BINS = 16
 
@@ -39,10 +42,12 @@ class FeatureVocabulary(Document):
 
 
 class FeatureEncoder(Document):
+    """Maps feature values, events and intents to the ids that the model embeds."""
+
     intents: list[str]
-    """Most frequent first."""
+    """The intents that the model predicts, most frequent first."""
     vocabularies: list[FeatureVocabulary]
-    """Instance ids run through these in order, starting after the padding."""
+    """The vocabularies of the features. Instance ids number their values in order, from 1."""
     events: list[str]
     timezone: str
     trace_length: int
@@ -51,17 +56,18 @@ class FeatureEncoder(Document):
 
     @classmethod
     def fit(cls, spec: SuggestSpec, requests: Table, rows: Rows, events: pa.Array) -> Self:
+        """Build the vocabularies from the training rows and their events."""
         settings = spec.model
         found = []
         for feature in requests.features:
             column = requests.feature(feature, rows)
             for binner in _binners(column, spec, feature):
-                found.append((feature, binner, *_commonest(column, binner)))
-        least = _least_count([counts for *_, counts in found], settings.min_count)
+                found.append((feature, binner, *_most_frequent(column, binner)))
+        threshold = _count_threshold([counts for *_, counts in found], settings.min_count)
         vocabularies = [
             FeatureVocabulary(feature=feature, binner=binner, values=values[:kept].to_pylist())
             for feature, binner, values, counts in found
-            if (kept := np.count_nonzero(counts >= least))
+            if (kept := np.count_nonzero(counts >= threshold))
         ]
         return cls(
             intents=by_frequency(requests.column("intent", rows)),
@@ -74,7 +80,7 @@ class FeatureEncoder(Document):
         )
 
     def feature_of_instances(self) -> NDArray[np.int64]:
-        """For each instance id, a number for its feature. The padding has 0 to itself."""
+        """The number of the feature that each instance id belongs to. Only padding has 0."""
         _, features = np.unique([each.feature for each in self.vocabularies], return_inverse=True)
         sizes = [len(each.values) for each in self.vocabularies]
         return np.repeat([PADDING, *(features + 1)], [1, *sizes])
@@ -82,9 +88,9 @@ class FeatureEncoder(Document):
     def bags(
         self, column: Callable[[str], pa.Array], row_count: int
     ) -> tuple[NDArray[np.int32], NDArray[np.int64]]:
-        """All rows' instance ids end to end, and how many each row has.
+        """Return the instance ids of all rows, concatenated, and the number in each row.
 
-        Absent, retired and unseen values are not in a bag at all.
+        A value that is missing or was not seen in training is left out of the bag.
         """
         rows, ids = [np.empty(0, np.int64)], [np.empty(0, np.int32)]
         first_id = PADDING + 1
@@ -95,12 +101,12 @@ class FeatureEncoder(Document):
             rows.append(found.rows[positions >= 0])
             ids.append(positions[positions >= 0] + first_id)
             first_id += len(vocabulary.values)
-        owners = np.concatenate(rows)
-        by_row = np.argsort(owners, kind="stable")
-        return np.concatenate(ids)[by_row], np.bincount(owners, minlength=row_count)
+        row_of = np.concatenate(rows)
+        by_row = np.argsort(row_of, kind="stable")
+        return np.concatenate(ids)[by_row], np.bincount(row_of, minlength=row_count)
 
     def instances_of(self, cells: Mapping[str, str]) -> dict[str, list[int]]:
-        """One row's bag, by feature."""
+        """The instance ids of a single row, by feature."""
         vocabularies = self._by_feature
         return {
             feature: [
@@ -124,24 +130,24 @@ class FeatureEncoder(Document):
         return positions_in(self.events, events) + UNSEEN_EVENT + 1  # unseen is position -1
 
     def intent_ids(self, intents: pa.Array) -> NDArray[np.int32]:
-        """-1 for an intent that the model does not know."""
+        """The index of each intent, or -1 for one that the model does not know."""
         return positions_in(self.intents, intents)
 
     def clock(self, timestamps: pa.Array) -> NDArray[np.int32]:
-        """Each row's local hour, and its weekday counted on from 24."""
+        """Two ids for each row: its local hour (0 to 23) and its weekday (24 to 30)."""
         local = timestamps.cast(pa.timestamp("us", self.timezone))
         return np.column_stack([pc.hour(local), pc.add(pc.day_of_week(local), 24)]).astype(np.int32)
 
 
 def _binners(column: pa.Array, spec: SuggestSpec, feature: str) -> list[FeatureBinner]:
-    """Whole numbers may be amounts or ids, so they are read both ways."""
+    """Fit a feature's binners. Integers may be amounts or ids, so they get one of each kind."""
     binner = FeatureBinner.fit(column, spec.features.kinds.get(feature, "auto"), _BINS)
     if binner.kind == "auto" and binner.edges and not np.any(as_numbers(column) % 1 > 0):
         return [binner, FeatureBinner()]
     return [binner]
 
 
-def _commonest(column: pa.Array, binner: FeatureBinner) -> tuple[pa.Array, NDArray[np.int32]]:
+def _most_frequent(column: pa.Array, binner: FeatureBinner) -> tuple[pa.Array, NDArray[np.int32]]:
     """A feature's values and their counts, the most frequent first."""
     found = binner.instances(column)
     ranked = sorted(zip(-found.counts(), found.names, strict=True))[:MAX_VALUES]
@@ -149,7 +155,7 @@ def _commonest(column: pa.Array, binner: FeatureBinner) -> tuple[pa.Array, NDArr
     return names, np.array([-minus_count for minus_count, _ in ranked], np.int32)
 
 
-def _least_count(counts: list[NDArray[np.int32]], min_count: int) -> int:
-    """How often a value must occur for no more than `MAX_VALUES_IN_ALL` to be kept."""
+def _count_threshold(counts: list[NDArray[np.int32]], min_count: int) -> int:
+    """The count that a value needs, such that at most `MAX_VALUES_IN_ALL` values are kept."""
     too_many = np.sort(np.concatenate([[0], *counts]))[:-MAX_VALUES_IN_ALL]
     return max(min_count, int(too_many.max(initial=0)) + 1)

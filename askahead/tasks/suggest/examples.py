@@ -13,7 +13,7 @@ from askahead.tasks.suggest.encoder import MAX_BAG, PADDING, FeatureEncoder
 Array = NDArray[Any]
 Batch = dict[str, Array]
 
-INPUT_AXES = {  # the model's inputs, in order, and their axes that vary
+INPUT_AXES = {  # the model's inputs, in order, and the dynamic axes of each
     "bag": ("rows", "instances"),
     "clock": ("rows",),
     "trace": ("rows", "events"),
@@ -26,9 +26,10 @@ SECONDS_A_DAY = 86_400
 
 @dataclass(frozen=True)
 class Examples:
-    """A row's bag, trace and past intents are each a [start, stop) span of a shared array.
+    """Encoded requests, as flat arrays.
 
-    A user's requests thus share one copy of their events.
+    A row's bag, trace (its user's events) and past intents are each a [start, stop) span of a
+    shared array, so a user's requests share one copy of their events.
     """
 
     times: Array
@@ -56,7 +57,7 @@ class Examples:
         return cls(*(np.load(folder / f"{f.name}.npy", mmap_mode="r") for f in fields(cls)))
 
     def batch(self, rows: Array, encoder: FeatureEncoder) -> Batch:
-        """Padded only as far as this batch needs. Ages are in seconds."""
+        """The model's inputs for these rows, padded to the longest. Ages are in seconds."""
         now, horizon = self.times[rows], encoder.history_days * SECONDS_A_DAY
         trace, trace_age = _recent(
             self.trace_ids,
@@ -87,6 +88,7 @@ class Examples:
     def in_order(
         self, encoder: FeatureEncoder, batch_size: int = 512
     ) -> Iterator[tuple[Array, Batch]]:
+        """Yield the row indices and the inputs of each consecutive batch."""
         for first in range(0, len(self), batch_size):
             rows = np.arange(first, min(first + batch_size, len(self)))
             yield rows, self.batch(rows, encoder)
@@ -101,8 +103,8 @@ def _recent(
     """The last `limit` items of each span that are within `horizon` seconds, and their ages."""
     start, stop = spans.T
     start = np.maximum(start, stop - limit)
-    forgotten = _ages(times, start, stop, now) > horizon
-    start = start + forgotten.sum(axis=1)
+    too_old = _ages(times, start, stop, now) > horizon
+    start = start + too_old.sum(axis=1)
     return _padded(ids, start, stop), _ages(times, start, stop, now)
 
 
@@ -113,7 +115,10 @@ def _ages(times: Array, start: Array, stop: Array, now: Array) -> Array:
 
 
 def _padded(values: Array, start: Array, stop: Array) -> Array:
-    """At least one column wide: neither an LSTM nor a softmax takes an empty axis."""
+    """Gather spans of `values` into a padded matrix.
+
+    It has at least one column, because neither an LSTM nor a softmax accepts an empty axis.
+    """
     positions = start[:, None] + np.arange(max(1, (stop - start).max()))
     inside = positions < stop[:, None]
     padded = np.full(positions.shape, PADDING, np.int64)

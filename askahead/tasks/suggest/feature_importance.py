@@ -1,4 +1,4 @@
-"""How much a shipped model leans on each feature, and on the events."""
+"""Measures how much an exported model relies on each feature, and on the events."""
 
 from pathlib import Path
 
@@ -10,29 +10,30 @@ from askahead.tasks.suggest.encoder import ENCODER_FILE, PADDING, FeatureEncoder
 from askahead.tasks.suggest.examples import Array, Batch
 from askahead.tasks.suggest.features import encode
 
-_ROWS_DRAWN = 1_000
-_ROWS_IN_ALL, _FEWEST_ROWS = 6_000, 8  # that are scored again, and for one feature
+_SAMPLE_ROWS = 1_000
+_RESCORED_ROWS = 6_000  # the budget for scoring rows with an input removed, over all inputs
+_MIN_ROWS_PER_INPUT = 8
 
 
 def feature_importance(bundle: Path, snapshot: Snapshot, rows: Rows) -> dict[str, float]:
-    """The share of the probability that goes to other intents when each is withheld."""
+    """For each input, the mean probability that moves between intents when it is removed."""
     encoder, model = FeatureEncoder.load(bundle / ENCODER_FILE), OnnxModel(bundle)
-    rows = np.sort(np.random.default_rng(0).permutation(rows)[:_ROWS_DRAWN])
+    rows = np.sort(np.random.default_rng(0).permutation(rows)[:_SAMPLE_ROWS])
     examples = encode(encoder, snapshot.examples, rows, snapshot)
     inputs = examples.batch(np.random.default_rng(0).permutation(len(rows)), encoder)
-    usual = model.scores(inputs)
+    full_scores = model.scores(inputs)
     features = sorted({each.feature for each in encoder.vocabularies})
-    rows_each = max(_FEWEST_ROWS, _ROWS_IN_ALL // (len(features) + 1))
+    rows_each = max(_MIN_ROWS_PER_INPUT, _RESCORED_ROWS // (len(features) + 1))
 
-    def without(name: str, withheld: Array) -> float:
-        holders = np.flatnonzero(withheld.any(axis=1))
-        if not len(tried := holders[:rows_each]):
+    def without(name: str, removed: Array) -> float:
+        affected = np.flatnonzero(removed.any(axis=1))
+        if not len(rescored := affected[:rows_each]):
             return 0
-        batch: Batch = {key: values[tried] for key, values in inputs.items()}
-        batch[name] = np.where(withheld[tried], PADDING, batch[name])
-        moved = np.abs(model.scores(batch) - usual[tried]).sum(axis=1).mean() / 2
-        return float(moved * len(holders) / len(rows))
+        batch: Batch = {key: values[rescored] for key, values in inputs.items()}
+        batch[name] = np.where(removed[rescored], PADDING, batch[name])
+        moved = np.abs(model.scores(batch) - full_scores[rescored]).sum(axis=1).mean() / 2
+        return float(moved * len(affected) / len(rows))
 
-    owners = encoder.feature_of_instances()[inputs["bag"]]
-    found = {key: without("bag", owners == number) for number, key in enumerate(features, 1)}
+    feature_of = encoder.feature_of_instances()[inputs["bag"]]
+    found = {key: without("bag", feature_of == number) for number, key in enumerate(features, 1)}
     return found | {"(events)": without("trace", inputs["trace"] != PADDING)}

@@ -1,4 +1,7 @@
-"""How an exported suggest model is used. Scoring a table needs DuckDB, which the server lacks."""
+"""Loads an exported suggest model.
+
+The scorers are imported late, because they need DuckDB and the server's image lacks it.
+"""
 
 from pathlib import Path
 

@@ -1,4 +1,7 @@
-"""What aDMSCN is trained to minimize."""
+"""The training loss of aDMSCN. Equation numbers are the paper's.
+
+Shapes: B rows, L instances in a bag, C intents.
+"""
 
 import torch
 from torch import Tensor, nn
@@ -12,13 +15,19 @@ from askahead.training.tree_loss import TreeLoss
 
 
 def ratio_weights(probabilities: Tensor, labels: Tensor, priors: Tensor) -> Tensor:
-    """Eq 11: heaviest where a rare intent is taken for a frequent one. It carries no gradient."""
+    """Eq 11: each row's weight, highest where a rare intent is mistaken for a frequent one.
+
+    No gradient flows through it. Shapes: [B, C], [B], [C] -> [B].
+    """
     ratio = priors[labels].log() * (probabilities.detach() @ priors.log().reciprocal())
     return (1 - priors[labels]) * ratio
 
 
 class RatioSensitiveLoss(nn.Module):
-    """Eq 10, for each row. The priors accumulate over the training batches."""
+    """Eq 10: the ratio-sensitive loss of each row, blended with cross-entropy by `share`.
+
+    The intents' priors are counted over the training batches.
+    """
 
     counts: Tensor
 
@@ -29,13 +38,13 @@ class RatioSensitiveLoss(nn.Module):
 
     @property
     def priors(self) -> Tensor:
-        """Smoothed, with room for one more intent, so that none is 0 or 1."""
+        """Each intent's frequency, add-one smoothed with a spare class so that none is 0 or 1."""
         return (self.counts + 1) / (self.counts.sum() + len(self.counts) + 1)
 
     def forward(self, output: ModelOutput, labels: Tensor) -> Tensor:
         if self.training:
             self.counts += ranks.summed(labels.bincount(minlength=len(self.counts)))
-        losses = output.nll(labels)
+        losses = output.nll(labels)  # B
         if not self.share:
             return losses
         with torch.no_grad():
@@ -59,7 +68,10 @@ class Objective(nn.Module):
         self.register_buffer("feature_of", feature_of, persistent=False)
 
     def forward(self, labels: Tensor, weights: Tensor, bag: Tensor, **inputs: Tensor) -> Tensor:
-        """The mean loss. Outside training it is plain cross-entropy, which epochs can share."""
+        """The batch's mean loss.
+
+        In eval mode it is plain cross-entropy, which can be compared between epochs.
+        """
         if not self.training:
             return self.model.read(bag, **inputs).nll(labels).mean()
         output = self.model.read(self._drop_features(bag), **inputs)
@@ -71,7 +83,7 @@ class Objective(nn.Module):
         return ranks.batch_mean((losses * weights).sum(), len(labels))
 
     def _drop_features(self, bag: Tensor) -> Tensor:
-        """All of a feature's values leave together, as when the feature is retired."""
+        """Feature dropout: remove all of a feature's values at once, as if it were retired."""
         draws = torch.rand(len(bag), self.feature_count, device=bag.device)
-        dropped = draws.gather(1, self.feature_of[bag]) < self.settings.feature_dropout
+        dropped = draws.gather(1, self.feature_of[bag]) < self.settings.feature_dropout  # B, L
         return bag.masked_fill(dropped, PADDING)

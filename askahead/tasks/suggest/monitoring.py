@@ -38,7 +38,7 @@ class SuggestMonitoring(Monitoring):
 
 
 def _events_signal(snapshot: Snapshot, days: int) -> DriftSignal:
-    """One event, or none, for each user who asked on a day.
+    """Sample one event, or none, for each user who made a request on a day.
 
     A user's events come in bursts, so counting them all would overstate the evidence.
     """

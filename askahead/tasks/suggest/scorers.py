@@ -1,4 +1,4 @@
-"""What ranks intents for a request: a shipped bundle, and the counting that it should beat."""
+"""Scorers for a table of requests: an exported model, and a baseline that counts past intents."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -16,6 +16,8 @@ from askahead.tasks.suggest.history import history_before
 
 
 class Suggester:
+    """Scores requests with an exported aDMSCN."""
+
     def __init__(self, bundle: Path) -> None:
         self._encoder = FeatureEncoder.load(bundle / ENCODER_FILE)
         self._model = OnnxModel(bundle)
@@ -27,7 +29,7 @@ class Suggester:
 
 
 class OwnPastIntents(Popularity):
-    """How often the user had each intent before; popularity breaks the ties."""
+    """A baseline that ranks intents by how often the user had them before, then by popularity."""
 
     def scores(self, table: Table, rows: Rows, snapshot: Snapshot) -> Iterator[Array]:
         past = history_before(table, rows, snapshot.examples, "intent")

@@ -1,4 +1,4 @@
-"""Puts the suggest task together."""
+"""Builds the suggest task from its spec."""
 
 from collections.abc import Iterable
 
@@ -56,6 +56,7 @@ def suggest_task(spec: SuggestSpec) -> Task:
 
 
 def _requests_schema(spec: SuggestSpec) -> TableSchema:
+    """The schema of the requests table. `request_id` is required only if the spec maps it."""
     schema = TableSchema(
         "requests",
         required=("user_id", "timestamp", "intent", "request_id"),

@@ -1,4 +1,4 @@
-"""From encoded examples to a trained and exported bundle."""
+"""Trains aDMSCN on encoded examples, and exports its bundle."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -20,7 +20,7 @@ from askahead.training.export import WEIGHTS_FILE, export_error, export_onnx
 from askahead.training.plan import TrainingPlan
 from askahead.training.trainer import Dataset, Trainer
 
-_MANY_INTENTS = 1_000  # from here on, the output layer is much of a step
+_MANY_INTENTS = 1_000  # with this many, the output layer takes much of each step's time
 
 
 def train(
@@ -47,15 +47,16 @@ def train(
 def _export(
     objective: Objective, encoder: FeatureEncoder, tree: IntentTree, dev: Examples, bundle: Path
 ) -> float:
+    """Write the bundle, and return the largest difference between torch's and ONNX's scores."""
     encoder.save(bundle / ENCODER_FILE)
     tree.save(bundle / TREE_FILE)
     save_file(objective.state_dict(), bundle / WEIGHTS_FILE)
     export_onnx(objective.model, random_batch(encoder, 2, 3), INPUT_AXES, bundle)
-    return export_error(objective.model, _trial_batches(dev, encoder), bundle)
+    return export_error(objective.model, _export_check_batches(dev, encoder), bundle)
 
 
 def random_batch(encoder: FeatureEncoder, rows: int, length: int) -> Batch:
-    """Valid inputs of any shape. At length 0 the bag, trace and past intents are all empty."""
+    """Random valid inputs of a given shape. At length 0, the bag, trace and past are empty."""
     random = np.random.default_rng(length)
     shape = (rows, max(length, 1))
 
@@ -90,20 +91,22 @@ def plan_for(spec: SuggestSpec, encoder: FeatureEncoder) -> TrainingPlan:
     )
 
 
-def _trial_batches(dev: Examples, encoder: FeatureEncoder) -> Iterator[Batch]:
+def _export_check_batches(dev: Examples, encoder: FeatureEncoder) -> Iterator[Batch]:
+    """The batches on which the export is checked: the dev rows, and extreme shapes."""
     yield from (batch for _, batch in dev.in_order(encoder))
     for rows, length in [(1, 0), (5, 0), (1, 1), (7, encoder.trace_length)]:
         yield random_batch(encoder, rows, length)
 
 
 def dataset(examples: Examples, encoder: FeatureEncoder, half_life_days: float | None) -> Dataset:
+    """Wrap examples for the trainer, with weights that halve with each `half_life_days` of age."""
     known = np.flatnonzero(examples.labels >= 0)  # a dev row may have an intent new to training
     age_days = (examples.times.max() - examples.times) / 1e6 / SECONDS_A_DAY
     weights = 0.5 ** (age_days / (half_life_days or np.inf))
     weights = (weights / weights.mean()).astype(np.float32)
 
-    def batch(places: Array, _: np.random.Generator) -> Batch:
-        rows = known[places]
+    def batch(indices: Array, _: np.random.Generator) -> Batch:
+        rows = known[indices]
         labels = examples.labels[rows].astype(np.int64)
         return examples.batch(rows, encoder) | {"labels": labels, "weights": weights[rows]}
 

@@ -1,4 +1,4 @@
-"""The log, the knowledge bases and the keys."""
+"""Creates the request log, the knowledge bases and the API keys."""
 
 import sqlalchemy as sa
 from alembic import op

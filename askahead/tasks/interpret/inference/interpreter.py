@@ -1,4 +1,4 @@
-"""A shipped bundle at work, with no torch in the process."""
+"""Runs an exported SAM-BERT with ONNX Runtime, without importing torch."""
 
 import re
 import zlib
@@ -19,18 +19,21 @@ from askahead.tasks.interpret.inputs.vocabulary import TokenVocabulary
 INTERPRETER_FILE = "interpreter.json"
 
 _WORD = re.compile(rf"[{UNSPACED}]|[^\W\d_{UNSPACED}]+")
-_LEAD_OF_UNK = 20.0
+_UNK_MARGIN = 20.0
 
 
 class InterpreterInfo(Document):
+    """What a bundle holds about its model, besides the weights and the vocabulary."""
+
     intents: list[str]
-    """UNK is last."""
+    """The intents in the order of the logits. UNK is last."""
     one_pass: bool
     max_tokens: int
     calibration: Calibration
     int8: bool = False
     far_below: float
-    """A turn whose best logit is lower is further from every intent than 95% of dev turns were."""
+    """The 5th percentile of the best in-scope logit on the dev turns. A turn below it counts as
+    far from every intent."""
     known_words: list[int]
     """The checksums of the words in the training turns."""
 
@@ -46,7 +49,11 @@ class Interpreter:
     def logits(
         self, conversations: Sequence[Conversation], wanted: Iterable[Sequence[int]]
     ) -> NDArray[np.float32]:
-        """A row for each wanted turn of each conversation. `info.calibration` makes them scores."""
+        """One row of logits for each wanted turn of each conversation.
+
+        `wanted` lists each conversation's turn indices. `info.calibration` turns logits into
+        scores.
+        """
         layout = self._layout
         windows = [
             window
@@ -54,19 +61,19 @@ class Interpreter:
             for window in layout.windows(utterances, turns)
         ]
         batches = layout.batches(windows)
-        if self.info.int8:
-            alone = (Window(w.utterances[: at + 1], [at]) for w in windows for at in w.reads)
+        if self.info.int8:  # quantized results depend on the whole batch, so run each turn alone
+            alone = (Window(w.utterances[: i + 1], [i]) for w in windows for i in w.reads)
             batches = ((np.array([row]), layout.batch([each])) for row, each in enumerate(alone))
-        read = [window.utterances[at].words for window in windows for at in window.reads]
-        logits = np.zeros((len(read), len(self.info.intents)), np.float32)
-        for places, batch in batches:
-            logits[places] = self._model.scores(batch)
-        # With no word that the model can read, any answer would be a guess from the context.
-        blank = np.array([{*words} <= {layout.vocabulary.unknown} for words in read], bool)
-        logits[blank, -1] = logits[blank].max(axis=1) + _LEAD_OF_UNK
+        turn_tokens = [window.utterances[i].words for window in windows for i in window.reads]
+        logits = np.zeros((len(turn_tokens), len(self.info.intents)), np.float32)
+        for rows, batch in batches:
+            logits[rows] = self._model.scores(batch)
+        # A turn with no known token is UNK: any other answer would be a guess from the context.
+        blank = np.array([{*words} <= {layout.vocabulary.unknown} for words in turn_tokens], bool)
+        logits[blank, -1] = logits[blank].max(axis=1) + _UNK_MARGIN
         return logits
 
 
 def words_in(text: str) -> dict[int, str]:
-    """By checksum, so that a bundle can know its users' words without holding them."""
+    """The words of a text, by checksum. A bundle keeps only checksums, not its users' words."""
     return {zlib.crc32(word.encode()): word for word in _WORD.findall(text.lower())}

@@ -1,4 +1,4 @@
-"""How an exported interpret model is used."""
+"""Loads an exported interpret model."""
 
 from pathlib import Path
 

@@ -1,4 +1,4 @@
-"""A shipped bundle answering one conversation."""
+"""Answers the server's queries, one conversation at a time, with an exported SAM-BERT."""
 
 from pathlib import Path
 from typing import Any

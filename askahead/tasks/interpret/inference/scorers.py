@@ -1,4 +1,4 @@
-"""What answers the turns of a table: a shipped bundle, and the TF-IDF that it should beat."""
+"""Scorers for a table of turns: an exported model, and a TF-IDF baseline."""
 
 import warnings
 from collections.abc import Iterator
@@ -14,22 +14,25 @@ from askahead.tasks.interpret.inputs.tables import chats_around
 _CONTEXT_TURNS = 4
 _MAX_CHARACTERS = 1_000
 _MAX_TRAINING_ROWS = 30_000
-_MAX_WEIGHTS = 20_000_000  # for each kind of n-gram, over all intents
+_MAX_WEIGHTS = 20_000_000  # the limit on n-grams times intents, for each vectorizer
 
 
 class BundleScorer:
+    """Scores turns with an exported SAM-BERT."""
+
     def __init__(self, bundle: Path) -> None:
         self._interpreter = Interpreter(bundle)
         self.info = self._interpreter.info
         self.intents = self.info.intents
 
     def logits(self, table: Table, rows: Rows) -> NDArray[np.float32]:
+        """The logits of these rows, each interpreted in the context of its conversation."""
         chats = chats_around(table, rows)
         is_wanted = np.isin(np.arange(len(table)), rows)
         wanted = [np.flatnonzero(is_wanted[members]).tolist() for members in chats.rows]
-        read = [members[turns] for members, turns in zip(chats.rows, wanted, strict=True)]
+        scored_rows = [members[turns] for members, turns in zip(chats.rows, wanted, strict=True)]
         logits = self._interpreter.logits(chats.conversations, wanted)
-        return logits[np.argsort(np.concatenate([rows[:0], *read]))]
+        return logits[np.argsort(np.concatenate([rows[:0], *scored_rows]))]
 
     def scores(self, table: Table, rows: Rows, snapshot: Snapshot) -> Iterator[NDArray[np.float32]]:
         yield self.info.calibration.scores(self.logits(table, rows))
@@ -48,7 +51,7 @@ class TfIdf:
         labels = table.column("intent", train).tolist()
         texts = _with_context(table, train)
         common = {"sublinear_tf": True, "max_features": _MAX_WEIGHTS // len({*labels})}
-        words = common | {"ngram_range": (1, 2), "token_pattern": r"\w+|^"}  # ^ keeps it non-empty
+        words = common | {"ngram_range": (1, 2), "token_pattern": r"\w+|^"}  # ^ matches empty text
         features = make_column_transformer(
             (TfidfVectorizer(analyzer="char", ngram_range=(1, 4), **common), 0),
             *((TfidfVectorizer(**words), column) for column in range(texts.shape[1])),
@@ -64,11 +67,11 @@ class TfIdf:
 
 
 def _with_context(table: Table, rows: Rows) -> NDArray[np.object_]:
-    """For each row: its text, the turn before it, and a few before that."""
+    """Three texts for each row: its own, the previous turn, and the three turns before that."""
     found = {}
     for conversation, members in zip(*chats_around(table, rows), strict=True):
         texts = [""] * _CONTEXT_TURNS + [turn.text[:_MAX_CHARACTERS] for turn in conversation]
-        for at, row in enumerate(members):
-            *earlier, previous, text = texts[at : at + _CONTEXT_TURNS + 1]
+        for i, row in enumerate(members):
+            *earlier, previous, text = texts[i : i + _CONTEXT_TURNS + 1]
             found[row] = text, previous, " ".join(earlier)
     return np.array([found[row] for row in rows], object)

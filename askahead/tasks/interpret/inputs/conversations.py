@@ -1,4 +1,4 @@
-"""Chats as the model reads them, whatever file they came from."""
+"""Conversations in the form that the model reads, independent of their file format."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -18,15 +18,15 @@ Conversation = list[Turn]
 
 
 class Corpus(Document):
-    """All that a candidate may learn from."""
+    """The conversations that a candidate may learn from."""
 
     train: list[Conversation]
-    """Unlabelled ones too, for pre-training."""
+    """The training conversations, including unlabelled ones for pre-training."""
     dev: list[Conversation]
 
     @property
     def intents(self) -> list[str]:
-        """Most frequent first, and UNK last whether any turn has it or not."""
+        """The intents, most frequent first. UNK is always last, even if no turn has it."""
         counts = Counter(turn.intent for turn in turns_of(self.train) if turn.intent)
         return [*sorted(counts.keys() - {UNK}, key=lambda name: (-counts[name], name)), UNK]
 
@@ -36,10 +36,10 @@ def turns_of(conversations: Iterable[Conversation]) -> list[Turn]:
 
 
 def labelled_excerpts(conversations: Iterable[Conversation], context: int) -> list[Conversation]:
-    """Each labelled turn after a few of the turns before it, whose labels are hidden."""
+    """An excerpt for each labelled turn: up to `context` earlier turns, unlabelled, and itself."""
     return [
-        [*(each._replace(intent=None) for each in conversation[max(0, at - context) : at]), turn]
+        [*(each._replace(intent=None) for each in conversation[max(0, i - context) : i]), turn]
         for conversation in conversations
-        for at, turn in enumerate(conversation)
+        for i, turn in enumerate(conversation)
         if turn.intent
     ]

@@ -1,4 +1,4 @@
-"""From conversations to the model's inputs. Training and the shipped bundle share this code."""
+"""Builds the model's input tensors from conversations, for both training and inference."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -10,12 +10,12 @@ from numpy.typing import NDArray
 from askahead.tasks.interpret.inputs.conversations import Conversation, turns_of
 from askahead.tasks.interpret.inputs.vocabulary import TokenVocabulary
 
-PADDING = -1  # in `utterances` and `spans`
-CLS_UTTERANCE = 0
+PADDING = -1  # marks padding in the `utterances` and `spans` inputs
+CLS_UTTERANCE = 0  # the turn number of the [CLS] token; real turns start at 1
 
 Batch = dict[str, NDArray[np.int64]]
 
-INPUT_AXES = {
+INPUT_AXES = {  # the model's inputs, in order, and the dynamic axes of each
     "tokens": ("windows", "tokens"),
     "positions": ("windows", "tokens"),
     "segments": ("windows", "tokens"),
@@ -24,33 +24,38 @@ INPUT_AXES = {
     "spans": ("rows", "span"),
 }
 
-_MARKS_PER_TURN = 2  # the marker, and [SEP] or [CLS]
+_SPECIAL_TOKENS_PER_TURN = 2  # [QUE] or [ANS], and [SEP] or [CLS]
 _TOKENS_PER_BATCH = 2_048
 
 
 class Utterance(NamedTuple):
+    """A tokenized turn."""
+
     words: list[int]
     by_user: bool
 
 
 @dataclass(frozen=True)
 class Window:
-    """The turns that go through the model together."""
+    """Consecutive turns that go through the model as one sequence. Its length is in tokens."""
 
     utterances: list[Utterance]
     reads: list[int]
-    """Which of them are to be interpreted."""
+    """The indices of the turns whose intent is to be predicted."""
 
     def __len__(self) -> int:
-        return sum(map(_cost, self.utterances))
+        return sum(map(_token_count, self.utterances))
 
 
 @dataclass(frozen=True)
 class Layout:
-    """The paper's `[CLS][QUE] q1 [ANS] a1 ... [QUE] qk`, once for each query; or one pass.
+    """Arranges turns into token sequences, in one of two ways.
 
-    In one pass there is no [CLS], through which later turns would reach earlier ones. Each turn is
-    `[QUE] q [SEP]` from position 0, which is how a published encoder is used to seeing a text.
+    The paper's layout is `[CLS][QUE] q1 [ANS] a1 ... [QUE] qk`, with one sequence for each query.
+
+    The one-pass layout labels every turn in one sequence. It has no [CLS], through which earlier
+    turns could see later ones. Each turn is `[QUE] q [SEP]` with positions from 0, which is how a
+    published encoder saw text in its own training.
     """
 
     vocabulary: TokenVocabulary
@@ -58,31 +63,36 @@ class Layout:
     max_tokens: int
 
     def tokenize(self, conversations: Sequence[Conversation]) -> list[list[Utterance]]:
-        """Too long a turn loses its middle, so that context always has half of a window."""
-        room = self.max_tokens // 2 - _MARKS_PER_TURN
+        """Tokenize each turn. A long one loses its middle, to leave half a window for context."""
+        room = self.max_tokens // 2 - _SPECIAL_TOKENS_PER_TURN
         start = room // 3
         encoded = self.vocabulary.encode([turn.text for turn in turns_of(conversations)])
         cut = (ids[:start] + ids[start - room :] if len(ids) > room else ids for ids in encoded)
         return [[Utterance(next(cut), turn.by_user) for turn in each] for each in conversations]
 
     def windows(self, utterances: list[Utterance], wanted: Sequence[int]) -> Iterator[Window]:
-        """Windows that read the wanted turns, in order. The oldest turns are dropped first."""
+        """Yield windows that cover the wanted turns, in order. Old context is dropped to fit."""
         starts = self._starts(utterances)
         groups: dict[int, list[int]] = {}
-        for at in wanted:
-            groups.setdefault(starts[at] if self.one_pass else at, []).append(at)
+        for i in wanted:
+            groups.setdefault(starts[i] if self.one_pass else i, []).append(i)
         for reads in groups.values():
             start = starts[reads[0]]
-            yield Window(utterances[start : reads[-1] + 1], [at - start for at in reads])
+            yield Window(utterances[start : reads[-1] + 1], [i - start for i in reads])
 
     def newest_turns(self, utterances: list[Utterance]) -> Window:
-        """As many as fit, to be read at the last."""
-        costs = np.cumsum([_cost(each) for each in reversed(utterances[-self.max_tokens :])])
-        count = int((costs <= self.max_tokens).sum())
+        """A window of as many of the last turns as fit, which predicts the very last one."""
+        newest_first = reversed(utterances[-self.max_tokens :])
+        lengths = np.cumsum([_token_count(each) for each in newest_first])
+        count = int((lengths <= self.max_tokens).sum())
         return Window(utterances[-count:], [count - 1])
 
     def batch(self, windows: Sequence[Window]) -> Batch:
-        """`spans` has a row for each read: the places of the tokens that the head pools."""
+        """Pad windows into the model's inputs.
+
+        `spans` has a row for each turn to predict, which holds the indices of the tokens that the
+        head pools. They index the flattened [windows * tokens] states.
+        """
         laid_out = [self._lay_out(window) for window in windows]
         width = max(len(columns["tokens"]) for columns in laid_out)
         batch = {
@@ -90,45 +100,46 @@ class Layout:
             for name in laid_out[0]
         }
         spans = [
-            row * width + np.flatnonzero(owners == at + 1 if self.one_pass else owners != PADDING)
-            for row, (window, owners) in enumerate(zip(windows, batch["utterances"], strict=True))
-            for at in window.reads
+            row * width + np.flatnonzero(turn_of == i + 1 if self.one_pass else turn_of != PADDING)
+            for row, (window, turn_of) in enumerate(zip(windows, batch["utterances"], strict=True))
+            for i in window.reads
         ]
         return batch | {"spans": _pad(spans, marked=True)}
 
     def batches(self, windows: Sequence[Window]) -> Iterator[tuple[NDArray[np.int64], Batch]]:
-        """Windows of like length together, each batch with the places of its reads among all."""
-        firsts = np.cumsum([0, *(len(window.reads) for window in windows)])
+        """Batch windows of similar length, and yield each batch with its rows of the output."""
+        offsets = np.cumsum([0, *(len(window.reads) for window in windows)])
         lengths = [len(window) for window in windows]
         pending = np.argsort(lengths, kind="stable").tolist()
         while pending:
             count = max(1, _TOKENS_PER_BATCH // lengths[pending[-1]])
             taken, pending[-count:] = pending[-count:], []
-            places = np.concatenate([np.arange(firsts[at], firsts[at + 1]) for at in taken])
-            yield places, self.batch([windows[at] for at in taken])
+            rows = np.concatenate([np.arange(offsets[i], offsets[i + 1]) for i in taken])
+            yield rows, self.batch([windows[i] for i in taken])
 
     def _starts(self, utterances: list[Utterance]) -> list[int]:
-        """The first turn of each turn's window. It depends on no later turn."""
-        # A full window of one pass makes room for many turns, or each would need its own.
+        """For each turn, the index of the first turn of its window. Later turns never affect it."""
+        # In one pass, a full window keeps only half as context, so that the next turns can share
+        # a window instead of each needing its own.
         context = self.max_tokens // 2 if self.one_pass else self.max_tokens
         starts, start, used = [], 0, 0
         for utterance in utterances:
-            used += _cost(utterance)
+            used += _token_count(utterance)
             if used > self.max_tokens:
-                while used > min(self.max_tokens, _cost(utterance) + context):
-                    used -= _cost(utterances[start])
+                while used > min(self.max_tokens, _token_count(utterance) + context):
+                    used -= _token_count(utterances[start])
                     start += 1
             starts.append(start)
         return starts
 
     def _lay_out(self, window: Window) -> dict[str, list[int]]:
-        marks = self.vocabulary
+        vocab = self.vocabulary
         tokens, positions, segments, utterances, pairs = (
-            [] if self.one_pass else [first] for first in (marks.cls, 0, 0, CLS_UTTERANCE, 0)
+            [] if self.one_pass else [first] for first in (vocab.cls, 0, 0, CLS_UTTERANCE, 0)
         )
         pair = 1
         for number, (words, by_user) in enumerate(window.utterances, start=1):
-            ids = [marks.que if by_user else marks.ans, *words, *[marks.sep] * self.one_pass]
+            ids = [vocab.que if by_user else vocab.ans, *words, *[vocab.sep] * self.one_pass]
             first = 0 if self.one_pass else len(tokens)
             pair += by_user
             tokens += ids
@@ -140,11 +151,13 @@ class Layout:
         return dict(zip(INPUT_AXES, columns, strict=False))
 
 
-def _cost(utterance: Utterance) -> int:
-    return len(utterance.words) + _MARKS_PER_TURN
+def _token_count(utterance: Utterance) -> int:
+    """The number of tokens that a turn takes up in a window."""
+    return len(utterance.words) + _SPECIAL_TOKENS_PER_TURN
 
 
 def _pad(rows: Sequence[Sequence[int] | NDArray[np.int64]], marked: bool) -> NDArray[np.int64]:
+    """Stack rows of unequal length, padding with `PADDING` if `marked` and otherwise with 0."""
     padded = np.full((len(rows), max(map(len, rows))), PADDING if marked else 0, np.int64)
     for target, row in zip(padded, rows, strict=True):
         target[: len(row)] = row

@@ -1,4 +1,4 @@
-"""Word pieces, and the markers that are not words."""
+"""The word-piece tokenizer and its special tokens."""
 
 import string
 from pathlib import Path
@@ -11,16 +11,16 @@ from askahead.errors import Refusal
 TOKENIZER_FILE = "tokenizer.json"
 
 _SPECIAL = {"[UNK]": "<unk>", "[CLS]": "<s>", "[SEP]": "</s>", "[MASK]": "<mask>"}
-_CHARACTERS_READ = 10_000  # at each end of a text; no window holds more
+_CHARACTERS_READ = 10_000  # from each end of a long text; no window can hold more
 
 
 class TokenVocabulary:
-    """[QUE] and [ANS] take the two ids after the tokenizer's own."""
+    """A tokenizer, plus [QUE] and [ANS], which mark user and agent turns and take the next ids."""
 
     def __init__(self, tokenizer: Tokenizer) -> None:
         tokenizer.no_padding()
         tokenizer.no_truncation()
-        tokenizer.encode_special_tokens = True  # a user who types [SEP] has typed text
+        tokenizer.encode_special_tokens = True  # a typed "[SEP]" is ordinary text
         self._tokenizer = tokenizer
         self.unknown, self.cls, self.sep, self.mask = (self._id(*each) for each in _SPECIAL.items())
         self.que: int = tokenizer.get_vocab_size()
@@ -31,11 +31,11 @@ class TokenVocabulary:
 
     @classmethod
     def train(cls, texts: list[str], size: int) -> Self:
-        """The same texts always give the same vocabulary."""
+        """Learn a WordPiece vocabulary. The same texts always give the same one."""
         learner = _word_pieces({})
         seen = {c for text in texts for c in learner.normalizer.normalize_str(text)}
         letters = sorted({*seen, *string.ascii_lowercase, *string.digits} - {" "})
-        # The trainer breaks ties by id, and would number these in an order that varies.
+        # Fix the characters' ids: the trainer breaks ties by id, and its own numbering varies.
         fixed = [*_SPECIAL, *letters, *(f"##{c}" for c in letters if _joins_words(learner, c))]
         trainer = trainers.WordPieceTrainer(
             vocab_size=size, min_frequency=2, special_tokens=fixed, show_progress=False
@@ -58,6 +58,7 @@ class TokenVocabulary:
         (folder / TOKENIZER_FILE).write_bytes(self.to_bytes())
 
     def encode(self, texts: list[str]) -> list[list[int]]:
+        """The token ids of each text, without special tokens."""
         ends = [
             f"{text[:_CHARACTERS_READ]} {text[-_CHARACTERS_READ:]}"
             if len(text) > 2 * _CHARACTERS_READ
@@ -82,6 +83,6 @@ def _word_pieces(ids: dict[str, int]) -> Tokenizer:
 
 
 def _joins_words(tokenizer: Tokenizer, character: str) -> bool:
-    """Punctuation and Chinese characters always stand alone."""
+    """Whether a character can be inside a word. Punctuation and Chinese characters cannot."""
     twice = tokenizer.normalizer.normalize_str(character * 2)
     return len(tokenizer.pre_tokenizer.pre_tokenize_str(twice)) == 1

@@ -1,4 +1,7 @@
-"""The stack of sparse-to-dense attentive encoders (section 2.2, Figure 2)."""
+"""SAM-BERT's stack of sparse-to-dense attentive encoders (the paper's section 2.2, Figure 2).
+
+Shapes: B windows, T tokens in a window, H hidden size, A attention heads, S the size of a head.
+"""
 
 from collections.abc import Sequence
 from typing import Literal
@@ -10,13 +13,15 @@ from askahead.common.document import Document
 from askahead.tasks.interpret.inputs.sequences import CLS_UTTERANCE, PADDING
 from askahead.tasks.interpret.spec import Level, ModelSettings
 
-_UNSEEN = -1e4  # added to a score; finite, so that a row of padding gives no NaN
+_MASKED = -1e4  # added to a masked attention score; finite, so a row of padding gives no NaN
 
 
 class Shape(Document):
+    """The dimensions of an encoder."""
+
     vocabulary_size: int
     embedding_size: int | None
-    """Where embeddings are factorized, their size before they are projected."""
+    """The size of factorized embeddings before their projection, or None if not factorized."""
     hidden_size: int
     feed_forward_size: int
     heads: int
@@ -28,11 +33,13 @@ class Shape(Document):
 
     @property
     def gains_from_bfloat16(self) -> bool:
-        """On a CPU, small matrices lose more to the casts."""
+        """Whether bfloat16 pays off on a CPU. With small matrices, the casts cost too much."""
         return self.hidden_size >= 128
 
 
 class Embeddings(nn.Module):
+    """The sum of word, position and segment (speaker) embeddings: [B, T] -> [B, T, H]."""
+
     def __init__(self, shape: Shape) -> None:
         super().__init__()
         size = shape.embedding_size or shape.hidden_size
@@ -48,17 +55,22 @@ class Embeddings(nn.Module):
 
 
 class Scope(nn.Module):
-    """What each head may attend to: one group of heads for each level."""
+    """The attention masks. Heads are divided among the utterance, pair and dialogue levels."""
 
     def __init__(self, levels: Sequence[Level], heads: int, one_pass: bool) -> None:
         super().__init__()
         self.levels, self.one_pass = levels, one_pass
         groups = [head * len(levels) // heads for head in range(heads)]
+        # Each head's level, and its penalty for each turn of distance: 1, 1/2, 1/4... in a group.
         self.heads = [(level, 0.5 ** (at - groups.index(level))) for at, level in enumerate(groups)]
 
     def forward(self, utterances: Tensor, pairs: Tensor) -> Tensor:
-        """What to add to the attention scores: [windows, heads, attending, attended]."""
-        turns_back = utterances[:, :, None] - utterances[:, None, :]
+        """The bias that is added to the attention scores, [B, A, T attending, T attended].
+
+        `utterances` and `pairs`, both [B, T], number each token's turn and its question-answer
+        pair.
+        """
+        turns_back = utterances[:, :, None] - utterances[:, None, :]  # B, T, T
         real = (utterances != PADDING)[:, None, :].expand_as(turns_back)
         if self.one_pass:
             # A query's own answer comes later, so it is paired with the turn that it replies to.
@@ -67,13 +79,15 @@ class Scope(nn.Module):
             sees = {"pair": pairs[:, :, None] == pairs[:, None, :], "dialogue": real}
         sees["utterance"] = turns_back == 0
         is_cls = (utterances == CLS_UTTERANCE)[:, :, None]
-        biases = [torch.where((sees[level] | is_cls) & real, 0.0, _UNSEEN) for level in self.levels]
-        # In one pass positions restart with each turn, so fading is what orders the turns.
+        biases = [torch.where((sees[level] | is_cls) & real, 0.0, _MASKED) for level in self.levels]
+        # In one pass, positions restart with each turn, so only this penalty tells their order.
         age = turns_back.abs() * float(self.one_pass)
         return torch.stack([biases[level] - fading * age for level, fading in self.heads], dim=1)
 
 
 class Layer(nn.Module):
+    """A post-norm transformer layer, as in BERT."""
+
     def __init__(self, shape: Shape, dropout: float) -> None:
         super().__init__()
         size = shape.hidden_size
@@ -88,19 +102,24 @@ class Layer(nn.Module):
         self.dropout = nn.Dropout(dropout)
 
     def forward(self, states: Tensor, scope: Tensor, tokens: int) -> Tensor:
-        """States are [windows * tokens, hidden_size], which exports to the fewest operations."""
+        """Transform `states`, [B * T, H], under the attention bias `scope`, [B * A, T, T].
+
+        The states are kept flat because that exports to the fewest ONNX operations.
+        """
         heads, size = self.heads, self.head_size
-        projected = self.query_key_value(states).view(-1, tokens, 3, heads, size)
+        projected = self.query_key_value(states).view(-1, tokens, 3, heads, size)  # B, T, 3, A, S
         query, key, value = projected.permute(2, 0, 3, 1, 4).reshape(3, -1, tokens, size).unbind()
         # Written out, because torch's fused attention is up to ten times slower to train on a CPU.
-        scores = torch.baddbmm(scope, query, key.transpose(1, 2), alpha=size**-0.5)
-        attended = (scores.softmax(-1) @ value).view(-1, heads, tokens, size)
+        scores = torch.baddbmm(scope, query, key.transpose(1, 2), alpha=size**-0.5)  # B * A, T, T
+        attended = (scores.softmax(-1) @ value).view(-1, heads, tokens, size)  # B, A, T, S
         attended = self.attention_out(attended.transpose(1, 2).reshape(-1, heads * size))
         states = self.attention_norm(states + self.dropout(attended))
         return self.norm(states + self.dropout(self.narrow(self.gelu(self.widen(states)))))
 
 
 class SamEncoder(nn.Module):
+    """The embeddings and the transformer layers, whose weights may be shared as in ALBERT."""
+
     def __init__(self, shape: Shape, settings: ModelSettings) -> None:
         super().__init__()
         self.shape = shape
@@ -113,10 +132,10 @@ class SamEncoder(nn.Module):
     def forward(
         self, tokens: Tensor, positions: Tensor, segments: Tensor, utterances: Tensor, pairs: Tensor
     ) -> Tensor:
-        """[windows, tokens, hidden_size]"""
+        """Encode a batch of windows. Each input is [B, T], and the result is [B, T, H]."""
         states = self.dropout(self.embeddings(tokens, positions, segments))
-        scope = self.scope(utterances, pairs).flatten(0, 1)
-        if torch.is_autocast_enabled(states.device.type):  # or every layer would cast it anew
+        scope = self.scope(utterances, pairs).flatten(0, 1)  # B * A, T, T
+        if torch.is_autocast_enabled(states.device.type):  # cast once, not in every layer
             scope = scope.to(torch.get_autocast_dtype(states.device.type))
         shape, states = states.shape, states.flatten(0, 1)
         for depth in range(self.shape.layers):

@@ -1,4 +1,4 @@
-"""An encoder with its vocabulary, as the folder that fine-tuning starts from."""
+"""The encoder that fine-tuning starts from, with its vocabulary, and how it is saved."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,21 +22,26 @@ FILES = (TOKENIZER_FILE, _WEIGHTS_FILE, ORIGIN_FILE)
 
 
 class Origin(Document):
+    """Where an encoder came from, and its dimensions."""
+
     source: str
-    """`scratch`, or the published encoder's name."""
+    """The name or folder of the published encoder, or `scratch`."""
     shape: Shape
     pretrained_on: int = 0
-    """How many of the user's own turns."""
+    """The number of the bot's own turns that the encoder was pre-trained on."""
 
 
 @dataclass(frozen=True)
 class Pretrained:
+    """An encoder's weights and vocabulary, before fine-tuning."""
+
     origin: Origin
     vocabulary: TokenVocabulary
     weights: dict[str, Tensor]
 
     @classmethod
     def untrained(cls, vocabulary: TokenVocabulary, settings: ModelSettings, seed: int) -> Self:
+        """Create an encoder with random weights, in the size that `model.size` gives."""
         size = settings.size
         shape = Shape(
             **size.model_dump() | {"vocabulary_size": len(vocabulary)},
@@ -65,13 +70,15 @@ class Pretrained:
         return self.origin.source != SCRATCH
 
     def layout(self, settings: ModelSettings) -> Layout:
+        """The input layout for this encoder, with windows no longer than it has positions for."""
         max_tokens = min(settings.max_tokens, self.origin.shape.max_positions)
         return Layout(self.vocabulary, settings.one_pass, max_tokens)
 
     def encoder(self, settings: ModelSettings) -> SamEncoder:
+        """Build the torch module with these weights."""
         encoder = SamEncoder(self.origin.shape, settings)
         encoder.load_state_dict(self.weights)
         if self.is_published:
-            # Its words stay put: those that training saw would move away from all the others.
+            # Freeze the word embeddings, or words seen in training would drift from the unseen.
             encoder.embeddings.words.requires_grad_(False).half()
         return encoder

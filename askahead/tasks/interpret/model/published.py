@@ -1,4 +1,4 @@
-"""A published BERT or ALBERT, from the Hugging Face Hub or a folder, in our layers."""
+"""Loads a published BERT or ALBERT, from the Hugging Face Hub or a folder, into our encoder."""
 
 import json
 from pathlib import Path
@@ -23,7 +23,9 @@ _REMEDY = (
 )
 
 _GELUS = {"gelu": "none", "gelu_new": "tanh"}
-_LAYER_NAMES = {  # theirs for the layer, for its query, key and value, and for our other parts
+# Hugging Face's names for a layer, for the module with its query, key and value, and for each of
+# our other modules.
+_LAYER_NAMES = {
     "bert": (
         "encoder.layer.{}",
         "attention.self",
@@ -50,7 +52,7 @@ _LAYER_NAMES = {  # theirs for the layer, for its query, key and value, and for 
 
 
 def load_encoder(source: str) -> Pretrained:
-    """A folder may also be one that pre-training wrote."""
+    """Load an encoder by its Hub name, or from a folder, which pre-training may have written."""
     folder = Path(source)
     if not folder.is_dir():
         folder = _download(source)
@@ -63,14 +65,14 @@ def load_encoder(source: str) -> Pretrained:
         vocabulary = TokenVocabulary.load(folder)
         shape = _shape(config, vocabulary, source)
         theirs = load_file(folder / _WEIGHTS_FILE)
-        weights = _in_our_layers(theirs, config["model_type"], shape, vocabulary)
+        weights = _convert_weights(theirs, config["model_type"], shape, vocabulary)
     except (OSError, ValueError, KeyError, SafetensorError) as error:
         raise Refusal(f"The encoder {source} cannot be read: {error}. {_REMEDY}") from error
     return Pretrained(Origin(source=source, shape=shape), vocabulary, weights)
 
 
 def _download(name: str) -> Path:
-    """Once it is in the cache, the Hub is not asked again."""
+    """Return the model's folder in the Hub's cache. The Hub is contacted only if it is missing."""
     import huggingface_hub as hub
 
     if name[0] in "./~":
@@ -89,9 +91,11 @@ def _download(name: str) -> Path:
 
 def _shape(config: dict[str, Any], vocabulary: TokenVocabulary, source: str) -> Shape:
     kind, groups = config.get("model_type"), ("num_hidden_groups", "inner_group_num")
-    usual = all(config.get(key, 1) == 1 for key in groups) and config.get("hidden_act") in _GELUS
+    supported = (
+        all(config.get(key, 1) == 1 for key in groups) and config.get("hidden_act") in _GELUS
+    )
     absolute = config.get("position_embedding_type", "absolute") == "absolute"
-    if kind not in _LAYER_NAMES or not usual or not absolute:
+    if kind not in _LAYER_NAMES or not supported or not absolute:
         raise Refusal(f"The encoder {source} ({kind}) is not a plain BERT or ALBERT. {_REMEDY}")
     return Shape(
         vocabulary_size=len(vocabulary),
@@ -107,16 +111,17 @@ def _shape(config: dict[str, Any], vocabulary: TokenVocabulary, source: str) -> 
     )
 
 
-def _in_our_layers(
+def _convert_weights(
     saved: dict[str, Tensor], kind: str, shape: Shape, vocabulary: TokenVocabulary
 ) -> dict[str, Tensor]:
+    """Convert Hugging Face's tensors into a state dict for `SamEncoder`."""
     theirs = {
         name.removeprefix(f"{kind}.").replace(".gamma", ".weight").replace(".beta", ".bias"): tensor
         for name, tensor in saved.items()
     }
     words = theirs["embeddings.word_embeddings.weight"][: vocabulary.que]
     ours = {
-        # [QUE] and [ANS] start as [CLS], and both speakers as the segment of a lone sentence.
+        # [QUE] and [ANS] start as copies of [CLS], and both speakers as copies of segment 0.
         "embeddings.words.weight": torch.cat([words, words[[vocabulary.cls] * 2]]),
         "embeddings.segments.weight": theirs["embeddings.token_type_embeddings.weight"][[0, 0]],
         "embeddings.positions.weight": theirs["embeddings.position_embeddings.weight"],

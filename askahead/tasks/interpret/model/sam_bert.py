@@ -1,4 +1,8 @@
-"""SAM-BERT: the encoder, and the head that reads an intent off it (Table 4)."""
+"""SAM-BERT: the encoder, and the classification head on top of it (the paper's Table 4).
+
+Shapes: B windows, T tokens in a window, H hidden size, R turns to classify, L tokens pooled for a
+turn, V the size of the pooled vector, C intents.
+"""
 
 from collections.abc import Sequence
 
@@ -27,21 +31,20 @@ class Pooling(nn.Module):
         self.size = hidden_size * len({"cls", "mean"} & {*self.parts}) + _CNN_CHANNELS * len(widths)
 
     def forward(self, states: Tensor, spans: Tensor) -> Tensor:
-        real = (spans != PADDING)[:, :, None]
-        tokens = (
-            F.embedding(spans.clamp(min=0), states.flatten(0, 1)) * real
-        )  # [rows, span, hidden]
+        """Pool `states`, [B, T, H], over the token indices in `spans`, [R, L], into [R, V]."""
+        real = (spans != PADDING)[:, :, None]  # R, L, 1
+        tokens = F.embedding(spans.clamp(min=0), states.flatten(0, 1)) * real  # R, L, H
         pooled = [tokens[:, 0]] if "cls" in self.parts else []
         if "mean" in self.parts:
             pooled.append(tokens.sum(1) / real.sum(1))
         for convolution in self.convolutions:
             found = convolution(tokens.transpose(1, 2)).relu() * real.transpose(1, 2)
-            pooled.append(found.amax(2))
+            pooled.append(found.amax(2))  # R, channels
         return torch.cat(pooled, dim=1)
 
 
 class CosineClassifier(nn.Module):
-    """A logit is the nearness to an intent's own vector, which can start at its centroid."""
+    """Scores each intent by scaled cosine similarity to a vector that starts at its centroid."""
 
     def __init__(self, centroids: Tensor, centre: Tensor, scale: float) -> None:
         super().__init__()
@@ -50,6 +53,7 @@ class CosineClassifier(nn.Module):
         self.intents = nn.Parameter(F.normalize(centroids - centre))
 
     def forward(self, vectors: Tensor) -> Tensor:
+        """Compute the logits: [R, V] -> [R, C]."""
         return self.scale * F.normalize(vectors - self.centre) @ F.normalize(self.intents).T
 
 
@@ -60,13 +64,13 @@ class SamBert(nn.Module):
 
     def forward(
         self,
-        tokens: Tensor,
-        positions: Tensor,
-        segments: Tensor,
-        utterances: Tensor,
-        pairs: Tensor,
-        spans: Tensor,
+        tokens: Tensor,  # B, T
+        positions: Tensor,  # B, T
+        segments: Tensor,  # B, T: 0 for the user, 1 for the agent
+        utterances: Tensor,  # B, T: the number of each token's turn
+        pairs: Tensor,  # B, T: the number of each token's question-answer pair
+        spans: Tensor,  # R, L: indices into the B * T tokens
     ) -> Tensor:
-        """Logits: [rows, intents]."""
+        """The logits of each turn to classify, [R, C]."""
         states = self.encoder(tokens, positions, segments, utterances, pairs)
         return self.classifier(self.pooling(states, spans))

@@ -1,4 +1,4 @@
-"""Where each intent lies for the encoder, before fine-tuning."""
+"""Computes each intent's mean vector under the encoder, before fine-tuning."""
 
 import random
 from collections import defaultdict
@@ -31,9 +31,9 @@ def intent_centroids(
     by_intent = defaultdict(list)
     for excerpt in labelled_excerpts(conversations, _CONTEXT_TURNS):
         by_intent[excerpt[-1].intent].append(excerpt)
-    draw = random.Random(0)
+    rng = random.Random(0)
     samples = [
-        draw.sample(by_intent[intent], min(_TURNS_PER_INTENT, len(by_intent[intent])))
+        rng.sample(by_intent[intent], min(_TURNS_PER_INTENT, len(by_intent[intent])))
         for intent in intents
     ]
     sizes = torch.tensor(list(map(len, samples)))
@@ -42,16 +42,16 @@ def intent_centroids(
     windows = list(map(layout.newest_turns, excerpts))
     sums = torch.zeros(len(intents), pooling.size)
     encoder.eval()
-    for places, batch in layout.batches(windows):
+    for rows, batch in layout.batches(windows):
         *inputs, spans = map(torch.from_numpy, batch.values())
-        sums.index_add_(0, labels[places], pooling(encoder(*inputs), spans))
+        sums.index_add_(0, labels[rows], pooling(encoder(*inputs), spans))
     return sums / sizes.clamp(min=1)[:, None]
 
 
 def centroids_for_tree(
     corpus: Corpus, start: Pretrained, settings: ModelSettings
 ) -> tuple[list[str], NDArray[np.float32]]:
-    """Without UNK, which lies outside the tree, and less what all the intents have in common."""
+    """The intents and their mean-centred centroids. UNK is left out, as it is not in the tree."""
     intents, encoder = corpus.intents[:-1], start.encoder(settings)
     mean = Pooling(encoder.shape.hidden_size, ["mean"])
     centroids = intent_centroids(corpus.train, intents, start.layout(settings), encoder, mean)

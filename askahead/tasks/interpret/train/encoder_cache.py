@@ -1,4 +1,4 @@
-"""The encoder that fine-tuning starts from: a published one, or one pre-trained and kept."""
+"""Provides the encoder that fine-tuning starts from, and caches pre-trained ones in the store."""
 
 import hashlib
 import json
@@ -19,9 +19,9 @@ from askahead.training.checkpoint import Checkpoint
 
 CHECKPOINT_FILE = "checkpoint.safetensors"
 
-_SHAPING = {"size", "pretraining", "one_pass", "attention", "max_tokens"}
-_MOST_UNREADABLE = 0.01  # of the tokens
-_TEXTS_TRIED = 5_000
+_CACHE_KEY_SETTINGS = {"size", "pretraining", "one_pass", "attention", "max_tokens"}
+_MAX_UNKNOWN_SHARE = 0.01  # the fraction of tokens that may be [UNK] before pre-training again
+_SAMPLE_TEXTS = 5_000
 
 
 def starting_encoder(
@@ -31,7 +31,7 @@ def starting_encoder(
     storage: Storage,
     on_progress: OnProgress,
 ) -> tuple[Pretrained, str]:
-    """The encoder, and a few words on where it came from."""
+    """Load, reuse or pre-train an encoder. Return it with a short description of its origin."""
     texts = [turn.text for turn in turns_of(corpus.train)]
     source, epochs = settings.encoder, settings.pretraining.epochs
     if source == AUTO:
@@ -40,43 +40,52 @@ def starting_encoder(
         return load_encoder(source), f"starts from {source}"
     if epochs == 0:
         vocabulary = TokenVocabulary.train(texts, settings.size.vocabulary_size)
-        return Pretrained.untrained(
-            vocabulary, settings, training.seed
-        ), "starts from random weights"
+        untrained = Pretrained.untrained(vocabulary, settings, training.seed)
+        return untrained, "starts from random weights"
 
     cache = EncoderCache(storage, source, settings)
-    kept = cache.newest()
-    if kept and not _is_outgrown(kept, texts):
-        return kept, f"reused the encoder pre-trained on {kept.origin.pretrained_on:,} turns"
+    cached = cache.newest()
+    if cached and not _is_outgrown(cached, texts):
+        return cached, f"reused the encoder pre-trained on {cached.origin.pretrained_on:,} turns"
     if source == SCRATCH:
         start = Pretrained.untrained(cache.vocabulary(texts, settings), settings, training.seed)
     else:
         start = load_encoder(source)
     checkpoint = cache.checkpoint(training.checkpoint_seconds)
-    did = "resumed pre-training" if checkpoint.exists() else "pre-trained"
+    action = "resumed pre-training" if checkpoint.exists() else "pre-trained"
     result = pretrain(corpus, start, settings, training, on_progress, checkpoint)
     if ranks.is_first():
         cache.put(result)
-    return result, f"{did} on {len(texts):,} turns, from {source}"
+    return result, f"{action} on {len(texts):,} turns, from {source}"
 
 
-def _is_outgrown(kept: Pretrained, texts: list[str]) -> bool:
-    """Whether the chats have doubled, or bring characters that its own vocabulary lacks."""
-    sample = kept.vocabulary.encode(texts[:: len(texts) // _TEXTS_TRIED + 1])
-    unreadable = sum(ids.count(kept.vocabulary.unknown) for ids in sample)
-    lacking = not kept.is_published and unreadable > _MOST_UNREADABLE * sum(map(len, sample))
-    return lacking or len(texts) >= 2 * kept.origin.pretrained_on
+def _is_outgrown(cached: Pretrained, texts: list[str]) -> bool:
+    """Whether the chats have doubled since pre-training, or have too many unknown tokens.
+
+    Unknown tokens count only for an encoder from scratch, whose vocabulary can be learned again.
+    """
+    sample = cached.vocabulary.encode(texts[:: len(texts) // _SAMPLE_TEXTS + 1])
+    unknown_tokens = sum(ids.count(cached.vocabulary.unknown) for ids in sample)
+    lacking = not cached.is_published and unknown_tokens > _MAX_UNKNOWN_SHARE * sum(
+        map(len, sample)
+    )
+    return lacking or len(texts) >= 2 * cached.origin.pretrained_on
 
 
 class EncoderCache:
-    """Numbered encoders for one set of settings. The file that marks one as whole comes last."""
+    """The pre-trained encoders for one set of settings, in numbered folders in the store.
+
+    `ORIGIN_FILE` is written last, and marks a folder as complete.
+    """
 
     def __init__(self, storage: Storage, source: str, settings: ModelSettings) -> None:
-        shaping = json.dumps([source, settings.model_dump(include=_SHAPING)], sort_keys=True)
+        identity = json.dumps(
+            [source, settings.model_dump(include=_CACHE_KEY_SETTINGS)], sort_keys=True
+        )
         self._storage = storage
-        self._prefix = f"pretrained/{hashlib.sha256(shaping.encode()).hexdigest()[:16]}/"
-        whole = [key for key in storage.list_keys(self._prefix) if key.endswith(ORIGIN_FILE)]
-        self._last = max((int(key.split("/")[-2]) for key in whole), default=0)
+        self._prefix = f"pretrained/{hashlib.sha256(identity.encode()).hexdigest()[:16]}/"
+        complete = [key for key in storage.list_keys(self._prefix) if key.endswith(ORIGIN_FILE)]
+        self._last = max((int(key.split("/")[-2]) for key in complete), default=0)
 
     def newest(self) -> Pretrained | None:
         if not self._last:
@@ -84,23 +93,27 @@ class EncoderCache:
         with tempfile.TemporaryDirectory() as folder:
             for name in FILES:
                 content = self._storage.read(f"{self._prefix}{self._last}/{name}")
-                if content is None:  # clearing the shelf, even halfway, only costs time
+                if content is None:  # a partly deleted encoder is a cache miss
                     return None
                 Path(folder, name).write_bytes(content)
             return Pretrained.load(Path(folder))
 
     def vocabulary(self, texts: list[str], settings: ModelSettings) -> TokenVocabulary:
-        """A run that resumes must keep the first one's, though the chats have changed since."""
+        """The vocabulary for the next encoder, which is stored as soon as it is trained.
+
+        A resumed run must use the same vocabulary, even if the chats have changed since.
+        """
         key = self._next(TOKENIZER_FILE)
-        while (kept := self._storage.read(key)) is None:
+        while (cached := self._storage.read(key)) is None:
             trained = TokenVocabulary.train(texts, settings.size.vocabulary_size)
             self._storage.swap(key, None, trained.to_bytes())
-        return TokenVocabulary.parse(kept)
+        return TokenVocabulary.parse(cached)
 
     def checkpoint(self, seconds_between: float) -> Checkpoint:
         return Checkpoint(self._storage, self._next(CHECKPOINT_FILE), seconds_between)
 
     def put(self, encoder: Pretrained) -> None:
+        """Store a new encoder, then delete its checkpoint and all older encoders."""
         with tempfile.TemporaryDirectory() as folder:
             encoder.save(Path(folder))
             for name in FILES:

@@ -1,4 +1,4 @@
-"""From a pre-trained encoder and labelled turns to a trained SAM-BERT."""
+"""Fine-tunes SAM-BERT on labelled turns, starting from a pre-trained encoder."""
 
 from collections.abc import Container
 from dataclasses import replace
@@ -22,12 +22,12 @@ from askahead.training.checkpoint import Checkpoint
 from askahead.training.plan import TrainingPlan, warm_up_then_fade
 from askahead.training.trainer import Dataset, Trainer
 
-_PUBLISHED_RATE, _SCRATCH_RATE = 1.5e-4, 1e-3
-_HEAD_RATE = 1e-3
+_PUBLISHED_LR, _SCRATCH_LR = 1.5e-4, 1e-3
+_HEAD_LR = 1e-3  # the least learning rate of the new layers on top of a published encoder
 _MIN_STEPS_PER_EPOCH = 30
-_FEWEST_EPOCHS, _USUAL_EPOCHS, _MOST_EPOCHS = 2, 5, 40
-_TOKENS_TO_READ = 1_600_000  # over all epochs, so that a night on two cores stays short
-_TURNS_FROM_SCRATCH = 16_000
+_MIN_EPOCHS, _USUAL_EPOCHS, _MAX_EPOCHS = 2, 5, 40
+_TOKEN_BUDGET = 1_600_000  # over all epochs, so that a night on two cores stays short
+_TURNS_FROM_SCRATCH = 16_000  # the labelled turns to train on over all epochs, from scratch
 
 
 def fine_tune(
@@ -42,7 +42,7 @@ def fine_tune(
     layout, intents = start.layout(settings), corpus.intents
     chats = with_gibberish(corpus.train, settings.gibberish_share, training.seed)
     torch.manual_seed(training.seed)
-    model = _untuned(chats, intents, start, settings)
+    model = _initial_model(chats, intents, start, settings)
     train = labelled_dataset(chats, intents, layout, settings.word_dropout)
     dev = labelled_dataset(corpus.dev, intents, layout, word_dropout=0)
     plan = plan_for(start, settings, training.epochs or _epochs_for(train, start))
@@ -53,20 +53,21 @@ def fine_tune(
 def labelled_windows(
     chats: list[Conversation], intents: Container[str], layout: Layout
 ) -> tuple[list[Window], list[str]]:
-    """The windows that read each turn with one of these intents, and those turns' intents."""
+    """The windows that cover every turn labelled with one of `intents`, and those turns' labels."""
     chats = [chat for chat in chats if any(turn.intent for turn in chat)]
     windows: list[Window] = []
     labels: list[str] = []
     for chat, utterances in zip(chats, layout.tokenize(chats), strict=True):
-        wanted = {at: t.intent for at, t in enumerate(chat) if t.intent and t.intent in intents}
+        wanted = {i: t.intent for i, t in enumerate(chat) if t.intent and t.intent in intents}
         windows += layout.windows(utterances, list(wanted))
         labels += wanted.values()
     return windows, labels
 
 
-def _untuned(
+def _initial_model(
     chats: list[Conversation], intents: list[str], start: Pretrained, settings: ModelSettings
 ) -> SamBert:
+    """Put a new head on the encoder. A cosine classifier starts at the intents' centroids."""
     encoder = start.encoder(settings)
     pooling = Pooling(encoder.shape.hidden_size, settings.head)
     if settings.cosine_scale is None:
@@ -92,6 +93,7 @@ def labelled_dataset(
 
 
 def _drop_words(window: Window, share: float, random: np.random.Generator) -> Window:
+    """Word dropout. A turn that would lose all of its tokens keeps them all."""
     draws = iter(random.random(len(window)))
     utterances = [
         Utterance([word for word in words if next(draws) >= share] or words, by_user)
@@ -101,17 +103,20 @@ def _drop_words(window: Window, share: float, random: np.random.Generator) -> Wi
 
 
 def _epochs_for(train: Dataset, start: Pretrained) -> int:
-    """More passes over a few turns only undo what a published encoder knows."""
-    epochs = round(np.clip(_TOKENS_TO_READ / train.lengths.sum(), _FEWEST_EPOCHS, _USUAL_EPOCHS))
+    """Choose the number of epochs from the size of the data.
+
+    A published encoder gets few, since more passes over little data only undo its pre-training.
+    """
+    epochs = round(np.clip(_TOKEN_BUDGET / train.lengths.sum(), _MIN_EPOCHS, _USUAL_EPOCHS))
     if start.is_published:
         return epochs
     turns = len(train.lengths) * train.examples_per_row
-    return round(np.clip(_TURNS_FROM_SCRATCH / turns, 2 * epochs, _MOST_EPOCHS))
+    return round(np.clip(_TURNS_FROM_SCRATCH / turns, 2 * epochs, _MAX_EPOCHS))
 
 
 def plan_for(start: Pretrained, settings: ModelSettings, epochs: int) -> TrainingPlan:
-    rate = settings.learning_rate or (_PUBLISHED_RATE if start.is_published else _SCRATCH_RATE)
-    head_multiple = max(1, _HEAD_RATE / rate) if start.is_published else 1
+    rate = settings.learning_rate or (_PUBLISHED_LR if start.is_published else _SCRATCH_LR)
+    head_multiple = max(1, _HEAD_LR / rate) if start.is_published else 1
     return TrainingPlan(
         epochs=epochs,
         batch_size=settings.batch_size,

@@ -1,4 +1,7 @@
-"""Made-up nonsense. Few logs label any, and a model that has seen none finds an intent in it."""
+"""Generates nonsense turns to train on as UNK.
+
+Few logs label any nonsense, and a model that has never seen it assigns it an intent.
+"""
 
 import random
 import string
@@ -7,40 +10,40 @@ from askahead.data.intent_tree import UNK
 from askahead.tasks.interpret.inputs.conversations import Conversation, Turn
 
 _KEYBOARD_ROWS = ("qwertyuiop", "asdfghjkl", "zxcvbnm")
-_FEWEST = 40
+_MIN_TURNS = 40
 
 
 def with_gibberish(chats: list[Conversation], share: float, seed: int) -> list[Conversation]:
-    """Adds nonsense labelled UNK, before some real turns and so in real contexts.
+    """Add nonsense turns labelled UNK, in front of real turns so that they have real contexts.
 
-    It has no digits, or an order number would be taken for it.
+    The nonsense has no digits, or the model would take order numbers for nonsense.
     """
-    draw = random.Random(seed)
-    places = [
-        (n, at) for n, chat in enumerate(chats) for at, turn in enumerate(chat) if turn.intent
+    rng = random.Random(seed)
+    labelled = [
+        (n, i) for n, chat in enumerate(chats) for i, turn in enumerate(chat) if turn.intent
     ]
-    chosen = draw.choices(places, k=max(_FEWEST, round(share * len(places))) if share else 0)
-    own_letters = sorted({c for n, at in chosen for c in chats[n][at].text.lower() if c.isalpha()})
+    chosen = rng.choices(labelled, k=max(_MIN_TURNS, round(share * len(labelled))) if share else 0)
+    own_letters = sorted({c for n, i in chosen for c in chats[n][i].text.lower() if c.isalpha()})
     alphabets = [string.ascii_lowercase, "".join(own_letters) or string.ascii_lowercase]
     result = [list(chat) for chat in chats]
-    for n, at in sorted(chosen, reverse=True):
-        turn = Turn(_nonsense(draw, alphabets), True, UNK)
-        if at:
-            result[n].insert(at, turn)
+    for n, i in sorted(chosen, reverse=True):
+        turn = Turn(_nonsense(rng, alphabets), True, UNK)
+        if i:
+            result[n].insert(i, turn)
         else:
             result.append([turn])
     return result
 
 
-def _nonsense(draw: random.Random, alphabets: list[str]) -> str:
+def _nonsense(rng: random.Random, alphabets: list[str]) -> str:
     def word(kind: str) -> str:
-        length, row = draw.randint(3, 8), draw.choice(_KEYBOARD_ROWS)
+        length, row = rng.randint(3, 8), rng.choice(_KEYBOARD_ROWS)
         if kind == "swipe":
-            return row[draw.randrange(3) :][: length + 1]
+            return row[rng.randrange(3) :][: length + 1]
         if kind == "held key":
-            return draw.choice(row) * (length + 1)
-        keys = {"mashed row": row, "symbols": string.punctuation}.get(kind, draw.choice(alphabets))
-        return "".join(draw.choices(keys, k=length))
+            return rng.choice(row) * (length + 1)
+        keys = {"mashed row": row, "symbols": string.punctuation}.get(kind, rng.choice(alphabets))
+        return "".join(rng.choices(keys, k=length))
 
     kinds = ["letters"] * 5 + ["mashed row"] * 2 + ["swipe", "held key", "symbols"]
-    return " ".join(map(word, draw.choices(kinds, k=draw.choice([1, 1, 2, 3, 4]))))
+    return " ".join(map(word, rng.choices(kinds, k=rng.choice([1, 1, 2, 3, 4]))))

@@ -1,4 +1,4 @@
-"""Which published encoder suits the data's language."""
+"""Chooses the English or the multilingual encoder from the language of the chats."""
 
 import random
 import unicodedata
@@ -10,21 +10,28 @@ MULTILINGUAL_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12
 
 _TEXTS_SAMPLED = 400
 _CHARACTERS_READ = 300
-_CLEAR_LEAD = 6  # in log-likelihood over English; "bye" alone looks a little like Luganda
-_MOST_FOREIGN = 0.05
+_MIN_LEAD = 6  # in log-likelihood, over English; "bye" alone looks a little like Luganda
+_MAX_NON_ENGLISH_SHARE = 0.05
 
 
 def encoder_for(texts: list[str]) -> str:
-    """The English one is faster and better at English, and all but blind to anything else."""
+    """Choose the multilingual encoder if more than 5% of the texts are clearly not English.
+
+    The English one is faster and better at English, but nearly useless for other languages.
+    """
     sample = random.Random(0).sample(texts, min(_TEXTS_SAMPLED, len(texts)))
-    foreign = sum(map(_is_foreign, sample))
-    return MULTILINGUAL_ENCODER if foreign > _MOST_FOREIGN * len(sample) else ENGLISH_ENCODER
+    non_english = sum(map(_is_non_english, sample))
+    return (
+        MULTILINGUAL_ENCODER
+        if non_english > _MAX_NON_ENGLISH_SHARE * len(sample)
+        else ENGLISH_ENCODER
+    )
 
 
-def _is_foreign(text: str) -> bool:
+def _is_non_english(text: str) -> bool:
     words = "".join(
         c for c in text[:_CHARACTERS_READ].lower() if unicodedata.category(c)[0] in "LMZ"
     )
     likelihoods = dict(rank(words))
-    likelihoods.pop("zxx", None)  # no language at all
-    return max(likelihoods.values()) - likelihoods["en"] > _CLEAR_LEAD
+    likelihoods.pop("zxx", None)  # the code for "not a language"
+    return max(likelihoods.values()) - likelihoods["en"] > _MIN_LEAD

@@ -1,4 +1,4 @@
-"""What fine-tuning minimizes: hierarchical multi-grained classification (section 2.2)."""
+"""The fine-tuning loss: hierarchical multi-grained classification (SAM-BERT, section 2.2)."""
 
 import torch
 import torch.nn.functional as F
@@ -12,19 +12,22 @@ from askahead.training.tree_loss import TreeLoss
 
 
 class Objective(nn.Module):
+    """The model together with the intent tree's classifiers, which only training needs."""
+
     def __init__(self, model: SamBert, tree: IntentTree, settings: ModelSettings) -> None:
         super().__init__()
         self.model, self.settings = model, settings
         self.tree_loss = TreeLoss(tree.with_unk(), model.pooling.size)
 
     def forward(self, labels: Tensor, spans: Tensor, **inputs: Tensor) -> Tensor:
-        """The mean loss. Outside training it is the probability that goes to wrong intents.
+        """The batch's mean loss. In eval mode, it is the mean probability of the wrong intents.
 
-        Cross-entropy on dev rows rises over a few mislabelled ones while accuracy still gains.
+        Cross-entropy would stop training too early: a few mislabelled dev rows make it rise while
+        accuracy is still improving.
         """
-        vectors = self.model.pooling(self.model.encoder(**inputs), spans)
+        vectors = self.model.pooling(self.model.encoder(**inputs), spans)  # turns, pooled size
         with torch.autocast(vectors.device.type, enabled=False):
-            logits = self.model.classifier(vectors.float())
+            logits = self.model.classifier(vectors.float())  # turns, intents
         if not self.training:
             return 1 - logits.softmax(1).gather(1, labels[:, None]).mean()
         smoothing = self.settings.label_smoothing

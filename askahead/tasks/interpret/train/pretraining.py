@@ -1,4 +1,8 @@
-"""Masked words and dialogue structure prediction (section 2.2)."""
+"""Pre-training: masked language modelling and dialogue structure prediction.
+
+Both are in section 2.2 of the SAM-BERT paper. Shapes: B windows, T tokens in a window, H hidden
+size, M masked tokens.
+"""
 
 from dataclasses import replace
 from enum import IntEnum
@@ -20,20 +24,24 @@ from askahead.training.checkpoint import Checkpoint
 from askahead.training.plan import TrainingPlan, warm_up_then_fade
 from askahead.training.trainer import Dataset, Trainer
 
-NO_LABEL = -100  # what torch's cross-entropy skips
+NO_LABEL = -100  # the ignore_index of torch's cross-entropy
 
-_PUBLISHED_RATE, _SCRATCH_RATE = 5e-5, 1e-3
-_TURNS_TO_READ = 800_000  # by default, over all epochs
-_MOST_EPOCHS = 10
+_PUBLISHED_LR, _SCRATCH_LR = 5e-5, 1e-3
+_TURN_BUDGET = 800_000  # by default, over all epochs
+_MAX_EPOCHS = 10
 
 
 class Structure(IntEnum):
+    """The labels of structure prediction: intact, two queries swapped, or the last replaced."""
+
     ORIGIN = 0
     PERMUTATION = 1
     REPLACEMENT = 2
 
 
 class Objective(nn.Module):
+    """The encoder with its two pre-training heads. The word head is tied to the embeddings."""
+
     def __init__(self, encoder: SamEncoder, structure_weight: float) -> None:
         super().__init__()
         shape, size = encoder.shape, encoder.embeddings.words.embedding_dim
@@ -45,16 +53,16 @@ class Objective(nn.Module):
         self.to_structure = nn.Linear(shape.hidden_size, len(Structure))
 
     def forward(self, words: Tensor, structures: Tensor, spans: Tensor, **inputs: Tensor) -> Tensor:
-        states, words = self.encoder(**inputs).flatten(0, 1), words.flatten()
+        states, words = self.encoder(**inputs).flatten(0, 1), words.flatten()  # B * T, H; B * T
         masked = words != NO_LABEL
         table = self.encoder.embeddings.words.weight.float()
-        guesses = F.linear(self.to_word(states[masked]), table, self.word_bias)
+        word_logits = F.linear(self.to_word(states[masked]), table, self.word_bias)  # M, vocabulary
         structure_loss = _mean_loss(self.to_structure(states[spans[:, 0]]), structures)
-        return _mean_loss(guesses, words[masked]) + self.structure_weight * structure_loss
+        return _mean_loss(word_logits, words[masked]) + self.structure_weight * structure_loss
 
 
 def _mean_loss(logits: Tensor, labels: Tensor) -> Tensor:
-    """0, and not NaN, where nothing has a label."""
+    """The mean cross-entropy over the labelled rows. With no labels it is 0 instead of NaN."""
     total = F.cross_entropy(logits.float(), labels, reduction="sum")
     return ranks.batch_mean(total, (labels != NO_LABEL).sum())
 
@@ -67,23 +75,21 @@ def pretrain(
     on_progress: OnProgress,
     checkpoint: Checkpoint | None = None,
 ) -> Pretrained:
-    """No label is read."""
-    turns, own = len(turns_of(corpus.train)), settings.pretraining
-    epochs = own.epochs or int(np.clip(round(_TURNS_TO_READ / turns), 1, _MOST_EPOCHS))
+    """Pre-train the encoder on the corpus's text, without using any intent label."""
+    turns, pretraining = len(turns_of(corpus.train)), settings.pretraining
+    epochs = pretraining.epochs or int(np.clip(round(_TURN_BUDGET / turns), 1, _MAX_EPOCHS))
     plan = TrainingPlan(
         epochs=epochs,
-        batch_size=own.batch_size,
-        learning_rate=own.learning_rate
-        or (_PUBLISHED_RATE if start.is_published else _SCRATCH_RATE),
+        batch_size=pretraining.batch_size,
+        learning_rate=pretraining.learning_rate
+        or (_PUBLISHED_LR if start.is_published else _SCRATCH_LR),
         schedule=warm_up_then_fade(epochs),
         weight_decay=settings.weight_decay,
         mixed_on_cpu=start.origin.shape.gains_from_bfloat16,
     )
     torch.manual_seed(training.seed)
-    objective, layout = (
-        Objective(start.encoder(settings), own.structure_weight),
-        start.layout(settings),
-    )
+    objective = Objective(start.encoder(settings), pretraining.structure_weight)
+    layout = start.layout(settings)
     train, dev = (_dataset(chats, layout, settings) for chats in (corpus.train, corpus.dev))
     Trainer(objective, plan, training).fit(train, dev, on_progress, checkpoint)
     origin = start.origin.model_copy(update={"pretrained_on": turns})
@@ -91,7 +97,7 @@ def pretrain(
 
 
 def sessions_of(chats: list[Conversation], layout: Layout) -> list[list[Utterance]]:
-    """Every turn once, in stretches that fit a window."""
+    """Split the chats into sessions: runs of turns that fit a window and do not overlap."""
     sessions = []
     for utterances in layout.tokenize(chats):
         while utterances:
@@ -103,11 +109,12 @@ def sessions_of(chats: list[Conversation], layout: Layout) -> list[list[Utteranc
 def corrupt(
     session: list[Utterance], other_query: Utterance, random: np.random.Generator
 ) -> tuple[list[Utterance], int]:
-    """A session up to a late query, as it was or with its structure changed, and which of these.
+    """Make an example for structure prediction, and return it with its `Structure` label.
 
-    The query is not always the last, which is mostly a farewell and would give the answer away.
+    The session is cut after a query in its second half. That is not always the last query, which is
+    usually a farewell and would give the label away.
     """
-    queries = [at for at, utterance in enumerate(session) if utterance.by_user]
+    queries = [i for i, utterance in enumerate(session) if utterance.by_user]
     if len(queries) < 2:
         return session, NO_LABEL
     queries = queries[: random.integers(max(2, len(queries) // 2 + 1), len(queries) + 1)]
@@ -122,12 +129,14 @@ def corrupt(
 
 
 def mask_words(batch: Batch, layout: Layout, share: float, random: np.random.Generator) -> Batch:
-    """As in BERT: of the chosen words, 80% are masked, 10% replaced and 10% left."""
-    marks, tokens = layout.vocabulary, batch["tokens"]
-    is_mark = np.isin(tokens, [marks.cls, marks.sep, marks.que, marks.ans])
-    chosen = (random.random(tokens.shape) < share) & ~is_mark & (batch["utterances"] != PADDING)
-    fate, others = random.random(tokens.shape), random.integers(marks.que, size=tokens.shape)
-    shown = np.select([chosen & (fate < 0.8), chosen & (fate < 0.9)], [marks.mask, others], tokens)
+    """Choose tokens to predict. As in BERT, 80% are masked, 10% replaced and 10% unchanged."""
+    vocab, tokens = layout.vocabulary, batch["tokens"]
+    is_special = np.isin(tokens, [vocab.cls, vocab.sep, vocab.que, vocab.ans])
+    chosen = (random.random(tokens.shape) < share) & ~is_special & (batch["utterances"] != PADDING)
+    draws, others = random.random(tokens.shape), random.integers(vocab.que, size=tokens.shape)
+    shown = np.select(
+        [chosen & (draws < 0.8), chosen & (draws < 0.9)], [vocab.mask, others], tokens
+    )
     return batch | {"tokens": shown, "words": np.where(chosen, tokens, NO_LABEL)}
 
 

@@ -1,4 +1,4 @@
-"""Turns a bundle into 8-bit integers, which about halves the time of a request."""
+"""Quantizes a bundle to 8-bit integers, which roughly halves the time of a request."""
 
 import shutil
 import tempfile
@@ -15,8 +15,8 @@ from askahead.tasks.interpret.inference.interpreter import (
 from askahead.tasks.interpret.inputs.conversations import Conversation
 from askahead.training.export import WEIGHTS_FILE, quantize
 
-_MOST_ANSWERS_CHANGED = 0.02
-_CONVERSATIONS_TRIED = 1_000
+_MAX_CHANGED_SHARE = 0.02
+_MAX_CONVERSATIONS = 1_000
 
 
 def to_int8(bundle: Path) -> None:
@@ -26,20 +26,24 @@ def to_int8(bundle: Path) -> None:
 
 
 def to_int8_if_harmless(bundle: Path, dev: list[Conversation]) -> None:
-    """Some encoders have outliers that 8 bits cannot hold, and a first model has no live rival."""
+    """Quantize the bundle, unless that changes more than 2% of its answers on the dev turns.
+
+    Some encoders have outliers that 8 bits cannot hold. The gate may miss the damage, since a first
+    model has no live model to be compared with.
+    """
     with tempfile.TemporaryDirectory() as folder:
         trial = Path(folder)
         shutil.copytree(
             bundle, trial, ignore=shutil.ignore_patterns(WEIGHTS_FILE), dirs_exist_ok=True
         )
         to_int8(trial)
-        before, after = (_answers(each, dev[:_CONVERSATIONS_TRIED]) for each in (bundle, trial))
-        if np.mean(before != after) <= _MOST_ANSWERS_CHANGED:
+        before, after = (_answers(each, dev[:_MAX_CONVERSATIONS]) for each in (bundle, trial))
+        if np.mean(before != after) <= _MAX_CHANGED_SHARE:
             for name in (MODEL_FILE, INTERPRETER_FILE):
                 shutil.copyfile(trial / name, bundle / name)
 
 
 def _answers(bundle: Path, chats: list[Conversation]) -> np.typing.NDArray[np.intp]:
     model = Interpreter(bundle)
-    asked = ([at for at, turn in enumerate(chat) if turn.by_user] for chat in chats)
-    return model.info.calibration.scores(model.logits(chats, asked)).argmax(axis=1)
+    user_turns = ([i for i, turn in enumerate(chat) if turn.by_user] for chat in chats)
+    return model.info.calibration.scores(model.logits(chats, user_turns)).argmax(axis=1)

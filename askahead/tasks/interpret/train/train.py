@@ -1,4 +1,4 @@
-"""From a corpus to the bundle that would ship."""
+"""Trains SAM-BERT on a corpus, then calibrates it and exports its bundle."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -27,8 +27,8 @@ from askahead.tasks.interpret.train.quantizing import to_int8, to_int8_if_harmle
 from askahead.training.checkpoint import Checkpoint
 from askahead.training.export import WEIGHTS_FILE, export_error, export_onnx
 
-_FAR_SHARE = 0.05
-_DEV_WINDOWS_TRIED = 64
+_FAR_SHARE = 0.05  # the fraction of dev turns that count as far from every intent
+_DEV_WINDOWS_CHECKED = 64
 
 
 def train(
@@ -52,7 +52,10 @@ def _export(
     settings: ModelSettings,
     bundle: Path,
 ) -> float:
-    """Calibrate the model on the dev rows, and write its bundle."""
+    """Calibrate the model on the dev rows, and write its bundle.
+
+    Returns the largest difference between torch's and ONNX's scores, before any quantization.
+    """
     layout, intents = start.layout(settings), corpus.intents
     dev, names = labelled_windows(corpus.dev, set(intents), layout)
     logits = _logits(model, layout, dev, (len(names), len(intents)))
@@ -73,7 +76,7 @@ def _export(
     start.vocabulary.save(bundle)
     save_file(model.state_dict(), bundle / WEIGHTS_FILE)
     export_onnx(model, made_up_batch(layout, windows=2, turns=3, words=4), INPUT_AXES, bundle)
-    error = export_error(model, _trial_batches(layout, dev), bundle, calibration.scores)
+    error = export_error(model, _export_check_batches(layout, dev), bundle, calibration.scores)
     if settings.int8:
         to_int8(bundle)
     elif settings.int8 is None and start.is_published:
@@ -82,14 +85,14 @@ def _export(
 
 
 def made_up_batch(layout: Layout, windows: int, turns: int, words: int) -> Batch:
-    """Valid inputs of any shape, in which the turns differ in length."""
+    """Random valid inputs of a given shape, with turns of different lengths."""
     random = np.random.default_rng(words)
 
     def window() -> Iterator[Window]:
         lengths = [*random.integers(words + 1, size=turns - 1), words]
         utterances = [
-            Utterance(random.integers(layout.vocabulary.que, size=length).tolist(), at % 2 == 0)
-            for at, length in enumerate(lengths)
+            Utterance(random.integers(layout.vocabulary.que, size=length).tolist(), i % 2 == 0)
+            for i, length in enumerate(lengths)
         ]
         return layout.windows(utterances, sorted({0, turns - 1}))
 
@@ -101,13 +104,14 @@ def _logits(
     model: SamBert, layout: Layout, windows: list[Window], shape: tuple[int, int]
 ) -> np.typing.NDArray[np.float32]:
     logits = np.zeros(shape, np.float32)
-    for places, batch in layout.batches(windows):
-        logits[places] = model(*map(torch.from_numpy, batch.values())).numpy()
+    for rows, batch in layout.batches(windows):
+        logits[rows] = model(*map(torch.from_numpy, batch.values())).numpy()
     return logits
 
 
-def _trial_batches(layout: Layout, dev: list[Window]) -> Iterator[Batch]:
-    yield from (batch for _, batch in layout.batches(dev[:_DEV_WINDOWS_TRIED]))
+def _export_check_batches(layout: Layout, dev: list[Window]) -> Iterator[Batch]:
+    """The batches on which the export is checked: some dev windows, and extreme shapes."""
+    yield from (batch for _, batch in layout.batches(dev[:_DEV_WINDOWS_CHECKED]))
     longest = layout.max_tokens // 2 - 2
     for windows, turns, words in [(1, 1, 0), (5, 1, 1), (1, 9, longest), (3, 200, 2)]:
         yield made_up_batch(layout, windows, turns, words)
