@@ -16,7 +16,7 @@ import openpyxl
 from askahead.data.schema import TableSchema
 from askahead.errors import Refusal, some_of
 from askahead.files import limits
-from askahead.files.delimited import HEADER_WITHIN_LINES
+from askahead.files.delimited import HEADER_WITHIN_LINES, Layout, split_rows
 
 MAX_BYTES = 1_000_000_000
 MAX_BYTES_HELD = 100_000_000  # only the sheets are streamed, and not their texts or styles
@@ -33,12 +33,12 @@ def workbook_as_csv(path: Path, name: str, schema: TableSchema, scratch: Path) -
             limits.check_columns(width, name)
             written += writer.writerow(cells)
             limits.check_unpacked(written + height * width, packed_size, name)
-    csv.field_size_limit(limits.MAX_TEXT_BYTES)
     with (
         ragged.open(encoding="utf-8", newline="") as source,
         table.open("w", encoding="utf-8", newline="") as target,
     ):
-        csv.writer(target).writerows(row + [""] * (width - len(row)) for row in csv.reader(source))
+        rows = split_rows(source, Layout([], ","))
+        csv.writer(target).writerows(row + [""] * (width - len(row)) for _, row in rows)
     return table
 
 

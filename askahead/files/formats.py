@@ -18,7 +18,8 @@ from askahead.data import sql
 from askahead.data.schema import MAX_COLUMNS, TableSchema
 from askahead.errors import Refusal, is_disk_full
 from askahead.files import limits, rasa
-from askahead.files.delimited import open_delimited
+from askahead.files.delimited import not_utf8
+from askahead.files.duckdb_csv import open_delimited
 from askahead.files.partitions import partition_columns
 from askahead.files.sources import SourceFile
 
@@ -45,7 +46,7 @@ def explained(file: SourceFile) -> Iterator[None]:
     try:
         yield
     except UnicodeDecodeError as error:
-        raise Refusal(f"{file.name} is not UTF-8 text. Save it again as UTF-8.") from error
+        raise not_utf8(file.name) from error
     except (duckdb.OutOfMemoryException, MemoryError) as error:
         raise Refusal(
             f"{file.name} has rows so large that a few of them pass the limit on memory. "

@@ -9,30 +9,28 @@ from collections.abc import Iterable, Sequence
 from askahead.common.csv_escaping import guarded, unguarded
 from askahead.data.schema import column_key
 from askahead.errors import Refusal
+from askahead.files import delimited
+from askahead.files.delimited import Layout
 
 MAX_ROWS = 200_000
 MAX_COLUMNS = 200
 
-_SEPARATORS = ",;\t|"
-_HEADER_WITHIN_LINES = 50
-
 
 def read_sheet(content: bytes, id_names: Sequence[str]) -> dict[str, dict[str, str]]:
-    """Each row's other cells, by the cell in the first of `id_names` that the header has."""
+    """Map each row's id to its other cells. The id column is the first of `id_names` present."""
+    # The server limits the size of the whole upload, so a line needs no limit of its own.
+    lines = list(delimited.decode_lines(io.BytesIO(content), "The file", limited=False))
     try:
-        lines = io.StringIO(content.decode("utf-8-sig"), newline=None).readlines()
-        start, separator, header = _find_header(lines, id_names)
-        reader = csv.reader(lines[start + 1 :], delimiter=separator, strict=True)
-        rows = list(itertools.islice(reader, MAX_ROWS + 1))
-    except UnicodeDecodeError as error:
-        raise Refusal("The file is not UTF-8 text. Save it as CSV UTF-8.") from error
-    except csv.Error as error:
+        layout = _find_header(lines, id_names)
+        rows = list(itertools.islice(delimited.split_rows(lines, layout), MAX_ROWS + 1))
+    except delimited.UnreadableRow as error:
         raise Refusal(f"The file cannot be read as CSV: {error}. Export it again.") from error
+    header, separator = layout.names, layout.separator
     if len(rows) > MAX_ROWS or len(header) > MAX_COLUMNS:
         raise Refusal(f"The file has over {MAX_ROWS:,} rows or {MAX_COLUMNS} columns. Split it.")
     id_name = next(name for name in id_names if name in header)
     found: dict[str, dict[str, str]] = {}
-    for number, row in enumerate(rows, start=start + 2):
+    for number, (_, row) in enumerate(rows, start=layout.header_lines + 1):
         cells = [unguarded(cell.strip()) for cell in row]
         if any(cell and not name for name, cell in itertools.zip_longest(header, cells)):
             raise Refusal(
@@ -55,23 +53,21 @@ def write_sheet(rows: Iterable[Sequence[str]]) -> bytes:
     return text.getvalue().encode("utf-8-sig")
 
 
-def _find_header(lines: list[str], id_names: Sequence[str]) -> tuple[int, str, list[str]]:
-    """The widest reading of a line that names the id's column."""
-    readings = [
-        (
-            at,
-            separator,
-            [column_key(unguarded(cell)) for cell in next(csv.reader([line], delimiter=separator))],
-        )
-        for at, line in enumerate(lines[:_HEADER_WITHIN_LINES])
-        for separator in _SEPARATORS
-    ]
-    headers = [reading for reading in readings if {*id_names} & {*reading[2]}]
+def _find_header(lines: list[str], id_names: Sequence[str]) -> Layout:
+    """Choose the first line that names an id column, split by the separator that cuts it most.
+
+    A line of one cell may be a title, so it is chosen only if there is no other.
+    """
+    candidates = (
+        each._replace(names=[column_key(unguarded(name)) for name in each.names])
+        for each in delimited.header_candidates(lines)
+    )
+    headers = [each for each in candidates if {*id_names} & {*each.names}]
     if not headers:
         raise Refusal(f"The file has no column '{id_names[0]}'. Add a line that names the columns.")
-    at, separator, header = min(
-        headers, key=lambda reading: (len(reading[2]) < 2, reading[0], -len(reading[2]))
+    layout = min(
+        headers, key=lambda each: (len(each.names) < 2, each.header_lines, -len(each.names))
     )
-    if twice := [name for name, count in Counter(header).items() if name and count > 1]:
+    if twice := [name for name, count in Counter(layout.names).items() if name and count > 1]:
         raise Refusal(f"The file has two columns named '{twice[0][:60]}'. Rename one.")
-    return at, separator, header
+    return layout

@@ -17,7 +17,7 @@ import pytest
 from botocore.config import Config
 
 from askahead.errors import AskaheadError, Refusal
-from askahead.files import delimited
+from askahead.files import duckdb_csv
 from askahead.records.pointer import Pointer
 from askahead.records.run import Launcher, RunRecord
 from askahead.registry import promotion
@@ -153,7 +153,7 @@ def test_a_disk_that_fills_once_the_model_is_live_does_not_hide_that(live_shop, 
 
 def test_a_full_disk_for_working_files_is_not_blamed_on_the_data(shop, run, monkeypatch):
     shop.rows(6).to_csv(shop.log(6).with_suffix(".csv"))
-    monkeypatch.setattr(delimited, "_tidy_copy", no_space)
+    monkeypatch.setattr(duckdb_csv, "_tidy_copy", no_space)
     status, result = run(shop, 6)
     assert (status, "no space is left" in result["error"], "TMPDIR" in result["error"]) == (
         1,

@@ -1,7 +1,6 @@
 """sambertcmd's files: no header, and on each row a query with its context."""
 
 import csv
-import io
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -11,16 +10,14 @@ from typing import Self
 from askahead.common.csv_escaping import guarded
 from askahead.data.intent_tree import UNK
 from askahead.errors import Refusal, did_you_mean
-from askahead.files.quoting import quotes_are_text
+from askahead.files import delimited
+from askahead.files.delimited import Layout
 from askahead.storage.folder import replacing
 from askahead.tasks.interpret.inputs.conversations import Conversation, Turn
 
-MAX_CELL_CHARACTERS = 2_000_000
-
 Row = dict[str, str]
 
-_HEADER_WITHIN_LINES = 50
-_SEPARATORS = "\t,;|"
+_TAB_FIRST = sorted(delimited.SEPARATORS, key=lambda separator: separator != "\t")
 _MARKER = re.compile(r"(\[QUE\]|\[ANS\])")
 _BETWEEN_TURNS = re.compile(r"\[SEP\]|\|\|\||[\r\n]+")
 _NUMBERS = re.compile(r"-?\d+(\.\d+)?(e-?\d+)?(,-?\d+(\.\d+)?(e-?\d+)?)*")  # such as logits
@@ -68,66 +65,55 @@ def context_turns(context: str) -> list[Turn]:
 
 
 def read_rows(path: Path, names: list[str]) -> tuple[list[Row], str]:
-    """The rows, and the separator: the one that gives every row the schema's columns."""
-    csv.field_size_limit(MAX_CELL_CHARACTERS)
+    """Return a file's rows and its separator: the first that gives every row these columns."""
     try:
-        text = path.read_text(encoding="utf-8-sig")
+        lines = list(delimited.read_lines(path, str(path)))
     except OSError as error:
         raise Refusal(f"{path} cannot be read: {error.strerror}. Check --input.") from error
-    except UnicodeDecodeError as error:
-        raise Refusal(f"{path} is not UTF-8 text. Save it as CSV or TSV in UTF-8.") from error
-    lines, failures = io.StringIO(text).readlines(), []
-    for separator in _SEPARATORS:
-        order, below = _below_header(lines, separator, names)
-        rows, failure = _split(lines, below, separator, len(names))
+    failures = []
+    for separator in _TAB_FIRST:
+        layout = delimited.detect_quoting(lines, _find_header(lines, separator, names))
+        rows, failure = _fitting_rows(lines, layout)
         if failure:
             failures.append((len(rows), failure))
             continue
         if not rows:
             raise Refusal(f"{path} has no rows. Check --input.")
-        return [dict(zip(order, row, strict=True)) for row in rows], separator
-    _, (_, problem) = max(failures)
+        return rows, separator
+    _, (_, problem) = max(failures)  # from the separator that got furthest
     raise Refusal(
         f"In {path}, {problem}, and --inputSchema names {len(names)} columns. Mend the row or the "
         "schema, and quote any cell that holds the separator."
     )
 
 
-def _below_header(lines: list[str], separator: str, names: list[str]) -> tuple[list[str], int]:
-    """The columns' order and the first line of rows. A header is optional, and may have a title."""
+def _find_header(lines: list[str], separator: str, names: list[str]) -> Layout:
+    """Look for a line with exactly these names, in any order. Without one, all lines are rows."""
     by_key = {name.lower(): name for name in names}
-    for number, line in enumerate(lines[:_HEADER_WITHIN_LINES], start=1):
-        keys = [
-            cell.strip().strip('"').lower()
-            for cell in line.rstrip(f"{separator} \n").split(separator)
-        ]
-        if sorted(keys) == sorted(by_key) and (names[1:] or number == 1):
-            return [by_key[key] for key in keys], number
-    return names, 0
+    for candidate in delimited.header_candidates(lines, [separator], quoted=False):
+        cells = list(candidate.names)
+        while cells and not cells[-1].strip(" "):
+            cells.pop()
+        keys = [cell.strip().strip('"').lower() for cell in cells]
+        # In a file of one column, a later line with its name is just a query.
+        if sorted(keys) == sorted(by_key) and (names[1:] or candidate.header_lines == 1):
+            return candidate._replace(names=[by_key[key] for key in keys])
+    return Layout(names, separator)
 
 
-def _split(
-    lines: list[str], start: int, separator: str, width: int
-) -> tuple[list[list[str]], tuple[int, str] | None]:
-    """The rows up to the first that does not fit, and that row's width and problem."""
-    lines = lines[start:]
-    literal = separator == "\t" and quotes_are_text(lines, width)
-    reader = csv.reader(
-        lines,
-        delimiter=separator,
-        quoting=csv.QUOTE_NONE if literal else csv.QUOTE_MINIMAL,
-        strict=True,
-    )
-    rows: list[list[str]] = []
+def _fitting_rows(lines: list[str], layout: Layout) -> tuple[list[Row], tuple[int, str] | None]:
+    """Return the rows before the first that does not fit, and that row's width and problem."""
+    rows: list[Row] = []
+    width = len(layout.names)
     try:
-        for row in reader:
-            cells = row or [""]  # in a lone column, a blank line is an empty query
+        for line, row in delimited.split_rows(lines, layout):
+            cells = row or [""]  # in a file of one column, a blank line is an empty query
             if len(cells) >= width and not any(cells[width:]):
-                rows.append(cells[:width])
+                rows.append(dict(zip(layout.names, cells, strict=False)))
             elif any(map(str.strip, row)):
-                return rows, (len(row), f"line {start + reader.line_num:,} has {len(row)} cells")
-    except csv.Error as error:
-        return rows, (0, f"line {start + reader.line_num:,} cannot be read ({error})")
+                return rows, (len(row), f"line {line:,} has {len(row)} cells")
+    except delimited.UnreadableRow as error:
+        return rows, (0, f"line {error.line:,} cannot be read ({error})")
     return rows, None
 
 

@@ -1,0 +1,73 @@
+"""The reader of delimited files that the pipeline, sambertcmd and the staff page share."""
+
+import csv
+import io
+import subprocess
+import sys
+
+import pytest
+
+from askahead.cli.sambertcmd.pair_files import read_rows
+from askahead.errors import Refusal
+from askahead.files import delimited
+from askahead.files.delimited import Layout
+from askahead.files.limits import MAX_TEXT_BYTES
+from askahead.serving.sheets import read_sheet
+
+
+def test_lines_lose_their_byte_order_mark_and_end_alike():
+    content = io.BytesIO("\ufeffa\r\nb\rc\u2028d\ne".encode())
+    assert list(delimited.decode_lines(content, "t.csv")) == ["a\n", "b\n", "c\u2028d\n", "e"]
+
+
+def test_rows_are_numbered_by_their_last_line_in_the_file():
+    lines = ["Title\n", "a;b\n", '"x\n', 'y";1\n', "\n", 'z;"2\n']
+    rows = delimited.split_rows(lines, Layout(["a", "b"], ";", header_lines=2))
+    assert [next(rows), next(rows)] == [(4, ["x\ny", "1"]), (5, [])]
+    with pytest.raises(delimited.UnreadableRow) as raised:
+        next(rows)
+    assert raised.value.line == 6
+
+
+@pytest.mark.parametrize(
+    ("text", "quoted"),
+    [
+        ('"a ""b"""\tx\n', True),
+        ('"a\nb"\tx\n', True),
+        ('"a\tx\nb"\ty\n', False),
+        ('"a" b\tx', False),
+    ],
+)
+def test_quotes_between_tabs_are_text_where_they_would_spoil_the_rows(text, quoted):
+    layout = Layout(["text", "intent"], "\t")
+    assert delimited.detect_quoting(text.splitlines(keepends=True), layout).quoted == quoted
+
+
+@pytest.mark.parametrize("outside_limit", [10, 10**9])
+def test_the_limit_on_a_cell_holds_whatever_other_code_has_set(outside_limit):
+    before, half = csv.field_size_limit(outside_limit), "x" * (MAX_TEXT_BYTES // 2)
+    try:
+        assert list(delimited.split_rows([half], Layout(["a"], ","))) == [(1, [half])]
+        with pytest.raises(delimited.UnreadableRow, match="field limit"):
+            list(delimited.split_rows([f'"{half}\n', f'{half}"\n'], Layout(["a"], ",")))
+        assert csv.field_size_limit() >= outside_limit
+    finally:
+        csv.field_size_limit(before)
+
+
+def test_sambertcmd_refuses_an_overlong_line(tmp_path):
+    (tmp_path / "t.csv").write_text(",".join(["x" * (MAX_TEXT_BYTES // 2)] * 2))
+    with pytest.raises(Refusal, match=r"t\.csv has a line of over 2 MB"):
+        read_rows(tmp_path / "t.csv", ["query", "label"])
+
+
+def test_a_sheet_has_no_limit_on_a_line():
+    facts = {f"fact_{number}": "x" * 20_000 for number in range(199)}
+    below_the_top = "\n" * delimited.HEADER_WITHIN_LINES
+    content = f"id,{','.join(facts)}{below_the_top}7,{','.join(facts.values())}\n"
+    assert read_sheet(content.encode(), ["id"]) == {"7": facts}
+
+
+def test_the_reader_needs_no_duckdb():
+    code = "import sys; sys.modules['duckdb'] = None; import askahead.serving.sheets"
+    subprocess.run([sys.executable, "-c", code], check=True)
