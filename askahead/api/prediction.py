@@ -1,4 +1,4 @@
-"""The live model on a table of the user's: its predictions, or its metrics."""
+"""Runs a stored model on a user's table, for its predictions or its metrics."""
 
 import tempfile
 from collections.abc import Iterator
@@ -33,12 +33,12 @@ def live_version(task: Task) -> str:
 
 
 def predict(task: Task, location: str, top_k: int) -> pa.Table:
-    """A row for each request or user's turn, in input order: ids, intents, then their scores."""
+    """Predict for each request or user's turn, in input order: ids, intents, then their scores."""
     return predict_with(task, live_version(task), location, top_k)[0]
 
 
 def predict_with(task: Task, version: str, location: str, top_k: int) -> tuple[pa.Table, Rows]:
-    """The predictions and, if the input is one file, each one's row in it."""
+    """Return a version's predictions and, if the input is one file, each one's row number in it."""
     with _model_on(task, version, location, labelled=False) as (model, table, snapshot):
         best, scores = [], []
         rows = np.flatnonzero(table.is_example)
@@ -50,12 +50,12 @@ def predict_with(task: Task, version: str, location: str, top_k: int) -> tuple[p
         schema, names = task.examples.schema, pa.array(model.intents)
         ids = [*schema.identity, *(column for column in schema.required if column != "intent")]
         columns = {c: cells for c in ids if (cells := table.column(c, rows)).null_count < len(rows)}
-        for place, intents in enumerate(np.concatenate(best).T, start=1):
-            columns[f"intent_{place}"] = names.take(intents)
-        for place, values in enumerate(np.concatenate(scores).T, start=1):
-            columns[f"score_{place}"] = values
-        places = table.column("row_order", rows).to_numpy()
-        return pa.table(columns).take(np.argsort(places)), np.sort(places) - 1
+        for position, intents in enumerate(np.concatenate(best).T, start=1):
+            columns[f"intent_{position}"] = names.take(intents)
+        for position, values in enumerate(np.concatenate(scores).T, start=1):
+            columns[f"score_{position}"] = values
+        row_order = table.column("row_order", rows).to_numpy()
+        return pa.table(columns).take(np.argsort(row_order)), np.sort(row_order) - 1
 
 
 def evaluate_live(task: Task, location: str) -> LiveMetrics:
@@ -63,7 +63,7 @@ def evaluate_live(task: Task, location: str) -> LiveMetrics:
 
 
 def evaluate_with(task: Task, version: str, location: str) -> LiveMetrics:
-    """Rows with no label are left out."""
+    """Compute a version's metrics on a table, leaving out the rows with no label."""
     with _model_on(task, version, location, labelled=True) as (model, table, snapshot):
         rows = np.flatnonzero(table.labelled)
         if not len(rows):

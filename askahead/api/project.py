@@ -1,4 +1,4 @@
-"""askahead from Python, as in a notebook."""
+"""The objects through which a script or a notebook runs the pipeline and uses its models."""
 
 import datetime as dt
 import tempfile
@@ -25,26 +25,29 @@ from askahead.spec.base import Spec
 
 @dataclass(frozen=True)
 class Model:
-    """One version, whatever goes live later."""
+    """One stored version of the model. It stays the same when another version goes live."""
 
     version: str
     _task: Task = field(repr=False)
 
     def predict(self, rows: pd.DataFrame, top_k: int = 6) -> pd.DataFrame:
-        """The columns of `askahead predict`, under the index of the rows that they answer."""
+        """Return the columns of `askahead predict`, indexed like the rows that they answer."""
         if top_k < 1:
             raise Refusal(f"`top_k` is {top_k}. Ask for at least one intent.")
         with _as_file(rows) as file:
-            answers, places = prediction.predict_with(self._task, self.version, file, top_k)
-        return answers.to_pandas().set_axis(rows.index[places])
+            answers, positions = prediction.predict_with(self._task, self.version, file, top_k)
+        return answers.to_pandas().set_axis(rows.index[positions])
 
     def evaluate(self, rows: pd.DataFrame) -> dict[str, float]:
+        """Return the model's metrics on the labelled rows."""
         with _as_file(rows) as file:
             return prediction.evaluate_with(self._task, self.version, file).metrics
 
 
 @dataclass(frozen=True)
 class Project:
+    """One spec, with its pipeline and its stored models."""
+
     _task: Task = field(repr=False)
 
     @property
@@ -54,7 +57,10 @@ class Project:
     def run(
         self, date: dt.date | str = YESTERDAY, *, force: bool = False, runner: RunnerName = "local"
     ) -> NightResult:
-        """A night that fails returns its result too, with the cause in `error`."""
+        """Run the pipeline for one date.
+
+        A failed run returns a result too, with the cause in `error`.
+        """
         day = date if isinstance(date, str) else f"{date:%Y-%m-%d}"
         with step_lines() as show:
             record = run_night(self.spec, night_date(day, self.spec), force, show, runner)
@@ -63,12 +69,13 @@ class Project:
         return NightResult.of(record, Runs(Store(self.spec)))
 
     def live_model(self) -> Model:
+        """Return the version that is live now."""
         return Model(prediction.live_version(self._task), self._task)
 
 
 @contextmanager
 def _as_file(rows: pd.DataFrame) -> Iterator[str]:
-    """So that a frame is read exactly as a file is."""
+    """Write a DataFrame to a temporary file, so that it is read exactly as any file is."""
     if not isinstance(rows, pd.DataFrame):
         raise Refusal(f"That is a {type(rows).__name__}. Give a DataFrame with named columns.")
     with tempfile.TemporaryDirectory(prefix="askahead-") as folder:

@@ -1,4 +1,4 @@
-"""The commands that take the pipeline to a cluster."""
+"""The commands that compile and schedule the pipeline for a cluster."""
 
 import datetime as dt
 import tempfile
@@ -16,7 +16,10 @@ from askahead.runners.placement import for_cluster, pipeline_root, target_for
 from askahead.storage.folder import replacing
 from askahead.tasks.lookup import load_task
 
-TargetOption = Annotated[Target | None, typer.Option("--target", show_default="by the spec")]
+TargetOption = Annotated[
+    Target | None,
+    typer.Option("--target", help="The service to run on.", show_default="from the spec"),
+]
 
 
 def compile_pipeline(
@@ -41,17 +44,21 @@ def compile_pipeline(
             raise Refusal(f"{output} cannot be written: {error}. Check `--output`.") from error
     stderr.print(f"Wrote {output} for {target}")
     if not spec.cluster.registry:
-        stderr.print("Its images have no registry. Set `cluster.registry` unless nodes hold them.")
+        stderr.print(
+            "No image registry is set. Set `cluster.registry`, unless the nodes have the images."
+        )
     if target == "vertex" and not pipeline_root(spec, target):
         stderr.print("It has no pipeline root. Give Vertex a gs:// one when you upload it.")
 
 
 def schedule(
     spec_path: SpecPath,
-    at: Annotated[str, typer.Option(help="HH:MM, in the spec's time zone.")] = "03:00",
+    at: Annotated[
+        str, typer.Option(help="The time of day, as HH:MM in the spec's time zone.")
+    ] = "03:00",
     target: TargetOption = None,
 ) -> None:
-    """Have Kubeflow or Vertex run the spec each night. Run it again after a change."""
+    """Schedule a nightly run on Kubeflow or Vertex. Run it again after you change the spec."""
     from askahead.runners import cluster
 
     spec = load_task(spec_path).spec

@@ -74,9 +74,9 @@ def predict(
     spec_path: SpecPath,
     table: InputTable,
     output: Annotated[Path, typer.Option(help="A .parquet, .csv, .tsv or .jsonl file to write.")],
-    top_k: Annotated[int, typer.Option(min=1, help="How many intents to give a row.")] = 6,
+    top_k: Annotated[int, typer.Option(min=1, help="The number of intents for each row.")] = 6,
 ) -> None:
-    """Write the live model's best intents for each row."""
+    """Predict the top intents for each row of a table, with the live model."""
     from askahead.api import prediction
     from askahead.files.writing import check_output, write_table
 

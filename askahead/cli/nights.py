@@ -1,4 +1,4 @@
-"""The commands that run nights."""
+"""The commands that run the pipeline."""
 
 import datetime as dt
 import json
@@ -31,13 +31,16 @@ MAX_BACKFILL_NIGHTS = 3_660
 def run(
     spec_path: SpecPath,
     date: Annotated[
-        str, typer.Option(help="YYYY-MM-DD, or 'latest' for the newest day in the data.")
+        str,
+        typer.Option(help="The last day of data to use: YYYY-MM-DD, or 'latest' for the newest."),
     ] = YESTERDAY,
-    force: Annotated[bool, typer.Option("--force", help="Retrain without drift.")] = False,
+    force: Annotated[
+        bool, typer.Option("--force", help="Retrain even if nothing drifted.")
+    ] = False,
     runner: Where = "local",
     as_json: AsJson = False,
 ) -> None:
-    """Run one night: check for drift, retrain if needed, and ship what passes the gate."""
+    """Run the pipeline once: check for drift, retrain if needed, and deploy if the gate passes."""
     try:
         spec = load_task(spec_path).spec
         result = _night(spec, night_date(date, spec), force, runner, quiet=as_json)
@@ -50,12 +53,12 @@ def run(
 
 def backfill(
     spec_path: SpecPath,
-    first: Annotated[str, typer.Option("--from", help="The first night, YYYY-MM-DD.")],
-    last: Annotated[str, typer.Option("--to", help="The last night, YYYY-MM-DD.")],
+    first: Annotated[str, typer.Option("--from", help="The first date, YYYY-MM-DD.")],
+    last: Annotated[str, typer.Option("--to", help="The last date, YYYY-MM-DD.")],
     runner: Where = "local",
     as_json: AsJson = False,
 ) -> None:
-    """Replay nights in order. As under a scheduler, a night that fails does not stop the next."""
+    """Run the pipeline for each date in a range, in order. A failed run does not stop the next."""
     spec = load_task(spec_path).spec
     start, end = parse_date(first, "--from"), parse_date(last, "--to")
     nights = (end - start).days + 1
@@ -142,7 +145,7 @@ def _night(
 
 
 def _refused(error: AskaheadError, name: str, date: dt.date | None) -> NightResult:
-    """A night that could leave no record is the one that its engineer most needs to hear of."""
+    """Report a run that failed before it had a record, to the webhook too if it is unattended."""
     show_error(str(error))
     if not isinstance(error, StillRunning) and not stderr.is_terminal:
         webhook.announce(f"{name}: failed.", str(error))

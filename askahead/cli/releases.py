@@ -1,4 +1,4 @@
-"""The commands by which a person changes what is live."""
+"""The commands that change which version is live, or in a canary."""
 
 import json
 from collections.abc import Iterator
@@ -17,18 +17,21 @@ from askahead.runners.console import stderr, stdout
 from askahead.spec.base import Spec
 from askahead.tasks.lookup import load_task
 
-Version = Annotated[str, typer.Argument(metavar="VERSION", help="As `status` shows it.")]
-Reason = Annotated[str | None, typer.Option(help="Why; it goes into the audit log.")]
+Version = Annotated[
+    str, typer.Argument(metavar="VERSION", help="A version, as `askahead status` shows it.")
+]
+Reason = Annotated[str | None, typer.Option(help="The reason, for the audit log.")]
 
-canary = typer.Typer(no_args_is_help=True, help="Try a version on a share of the users.")
+canary = typer.Typer(no_args_is_help=True, help="Try a version on a fraction of the users.")
 
 
 @contextmanager
 def _changing(spec: Spec) -> Iterator[Store]:
+    """Yield the store for a change, and then rewrite the report site."""
     yield (store := Store(spec))
     try:
         write_site(spec, store)
-    except AskaheadError as error:  # the move stands
+    except AskaheadError as error:  # the change itself has been made
         stderr.print(f"The report site is out of date. {error}")
 
 
@@ -37,7 +40,8 @@ def promote(
     version: Version,
     reason: Reason = None,
     override: Annotated[
-        bool, typer.Option("--override", help="Though it failed the gate. Needs --reason.")
+        bool,
+        typer.Option("--override", help="Promote it even if it failed the gate. Needs --reason."),
     ] = False,
 ) -> None:
     """Make a stored version live."""
@@ -60,11 +64,12 @@ def start(
     spec_path: SpecPath,
     version: Version,
     share: Annotated[
-        float | None, typer.Option(help="Of the users; by default the spec's.")
+        float | None,
+        typer.Option(help="The fraction of users, such as 0.1.", show_default="from the spec"),
     ] = None,
     reason: Reason = None,
 ) -> None:
-    """Start a canary, or change the share of the one that runs."""
+    """Send a fraction of the users to a version, or change the running canary's fraction."""
     spec = load_task(spec_path).spec
     share = spec.release.canary_share if share is None else share
     if not 0 < share < 1:
@@ -76,7 +81,7 @@ def start(
 
 @canary.command()
 def stop(spec_path: SpecPath, reason: Reason = None) -> None:
-    """Withdraw the canary."""
+    """Stop the canary, and send all users to the live version."""
     with _changing(load_task(spec_path).spec) as store:
         promotion.stop_canary(store, reason)
     stdout.print("The canary is withdrawn.")
@@ -84,7 +89,7 @@ def stop(spec_path: SpecPath, reason: Reason = None) -> None:
 
 @canary.command()
 def report(spec_path: SpecPath, as_json: AsJson = False) -> None:
-    """Show each arm's figures, for the canary that runs or else the last."""
+    """Compare the running canary, or else the last one, with the live version."""
     from rich.table import Table
 
     from askahead.database.connection import Database

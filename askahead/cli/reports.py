@@ -1,4 +1,4 @@
-"""The commands that show people what the nights found."""
+"""The commands that report on past runs."""
 
 import webbrowser
 from pathlib import Path
@@ -24,11 +24,16 @@ _MARKER = ".askahead-report"
 def report(
     spec_path: SpecPath,
     output: Annotated[
-        Path | None, typer.Option(help="A folder for a copy. A bucket's goes to ./NAME-report.")
+        Path | None,
+        typer.Option(
+            help="A folder to copy the report to. For a store in a bucket, ./NAME-report."
+        ),
     ] = None,
-    show: Annotated[bool, typer.Option("--open/--no-open", help="In a browser.")] = True,
+    show: Annotated[
+        bool, typer.Option("--open/--no-open", help="Open the report in a browser.")
+    ] = True,
 ) -> None:
-    """Write the site of all nights, and open it."""
+    """Write the HTML report of all runs, and open it."""
     spec = load_task(spec_path).spec
     output = output or (Path(f"{spec.name}-report") if in_bucket(spec.store) else None)
     if output and not (output / _MARKER).exists() and any(output.glob("*")):
@@ -49,9 +54,15 @@ def report(
 
 def gate(
     spec_path: SpecPath,
-    version: Annotated[str, typer.Argument(metavar="VERSION", help="Or 'latest', the newest.")],
+    version: Annotated[
+        str,
+        typer.Argument(metavar="VERSION", help="A version, or 'latest' for the newest candidate."),
+    ],
 ) -> None:
-    """Print a version's checks as Markdown, and exit with 1 unless it may ship."""
+    """Print a version's gate checks as Markdown.
+
+    Exits with 1 if the version failed the gate, or was withdrawn or rolled back.
+    """
     spec = load_task(spec_path).spec
     runs = Runs(store := Store(spec))
     if version == "latest":

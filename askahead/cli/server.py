@@ -1,4 +1,4 @@
-"""The commands that run the server and keep its keys."""
+"""The commands that run the server and manage its API keys."""
 
 import ipaddress
 import logging
@@ -17,19 +17,29 @@ from askahead.tasks.lookup import load_task
 if TYPE_CHECKING:
     from askahead.database.keys import Keys
 
-keys = typer.Typer(no_args_is_help=True, help="The keys that clients send to the server.")
+keys = typer.Typer(
+    no_args_is_help=True, help="Manage the API keys that clients send to the server."
+)
 
 
 def serve(
-    spec_paths: Annotated[list[Path], typer.Argument(metavar="SPEC...", help="YAML specs.")],
-    port: Annotated[int, typer.Option(min=0, max=65_535, help="0 takes a free one.")] = 8000,
-    host: Annotated[str, typer.Option(help="Any address but loopback needs keys.")] = "127.0.0.1",
-    rate: Annotated[float, typer.Option(min=0.01, help="Requests a second, for each key.")] = 2_000,
+    spec_paths: Annotated[
+        list[Path], typer.Argument(metavar="SPEC...", help="The YAML spec of each model to serve.")
+    ],
+    port: Annotated[
+        int, typer.Option(min=0, max=65_535, help="The port to listen on. 0 picks a free one.")
+    ] = 8000,
+    host: Annotated[
+        str, typer.Option(help="The address to listen on. Any but localhost needs API keys.")
+    ] = "127.0.0.1",
+    rate: Annotated[
+        float, typer.Option(min=0.01, help="The rate limit for each key, in requests a second.")
+    ] = 2_000,
     poll_seconds: Annotated[
         float, typer.Option(min=0.01, help="How often to look for a new live version.")
     ] = 1,
 ) -> None:
-    """Serve the live models over HTTP, and follow each new one."""
+    """Serve the live models over HTTP, and switch to each new version as it goes live."""
     import uvicorn
 
     from askahead.serving.app import create_app
@@ -57,15 +67,19 @@ def serve(
 @keys.command()
 def add(
     spec_path: SpecPath,
-    shop: Annotated[str | None, typer.Option(help="The one shop that it may act for.")] = None,
-    all_shops: Annotated[bool, typer.Option("--all-shops", help="An operator's key.")] = False,
+    shop: Annotated[
+        str | None, typer.Option(help="The only shop that the key may act for.")
+    ] = None,
+    all_shops: Annotated[
+        bool, typer.Option("--all-shops", help="Create an operator's key, valid for every shop.")
+    ] = False,
 ) -> None:
-    """Make a key and print it. From then on the server needs one, on loopback too."""
+    """Create an API key and print it. From then on the server requires a key, on localhost too."""
     shop = (shop or "").strip() or None
     if all_shops == bool(shop):
         raise Refusal("Give either --shop SHOP or --all-shops.")
     print(_keys(spec_path).add(shop))
-    stderr.print("Keep it: only its hash is stored.")
+    stderr.print("Save this key now. Only its hash is stored, so it cannot be shown again.")
 
 
 @keys.command("list")
@@ -79,8 +93,11 @@ def list_keys(spec_path: SpecPath) -> None:
 
 
 @keys.command()
-def revoke(spec_path: SpecPath, key_id: Annotated[str, typer.Argument(metavar="ID")]) -> None:
-    """Make a key useless, at once."""
+def revoke(
+    spec_path: SpecPath,
+    key_id: Annotated[str, typer.Argument(metavar="ID", help="The key's id, from `keys list`.")],
+) -> None:
+    """Revoke an API key, with immediate effect."""
     _keys(spec_path).revoke(key_id)
     stdout.print(f"{key_id} is revoked.")
 

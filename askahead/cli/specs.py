@@ -13,11 +13,16 @@ from askahead.starter.schema import SCHEMA_FILE, reference, schema_text
 
 
 def init(
-    data: Annotated[list[str], typer.Argument(metavar="DATA...", help="Files, folders or URIs.")],
+    data: Annotated[
+        list[str], typer.Argument(metavar="DATA...", help="Your data: files, folders or URIs.")
+    ],
     folder: Annotated[Path, typer.Option("--dir", help="Where to put the spec.")] = Path(),
-    name: Annotated[str | None, typer.Option(show_default="after the data")] = None,
+    name: Annotated[
+        str | None,
+        typer.Option(help="The model's name.", show_default="from the first file's name"),
+    ] = None,
 ) -> None:
-    """Work out the task and the columns from your files, and write a spec."""
+    """Write a spec for your data files, guessing the task and the columns."""
     from askahead.starter.drafting import FILL_IN, draft
 
     stem = name or Path(data[0]).absolute().name.partition(".")[0]
@@ -43,7 +48,9 @@ def init(
 
 
 def schema(
-    markdown: Annotated[bool, typer.Option("--markdown", help="As tables for people.")] = False,
+    markdown: Annotated[
+        bool, typer.Option("--markdown", help="Print Markdown tables instead.")
+    ] = False,
 ) -> None:
     """Print the JSON Schema of a spec, for editors."""
     print(reference() if markdown else schema_text(), end="")

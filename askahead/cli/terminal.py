@@ -44,8 +44,8 @@ def show_error(message: str) -> None:
 
 
 def run_app(app: typer.Typer, name: str) -> None:
-    """A failure that explains itself ends in its message, with no traceback."""
-    _stop_gently()
+    """Run a Typer app. An expected error prints its message, with no traceback."""
+    _handle_stop_signals()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # cron's locale may be plain ASCII
     try:
@@ -58,14 +58,14 @@ def run_app(app: typer.Typer, name: str) -> None:
         sys.exit(explained.exit_status)
 
 
-def _stop_gently() -> None:
-    """A scheduler's stop is a Ctrl-C. Its echo, or a second press, must not cut the record off."""
-    next_heard = -math.inf
+def _handle_stop_signals() -> None:
+    """Treat SIGTERM and SIGHUP as Ctrl-C, and ignore repeats while the run's record is saved."""
+    ignore_until = -math.inf
 
     def interrupt(*_: object) -> None:
-        nonlocal next_heard
-        if time.monotonic() >= next_heard:
-            next_heard = time.monotonic() + _SECONDS_TO_STOP
+        nonlocal ignore_until
+        if time.monotonic() >= ignore_until:
+            ignore_until = time.monotonic() + _SECONDS_TO_STOP
             raise KeyboardInterrupt
 
     signal.signal(signal.SIGTERM, interrupt)

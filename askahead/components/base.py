@@ -1,4 +1,4 @@
-"""The one style of component that runs unchanged on every runner.
+"""The decorator that makes a component run unchanged on every runner.
 
 KFP ships only a function's own source to the step, so each body imports what it uses.
 """

@@ -7,7 +7,7 @@ from askahead.components.base import component
 def gate(
     night: str, evaluation: Input[Artifact], training: Input[Artifact], verdict: Output[Artifact]
 ) -> None:
-    """Decide whether the candidate may ship. Saying no is not a failure."""
+    """Decide whether the candidate may go live. A rejection does not fail the step."""
     from askahead.night.steps.gate import run
 
     run(night, evaluation=evaluation, training=training, verdict=verdict)

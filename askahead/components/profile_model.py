@@ -12,7 +12,7 @@ def profile_model(
     evaluation: Input[Artifact],
     profile: Output[Artifact],
 ) -> None:
-    """Count the candidate's last days of data, which later nights check for drift against."""
+    """Record the drift baseline from the candidate's last days of data."""
     from askahead.night.steps.profile_model import run
 
     run(

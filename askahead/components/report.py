@@ -12,7 +12,7 @@ def report(
     summary: Output[Markdown],
     page: Output[HTML],
 ) -> None:
-    """Settle the outcome and write the reports, however the other steps ended."""
+    """Record the outcome and write the reports, however the other steps ended."""
     from askahead.night.steps.report import run
 
     run(spec, run_id, job, metrics.metadata, summary, page)

@@ -3,7 +3,7 @@ from askahead.components.base import component
 
 @component
 def settle_canary(night: str) -> None:
-    """End a canary that its users' feedback has settled, before tonight's model is compared."""
+    """Promote or withdraw a canary whose result is in, before the live model is checked."""
     from askahead.night.steps.settle_canary import run
 
     run(night)

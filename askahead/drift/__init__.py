@@ -1,1 +1,1 @@
-"""What changed since the live model was built, and whether that calls for a retrain."""
+"""Detects what changed since the live model was trained, and decides whether to retrain."""

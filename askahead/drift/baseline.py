@@ -1,4 +1,4 @@
-"""What a version remembers of its last days, so that later nights can be compared with them."""
+"""The drift baseline: a profile of a version's last days, which later data is compared with."""
 
 import datetime as dt
 from collections.abc import Iterable
@@ -22,11 +22,11 @@ class Baseline(Document):
     holdout_score: float
     """The version's main metric on its holdout."""
     overconfidence: float = 0
-    """How far its first score ran ahead of its accuracy there."""
+    """The version's mean top score minus its accuracy, on its holdout."""
     feature_importance: dict[str, float] | None = Field(None, alias="reliance")
-    """By the key of a view's name."""
+    """The importance of each signal, keyed by the `column_key` of its name."""
     learned_until: dt.date | None = None
-    """The later days went mostly to the holdout."""
+    """The last day that the model trained on. Later days went mostly to the holdout."""
 
     @classmethod
     def of(

@@ -1,4 +1,4 @@
-"""Compares a night with the live model's baseline."""
+"""Compares the newest data with the live model's drift baseline."""
 
 import itertools
 from pathlib import Path
@@ -25,14 +25,14 @@ from askahead.scoring.popularity import Popularity
 from askahead.scoring.scorer import Scorer, rank
 
 _NEAR_MISSES = 10
-_MOST_LEANED_ON = 10
+_MOST_IMPORTANT_FEATURES = 10
 _STEADY_ON_EVIDENTLY_PAGE = 3
 
 
 def check_drift(
     task: Task, snapshot: Snapshot, live: Manifest, live_bundle: Path
 ) -> tuple[Drift, str | None]:
-    """The findings and, if there was anything to compare, Evidently's page."""
+    """Test every signal. Return the findings, and Evidently's page if anything was compared."""
     baseline = Baseline.load(live_bundle / BASELINE_FILE)
     trained_rows = TrainedRows.load(live_bundle, live.trained_until)
     table, model = snapshot.examples, task.inference.load_scorer(live_bundle)
@@ -42,7 +42,7 @@ def check_drift(
         task.monitoring.data_signals(period), task.monitoring.model_signals(period, live_bundle)
     )
     tests = list(signal_tests(task, period, signals, baseline))
-    if score := _score(task, period, model, live, baseline, trained_rows):
+    if score := _test_live_score(task, period, model, live, baseline, trained_rows):
         tests.append(score)
 
     drift, shown = measure_all(tests, period, baseline.feature_importance)
@@ -57,7 +57,7 @@ def check_drift(
     return drift, evidently_tests.page(shown) if shown else None
 
 
-def _score(
+def _test_live_score(
     task: Task,
     period: Period,
     model: Scorer,
@@ -65,28 +65,29 @@ def _score(
     baseline: Baseline,
     trained_rows: TrainedRows,
 ) -> DriftTest | None:
+    """Test whether the live model's main metric has fallen on new, unbiased labels."""
     snapshot, table = period.snapshot, period.snapshot.examples
 
-    def fair(rows: Rows) -> Rows:
+    def unbiased_and_unseen(rows: Rows) -> Rows:
         return trained_rows.untrained(table, rows[unbiased_labels(table, task.spec.gate)[rows]])
 
     def main_metric(scorer: Scorer) -> float:
         return rank(scorer, table, rows, snapshot).per_row(task.scorecard.main).mean()
 
-    if not len(rows := period.independent(fair(period.labelled))):
+    if not len(rows := period.independent(unbiased_and_unseen(period.labelled))):
         return None
     recent = snapshot.recent(period.days + task.spec.drift.reference_days, labelled=True)
-    earlier = fair(np.setdiff1d(recent, period.labelled))
-    by_counting = main_metric(Popularity(table, earlier)) if len(earlier) else 0
+    earlier = unbiased_and_unseen(np.setdiff1d(recent, period.labelled))
+    popularity_score = main_metric(Popularity(table, earlier)) if len(earlier) else 0
     return score_test(
-        baseline, live.date, len(rows), main_metric(model), task.spec.drift, by_counting
+        baseline, live.date, len(rows), main_metric(model), task.spec.drift, popularity_score
     )
 
 
 def measure_all(
     tests: list[DriftTest], period: Period, feature_importance: dict[str, float] | None = None
 ) -> tuple[Drift, list[DriftTest]]:
-    """The findings, and the contrasts for Evidently's page: all that drifted, or else a few."""
+    """Return the findings, and the tests for Evidently's page: all that drifted, or else a few."""
     ranked = sorted(tests, key=lambda test: -test.excess)
     measured = [(evidently_tests.measure(test), test) for test in ranked]
     for finding, _ in measured:
@@ -94,20 +95,20 @@ def measure_all(
             finding.feature_importance = feature_importance.get(column_key(finding.name), 0)
     drifted = [pair for pair in measured if pair[0].drifted]
     steady = [pair for pair in measured if not (pair[0].drifted or pair[1].is_improvement)]
-    leaned_on = [finding for finding, _ in steady[_NEAR_MISSES:] if finding.feature_importance]
-    leaned_on.sort(key=lambda finding: -(finding.feature_importance or 0))
+    important = [finding for finding, _ in steady[_NEAR_MISSES:] if finding.feature_importance]
+    important.sort(key=lambda finding: -(finding.feature_importance or 0))
     drift = Drift(
         first_day=min(period.first_day, period.snapshot.info.date),
         rows=len(period.rows),
         views=len(tests),
         findings=[each for each, _ in drifted + steady[:_NEAR_MISSES]]
-        + leaned_on[:_MOST_LEANED_ON],
+        + important[:_MOST_IMPORTANT_FEATURES],
     )
     return drift, [test for _, test in drifted or steady[:_STEADY_ON_EVIDENTLY_PAGE]]
 
 
 def _unclear_topics(snapshot: Snapshot, answers: Answers, days: int) -> list[Topic]:
-    """Among tonight's turns that the model could not place, and recent ones labelled UNK."""
+    """Cluster the new messages that the model answered with UNK, and recent ones labelled UNK."""
     table, recent = snapshot.examples, snapshot.recent(days, labelled=True)
     labelled = recent[positions_in([UNK], table.column("intent", recent)) == 0]
     rows = np.union1d(labelled, answers.rows[answers.intents == UNK])

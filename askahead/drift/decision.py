@@ -1,4 +1,4 @@
-"""Whether to retrain tonight. The decision is a pure function of a `RetrainContext`."""
+"""Decides whether to retrain. The decision is a pure function of a `RetrainContext`."""
 
 import datetime as dt
 from collections.abc import Sequence
@@ -14,7 +14,7 @@ from askahead.spec.base import Spec
 
 @dataclass(frozen=True)
 class EarlierNight:
-    """A night that ran while the same model was live."""
+    """An earlier run, from the time that the same model was live."""
 
     date: dt.date
     decision: Decision
@@ -28,7 +28,7 @@ class EarlierNight:
 
 @dataclass(frozen=True)
 class RetrainContext:
-    """Everything that the decision rests on."""
+    """Everything that the decision to retrain depends on."""
 
     spec: Spec
     date: dt.date
@@ -38,7 +38,7 @@ class RetrainContext:
     labels_corrected: bool = False
     """Whether undated examples that the live model learned from have other labels now."""
     earlier: Sequence[EarlierNight] = ()
-    """The last to have run comes first."""
+    """The earlier runs, most recent first."""
     force: bool = False
     canary: str | None = None
     """The version that is in a canary, if one is running."""
@@ -49,7 +49,7 @@ class RetrainContext:
 
     @property
     def attempt(self) -> str:
-        """Changes with any setting that could change the gate's verdict."""
+        """A fingerprint of every setting that could change the gate's verdict."""
         return self.spec.fingerprint + self.spec.gate.model_dump_json()
 
     @property
@@ -63,6 +63,7 @@ class RetrainContext:
 
 
 def decide(night: RetrainContext) -> Decision:
+    """Find a reason to retrain, and then check that nothing makes the retrain wait."""
     live = night.live
     live_version = live.version if live else None
 
@@ -109,17 +110,19 @@ def decide(night: RetrainContext) -> Decision:
 
 
 def days_of_drift(date: dt.date, drift: Drift, earlier: Sequence[EarlierNight]) -> int:
-    """The length of tonight's window, plus the nights before it that already saw the same drift."""
+    """Count the days of this drift: tonight's window, and earlier nights that flagged it too."""
     first = date
     for each in (each for each in earlier if each.date < date):
         if {*each.decision.drifted} & {*drift.drifted}:
             first = min(first, each.date)
-        elif 2 * each.rows_checked >= drift.rows:  # a weekend's few rows prove nothing
+        # a night with few rows does not show that it had stopped
+        elif 2 * each.rows_checked >= drift.rows:
             break
     return (date - min(first, drift.first_day)).days + 1
 
 
 def _trigger(night: RetrainContext) -> tuple[Rule, str]:
+    """Return the first rule that calls for a retrain, or "quiet", and the reason in words."""
     if night.live is None:
         return "no_live_model", "No model was live yet."
     age = (night.date - night.live.date).days
@@ -144,9 +147,9 @@ def _trigger(night: RetrainContext) -> tuple[Rule, str]:
 
 
 def _outdone_on(night: RetrainContext) -> dt.date | None:
-    """The date of a rejected candidate that beat the live model, once it is time to try again.
+    """Return the date of a rejected candidate that beat the live model, if a retry is due.
 
-    That night's drift may have passed since, while the live model is still the worse for it.
+    The drift that led to it may no longer be flagged, although the live model is still worse.
     """
     last = night.last_candidate
     if last and last.rejected_though_better and last.decision.attempt == night.attempt:
@@ -155,7 +158,7 @@ def _outdone_on(night: RetrainContext) -> dt.date | None:
 
 
 def _wait_after_last_candidate(night: RetrainContext) -> str | None:
-    """Why to wait, if the same cause and much the same rows would only give the same verdict."""
+    """Give a reason to wait, if the same cause and nearly the same rows would repeat a verdict."""
     last, new_rows = night.last_candidate, night.rows.new
     if last is None or last.shipped or night.force:
         return None

@@ -1,4 +1,7 @@
-"""The live model's accuracy with no labels: a calibrated answer is right as often as it says."""
+"""Estimates the live model's accuracy without labels.
+
+For a calibrated model, the mean confidence of the top answer equals its expected accuracy.
+"""
 
 from dataclasses import dataclass
 from typing import Self
@@ -16,7 +19,7 @@ _MOST_ROWS = 3_000
 
 @dataclass(frozen=True)
 class Answers:
-    """A model's first answer to some rows."""
+    """A model's top answer for each of some rows."""
 
     rows: Rows
     intents: NDArray[np.object_]
@@ -25,7 +28,7 @@ class Answers:
 
     @classmethod
     def of(cls, model: Scorer, snapshot: Snapshot, rows: Rows) -> Self:
-        """To a sample of `rows`, of which there must be some."""
+        """Run the model on a sample of `rows`, which must not be empty."""
         rows = np.sort(np.random.default_rng(0).permutation(rows)[:_MOST_ROWS])
         batches = model.scores(snapshot.examples, rows, snapshot)
         best, confidence = zip(*((s.argmax(axis=1), s.max(axis=1)) for s in batches), strict=True)
@@ -35,6 +38,7 @@ class Answers:
 
 
 def estimates(answers: Answers, period: Period, overconfidence: float) -> list[Estimate]:
+    """Return each day's estimated accuracy, and its measured accuracy if it has labels."""
     days, labelled = period.days_of(answers.rows), period.snapshot.examples.labelled[answers.rows]
 
     def of_day(day: np.datetime64) -> Estimate:

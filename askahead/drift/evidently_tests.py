@@ -1,4 +1,4 @@
-"""Evidently computes and flags each contrast, and draws its own page from the same inputs."""
+"""Has Evidently compute and flag each drift test, and draw its own page from the same inputs."""
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,7 @@ from askahead.records.drift import Finding, Share
 
 
 def measure(test: DriftTest) -> Finding:
-    """Calls the test that ValueDrift calls, without the charts, which take most of its time."""
+    """Run the test behind Evidently's ValueDrift, without the charts that take most of its time."""
     before, after = test.before, test.after
     limit = test.reference.limit
     result = jensenshannon_stat_test(_rows(before), _rows(after), ColumnType.Categorical, limit)
@@ -22,7 +22,7 @@ def measure(test: DriftTest) -> Finding:
         name=test.name,
         kind=test.kind,
         change=test.change,
-        distance=np.nan_to_num(result.drift_score),  # equal shares can round to a root of -0
+        distance=np.nan_to_num(result.drift_score),  # for equal shares, rounding can give a NaN
         limit=limit,
         drifted=bool(result.drifted) and not test.is_improvement,
         reference_from=test.reference.first_day,
@@ -38,6 +38,7 @@ def measure(test: DriftTest) -> Finding:
 
 
 def page(tests: list[DriftTest]) -> str:
+    """Render Evidently's own HTML report of these tests."""
     names = _distinct([test.name for test in tests])
     columns = dict(zip(names, tests, strict=True))
 
@@ -64,7 +65,7 @@ def _rows(counts: Counts) -> pd.Series:
 
 
 def _distinct(names: list[str]) -> list[str]:
-    """Harmless, and not merged where they come out alike."""
+    """Replace markup in the names, and keep apart any that then look the same."""
     result: list[str] = []
     for name in names:
         harmless = look_alike(name)

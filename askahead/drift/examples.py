@@ -1,4 +1,4 @@
-"""Texts that show a reader what a change looks like."""
+"""Picks users' messages that show a reader what a drifted signal looks like."""
 
 import itertools
 
@@ -13,7 +13,7 @@ _CHARACTERS = 200
 
 
 def telling_examples(profile: Profile, cells: pa.Array, texts: pa.Array) -> tuple[Example, ...]:
-    """From the values whose share of the rows grew most."""
+    """Pick example messages for the values whose share of the rows grew most."""
     before, now = profile.tally(), profile.binner.instances(cells)
     shares = dict(zip(profile.values, before.counts.sum(axis=0) / before.rows.sum(), strict=False))
     growth = now.counts() / len(cells) - [shares.get(name, 0) for name in now.names]
@@ -30,5 +30,5 @@ def telling_examples(profile: Profile, cells: pa.Array, texts: pa.Array) -> tupl
         ]
         for code in grown[:_EXAMPLES]
     ]
-    in_turn = filter(None, itertools.chain(*itertools.zip_longest(*by_value)))
-    return tuple(itertools.islice(in_turn, _EXAMPLES))
+    interleaved = filter(None, itertools.chain(*itertools.zip_longest(*by_value)))
+    return tuple(itertools.islice(interleaved, _EXAMPLES))

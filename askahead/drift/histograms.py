@@ -1,4 +1,7 @@
-"""Three ways to boil a view down to a few cells, each of which shows its own kind of change."""
+"""Reduces a signal to three small histograms: presence, frequent values and new values.
+
+Each of them reveals a different kind of change.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -20,10 +23,10 @@ class Histogram:
     name: Literal["presence", "values", "novelty", "score", "lead", "rate"]
     cells: list[str]
     history: Counts
-    """Reference days by cells."""
+    """The counts, with a row for each reference day and a column for each cell."""
     current: Counts
     only_if_rising: int | None = None
-    """A cell whose share must grow for a change to count."""
+    """If set, a change counts as drift only if this cell's share has grown."""
 
 
 def histograms(profile: Profile, now: Tally) -> Iterator[Histogram]:
@@ -34,7 +37,7 @@ def histograms(profile: Profile, now: Tally) -> Iterator[Histogram]:
         return
     yield Histogram("presence", [ABSENT, "(present)"], _presence(before), _presence(now)[0])
     yield _values(profile.values, before, now)
-    if len(profile.values) < MAX_VALUES:  # or an unlisted value need not be a new one
+    if len(profile.values) < MAX_VALUES:  # otherwise an unlisted value may not be new
         yield _novelty(before, now)
 
 
@@ -47,7 +50,7 @@ def _presence(tally: Tally) -> Counts:
 
 
 def _values(values: list[str], before: Tally, now: Tally) -> Histogram:
-    """The frequent values each have a cell; the long tail shares one, since it is mostly noise."""
+    """Give each frequent value a cell. The long tail, which is mostly noise, shares one."""
     totals = before.counts.sum(axis=0)
     shares = (totals / before.rows.sum() + now.counts[0] / now.rows[0])[:-1] / 2
     frequent = np.argsort(-shares, kind="stable")[:_MAX_CELLS]
@@ -59,15 +62,15 @@ def _values(values: list[str], before: Tally, now: Tally) -> Histogram:
         others = tally.counts.sum(axis=1) - counts.sum(axis=1)
         return np.column_stack([counts, others, _absent(tally)])
 
-    cells = [*(values[place] for place in kept), "(other)", ABSENT]
+    cells = [*(values[position] for position in kept), "(other)", ABSENT]
     return Histogram("values", cells, pooled(before), pooled(now)[0])
 
 
 def _novelty(before: Tally, now: Tally) -> Histogram:
-    """The share of values that are new, which pooling hides when each of them is rare.
+    """Count the values that are new, which pooling hides when each of them is rare.
 
-    A value is familiar if it occurs on two other reference days, and so every day, the current
-    one included, is judged by days that are not its own.
+    A value is familiar if it occurs on two other reference days. Every day, including the current
+    one, is thus judged only by other days.
     """
     days_seen = (before.counts[:, :-1] > 0).sum(axis=0)
 

@@ -1,4 +1,4 @@
-"""Intents that the live model has never met, and those that users have all but stopped asking."""
+"""Finds intents that the live model does not know, and those that users now rarely ask for."""
 
 from collections import Counter
 
@@ -9,8 +9,8 @@ from askahead.drift.baseline import Baseline
 from askahead.records.drift import Share
 
 _MOST_NAMED = 20
-_FADED = 1 / 3  # of its earlier share
-_CHANCE = 0.01  # that any steady intent is called fading
+_FADED = 1 / 3  # an intent is fading below this fraction of its earlier share
+_FALSE_ALARM_RATE = 0.01  # the probability that any steady intent is reported as fading
 
 
 def new_and_fading(
@@ -30,6 +30,6 @@ def new_and_fading(
             Share(value=intent, before=share, after=now[intent] / len(rows))
             for intent, share in zip(profile.values, shares, strict=False)
             if now[intent] < _FADED * share * len(rows)
-            and special.bdtr(now[intent], len(rows), share) < _CHANCE / len(shares)
+            and special.bdtr(now[intent], len(rows), share) < _FALSE_ALARM_RATE / len(shares)
         ]
     return new[:_MOST_NAMED], sorted(fading, key=lambda each: -each.before)[:_MOST_NAMED]

@@ -1,4 +1,4 @@
-"""The things that are watched for drift, and their values counted by day."""
+"""The profile of a drift signal: its values, counted for each reference day."""
 
 import datetime as dt
 from dataclasses import dataclass
@@ -23,24 +23,24 @@ _MIN_COUNT_ON_ONE_DAY = 10
 
 @dataclass(frozen=True)
 class Tally:
-    """Each array's first axis runs over days."""
+    """The counts of one signal. Each array's first axis runs over days."""
 
     rows: Counts
     present: Counts
-    """Rows that hold a value."""
+    """The number of rows that hold a value."""
     counts: Counts
-    """For each of some listed values, and last for all others together."""
+    """A count for each listed value, and a last one for all other values together."""
 
 
 class Profile(Document):
-    """One view over the reference days."""
+    """The counts of one signal over the reference days."""
 
     kind: SignalKind
     key: str
     name: str
     binner: FeatureBinner = Field(alias="reading")
     values: list[str]
-    """Those that recur or are frequent. One-off values, such as ids, are only counted."""
+    """The values that recur or are frequent. One-off values, such as ids, share one count."""
     days: list[dt.date]
     rows: list[int]
     present: list[int]
@@ -51,7 +51,7 @@ class Profile(Document):
         binner = FeatureBinner.fit(signal.cells, signal.value_kind, _BINS)
         days, day_of = np.unique(signal.days, return_inverse=True)
         found = binner.instances(signal.cells)
-        counts = _cross(day_of[found.rows], found.codes, len(days), len(found.names))
+        counts = _crosstab(day_of[found.rows], found.codes, len(days), len(found.names))
         totals = counts.sum(axis=0)
         worth_listing = ((counts > 0).sum(axis=0) > 1) | (totals >= _MIN_COUNT_ON_ONE_DAY)
         ranked = np.argsort(-totals, kind="stable")
@@ -70,7 +70,7 @@ class Profile(Document):
         )
 
     def unlisted(self, cells: pa.Array, limit: int) -> list[str]:
-        """The commonest values in newer cells that the reference days did not list."""
+        """Return the most common values in `cells` that this profile does not list."""
         found, listed = self.binner.instances(cells), set(self.values)
         ranked = (found.names[code] for code in found.commonest())
         return [name for name in ranked if name not in listed][:limit]
@@ -79,13 +79,13 @@ class Profile(Document):
         return Tally(np.array(self.rows), np.array(self.present), np.array(self.counts))
 
     def tally_of(self, cells: pa.Array) -> Tally:
-        """Newer cells, as one day, read and listed the same way."""
+        """Count new cells as one day, with this profile's bins and listed values."""
         found = self.binner.instances(cells)
-        places = {value: place for place, value in enumerate(self.values)}
-        place_of = np.array([places.get(name, len(places)) for name in found.names], int)
-        counts = np.bincount(place_of[found.codes], minlength=len(places) + 1)
+        positions = {value: position for position, value in enumerate(self.values)}
+        position_of = np.array([positions.get(name, len(positions)) for name in found.names], int)
+        counts = np.bincount(position_of[found.codes], minlength=len(positions) + 1)
         return Tally(np.array([len(cells)]), np.array([len(np.unique(found.rows))]), counts[None])
 
 
-def _cross(rows: Counts, columns: Counts, height: int, width: int) -> Counts:
+def _crosstab(rows: Counts, columns: Counts, height: int, width: int) -> Counts:
     return np.bincount(rows * width + columns, minlength=height * width).reshape(height, width)

@@ -1,4 +1,4 @@
-"""Each view's newest window beside its reference, ready to be tested."""
+"""Builds each signal's drift test: its newest histogram, its reference, and its limit."""
 
 import datetime as dt
 from collections.abc import Iterable, Iterator
@@ -20,9 +20,9 @@ from askahead.protocols.task import Task
 from askahead.records.drift import Example
 from askahead.spec.drift import DriftSettings
 
-_ALL_BUT_GONE = 0.05  # of a view's presence on the other side
+_NEARLY_ABSENT = 0.05  # appeared or vanished: present under 5% as often on the other side
 _NEW_VALUES_NAMED = 5
-_MIN_UNKNOWN_ROWS = 2  # one may be a slip of the hand
+_MIN_UNKNOWN_ROWS = 2  # a single row may be a typing mistake
 _OTHER_CHANGES = {
     "values": "values shifted",
     "novelty": "more new values",
@@ -34,6 +34,8 @@ _OTHER_CHANGES = {
 
 @dataclass(frozen=True)
 class DriftTest:
+    """One histogram of one signal, and the reference that it is compared with."""
+
     name: str
     kind: SignalKind
     histogram: Histogram
@@ -51,40 +53,43 @@ class DriftTest:
 
     @property
     def excess(self) -> float:
-        """The distance over its limit."""
+        """The distance divided by its limit. At 1 or more, the signal has changed."""
         return distance(self.before, self.after) / self.reference.limit
 
     @property
     def is_improvement(self) -> bool:
+        """Whether the change is in the harmless direction, such as a lower UNK rate."""
         cell = self.histogram.only_if_rising
         return cell is not None and _share(self.after, cell) < _share(self.before, cell)
 
     @property
     def change(self) -> str:
+        """The kind of change, as it is stored in `Finding.change`."""
         if self.kind == "unknown":
             return "appeared"
         if self.histogram.name != "presence":
             return _OTHER_CHANGES[self.histogram.name]
         before, after = _share(self.before, 1), _share(self.after, 1)
         if after > before:
-            return "appeared" if before < _ALL_BUT_GONE * after else "present more often"
-        return "vanished" if after < _ALL_BUT_GONE * before else "absent more often"
+            return "appeared" if before < _NEARLY_ABSENT * after else "present more often"
+        return "vanished" if after < _NEARLY_ABSENT * before else "absent more often"
 
 
 def signal_tests(
     task: Task, period: Period, watched: Iterable[DriftSignal], baseline: Baseline
 ) -> Iterator[DriftTest]:
+    """Yield a test for each signal, including features that have appeared or vanished."""
     settings = task.spec.drift
     profiles = {(profile.kind, profile.key): profile for profile in baseline.profiles}
     ignored = task.examples.schema.ignored
     weekdays = {day.weekday() for day in np.unique(period.days_of(period.rows)).tolist()}
     signals = {(signal.kind, signal.key): signal for signal in watched}
-    chance = _chance(settings, len(profiles.keys() | signals.keys()))
+    significance = _significance(settings, len(profiles.keys() | signals.keys()))
 
     for identity in signals | profiles:
         profile, signal = profiles.get(identity), signals.get(identity)
         if identity[0] == "feature" and identity[1] not in ignored:
-            # A column that is not there is a feature that no row holds.
+            # A missing column counts as a feature that no row has.
             profile = profile or _never_present(signals[identity], baseline)
             cells = signal.cells if signal else pa.nulls(len(period.rows), pa.string())
         elif signal and (profile or signal.kind == "unknown"):
@@ -96,7 +101,9 @@ def signal_tests(
         if profile.kind == "unknown":
             test = _anything_unknown(profile, cells)
         else:
-            test = _strongest(profile, cells, weekdays, settings, chance, baseline.learned_until)
+            test = _strongest(
+                profile, cells, weekdays, settings, significance, baseline.learned_until
+            )
         if signal and signal.texts and test.excess >= 1:
             test = replace(test, examples=telling_examples(profile, cells, signal.texts))
         yield test
@@ -108,25 +115,33 @@ def score_test(
     rows: int,
     score: float,
     settings: DriftSettings,
-    by_counting: float = 0,
+    popularity_score: float = 0,
 ) -> DriftTest:
-    """The live model's main metric on new labels, against the same on its holdout, or against
-    what counting the intents since its training scores on those labels.
+    """Test the live model's main metric on new labels.
 
-    Its holdout may already have come after a change, and then sets too low a mark. A metric
-    between 0 and 1 varies no more than a coin with that mean, so it is tested as one.
+    It is compared with the model's score on its own holdout, and with `popularity_score`: what the
+    most common intents since its training score on the same labels. The second is needed because
+    the holdout may itself date from after a change, and then sets too low a bar.
+
+    A metric between 0 and 1 varies no more than a Bernoulli variable with the same mean, so it is
+    tested as one.
     """
-    after, chance = _as_coin(rows, score), _chance(settings, len(baseline.profiles))
+    after, significance = (
+        _as_bernoulli(rows, score),
+        _significance(settings, len(baseline.profiles)),
+    )
 
     def against(name: Literal["score", "lead"], before: Counts) -> DriftTest:
         histogram = Histogram(name, ["short of a perfect score", "score"], before[None], after, 0)
-        history = ReferenceDays([date], histogram.history, settings.min_effect, chance)
+        history = ReferenceDays([date], histogram.history, settings.min_effect, significance)
         return DriftTest("(live model)", "quality", histogram, history.reference_for(after, set()))
 
-    then = against("score", _as_coin(baseline.holdout_rows, baseline.holdout_score))
-    counting = against("lead", _as_coin(rows, by_counting))
+    then = against("score", _as_bernoulli(baseline.holdout_rows, baseline.holdout_score))
+    counting = against("lead", _as_bernoulli(rows, popularity_score))
     has_fallen = then.excess >= 1 and not then.is_improvement
-    return counting if by_counting > score and counting.excess >= 1 and not has_fallen else then
+    return (
+        counting if popularity_score > score and counting.excess >= 1 and not has_fallen else then
+    )
 
 
 def _strongest(
@@ -134,19 +149,20 @@ def _strongest(
     cells: pa.Array,
     weekdays: set[int],
     settings: DriftSettings,
-    chance: float,
+    significance: float,
     learned_until: dt.date | None,
 ) -> DriftTest:
+    """Return the test of the histogram that best shows the signal's change."""
     tests = []
     for histogram in histograms(profile, profile.tally_of(cells)):
         history = ReferenceDays(
-            profile.days, histogram.history, settings.min_effect, chance, learned_until
+            profile.days, histogram.history, settings.min_effect, significance, learned_until
         )
         reference = history.reference_for(histogram.current, weekdays)
         test = DriftTest(profile.name, profile.kind, histogram, reference)
-        tests.append(_worth_a_retrain(test, settings.min_share))
+        tests.append(_require_min_share(test, settings.min_share))
     presence = tests[0]
-    if presence.excess >= 1:  # the plainest account, where it holds
+    if presence.excess >= 1:  # the simplest explanation, so it is preferred
         return presence
     worse = [each for each in tests if not each.is_improvement]
     strongest = max(worse, key=lambda each: each.excess, default=presence)
@@ -156,9 +172,10 @@ def _strongest(
 
 
 def _anything_unknown(profile: Profile, cells: pa.Array) -> DriftTest:
+    """Build a test that flags as soon as `_MIN_UNKNOWN_ROWS` rows hold an unknown value."""
     (histogram,) = histograms(profile, profile.tally_of(cells))
     before, just_too_few = histogram.history.sum(axis=0), _MIN_UNKNOWN_ROWS - 0.5
-    limit = 1.0  # past any distance
+    limit = 1.0  # above any possible distance, so it never flags
     if len(cells) >= _MIN_UNKNOWN_ROWS:
         limit = distance(before, np.array([len(cells) - just_too_few, just_too_few]))
     reference = Reference(before, profile.days[0], limit)
@@ -166,11 +183,11 @@ def _anything_unknown(profile: Profile, cells: pa.Array) -> DriftTest:
     return DriftTest(profile.name, profile.kind, histogram, reference, names)
 
 
-def _worth_a_retrain(test: DriftTest, min_share: float) -> DriftTest:
-    """Raises the limit to where `min_share` of the rows would have moved.
+def _require_min_share(test: DriftTest, min_share: float) -> DriftTest:
+    """Raise the test's limit, so that it flags only if `min_share` of the rows have moved.
 
-    The distance is steep near zero: a feature that is absent from 6% of rows on some days and
-    from none on others would pass for drift. What is new or gone counts at any share.
+    The distance is steep near zero: a feature that is missing from 6% of rows on some days and from
+    none on others would look like drift. Anything new or gone counts at any share.
     """
     new_intents = test.kind == "intents" and test.histogram.name == "novelty"
     if new_intents or test.change in ("appeared", "vanished") or test.excess < 1:
@@ -182,6 +199,7 @@ def _worth_a_retrain(test: DriftTest, min_share: float) -> DriftTest:
 
 
 def _never_present(signal: DriftSignal, baseline: Baseline) -> Profile:
+    """Make a profile for a signal that no row had in the reference days."""
     days, rows = zip(*baseline.rows_by_day.items(), strict=True)
     return Profile(
         kind=signal.kind,
@@ -196,12 +214,12 @@ def _never_present(signal: DriftSignal, baseline: Baseline) -> Profile:
     )
 
 
-def _chance(settings: DriftSettings, signals: int) -> float:
-    """Bonferroni: all tests share the night's allowance for a false alarm."""
+def _significance(settings: DriftSettings, signals: int) -> float:
+    """Return one test's significance level, with the Bonferroni correction for all tests."""
     return settings.false_alarm_rate / (signals * HISTOGRAMS_PER_SIGNAL + 1)
 
 
-def _as_coin(rows: int, score: float) -> Counts:
+def _as_bernoulli(rows: int, score: float) -> Counts:
     return np.array([rows - round(rows * score), round(rows * score)])
 
 

@@ -1,4 +1,4 @@
-"""Which reference days a view is compared with, and how far it may differ from them."""
+"""Chooses the reference days that a signal is compared with, and how far it may differ."""
 
 import bisect
 import datetime as dt
@@ -12,12 +12,12 @@ from scipy import special
 
 from askahead.drift.profiles import Counts
 
-_MIN_BLOCK_ROWS = 300  # a reference of one small Sunday could never show a change
+_MIN_BLOCK_ROWS = 300  # a smaller reference, such as one quiet Sunday, shows no change
 _MIN_ROWS_SINCE_CHANGE = 100
-_DAY_SPREADS = 3.5
+_DAY_SIGMAS = 3.5
 _CONFIRMING_CHANCE = 0.002
-_UNMISTAKABLE = 1.5  # times the limit; a lesser change may be one odd day
-_TYPICAL_STEP = 0.7  # a quantile, below the steps that weekends and launches make
+_CLEAR_CHANGE = 1.5  # times the limit; a smaller change may be one odd day
+_TYPICAL_STEP = 0.7  # a quantile low enough to ignore weekends and launches
 _WEEK = dt.timedelta(7)
 
 
@@ -35,9 +35,9 @@ def _distances(first: Counts, second: Counts) -> NDArray[np.float64]:
 
 def sampling_noise(first: Counts, second: Counts, chance: float) -> float:
     """The distance that two samples of one distribution exceed with probability `chance`."""
-    critical = _chi_squared(_freedom(first, second), chance)
+    critical = _chi_squared(_degrees_of_freedom(first, second), chance)
     noise = np.sqrt(critical * _variance_unit(first, second))
-    # The distance overstates a small cell that comes up empty. The likelihood ratio does not.
+    # The distance overstates a rare cell that is empty by chance. The G-test does not.
     observed = np.array([first, second])
     expected = np.outer(observed.sum(axis=1), observed.sum(axis=0)) / observed.sum()
     ratio = 2 * special.rel_entr(observed, expected).sum()
@@ -48,6 +48,8 @@ def sampling_noise(first: Counts, second: Counts, chance: float) -> float:
 
 @dataclass(frozen=True)
 class Reference:
+    """The counts that new data is compared with, and the distance at which it has drifted."""
+
     counts: Counts
     first_day: dt.date
     limit: float
@@ -55,7 +57,7 @@ class Reference:
 
 
 class ReferenceDays:
-    """One aspect of one view over the reference days."""
+    """One histogram of one signal, counted for each of the reference days."""
 
     def __init__(
         self,
@@ -67,7 +69,7 @@ class ReferenceDays:
     ) -> None:
         self._days = days
         self._counts = counts
-        # A view of the model's own answers may have only days that it did not learn from.
+        # A signal made of the model's own answers may have only days that it did not train on.
         self._learned = bisect.bisect(days, learned_until or dt.date.max) or len(days)
         self._min_effect = min_effect
         self._chance = chance
@@ -76,12 +78,13 @@ class ReferenceDays:
         self._full_day = blocks.sum(axis=1).mean()
 
     def reference_for(self, current: Counts, weekdays: set[int]) -> Reference:
-        """The days since the view last changed or, in a weekly rhythm, the same weekdays.
+        """Choose the reference for `current`, and its limit.
 
-        A launch in the reference days is thus flagged once, and so is its end.
+        It is the days since the signal last changed or, if the signal has a weekly pattern, the
+        same weekdays. A launch during the reference days is thus flagged once, and so is its end.
         """
         first, end = self._last_change(self._counts), len(self._days)
-        if first >= self._learned:  # the model was only tested on this change
+        if first >= self._learned:  # the change is only in the model's holdout days
             first, end = self._last_change(self._counts[: self._learned]), self._learned
         steady = self._counts[first:end].sum(axis=0)
         if alike := [at for at, day in enumerate(self._days) if day.weekday() in weekdays]:
@@ -93,33 +96,33 @@ class ReferenceDays:
             newest = first + _block_starts(self._counts[first : self._learned].sum(axis=1))[-1]
             last = self._counts[newest : self._learned].sum(axis=0)
             if distance(last, current) <= sampling_noise(last, current, _CONFIRMING_CHANCE):
-                # A change too slight to be placed, which the live model has already seen.
+                # The live model has seen this change, though it was too slight to date.
                 first, steady = newest, last
         return Reference(steady, self._days[first], self._limit(steady, current))
 
     def _limit(self, first: Counts, second: Counts) -> float:
-        # A small day is the work of few people and causes, and so strays further than a full one.
-        # A large one is still one day.
-        strays = self._full_day / first.sum() + max(1, self._full_day / second.sum())
-        between_days = _DAY_SPREADS**2 * self._day_variance * strays
+        # A day with few rows comes from few users, so it varies more than a full day does.
+        # A day with many rows is still one day, and varies no less.
+        day_variances = self._full_day / first.sum() + max(1, self._full_day / second.sum())
+        between_days = _DAY_SIGMAS**2 * self._day_variance * day_variances
         noise = sampling_noise(first, second, self._chance)
         return max(self._min_effect, float(np.sqrt(noise**2 + between_days)))
 
     def _excess(self, first: Counts, second: Counts) -> float:
-        """Above 1 where the two differ."""
+        """Return the distance divided by its limit, which is above 1 if the two differ."""
         apart = distance(first, second)
         return apart / self._limit(first, second) if apart >= self._min_effect else 0
 
     def _last_change(self, counts: Counts) -> int:
-        """The first day of the last stretch in which no part differs from what follows it."""
+        """Return the index of the last change point, after which the signal is steady."""
         from_day = counts[::-1].cumsum(axis=0)[::-1]
         firsts, cuts = np.triu_indices((from_day.sum(axis=1) >= _MIN_ROWS_SINCE_CHANGE).sum(), 1)
         before, after = from_day[firsts] - from_day[cuts], from_day[cuts]
-        far_apart = _distances(before, after) > _UNMISTAKABLE * self._min_effect
+        far_apart = _distances(before, after) > _CLEAR_CHANGE * self._min_effect
         changes = [
             (firsts[at], excess, cuts[at])
             for at in np.flatnonzero(far_apart)
-            if (excess := self._excess(before[at], after[at])) > _UNMISTAKABLE
+            if (excess := self._excess(before[at], after[at])) > _CLEAR_CHANGE
         ]
         return int(max(changes)[2]) if changes else 0
 
@@ -131,7 +134,7 @@ class ReferenceDays:
 
 
 def _block_starts(rows: Counts) -> list[int]:
-    """Days joined from the newest backwards until each block has enough rows."""
+    """Join days into blocks of enough rows, newest first, and return where each block starts."""
     starts, gathered = [], 0
     for day in reversed(range(len(rows))):
         gathered += rows[day]
@@ -142,13 +145,14 @@ def _block_starts(rows: Counts) -> list[int]:
 
 
 def _day_variance(blocks: Counts) -> float:
-    """How much real days differ, beyond sampling, as a squared distance for one day.
+    """Estimate the day-to-day variation beyond sampling noise, as one day's squared distance.
 
-    A typical step between neighbours is not moved by a lasting change, as a spread would be.
+    It uses a quantile of the steps between neighbouring blocks, because a lasting change would
+    inflate a variance.
     """
     steps = [
         distance(*pair) ** 2
-        - _chi_squared(_freedom(*pair), 1 - _TYPICAL_STEP) * _variance_unit(*pair)
+        - _chi_squared(_degrees_of_freedom(*pair), 1 - _TYPICAL_STEP) * _variance_unit(*pair)
         for pair in itertools.pairwise(blocks)
     ]
     if len(steps) < 3:
@@ -156,7 +160,7 @@ def _day_variance(blocks: Counts) -> float:
     return max(0, float(np.quantile(steps, _TYPICAL_STEP, method="lower")) / 2)
 
 
-def _freedom(first: Counts, second: Counts) -> int:
+def _degrees_of_freedom(first: Counts, second: Counts) -> int:
     return max(1, int(np.count_nonzero(first + second)) - 1)
 
 

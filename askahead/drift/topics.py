@@ -1,4 +1,4 @@
-"""Clusters of turns with no clear intent, each a candidate for a new one."""
+"""Clusters messages that match no known intent. Each cluster may be a new intent."""
 
 from collections import Counter
 
@@ -10,12 +10,12 @@ from askahead.records.drift import Topic
 _MOST_TEXTS = 2_000
 _MOST_TOPICS = 8
 _FEWEST_TURNS = 4
-_APART = 0.85  # the mean cosine distance at which two clusters stay two
+_MERGE_DISTANCE = 0.85  # clusters merge below this mean cosine distance
 _EXAMPLES, _WORDS, _CHARACTERS = 5, 3, 200
 
 
 def topics_in(turns: list[str]) -> list[Topic]:
-    """By pieces of words, which needs no model and no language."""
+    """Cluster messages by their character n-grams, which needs no model and suits any language."""
     from sklearn.feature_extraction.text import TfidfVectorizer
 
     counts = dict(
@@ -24,21 +24,27 @@ def topics_in(turns: list[str]) -> list[Topic]:
     texts, repeats = np.array(list(counts), object), np.array(list(counts.values()))
     if repeats.sum() < _FEWEST_TURNS:
         return []
-    pieces = TfidfVectorizer(analyzer="char_wb", ngram_range=(2, 5), sublinear_tf=True)
-    vectors = pieces.fit_transform(texts)
-    likeness = (vectors @ vectors.T).toarray()
+    ngrams = TfidfVectorizer(analyzer="char_wb", ngram_range=(2, 5), sublinear_tf=True)
+    vectors = ngrams.fit_transform(texts)
+    similarity = (vectors @ vectors.T).toarray()
     clusters = np.zeros(len(texts), int)
     if len(texts) > 1:
-        distances = np.maximum(0, 1 - likeness[np.triu_indices(len(texts), 1)])
-        clusters = hierarchy.fcluster(hierarchy.linkage(distances, "average"), _APART, "distance")
+        distances = np.maximum(0, 1 - similarity[np.triu_indices(len(texts), 1)])
+        clusters = hierarchy.fcluster(
+            hierarchy.linkage(distances, "average"), _MERGE_DISTANCE, "distance"
+        )
     sizes, everywhere = np.bincount(clusters, repeats), _word_shares(list(texts))
 
     def topic(cluster: np.intp) -> Topic:
         members = np.flatnonzero(clusters == cluster)
-        typical = texts[members[np.argsort(-likeness[np.ix_(members, members)] @ repeats[members])]]
+        typical = texts[
+            members[np.argsort(-similarity[np.ix_(members, members)] @ repeats[members])]
+        ]
         here = _word_shares(list(typical))
-        telling = sorted(here, key=lambda word: -here[word] * np.log(here[word] / everywhere[word]))
-        return Topic(turns=sizes[cluster], words=telling[:_WORDS], examples=typical[:_EXAMPLES])
+        distinctive = sorted(
+            here, key=lambda word: -here[word] * np.log(here[word] / everywhere[word])
+        )
+        return Topic(turns=sizes[cluster], words=distinctive[:_WORDS], examples=typical[:_EXAMPLES])
 
     largest = np.argsort(-sizes, kind="stable")[:_MOST_TOPICS]
     return [topic(cluster) for cluster in largest if sizes[cluster] >= _FEWEST_TURNS]

@@ -1,4 +1,4 @@
-"""What lies behind a candidate's scores, for the person who signs it off."""
+"""Error analysis of a candidate, for the person who approves its release."""
 
 import itertools
 from collections import Counter
@@ -17,8 +17,8 @@ from askahead.scoring.metrics import Ranking
 from askahead.scoring.popularity import Popularity
 
 _BANDS = {"Commonest": 0.5, "Common": 0.8, "Uncommon": 0.95, "Rare or new": np.inf}
-_IN_THE_MIX, _CONFUSIONS, _CASES, _GROUPS, _NAMED = 15, 10, 6, 24, 8
-_CHARACTERS = 200
+_INTENTS_IN_MIX, _CONFUSIONS, _CASES, _GROUPS, _NAMES_SHOWN = 15, 10, 6, 24, 8
+_MAX_CHARACTERS = 200
 
 
 def break_down(
@@ -29,12 +29,12 @@ def break_down(
     popularity: Popularity,
     metric: str,
 ) -> evaluation.Breakdown:
-    """`models` and `trees` have the candidate, and the live model if there is one."""
+    """Analyse the scores. `models` and `trees` hold the candidate, and the live model if any."""
     ours, theirs = models[CANDIDATE], models.get(LIVE)
 
     def cases(right: Ranking, wrong: Ranking) -> evaluation.Cases:
-        places = np.flatnonzero((right.ranks <= 1) & (wrong.ranks > 1))
-        shown = np.sort(np.random.default_rng(0).permutation(places)[:_CASES])
+        positions = np.flatnonzero((right.ranks <= 1) & (wrong.ranks > 1))
+        shown = np.sort(np.random.default_rng(0).permutation(positions)[:_CASES])
         examples = [
             evaluation.Case(
                 row=row,
@@ -44,7 +44,7 @@ def break_down(
             )
             for at, row in zip(shown, _described(snapshot, rows[shown]), strict=True)
         ]
-        return evaluation.Cases(count=len(places), examples=examples)
+        return evaluation.Cases(count=len(positions), examples=examples)
 
     return evaluation.Breakdown(
         bands=list(_bands(models, popularity, metric)),
@@ -52,14 +52,14 @@ def break_down(
         confusions=_confusions(ours),
         fixed=cases(ours, theirs) if theirs else None,
         broken=cases(theirs, ours) if theirs else None,
-        tree=_tree_view(trees[CANDIDATE], trees.get(LIVE)),
+        tree=_tree_summary(trees[CANDIDATE], trees.get(LIVE)),
     )
 
 
 def _bands(
     models: Mapping[str, Ranking], popularity: Popularity, metric: str
 ) -> Iterator[evaluation.Band]:
-    """An intent's band goes by the share of training rows that commoner intents cover."""
+    """Score by band. An intent's band is set by the share of training rows in commoner intents."""
     truth = models[CANDIDATE].truth
     covered = np.append(popularity.shares.cumsum() - popularity.shares, 1)  # a new intent is last
     before = covered[positions_in(popularity.intents, pa.array(truth))]
@@ -71,8 +71,9 @@ def _bands(
 
 
 def _mix(columns: Mapping[str, NDArray[np.object_]]) -> dict[str, dict[str, float]]:
+    """Return each common intent's share of each column, with all other intents pooled."""
     counts = {name: Counter(column) for name, column in columns.items()}
-    shown = [intent for intent, _ in sum(counts.values(), Counter()).most_common(_IN_THE_MIX)]
+    shown = [intent for intent, _ in sum(counts.values(), Counter()).most_common(_INTENTS_IN_MIX)]
     mix = {
         intent: {name: each[intent] / each.total() for name, each in counts.items()}
         for intent in sorted(shown, key=lambda intent: -counts["truth"][intent])
@@ -91,20 +92,20 @@ def _confusions(ranking: Ranking) -> list[evaluation.Confusion]:
 
 
 def _described(snapshot: Snapshot, rows: Rows) -> list[str]:
-    """By its text or else its features, and never by who it was."""
+    """Describe each row by its text or else its features, and never by the user's identity."""
     table = snapshot.examples
     if (texts := table.column("text", rows)).null_count < len(rows):
-        return [text[:_CHARACTERS] for text in texts.fill_null("").tolist()]
+        return [text[:_MAX_CHARACTERS] for text in texts.fill_null("").tolist()]
     held: list[list[str]] = [[] for _ in rows]
     for key, name in snapshot.info.features.items():
-        if all(len(each) >= _NAMED for each in held):
+        if all(len(each) >= _NAMES_SHOWN for each in held):
             break
         for each, value in zip(held, table.feature(key, rows).tolist(), strict=True):
             each += [f"{name}: {value}"] * (value is not None)
-    return [", ".join(each)[:_CHARACTERS] or "(no features)" for each in held]
+    return [", ".join(each)[:_MAX_CHARACTERS] or "(no features)" for each in held]
 
 
-def _tree_view(tree: IntentTree, before: IntentTree | None) -> evaluation.TreeView:
+def _tree_summary(tree: IntentTree, before: IntentTree | None) -> evaluation.TreeView:
     groups = tree.groups()
     changes = {}
     if before:
@@ -119,12 +120,12 @@ def _tree_view(tree: IntentTree, before: IntentTree | None) -> evaluation.TreeVi
             ],
         }
         changes = {
-            change: evaluation.Names(count=len(names), some=names[:_NAMED])
+            change: evaluation.Names(count=len(names), some=names[:_NAMES_SHOWN])
             for change, names in changed.items()
         }
     return evaluation.TreeView(
         intents=len(tree.intents),
         group_count=len(groups),
-        groups=[evaluation.Group(size=len(g), intents=g[:_NAMED]) for g in groups[:_GROUPS]],
+        groups=[evaluation.Group(size=len(g), intents=g[:_NAMES_SHOWN]) for g in groups[:_GROUPS]],
         changes=changes,
     )

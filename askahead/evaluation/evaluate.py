@@ -31,7 +31,7 @@ from askahead.scoring.scorer import rank
 _HEAD_SHARE = 0.8
 _VALUES_PER_SLICE = 20
 _BINS_PER_SLICE = 4
-_FREQUENT_ROWS = 8  # in the holdout; on fewer, not even a total loss could be significant
+_FREQUENT_ROWS = 8  # holdout rows; with fewer, even a total loss is not significant
 _MOST_INTENTS_GUARDED = 100
 
 Mask = NDArray[np.bool_]
@@ -40,8 +40,11 @@ Mask = NDArray[np.bool_]
 def evaluate(
     task: Task, snapshot: Snapshot, split: Split, candidate: Path, live: Path | None
 ) -> Evaluation:
-    """Each bundle reads the rows with its own encoder, so their features and intents may differ."""
-    table, rows, card = snapshot.examples, split.holdout, task.scorecard
+    """Score every model on the holdout, and compare the candidate with its rivals.
+
+    Each bundle encodes the rows itself, so the models' features and intents may differ.
+    """
+    table, rows, scorecard = snapshot.examples, split.holdout, task.scorecard
     popularity, group_ids = Popularity(table, split.train), table.group_ids
     bundles = {CANDIDATE: candidate} | ({LIVE: live} if live else {})
     scorers = {
@@ -67,33 +70,36 @@ def evaluate(
     labels = table.column("intent", rows)
     head = positions_in(popularity.head(_HEAD_SHARE), labels) >= 0
     slices = [(HEAD_INTENTS, head), (TAIL_INTENTS, ~head), *_slices(task, snapshot, rows)]
-    if card.guards_intents:
+    if scorecard.guards_intents:
         slices += _frequent_intents(labels)
-    guards = [(ALL_ROWS, rankings[CANDIDATE].rows_of(m), m) for m in (card.main, *card.guards)]
-    guards += [(name, mask, card.main) for name, mask in slices]
+    guards = [
+        (ALL_ROWS, rankings[CANDIDATE].rows_of(m), m) for m in (scorecard.main, *scorecard.guards)
+    ]
+    guards += [(name, mask, scorecard.main) for name, mask in slices]
     guards = [(name, mask, metric) for name, mask, metric in guards if mask.any()]
     tail = task.spec.gate.significance
     models = {name: rankings[name] for name in bundles}
     trees = {name: IntentTree.load(bundle / TREE_FILE) for name, bundle in bundles.items()}
     return Evaluation(
         rows=len(rows),
-        metrics={name: ranking.summary(card.shown) for name, ranking in rankings.items()},
+        metrics={name: ranking.summary(scorecard.shown) for name, ranking in rankings.items()},
         against_popularity=compare(POPULARITY, *guards[0], tail),
-        # Bonferroni: the guards share one allowance for a false alarm.
+        # Bonferroni correction: the guards share one false-alarm rate.
         against_live=[compare(LIVE, *guard, tail / len(guards)) for guard in guards if live],
         overconfidence=rankings[CANDIDATE].overconfidence,
-        breakdown=break_down(snapshot, rows, models, trees, popularity, card.main),
+        breakdown=break_down(snapshot, rows, models, trees, popularity, scorecard.main),
     )
 
 
 def _frequent_intents(labels: pa.Array) -> Iterator[tuple[str, Mask]]:
     frequent = [name for name in by_frequency(labels, _FREQUENT_ROWS) if name != UNK]
-    places = positions_in(frequent, labels)
-    for place, name in enumerate(frequent[:_MOST_INTENTS_GUARDED]):
-        yield f"intent {name}", places == place
+    positions = positions_in(frequent, labels)
+    for position, name in enumerate(frequent[:_MOST_INTENTS_GUARDED]):
+        yield f"intent {name}", positions == position
 
 
 def _slices(task: Task, snapshot: Snapshot, rows: Rows) -> Iterator[tuple[str, Mask]]:
+    """Yield a name and a row mask for each value of each column in `gate.slices`."""
     for name in task.spec.gate.slices:
         key = column_key(name)
         cells = snapshot.examples.feature(key, rows)
@@ -101,8 +107,10 @@ def _slices(task: Task, snapshot: Snapshot, rows: Rows) -> Iterator[tuple[str, M
             cells
         )
         frequent = found.commonest()[:_VALUES_PER_SLICE]
-        holders = {f"= {found.names[code]}": found.rows[found.codes == code] for code in frequent}
-        holders["is anything rarer"] = found.rows[~np.isin(found.codes, frequent)]
-        holders["is absent"] = np.setdiff1d(np.arange(len(rows)), found.rows)
-        for description, places in holders.items():
-            yield f"{name} {description}", np.isin(np.arange(len(rows)), places)
+        rows_by_value = {
+            f"= {found.names[code]}": found.rows[found.codes == code] for code in frequent
+        }
+        rows_by_value["is anything rarer"] = found.rows[~np.isin(found.codes, frequent)]
+        rows_by_value["is absent"] = np.setdiff1d(np.arange(len(rows)), found.rows)
+        for description, positions in rows_by_value.items():
+            yield f"{name} {description}", np.isin(np.arange(len(rows)), positions)

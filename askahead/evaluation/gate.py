@@ -1,4 +1,4 @@
-"""Whether a candidate has earned its place."""
+"""The gate: the checks that a candidate must pass before it may go live."""
 
 import math
 from collections.abc import Iterator
@@ -21,6 +21,7 @@ MAX_EXPORT_ERROR = 1e-4
 
 
 def judge(evaluation: Evaluation, export_error: float, settings: GateSettings) -> Verdict:
+    """Run every check on a candidate's evaluation."""
     return Verdict(checks=list(_checks(evaluation, export_error, settings)))
 
 

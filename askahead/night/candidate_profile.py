@@ -6,7 +6,7 @@ from askahead.common.document import Document
 
 SUMMARY_FILE = "summary.json"
 FILES_FOLDER = "files"
-"""Holds the files that are stored with the version, beside those of its bundle."""
+"""The folder of files that are stored with the version, beside those of its bundle."""
 
 
 class ProfileSummary(Document):

@@ -1,4 +1,4 @@
-"""Settles a run's outcome, writes its report, tells the webhook, and tidies the store."""
+"""Ends a run: sets its outcome, writes its report, calls the webhook, and prunes the store."""
 
 from contextlib import suppress
 
@@ -16,23 +16,24 @@ from askahead.spec.base import Spec
 
 
 def conclude(spec: Spec, store: Store, record: RunRecord) -> None:
+    """Close a run and do the housekeeping. A failure in the housekeeping is only a warning."""
     _close(spec, store, record)
     chores = {
         "An earlier run is left unfinished.": close_abandoned,
         "The store was not pruned.": prune,
         "The report site is out of date.": write_site,
     }
-    for if_undone, chore in chores.items():
+    for warning_if_failed, chore in chores.items():
         try:
             chore(spec, store)
         except AskaheadError as error:
-            record.warning = f"{record.warning or ''} {if_undone} {error}".strip()
+            record.warning = f"{record.warning or ''} {warning_if_failed} {error}".strip()
             with suppress(AskaheadError):
                 Runs(store).save(record)
 
 
 def finalize_run(record: RunRecord, pointer: Pointer) -> None:
-    """Fills in how a run ended, as far as its steps could not."""
+    """Fill in a run's outcome, and whatever else its steps could not record."""
     own_entries = [entry for entry in pointer.audit if entry.run_id == record.run_id]
     if record.is_abandoned:
         pointer = pointer.as_of(max([record.started, *(entry.at for entry in own_entries)]))
@@ -44,7 +45,7 @@ def finalize_run(record: RunRecord, pointer: Pointer) -> None:
         if step.status == "running":
             step.status = "failed"
     if record.outcome != "failed":
-        record.failure = None  # whatever went wrong came too late to change the night
+        record.failure = None  # the error came too late to change the outcome
     elif record.failure is None:
         last = f"in or after the {record.steps[-1].name} step" if record.steps else "at its start"
         causes = "it was killed, or ran out of memory or disk space"
@@ -55,7 +56,7 @@ def _close(spec: Spec, store: Store, record: RunRecord) -> None:
     pointer, is_repeat, runs = store.pointer(), record.outcome is not None, Runs(store)
     finalize_run(record, pointer)
     if record.date and record.verdict and not record.candidate_version:
-        # First, since its files may be what filled the disk.
+        # Do this first, since these files may be what filled the disk.
         store.discard_unfinished(version_of(record.date, record.run_id))
     runs.attach(record.run_id, REPORT_FILE, run_page(spec.name, runs, record).encode())
     runs.save(record)
@@ -66,9 +67,10 @@ def _close(spec: Spec, store: Store, record: RunRecord) -> None:
 
 
 def close_abandoned(spec: Spec, store: Store) -> None:
+    """Give an outcome and a report to each earlier run that was killed."""
     runs = Runs(store)
     for line in RunHistory.refreshed(store).lines:
-        # Read again once it is known to be dead, since it may just have ended in good order.
+        # Read the record again once the run is known to be dead: it may just have finished.
         if not line.outcome and runs.load(line.run_id).is_abandoned:
             record = runs.load(line.run_id)
             if not record.outcome:
@@ -76,7 +78,7 @@ def close_abandoned(spec: Spec, store: Store) -> None:
 
 
 def _live_changed(record: RunRecord, pointer: Pointer) -> bool:
-    """As when a quiet night settles a canary."""
+    """Whether the pointer changed during the run, as when a skipped night ends a canary."""
     return any(entry.at >= record.started for entry in pointer.audit)
 
 
@@ -93,7 +95,10 @@ def _announce(spec: Spec, runs: Runs, record: RunRecord) -> str | None:
 
 
 def outcome_of(record: RunRecord, pointer: Pointer) -> Outcome | None:
-    """The audit log has the last word: a run may die just after it moved the pointer."""
+    """Work out a run's outcome, or None if it has none yet.
+
+    The audit log takes precedence, since a run may die just after it moved the pointer.
+    """
     if made := {entry.action for entry in pointer.audit if entry.run_id == record.run_id}:
         return "promoted" if "promote" in made else "pending"
     if record.failure:

@@ -1,4 +1,4 @@
-"""What a component knows of its night, and how it writes into the night's record."""
+"""The context that each step runs in: its spec, its store, and the run's record."""
 
 import datetime as dt
 import time
@@ -30,18 +30,18 @@ R = TypeVar("R")
 
 
 class Artifact(Protocol):
-    """What the steps need of KFP's artifacts."""
+    """The part of a KFP artifact that the steps use."""
 
     path: str
 
 
 class Night(Document):
-    """What every step is told. It carries the whole spec, so a later edit changes nothing."""
+    """The parameters of every step. They hold the whole spec, so later edits do not count."""
 
     run_id: str
     spec: dict[str, Any]
     date: dt.date | None
-    """None is the newest day in the data."""
+    """The date to run for. None means the newest day in the data."""
     force: bool
 
 
@@ -57,10 +57,11 @@ class StepContext:
         self._percent = -1
 
     def say(self, summary: str) -> None:
-        """The step's line in the terminal and in the report."""
+        """Set the step's one-line summary, for the terminal and the report."""
         self.entry.summary = summary
 
     def advance(self, done: int, total: int) -> None:
+        """Report progress, at most once for each percent."""
         if (percent := 100 * done // total) > self._percent:
             self._percent = percent
             Progress(step=self.entry, fraction=done / total).announce()
@@ -76,14 +77,14 @@ class StepContext:
             return TrainedRows.load(folder, self.store.manifest(version).trained_until)
 
     def save_record(self) -> None:
-        # Announced first: if the store is what failed, this is the only way out.
+        # Print first: if the store is what failed, that is the only way to report it.
         Progress(step=self.entry, failure=self.record.failure).announce()
         self.runs.save(self.record)
 
 
 @contextmanager
 def running(night_json: str, name: str) -> Iterator[StepContext]:
-    """KFP tells the report only that a step failed, so the step records the cause itself."""
+    """Record a step's status, duration and failure. KFP itself reports only that a step failed."""
     started = time.perf_counter()
     step = StepContext(night_json, name)
     # A cluster repeats a step that failed or was pre-empted, and the last try is what counts.

@@ -1,4 +1,4 @@
-"""Starts a run's record: for a person's run in the launcher, and for a scheduled one in the DAG."""
+"""Starts a run's record: in the launcher for a manual run, and in the DAG for a scheduled one."""
 
 import datetime as dt
 import hashlib
@@ -18,8 +18,8 @@ from askahead.tasks.lookup import task_from
 NEW_RUN, YESTERDAY, LATEST = "new", "yesterday", "latest"
 
 
-class _Ticket(Document):
-    """Tells the exit handler, which gets no step's output, which run the cluster's job began."""
+class _JobRun(Document):
+    """Maps a cluster's job to its run, for the exit handler, which gets no step's output."""
 
     run_id: str = NEW_RUN
     failure: Failure | None = None
@@ -28,7 +28,7 @@ class _Ticket(Document):
 def open_night(
     spec: Spec, store: Store, date: dt.date | None, force: bool, launcher: Launcher | None = None
 ) -> Night:
-    """It refuses a store that cannot be written, before any work."""
+    """Create a run's record. This also refuses a store that cannot be written, before any work."""
     if date and not dt.date(1900, 1, 1) <= date <= dt.date(9000, 1, 1):
         raise Refusal(f"{date} is before the first row of any log, or after it. Check the year.")
     started = dt.datetime.now(dt.UTC)
@@ -43,41 +43,44 @@ def open_night(
 def begin_night(
     spec_json: str, date: str, force: bool, run_id: str, due_at: str, job: str
 ) -> Night:
+    """Return the parameters for the pipeline's steps, and open a run unless the launcher has."""
     spec = task_from(json.loads(spec_json)).spec
     store = Store(spec)
     try:
         day = night_date(date, spec, dt.time.fromisoformat(due_at))
-    except Refusal as error:  # as typed into the cluster's own form
+    except Refusal as error:  # a bad date, typed into the cluster's own UI
         failure = Failure.of(error)
-        store.storage.write(_ticket_key(job), _Ticket(failure=failure).to_bytes())
+        store.storage.write(_job_key(job), _JobRun(failure=failure).to_bytes())
         raise
-    if run_id != NEW_RUN and not Runs(store).load(run_id).outcome:  # or else someone cloned it
+    # a finished run means a cloned job
+    if run_id != NEW_RUN and not Runs(store).load(run_id).outcome:
         return Night(run_id=run_id, spec=spec.model_dump(mode="json"), date=day, force=force)
     night = open_night(spec, store, day, force)
-    store.storage.write(_ticket_key(job), _Ticket(run_id=night.run_id).to_bytes())
+    store.storage.write(_job_key(job), _JobRun(run_id=night.run_id).to_bytes())
     return night
 
 
 def record_of(spec: Spec, store: Store, run_id: str, job: str) -> RunRecord:
-    """Of the run that a job began. One that failed before it could begin gets its record now."""
-    ticket = store.read(_ticket_key(job), _Ticket) or _Ticket(run_id=run_id)
-    if ticket.run_id != NEW_RUN:
-        return Runs(store).load(ticket.run_id)
+    """Return the record of a job's run, and create one if the job failed before it began."""
+    job_run = store.read(_job_key(job), _JobRun) or _JobRun(run_id=run_id)
+    if job_run.run_id != NEW_RUN:
+        return Runs(store).load(job_run.run_id)
     record = Runs(store).load(open_night(spec, store, None, False).run_id)
-    record.failure = ticket.failure
+    record.failure = job_run.failure
     return record
 
 
 def forget_job(store: Store, job: str) -> None:
-    store.storage.delete(_ticket_key(job))
+    """Delete the file that maps a job to its run."""
+    store.storage.delete(_job_key(job))
 
 
 def night_date(
     given: str, spec: Spec, due_at: dt.time = dt.time.min, now: dt.datetime | None = None
 ) -> dt.date | None:
-    """None is the newest day in the data.
+    """Parse a `--date`. Return None for "latest", the newest day in the data.
 
-    Yesterday is the day before the run was due, so a start that slips past midnight skips no day.
+    "yesterday" is the day before the run was due, so a start that slips past midnight skips no day.
     """
     if given.lower() == LATEST:
         return None
@@ -94,5 +97,5 @@ def parse_date(given: str, option: str) -> dt.date:
         raise Refusal(f"{option} '{given}' is not a date. Write it as YYYY-MM-DD.") from None
 
 
-def _ticket_key(job: str) -> str:
+def _job_key(job: str) -> str:
     return f"jobs/{hashlib.sha256(job.encode()).hexdigest()[:16]}.json"

@@ -1,4 +1,4 @@
-"""The data and the code behind a version."""
+"""Records which data and which code produced a version."""
 
 import hashlib
 import platform
@@ -27,6 +27,7 @@ def data_used(snapshot: Snapshot, split: Split) -> DataUsed:
 
 
 def code_in_use() -> dict[str, str]:
+    """Return the versions of askahead, Python and the libraries that shape a model."""
     root = Path(__file__).parents[1]
     sources = sorted(root.rglob("*.py"))
     ours = f"{__version__}, source {digest_of(sources)}"
@@ -35,6 +36,7 @@ def code_in_use() -> dict[str, str]:
 
 
 def digest_of(files: list[Path], salt: str = "") -> str:
+    """Return a short hash of the files' contents."""
     digest = hashlib.sha256(salt.encode())
     for path in filter(Path.is_file, files):
         with path.open("rb") as file:

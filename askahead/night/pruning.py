@@ -1,4 +1,4 @@
-"""Keeps the store from growing with every night. Records, reports and manifests always stay."""
+"""Deletes old versions and working files. Records, reports and manifests always stay."""
 
 from contextlib import suppress
 
@@ -12,7 +12,7 @@ _WORKING_FILES = (EVIDENTLY_FILE, EXPECTATIONS_FILE, LOG_FILE)
 
 
 def prune(spec: Spec, store: Store) -> None:
-    """Whatever a kill or a race leaves undone, the next night does."""
+    """Apply the spec's `retention`. If this is interrupted, the next run finishes the work."""
     store.storage.sweep()
     runs = Runs(store)
     for run_id in sorted(runs.having(_WORKING_FILES) & {*runs.ids()[: -spec.retention.runs]}):
@@ -28,6 +28,7 @@ def prune(spec: Spec, store: Store) -> None:
 
 
 def _spare_versions(store: Store, pointer: Pointer, kept: int) -> list[str]:
+    """List the versions that are neither in use, awaiting approval, nor among the newest kept."""
     needed = {*pointer.lineage[-kept - 1 :], pointer.version}
     needed |= {pointer.canary.version} if pointer.canary else set()
     others = {*store.versions()} - needed - {*pointer.pruned}
@@ -38,7 +39,7 @@ def _spare_versions(store: Store, pointer: Pointer, kept: int) -> list[str]:
     superseded = (others & {*pointer.lineage}) - {*taken_back}
     rejected = []
     for version in others - superseded - {*taken_back}:
-        with suppress(Damaged):  # nothing goes that might be waiting for a person
+        with suppress(Damaged):  # keep anything that might be awaiting approval
             if not (manifest := store.manifest(version)).passed_gate:
                 rejected.append((manifest.run_id, version))
     oldest_first = [version for _, version in sorted(rejected)]

@@ -15,10 +15,10 @@ from askahead.night.context import StepContext
 from askahead.night.training_jobs import JobResult, Pretraining, Training
 from askahead.records.run import Failure
 
-_ORDER_FILE, _RESULT_FILE = "order.json", "result.json"
+_REQUEST_FILE, _RESULT_FILE = "request.json", "result.json"
 
 
-class _Order(Document):
+class _JobRequest(Document):
     night: str
     job: Pretraining | Training
 
@@ -35,7 +35,7 @@ def on_all_devices(step: StepContext, job: Pretraining | Training) -> JobResult:
     }
     with tempfile.TemporaryDirectory(prefix="askahead-") as scratch:
         folder = Path(scratch)
-        _Order(night=step.night.model_dump_json(), job=job).save(folder / _ORDER_FILE)
+        _JobRequest(night=step.night.model_dump_json(), job=job).save(folder / _REQUEST_FILE)
         torchrun = [sys.executable, "-m", "torch.distributed.run", f"--nproc-per-node={devices}"]
         here = ["--standalone", "--local-addr=127.0.0.1"]
         ranks = subprocess.run([*torchrun, *here, "-m", __name__, folder], env=environment)
@@ -46,35 +46,35 @@ def on_all_devices(step: StepContext, job: Pretraining | Training) -> JobResult:
         return JobResult.load(folder / _RESULT_FILE)
 
 
-def _end_with(parent: int) -> None:
-    """torchrun gives each rank a session of its own, which a night's stop does not reach."""
+def _exit_with_parent(parent: int) -> None:
+    """Exit when the parent does. A run's stop signal misses the ranks' own sessions."""
     while os.getppid() == parent:
         time.sleep(0.5)
     os._exit(1)
 
 
-def _work(folder: Path, rank: int) -> JobResult:
+def _run_rank(folder: Path, rank: int) -> JobResult:
     import torch
 
     from askahead.training.device import check_count, choose_device
 
-    order = _Order.load(folder / _ORDER_FILE)
-    step = StepContext(order.night, order.job.kind)
+    request = _JobRequest.load(folder / _REQUEST_FILE)
+    step = StepContext(request.night, request.job.kind)
     device = choose_device(step.spec.training.device)
     check_count(device, step.spec.training.devices)
     if device.type == "cuda":
         torch.cuda.set_device(rank)
     torch.distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")
-    result = order.job.run(step, (lambda done, total: None) if rank else step.advance)
+    result = request.job.run(step, (lambda done, total: None) if rank else step.advance)
     torch.distributed.destroy_process_group()
     return result
 
 
 def _main(folder: Path) -> None:
-    threading.Thread(target=_end_with, args=(os.getppid(),), daemon=True).start()
+    threading.Thread(target=_exit_with_parent, args=(os.getppid(),), daemon=True).start()
     rank = int(os.environ["LOCAL_RANK"])
     try:
-        result = _work(folder, rank)
+        result = _run_rank(folder, rank)
     except AskaheadError as error:
         failure = Failure.of(error)
         failure.save(folder / f"{rank}.failure")

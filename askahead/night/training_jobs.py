@@ -48,7 +48,7 @@ class Training(Document):
         if not ranks.is_first():
             return JobResult()
         training = TrainingSummary(fit=fit, export_error=export(self.bundle))
-        for key in storage.list_keys(_CHECKPOINTS):  # with those of nights that never came back
+        for key in storage.list_keys(_CHECKPOINTS):  # including those of runs that never resumed
             storage.delete(key)
         summary = (
             f"{resumed}kept epoch {fit.best_epoch} of {len(fit.epochs)}; "
@@ -57,6 +57,6 @@ class Training(Document):
         return JobResult(summary=summary, training=training)
 
     def _digest(self, step: StepContext) -> str:
-        """A hash of all that shapes the model, so that only the very same training resumes."""
+        """Hash everything that shapes the model, so that only an identical training resumes."""
         inputs = [*sorted(self.features.rglob("*")), *sorted(self.encoder.rglob("*")), self.tree]
         return digest_of(inputs, f"{__version__} {step.spec.fingerprint}")

@@ -30,7 +30,7 @@ def nightly(spec: str, date: str, force: bool, run_id: str, due_at: str) -> None
         decision = drift.outputs["decision"]
         tonight = {"night": night, "snapshot": snapshot, "decision": decision}
 
-        # On the return value: the local runner silently skips an If on a named output.
+        # Test the return value: the local runner silently skips an If on a named output.
         with dsl.If(drift.outputs["Output"] == True, name="retrain"):  # noqa: E712
             built = build_features(**tonight).outputs
             given = {"night": night, "features": built["features"]}

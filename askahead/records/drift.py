@@ -1,4 +1,4 @@
-"""What the drift step writes down."""
+"""The results of the drift step: what drifted, and the decision whether to retrain."""
 
 import datetime as dt
 from typing import Literal
@@ -24,23 +24,27 @@ Rule = Literal[
 
 
 class Share(Document):
+    """The fraction of a histogram that one value had in the reference days, and has now."""
+
     value: str
     before: float
     after: float
 
 
 class Example(Document):
+    """A user's message that illustrates one of a drifted signal's values."""
+
     value: str
     text: str
 
 
 class Finding(Document):
-    """One view against its reference, in the aspect that came closest to its limit."""
+    """The result of testing one signal, for the histogram that came closest to drifting."""
 
     name: str
     kind: str
     change: str
-    """What the change is, or would be: "appeared", "values shifted" and so on."""
+    """The kind of change, such as "appeared" or "values shifted". It is set even without drift."""
     distance: float
     limit: float
     drifted: bool
@@ -48,32 +52,32 @@ class Finding(Document):
     same_weekdays: bool
     shares: list[Share]
     new_values: list[str]
-    """The commonest, where new values are what drifted."""
+    """The most common new values, if new values are what drifted."""
     examples: list[Example] = Field(default_factory=list)
     metric: str | None = None
     """The metric, if the signal is the live model's score. Early records do not have it."""
     feature_importance: float | None = Field(None, alias="reliance")
-    """The share of the live model's probability that moves when this view is withheld."""
+    """The share of the model's predicted probability that moves if the signal is hidden."""
 
     def largest_moves(self, count: int) -> list[Share]:
-        """The shares that moved most, still in their own order, which matters for bins."""
+        """Return the `count` shares that changed most, in stored order so that bins ascend."""
         ranked = sorted(self.shares, key=lambda share: -abs(share.after - share.before))
         return [share for share in self.shares if share in ranked[:count]]
 
 
 class Estimate(Document):
-    """How often the live model's first answer was right on one day."""
+    """The accuracy of the live model's top answer on one day, both estimated and measured."""
 
     day: dt.date
     rows: int
     expected: float
-    """By its own scores, with no label."""
+    """The accuracy estimated from the model's own confidence, which needs no labels."""
     labelled: int
     actual: float | None
 
 
 class Topic(Document):
-    """Turns with no clear intent that resemble each other."""
+    """A cluster of similar messages that match no known intent."""
 
     turns: int
     words: list[str]
@@ -81,11 +85,13 @@ class Topic(Document):
 
 
 class Drift(Document):
+    """The results of one run's drift check. `views` is the number of signals that were tested."""
+
     first_day: dt.date
     rows: int
     views: int
     findings: list[Finding]
-    """All that drifted, then those that came closest, then those that the model leans on."""
+    """Every signal that drifted, then the near misses, then the most important features."""
     estimates: list[Estimate] = Field(default_factory=list)
     new_intents: list[Share] = Field(default_factory=list)
     fading_intents: list[Share] = Field(default_factory=list)
@@ -97,16 +103,18 @@ class Drift(Document):
 
 
 class Decision(Document):
+    """Whether a run retrains, by which rule, and with what holdout."""
+
     retrain: bool
     rule: Rule
     reason: str
     live_version: str | None
-    """The model that was live when this was decided, and that a candidate is judged against."""
+    """The version that was live at the time, and that a candidate is compared with."""
     attempt: str
-    """Stands for the model's and the gate's settings."""
+    """A fingerprint of the model's and the gate's settings, to recognise a repeated attempt."""
     new_rows: int
-    """Labelled rows later than the live model's date, or undated and added since."""
+    """The number of labelled rows dated after the live model, or undated and added since."""
     holdout_rows: int = 0
     needs_canary: bool = False
-    """Whether the holdout has clicks, for want of other labels, and cannot judge against live."""
+    """Whether the holdout includes clicks, which are too biased to compare with the live model."""
     drifted: list[str] = Field(default_factory=list)

@@ -1,4 +1,4 @@
-"""What evaluation and the gate write down."""
+"""The results of the evaluation step and of the gate."""
 
 from typing import Literal
 
@@ -26,11 +26,12 @@ _TITLES = {
 
 
 def title_of(metric: str) -> str:
+    """Return a metric's name as people read it, such as "MRR@6" for "mrr@6"."""
     return _TITLES.get(metric, metric.upper())
 
 
 class Comparison(Document):
-    """The candidate against a rival, on one metric over some of the holdout."""
+    """The candidate's score and another model's, for one metric on one slice of the holdout."""
 
     rows_name: str
     rows: int
@@ -39,7 +40,7 @@ class Comparison(Document):
     rival: float
     low: float
     high: float
-    """`low` and `high` bound the candidate's lead."""
+    """`low` and `high` are the confidence interval of the candidate's score minus the rival's."""
 
     @property
     def lead(self) -> float:
@@ -47,24 +48,28 @@ class Comparison(Document):
 
 
 class Band(Document):
-    """The holdout's rows whose intents are about as frequent."""
+    """The scores on the holdout rows whose intents are about equally common."""
 
     name: str
     intents: int
     rows: int
     scores: dict[str, float]
-    """The main metric, by scorer."""
+    """Each model's main metric on these rows."""
 
 
 class Confusion(Document):
+    """A true intent, and a wrong answer that the candidate gave for it."""
+
     truth: str
     answer: str
     rows: int
     share: float
-    """Of the rows with that truth."""
+    """The fraction of that intent's rows that got this answer."""
 
 
 class Case(Document):
+    """A holdout row that only one of the candidate and the live model got right."""
+
     row: str
     truth: str
     live: str
@@ -77,30 +82,36 @@ class Cases(Document):
 
 
 class Group(Document):
+    """One group of the intent tree."""
+
     size: int
     intents: list[str]
-    """The most frequent."""
+    """The group's most frequent intents."""
 
 
 class Names(Document):
+    """A long list of names, stored as its length and its first few."""
+
     count: int
     some: list[str]
 
 
 class TreeView(Document):
+    """A summary of the candidate's intent tree, for the report."""
+
     intents: int
     group_count: int
     groups: list[Group]
     changes: dict[str, Names]
-    """Since the live model's tree: intents that are new, gone, or with other neighbours."""
+    """The intents that are new, gone or in another group, compared with the live model's tree."""
 
 
 class Breakdown(Document):
-    """Where the scores come from. Every list is cut to what a person would read."""
+    """The error analysis behind the scores. Every list is cut to a readable length."""
 
     bands: list[Band]
     mix: dict[str, dict[str, float]]
-    """By intent: its share of the truth, and of each model's first answers."""
+    """For each intent, its share of the true labels and of each model's top answers."""
     confusions: list[Confusion]
     fixed: Cases | None
     broken: Cases | None
@@ -108,34 +119,40 @@ class Breakdown(Document):
 
 
 class Evaluation(Document):
+    """The scores of the candidate, the live model and the baselines on one holdout."""
+
     rows: int
     metrics: dict[str, dict[str, float]]
-    """By scorer, then by metric."""
+    """The scores, keyed by model or baseline and then by metric."""
     against_popularity: Comparison
     against_live: list[Comparison]
-    """The main metric over all rows comes first. Empty when no model is live."""
+    """The comparisons with the live model, if any. The first is the main metric on all rows."""
     overconfidence: float = 0
     breakdown: Breakdown | None = None
 
 
 class Check(Document):
+    """One of the gate's conditions: a measured value, and the limit that it must keep to."""
+
     name: str
     measure: str
-    """What `value` is."""
+    """A description of what `value` measures."""
     value: float
     must_be: Literal[">", "≥", "≤"]
     limit: float
     comparison: Comparison | None = None
-    """That the value comes from."""
+    """The comparison that the value comes from, if any."""
 
     @property
     def passed(self) -> bool:
-        """NaN passes nothing."""
+        """Whether the value keeps to the limit. NaN always fails."""
         value, limit = self.value, self.limit
         return {">": value > limit, "≥": value >= limit, "≤": value <= limit}[self.must_be]
 
 
 class Verdict(Document):
+    """The gate's result. A candidate passes only if it passes every check."""
+
     checks: list[Check]
 
     @property

@@ -15,7 +15,7 @@ class Manifest(Document):
     trained_until: int
     """The time of the newest row that shaped the model, in microseconds since 1970."""
     fingerprint: str
-    """Of the settings that it was trained with."""
+    """A hash of the settings that the model was trained with."""
     passed_gate: bool
     metrics: dict[str, float]
     askahead: str = __version__

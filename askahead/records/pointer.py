@@ -1,4 +1,4 @@
-"""What is live, what is in a canary, and the log of how that came about."""
+"""The live pointer: which version is live, which is in a canary, and the audit log."""
 
 import datetime as dt
 import functools
@@ -21,13 +21,15 @@ def _this_user() -> str:
 
 
 class AuditEntry(Document):
+    """One change to the live version or to the canary."""
+
     action: Literal["promote", "override", "rollback", "canary", "withdraw"] = "promote"
     version: str
-    """The one that goes live, or that enters or leaves the canary."""
+    """The version that goes live, or that enters or leaves the canary."""
     previous: str | None
-    """The one that was live."""
+    """The version that was live before the change."""
     run_id: str | None = None
-    """Of the night that made the move, if one did."""
+    """The id of the run that made the change, if a run did."""
     reason: str
     share: float | None = None
     at: dt.datetime = Field(default_factory=lambda: dt.datetime.now(dt.UTC))
@@ -35,26 +37,29 @@ class AuditEntry(Document):
 
 
 class Canary(Document):
+    """A version that serves a fraction of the users, beside the live one."""
+
     version: str
     share: float
     since: dt.datetime
 
     @property
     def experiment(self) -> str:
+        """The id under which this canary's requests are logged."""
         return f"{self.version}@{self.since:%Y%m%dT%H%M%S.%f}"
 
 
 class Pointer(Document):
-    """The log lies in the same file as the pointer, so one write changes both or neither."""
+    """The live version and its audit log, in one file so that a write changes both or neither."""
 
     version: str | None = None
     canary: Canary | None = None
     audit: list[AuditEntry] = Field(default_factory=list)
     pruned: list[str] = Field(default_factory=list)
-    """Versions are listed here before their files go, so that none can go live meanwhile."""
+    """The pruned versions. Each is listed before its files are deleted, so it cannot go live."""
 
     def after(self, entry: AuditEntry) -> "Pointer":
-        """A new live version ends the canary, whose other arm it replaces."""
+        """Return the pointer with `entry` applied. A new live version ends any canary."""
         canary = None
         if entry.action == "canary":
             since = self.canary.since if self.canary else entry.at
@@ -63,6 +68,7 @@ class Pointer(Document):
         return Pointer(version=live, canary=canary, audit=[*self.audit, entry], pruned=self.pruned)
 
     def as_of(self, time: dt.datetime) -> "Pointer":
+        """Return the pointer as it was at `time`, by replaying the audit log."""
         return functools.reduce(Pointer.after, (m for m in self.audit if m.at <= time), Pointer())
 
     def refuse_if_pruned(self, version: str) -> None:
@@ -70,7 +76,7 @@ class Pointer(Document):
             raise Refusal(f"{version} was pruned. To keep more, raise `retention.versions`.")
 
     def took_back(self, version: str) -> bool:
-        """Whether the last word on it was to withdraw it from a canary, or to roll it back."""
+        """Whether the version was last withdrawn from a canary or rolled back."""
         for entry in reversed(self.audit):
             if entry.version == version:
                 return entry.action == "withdraw"
@@ -79,7 +85,7 @@ class Pointer(Document):
         return False
 
     def last_with_canary(self) -> "Pointer | None":
-        """As it stood during the last canary."""
+        """Return the pointer as it was during the most recent canary, if there has been one."""
         states = itertools.accumulate(self.audit, Pointer.after, initial=Pointer())
         return next((state for state in reversed(list(states)) if state.canary), None)
 
@@ -96,6 +102,6 @@ class Pointer(Document):
 
     @property
     def is_held(self) -> bool:
-        """After a rollback nothing goes live by itself, until a person promotes a version."""
+        """Whether automatic promotion is paused, from a rollback until someone promotes."""
         changes = (m.action for m in reversed(self.audit) if m.action not in ("canary", "withdraw"))
         return next(changes, None) == "rollback"

@@ -24,6 +24,8 @@ _LONGEST_RUN = dt.timedelta(3)
 
 
 class Step(Document):
+    """The status, the duration and the one-line summary of one pipeline step."""
+
     name: str
     status: Literal["running", "done", "failed"] = "running"
     seconds: float = 0
@@ -31,12 +33,14 @@ class Step(Document):
 
 
 class DataUsed(Document):
+    """The data that a candidate was trained on, for its model card."""
+
     tables: dict[str, int]
-    """The rows read."""
+    """The number of rows read from each table."""
     split: str
     first_day: dt.date | None
     last_day: dt.date | None
-    """Of the dated training rows."""
+    """`first_day` and `last_day` are the range of the dated training rows."""
     features: int
     digest: str
 
@@ -51,25 +55,28 @@ class Failure(Document):
 
 
 def _this_machine() -> str:
-    """Two machines may share a name, and a container numbers its processes anew."""
+    """Identify this machine and its process namespace.
+
+    A host name is not enough: two machines may share one, and a container has its own process ids.
+    """
     boot, processes = Path("/proc/sys/kernel/random/boot_id"), Path("/proc/self/ns/pid")
     on_linux = [boot.read_text().strip(), processes.resolve().name] if boot.exists() else []
     return " ".join([socket.gethostname(), *on_linux])
 
 
 class Launcher(Document):
-    """The process that a run on one machine cannot outlive."""
+    """The process that launched a run on one machine. If it is gone, the run is dead."""
 
     machine: str = Field(default_factory=_this_machine)
     pid: int = Field(default_factory=os.getpid, gt=0)
 
     @property
     def is_gone(self) -> bool:
-        """As far as this machine can tell."""
+        """Whether the process is known to have ended. From another machine, that is never known."""
         if self.machine != _this_machine():
             return False
         try:
-            os.kill(self.pid, 0)  # which sends nothing
+            os.kill(self.pid, 0)  # signal 0 only checks that the process exists
         except OSError as error:
             return isinstance(error, ProcessLookupError)
         return False
@@ -79,7 +86,7 @@ class RunRecord(Document):
     run_id: str
     started: dt.datetime
     date: dt.date | None
-    """None only until a run for the latest day has found it."""
+    """The date of the data. With `--date latest` it is None until the ingest step has found it."""
     askahead: str = __version__
     launcher: Launcher | None = None
     steps: list[Step] = Field(default_factory=list)
@@ -93,17 +100,18 @@ class RunRecord(Document):
     verdict: Verdict | None = None
     candidate_version: str | None = None
     held_because: str | None = None
-    """Why a candidate that passed is not live."""
+    """The reason that a candidate which passed the gate did not go live."""
     live_version: str | None = None
-    """When the run ended."""
+    """The version that was live when the run ended."""
     failure: Failure | None = None
     warning: str | None = None
-    """Of something that went wrong and did not change the night."""
+    """A problem that did not change the outcome, such as an unreachable webhook."""
     outcome: Outcome | None = None
-    """None while it runs or, if it was killed outright, until a later run finds it dead."""
+    """How the run ended. None while it runs or, if it was killed, until a later run notices."""
 
     @property
     def is_abandoned(self) -> bool:
+        """Whether the run has no outcome, and either its launcher is gone or it is long overdue."""
         overdue = dt.datetime.now(dt.UTC) - self.started > _LONGEST_RUN
         return not self.outcome and (overdue or bool(self.launcher and self.launcher.is_gone))
 

@@ -1,11 +1,11 @@
-"""What a training run reports."""
+"""The results of the training step."""
 
 from collections.abc import Callable
 
 from askahead.common.document import Document
 
 OnProgress = Callable[[int, int], None]
-"""Told the steps done, and the steps planned."""
+"""A callback that takes the number of steps done and the number planned."""
 
 
 class Epoch(Document):
@@ -14,11 +14,13 @@ class Epoch(Document):
 
 
 class Fit(Document):
+    """The course of one training: its device, its losses and its speed."""
+
     device: str
     precision: str | None = None
     epochs: list[Epoch]
     best_epoch: int
-    """Counted from 1. Its weights are the ones kept."""
+    """The epoch whose weights were kept, counted from 1."""
     examples_per_second: float
 
 

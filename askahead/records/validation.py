@@ -1,4 +1,4 @@
-"""What validation writes down."""
+"""The results of the validation step."""
 
 from askahead.common.document import Document
 

@@ -1,4 +1,4 @@
-"""A/B figures whose intervals hold however often someone looks."""
+"""A/B test statistics, with always-valid intervals that hold however often they are checked."""
 
 import hashlib
 from typing import NamedTuple
@@ -8,26 +8,30 @@ import numpy as np
 from askahead.common.document import Document
 from askahead.records.traffic import UserTotals
 
-METRICS = {  # what is counted, and out of what
+METRICS = {  # each rate's numerator and denominator
     "click_through": ("clicks", "requests"),
     "accuracy": ("right", "labelled"),
     "satisfaction": ("satisfied", "rated"),
 }
 
-_CHANCE = 0.05 / len(METRICS)  # that equal arms ever look different in one metric
-_MIN_SUBJECTS = 30  # in each arm; on fewer, a variance is a guess
-_TIGHTEST_AT = 2_000  # requests in the smaller arm
+_FALSE_ALARM_RATE = 0.05 / len(METRICS)  # for each metric, over the whole test
+_MIN_USERS = 30  # in each arm; with fewer, the variance is unreliable
+_TIGHTEST_AT = 2_000  # the intervals are tuned for this many requests in the smaller arm
 
 
 class Lead(Document):
+    """One metric's rate in each arm of a canary."""
+
     live: float | None
     candidate: float | None
     low: float | None = None
     high: float | None = None
-    """`low` and `high` bound the candidate's lead, once both arms have enough users."""
+    """`low` and `high` bound the candidate's rate minus the live one's, given enough users."""
 
 
 class Experiment(Document):
+    """The results of a canary. `requests` and `users` are keyed by arm."""
+
     requests: dict[str, int]
     users: dict[str, int]
     metrics: dict[str, Lead]
@@ -36,12 +40,15 @@ class Experiment(Document):
 class _Rate(NamedTuple):
     value: float | None
     variance: float
-    subjects: int
+    users: int
     trials: int
 
 
 def in_canary(experiment: str, subject: str, share: float) -> bool:
-    """Each experiment draws its own users, and a larger share keeps those of a smaller."""
+    """Whether a user is sent to the canary.
+
+    Each experiment draws its own users, and raising the share keeps those who are already in.
+    """
     digest = hashlib.sha256(f"{experiment}/{subject}".encode()).digest()
     return int.from_bytes(digest[:8]) < share * 2**64
 
@@ -59,13 +66,13 @@ def compare_arms(live: list[UserTotals], candidate: list[UserTotals]) -> Experim
 
 
 def _rate(arm: list[UserTotals], counted: str, out_of: str) -> _Rate:
-    """Users are what is drawn, and not their requests, so the variance is the delta method's."""
+    """Compute one arm's rate. Users are randomised, not requests, hence the delta method."""
     columns = [(getattr(each, counted), getattr(each, out_of), each.how_many) for each in arm]
     hits, trials, weights = np.array(columns, float).reshape(-1, 3).T
     if not (total := weights @ trials):
         return _Rate(None, 0, 0, 0)
     value = weights @ hits / total
-    # One imagined surprise, or an arm with no miss so far would look certain.
+    # Add a pseudo-count, or an arm with no miss so far would have no variance.
     variance = (weights @ (hits - value * trials) ** 2 + 1) / total**2
     return _Rate(value, variance, int(weights @ (trials > 0)), int(total))
 
@@ -75,16 +82,19 @@ def _lead(live: _Rate, candidate: _Rate) -> Lead:
     if live.value is None or candidate.value is None:
         return lead
     smaller, larger = sorted([live, candidate], key=lambda rate: rate.trials)
-    if min(live.subjects, candidate.subjects) >= _MIN_SUBJECTS:
-        # A small arm's own variance is often too low by luck; the large one's is a check on it.
+    if min(live.users, candidate.users) >= _MIN_USERS:
+        # A small arm's variance is often too low by chance, so the large arm's sets a floor.
         variance = max(smaller.variance, larger.variance * larger.trials / smaller.trials)
-        reach = np.sqrt(variance + larger.variance) * _standard_errors(smaller.trials)
-        lead.low, lead.high = (candidate.value - live.value + sign * reach for sign in (-1, 1))
+        half_width = np.sqrt(variance + larger.variance) * _standard_errors(smaller.trials)
+        lead.low, lead.high = (candidate.value - live.value + sign * half_width for sign in (-1, 1))
     return lead
 
 
 def _standard_errors(trials: int) -> float:
-    """Robbins's normal mixture: a bound that a random walk crosses, ever, with chance `_CHANCE`."""
-    surprise = -2 * np.log(_CHANCE)
-    spread = trials * (surprise + np.log(1 + surprise)) / _TIGHTEST_AT
-    return float(np.sqrt((1 + 1 / spread) * (surprise + np.log(1 + spread))))
+    """Return the interval's half-width in standard errors, by Robbins's normal mixture.
+
+    A random walk ever crosses this bound with probability `_FALSE_ALARM_RATE`.
+    """
+    log_term = -2 * np.log(_FALSE_ALARM_RATE)
+    spread = trials * (log_term + np.log(1 + log_term)) / _TIGHTEST_AT
+    return float(np.sqrt((1 + 1 / spread) * (log_term + np.log(1 + spread))))

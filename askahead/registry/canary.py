@@ -1,4 +1,4 @@
-"""Ends a canary once its users' feedback has settled it."""
+"""Promotes or withdraws a canary, once its users' feedback is conclusive."""
 
 import datetime as dt
 from typing import Literal
@@ -14,12 +14,16 @@ Ending = tuple[Literal["promote", "withdraw"], str]
 
 
 def measure(log: Log, pointer: Pointer, canary: Canary) -> Experiment:
+    """Compare the canary with the live version, on the requests in the server's log."""
     arms = log.outcomes(canary.experiment)
     return compare_arms(arms.get(pointer.version or "", []), arms.get(canary.version, []))
 
 
 def resolve_canary(spec: Spec, metric: str, store: Store, log: Log) -> AuditEntry | None:
-    """Both the server and the night call this. The move that it made, if any."""
+    """End the canary if its result is in, and return the audit entry that ended it.
+
+    Both the server and the nightly run call this.
+    """
     pointer = store.pointer()
     if not (canary := pointer.canary):
         return None
@@ -37,6 +41,7 @@ def resolve_canary(spec: Spec, metric: str, store: Store, log: Log) -> AuditEntr
 
 
 def conclusion(spec: Spec, metric: str, experiment: Experiment, age: dt.timedelta) -> Ending | None:
+    """Return the action that ends the canary and the reason for it, or None to keep it running."""
     leads = {name: experiment.metrics[name] for name in (metric, "satisfaction")}
     bounds = {
         name: (lead.low, lead.high)
@@ -44,7 +49,7 @@ def conclusion(spec: Spec, metric: str, experiment: Experiment, age: dt.timedelt
         if lead.low is not None and lead.high is not None
     }
     days, margin = spec.release.canary_days, spec.gate.margin
-    # One figure must not carry it while the other, on too few users to be sure, looks bad.
+    # Do not promote on one metric while the other looks worse, even on too few users.
     looks_sound = all(
         lead.candidate - lead.live >= -margin
         for lead in leads.values()

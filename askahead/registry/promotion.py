@@ -1,4 +1,4 @@
-"""The changes that can be made to what is live. Each is one entry in the audit log."""
+"""Promotion, rollback and canaries. Each change is one entry in the audit log."""
 
 from collections.abc import Callable
 
@@ -12,7 +12,7 @@ _ATTEMPTS = 50
 def promote(
     store: Store, version: str, reason: str | None, *, override: bool = False
 ) -> AuditEntry | None:
-    """None if it is live already."""
+    """Make a version live. Return None if it is live already."""
     verify(store, version)
     passed = store.manifest(version).passed_gate
     if not passed and not (override and reason and reason.strip()):
@@ -32,6 +32,8 @@ def promote(
 
 
 def rollback(store: Store, reason: str | None) -> AuditEntry | None:
+    """Go back to the version that was live before the current one."""
+
     def plan(pointer: Pointer) -> AuditEntry:
         if len(pointer.lineage) < 2:
             raise Refusal("No earlier version was live, so there is none to roll back to.")
@@ -44,10 +46,10 @@ def rollback(store: Store, reason: str | None) -> AuditEntry | None:
 
 
 def start_canary(store: Store, version: str, share: float, reason: str | None) -> AuditEntry | None:
-    """For the version that is in a canary already, it changes the share."""
+    """Start a canary or, if this version is already in one, change its share of the users."""
     verify(store, version)
     if not store.manifest(version).passed_gate:
-        raise Refusal(f"{version} failed the gate, so no user should meet it. Choose another.")
+        raise Refusal(f"{version} failed the gate, so it may not serve users. Choose another.")
 
     def plan(pointer: Pointer) -> AuditEntry:
         if pointer.version in (None, version):
@@ -78,16 +80,17 @@ def stop_canary(store: Store, reason: str | None) -> AuditEntry | None:
 
 
 def verify(store: Store, version: str) -> None:
+    """Raise unless the version exists, is not pruned, and matches its checksums."""
     if version not in (stored := store.versions()):
         others = did_you_mean(version, reversed(stored)) if stored else "Train one with `run`."
         raise Refusal(f"The store has no version '{version}'. {others}")
     store.pointer().refuse_if_pruned(version)
-    with store.bundle(version):  # which checks every file
+    with store.bundle(version):  # opening it verifies every file
         pass
 
 
 def update_pointer(store: Store, plan: Callable[[Pointer], AuditEntry | None]) -> AuditEntry | None:
-    """Plans anew whenever someone else has moved the pointer meanwhile."""
+    """Apply the change that `plan` returns, and plan again if the pointer changed meanwhile."""
     for _ in range(_ATTEMPTS):
         pointer = store.pointer()
         if (entry := plan(pointer)) is None:

@@ -19,7 +19,7 @@ _LARGE_SCRIPT = 1_000_000
 
 
 class Runs:
-    """Run ids sort by the time that the run started."""
+    """The records of runs, and the files attached to them. Run ids sort by start time."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
@@ -46,12 +46,12 @@ class Runs:
         self._store.storage.delete(f"{SITE}{run_id}/{name}")
 
     def having(self, names: Container[str]) -> set[str]:
-        """The runs with any of these attachments."""
+        """Return the ids of the runs that have any of these attachments."""
         paths = (key.split("/") for key in self._store.storage.list_keys(SITE))
         return {path[1] for path in paths if path[-1] in names}
 
     def attach_evidently(self, run_id: str, page: str) -> None:
-        """Its program is 3.5 MB and the same every night, so the pages share one copy."""
+        """Store Evidently's page. Its 3.5 MB script never changes, so all runs share one copy."""
 
         def shared(script: re.Match[str]) -> str:
             if len(script[1]) < _LARGE_SCRIPT or script[1].lstrip().startswith("var metric_"):
@@ -71,4 +71,5 @@ class Runs:
         return self._store.storage.read(f"{SITE}{run_id}/{name}")
 
     def locate(self, run_id: str, name: str) -> str:
+        """Return the path or URI of a run's attachment."""
         return self._store.storage.locate(f"{SITE}{run_id}/{name}")

@@ -30,22 +30,24 @@ class Damaged(AskaheadError):
     """A file in the store is missing, or not as it was written."""
 
 
-class _Number(Document):
-    """All that a later format is bound to share with this one."""
+class _FormatNumber(Document):
+    """The only field of `format.json` that every later format must keep."""
 
     format: int
 
 
-class _Format(_Number):
+class _Format(_FormatNumber):
     task: str = ""
 
 
 class Store:
+    """The versions and the live pointer of one spec, in a folder or a bucket."""
+
     def __init__(self, spec: Spec) -> None:
         self.storage = open_storage(f"{spec.store.rstrip('/')}/{spec.name}")
         self._format = _Format(format=FORMAT, task=spec.task)
         content, where = self.storage.read(_FORMAT_KEY), self.storage.locate("")
-        number = (self._parse(_FORMAT_KEY, content, _Number) or self._format).format
+        number = (self._parse(_FORMAT_KEY, content, _FormatNumber) or self._format).format
         if number > FORMAT:
             raise Refusal(
                 f"The store {where} has format {number}, and this askahead reads up to "
@@ -58,7 +60,7 @@ class Store:
             )
 
     def create(self) -> None:
-        """Does nothing to a store that exists."""
+        """Create the store, unless it exists."""
         self.storage.swap(_FORMAT_KEY, None, self._format.to_bytes())
 
     def read(self, key: str, kind: type[D]) -> D | None:
@@ -72,18 +74,18 @@ class Store:
         return self.manifest(version) if version else None
 
     def move_pointer(self, entry: AuditEntry, seen: Pointer) -> bool:
-        """Moves it only if it is still as it was `seen`, and says whether it did."""
+        """Apply `entry` only if the pointer still equals `seen`, and return whether it did."""
         try:
             if self._swap_pointer(seen, seen.after(entry)):
                 return True
         except Refusal:
             if entry not in self.pointer().audit:
                 raise
-        # A write may land though its reply is lost, and a rollback made twice goes too far.
+        # A write can succeed though its reply is lost, and a retry would roll back twice.
         return entry in self.pointer().audit
 
     def mark_pruned(self, versions: list[str], seen: Pointer) -> bool:
-        """As `move_pointer`."""
+        """List versions as pruned if the pointer still equals `seen`, and return whether it did."""
         return self._swap_pointer(seen, seen.model_copy(update={"pruned": seen.pruned + versions}))
 
     def _swap_pointer(self, seen: Pointer, new: Pointer) -> bool:
@@ -93,24 +95,25 @@ class Store:
         return self.storage.swap(_POINTER_KEY, stored, new.model_dump_json(indent=1).encode())
 
     def delete_pruned(self) -> None:
-        """Their manifests stay, as the record of what they were."""
+        """Delete the files of pruned versions. Their manifests stay, as a record."""
         pruned = set(self.pointer().pruned)
         for key in self.storage.list_keys("versions/") if pruned else ():
             if key.split("/")[1] in pruned and not key.endswith(f"/{_MANIFEST_FILE}"):
                 self.storage.delete(key)
 
     def discard_unfinished(self, version: str) -> None:
+        """Delete the files of a version whose manifest was never written."""
         keys = self.storage.list_keys(_key(version, ""))
         for key in keys if _key(version, _MANIFEST_FILE) not in keys else ():
             self.storage.delete(key)
 
     def versions(self) -> list[str]:
-        """By date."""
+        """List the stored versions in order of date."""
         keys = self.storage.list_keys("versions/")
         return [key.split("/")[1] for key in keys if key.endswith(f"/{_MANIFEST_FILE}")]
 
     def add_version(self, manifest: Manifest, files: list[Path]) -> None:
-        """The manifest is written last: without it, a version does not exist."""
+        """Store a version. Its manifest is written last, since that is what makes it exist."""
         manifest_key = _key(manifest.version, _MANIFEST_FILE)
         if self.storage.read(manifest_key) is not None:
             return  # a step that is retried must not rewrite it
@@ -154,14 +157,15 @@ class Store:
             raise self._damaged(key, "is not as askahead wrote it") from error
 
     def _damaged(self, key: str, problem: str) -> Damaged:
-        way_out = ", or make another version live" if key.startswith("versions/") else ""
+        remedy = ", or make another version live" if key.startswith("versions/") else ""
         return Damaged(
             f"The store is damaged: {self.storage.locate(key)} {problem}. "
-            f"Restore it from a backup{way_out}."
+            f"Restore it from a backup{remedy}."
         )
 
 
 def version_of(date: dt.date, run_id: str) -> str:
+    """Name a version after its date and the random suffix of its run's id."""
     return f"{date}-{run_id.rpartition('-')[2]}"
 
 

@@ -1,1 +1,1 @@
-"""Pages for people."""
+"""The HTML site, the Markdown summaries and the webhook's messages."""

@@ -1,6 +1,6 @@
-"""Great Expectations' own account of a night's checks.
+"""Renders Great Expectations' own report of a run's data checks.
 
-Its whole page loads scripts and a logo from other hosts, so only its sections are kept.
+Its full page loads scripts and a logo from other hosts, so only the sections are kept.
 """
 
 from typing import Any
@@ -42,6 +42,7 @@ def expectations_page(outcomes: list[ExpectationValidationResult]) -> str:
 
 
 def _harmless(value: Any) -> Any:
+    """Replace markup in users' values, which Great Expectations does not escape."""
     if isinstance(value, dict):
         return {key: _harmless(item) for key, item in value.items()}
     if isinstance(value, list):

@@ -1,4 +1,4 @@
-"""A line for each recent run, kept in one file so that a night need not read every record."""
+"""A summary of each recent run, cached in one file so that a run need not read every record."""
 
 import datetime as dt
 from concurrent.futures import ThreadPoolExecutor
@@ -21,6 +21,8 @@ _EVERY_NIGHT = ("canary", "ingest", "validate", "drift")
 
 
 class Line(Document):
+    """What the site's overview pages need to know about one run."""
+
     run_id: str
     started: dt.datetime
     date: dt.date
@@ -58,19 +60,20 @@ class Line(Document):
 
 class RunHistory(Document):
     lines: list[Line] = Field(default_factory=list)
-    """In the order in which the runs started."""
+    """The runs, in the order in which they started."""
 
     @classmethod
     def refreshed(cls, store: Store, *, anew: bool = False) -> Self:
-        runs, settled = Runs(store), {}
+        """Load the history and bring it up to date. With `anew`, rebuild it from the records."""
+        runs, finished = Runs(store), {}
         if not anew:
-            with suppress(ValidationError):  # the records have it all
+            with suppress(ValidationError):  # a damaged cache is rebuilt from the records
                 kept = cls.model_validate_json(store.storage.read(SITE + HISTORY_FILE) or b"{}")
-                settled = {line.run_id: line for line in kept.lines if line.outcome}
+                finished = {line.run_id: line for line in kept.lines if line.outcome}
 
         def line(run_id: str) -> Line | None:
             with suppress(Damaged):  # one bad record must not take the whole site with it
-                return settled.get(run_id) or Line.of(runs.load(run_id))
+                return finished.get(run_id) or Line.of(runs.load(run_id))
             return None
 
         with ThreadPoolExecutor(8) as pool:
@@ -78,7 +81,7 @@ class RunHistory(Document):
 
     @property
     def by_date(self) -> dict[dt.date, Line]:
-        """Each date's last run. One that found the night done does not hide the one that did it."""
+        """The last run of each date, except that a skipped rerun does not hide one that trained."""
         chosen: dict[dt.date, Line] = {}
         for line in self.lines:
             earlier = chosen.get(line.date)

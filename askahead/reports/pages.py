@@ -1,4 +1,4 @@
-"""One run as a page, as Markdown or as figures."""
+"""Renders one run as an HTML page, as Markdown, or as metrics for Kubeflow."""
 
 import json
 from collections.abc import Container
@@ -10,17 +10,17 @@ from askahead.records.run import RunRecord
 from askahead.registry.runs import EVIDENTLY_FILE, EXPECTATIONS_FILE, REPORT_FILE, SPEC_FILE, Runs
 from askahead.reports.templating import render
 
-_ELSEWHERE = {
+_LINKED_PAGES = {
     EVIDENTLY_FILE: "Evidently's page",
     EXPECTATIONS_FILE: "Great Expectations' page",
 }
-_ON_THE_CARD = ("task", "timezone", "data", "columns", "features", "model", "training", "gate")
+_MODEL_CARD_KEYS = ("task", "timezone", "data", "columns", "features", "model", "training", "gate")
 
 
 def run_page(
     name: str, runs: Runs, run: RunRecord, *, alone: bool = False, without: Container[str] = ()
 ) -> str:
-    """One that stands `alone`, as in Kubeflow's own pages, has no links."""
+    """Render a run's page. With `alone` it has no links, for embedding in Kubeflow's UI."""
     values = about(runs, run, "")
     values["links"] = {t: f for t, f in values["links"].items() if not (alone or f in without)}
     return render("run.html", name=name, root=None if alone else "../", **values)
@@ -38,11 +38,11 @@ def run_figures(run: RunRecord) -> dict[str, float]:
 
 
 def about(runs: Runs, run: RunRecord, folder: str) -> dict[str, Any]:
-    """What the templates need to know of a run, whose files the page finds in `folder`."""
+    """Gather a run's template variables. `folder` is the path from the page to the run's files."""
     files = runs.attachments(run.run_id)
-    titles = {REPORT_FILE: "That night's report"} | _ELSEWHERE if folder else _ELSEWHERE
+    titles = {REPORT_FILE: "That night's report"} | _LINKED_PAGES if folder else _LINKED_PAGES
     spec = json.loads(runs.read(run.run_id, SPEC_FILE) or "{}")
-    settings = {key: spec[key] for key in _ON_THE_CARD if spec.get(key)}
+    settings = {key: spec[key] for key in _MODEL_CARD_KEYS if spec.get(key)}
     return {
         "run": run,
         "links": {title: folder + file for file, title in titles.items() if file in files},

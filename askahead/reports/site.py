@@ -1,4 +1,4 @@
-"""The pages over all nights: for the engineer, the data scientist and the release manager."""
+"""Writes the report site: the pages on nights, drift and releases that cover all runs."""
 
 import datetime as dt
 from collections.abc import Iterable
@@ -25,7 +25,10 @@ _OVERDUE = dt.timedelta(hours=36)
 def write_site(
     spec: Spec, store: Store, site: Storage | None = None, *, anew: bool = False
 ) -> None:
-    """By default into the store. `anew` writes each run's page too, and trusts nothing kept."""
+    """Write the site, by default into the store.
+
+    With `anew`, ignore the cached history and rewrite each run's own page too.
+    """
     site = site or open_storage(store.storage.locate(SITE))
     runs, pointer = Runs(store), store.pointer()
     history, now = RunHistory.refreshed(store, anew=anew), dt.datetime.now(dt.UTC)
@@ -60,11 +63,12 @@ def write_site(
     for file, values in pages.items():
         site.write(file, render(file, **shared, **values).encode())
     site.write(HISTORY_FILE, history.to_bytes())
-    if store.pointer() != pointer:  # whoever moved it may have written their pages first
+    if store.pointer() != pointer:  # or these stale pages may overwrite newer ones
         write_site(spec, store, site)
 
 
 def copy_attachments(store: Store, copy: Storage) -> None:
+    """Copy the store's report files to another location."""
     for key in store.storage.list_keys(SITE):
         if ".." not in key.split("/") and (content := store.storage.read(key)) is not None:
             copy.write(key.removeprefix(SITE), content)

@@ -1,4 +1,4 @@
-"""What the history shows over time: the calendar, the savings, features and accuracy."""
+"""Trends over the run history: the calendar, compute saved, features and accuracy."""
 
 import calendar
 import datetime as dt
@@ -21,7 +21,7 @@ class Month:
 
 
 def months(history: RunHistory) -> list[Month]:
-    """Those with a night, the newest first."""
+    """Return the calendar of each recent month that had a run, newest first."""
     nights = history.by_date
     firsts = sorted({date.replace(day=1) for date in nights}, reverse=True)[:_MONTHS]
 
@@ -39,7 +39,7 @@ class Savings:
     skipped: int
     spent: float
     saved: float
-    """In seconds, had each skipped night retrained as long as a typical retrain took."""
+    """The seconds saved, assuming that each skipped night would have taken a median retrain."""
 
 
 def savings(history: RunHistory) -> Savings:
@@ -55,11 +55,12 @@ class Timeline:
     first: dt.date
     last: dt.date
     spans: dict[str, list[tuple[dt.date, dt.date]]]
-    """By feature, the most recently changed first: from which day to which it was there."""
+    """For each feature, the date ranges in which it was present. The latest to change is first."""
     more: int
 
 
 def timeline(history: RunHistory) -> Timeline | None:
+    """Chart the features that appeared or vanished. Return None if none did."""
     lines = list(history.by_date.values())
     checked = [line for line in lines if line.compared_with]
     changes = (name for line in reversed(checked) for name in (*line.appeared, *line.vanished))
@@ -73,7 +74,10 @@ def timeline(history: RunHistory) -> Timeline | None:
 def _spans(
     name: str, checked: list[Line], first: dt.date, last: dt.date
 ) -> list[tuple[dt.date, dt.date]]:
-    """A change is flagged until a new model has seen it, or until it is undone."""
+    """Work out the date ranges in which a feature was present.
+
+    A change stays flagged until a new model has seen it, or until it is undone.
+    """
     states: dict[dt.date, bool] = {}
     present, flagged_against = False, None
     for line in checked:
@@ -89,7 +93,10 @@ def _spans(
 
 
 def accuracy(history: RunHistory) -> list[Estimate]:
-    """A later night may bring a day's labels, and then scores only its labelled rows."""
+    """Merge the runs' accuracy estimates by day.
+
+    A day's labels may arrive in a later run, which then scores only the labelled rows.
+    """
     days: dict[dt.date, Estimate] = {}
     for new in (each for line in history.lines for each in line.estimates):
         old = days.get(new.day, new)

@@ -1,4 +1,4 @@
-"""Tells a Slack-compatible webhook of the nights that someone should know about."""
+"""Posts the outcomes that someone should know about to a Slack-compatible webhook."""
 
 import logging
 import os
@@ -17,7 +17,7 @@ _WORTH_RETRYING = (429, 500, 502, 503, 504)
 
 
 def announce(headline: str, details: str, report: str | None = None) -> str | None:
-    """Says what went wrong, if anything: a message that is lost changes no night."""
+    """Post a message, if a webhook is set. Return a warning if that fails, and never raise."""
     if not (url := os.environ.get(URL_VARIABLE, "").strip()):
         return None
     logging.getLogger("urllib3").setLevel(logging.ERROR)  # it would log the URL on each retry
@@ -26,7 +26,7 @@ def announce(headline: str, details: str, report: str | None = None) -> str | No
     message = {"text": "\n".join(lines), "mrkdwn": False, "unfurl_links": False}
     retries = urllib3.Retry(
         total=2,
-        read=0,  # it may have arrived
+        read=0,  # the message may have arrived, and must not be posted twice
         allowed_methods=None,
         status_forcelist=_WORTH_RETRYING,
         backoff_factor=0.5,

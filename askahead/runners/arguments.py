@@ -10,7 +10,7 @@ from askahead.night.opening import LATEST, NEW_RUN, YESTERDAY
 
 class Arguments(Document):
     spec: str
-    """As JSON."""
+    """The whole spec, as JSON."""
     date: str = YESTERDAY
     force: bool = False
     run_id: str = NEW_RUN

@@ -1,4 +1,4 @@
-"""What every runner provides."""
+"""The interface that every runner implements."""
 
 from typing import Literal, Protocol
 
@@ -13,8 +13,8 @@ Target = Literal["kubeflow", "vertex"]
 
 class Runner(Protocol):
     def execute(self, night: Night, runs: Runs, watcher: Watcher) -> None:
-        """Returns when the pipeline has ended. On Ctrl-C it stops the pipeline first."""
+        """Run the pipeline to its end. On Ctrl-C, stop the pipeline before raising."""
 
 
 class StillRunning(AskaheadError):
-    """The launcher lost sight of a run that goes on without it."""
+    """The launcher lost contact with a run that is still going on the cluster."""

@@ -21,7 +21,7 @@ from askahead.spec.base import Spec
 
 POLL_SECONDS = 5.0
 
-_MOST_SILENT_POLLS = 60
+_MAX_FAILED_POLLS = 60
 
 
 class ClusterRunner:
@@ -39,22 +39,23 @@ class ClusterRunner:
             try:
                 self._service.cancel(job)
             except AskaheadError as error:
-                raise _lost(job, error) from error
+                raise _lost_contact(job, error) from error
             raise
         except AskaheadError as error:
-            raise _lost(job, error) from error
+            raise _lost_contact(job, error) from error
         if job.error:
-            raise AskaheadError(f"The job {job.id} ended badly: {job.error}. See its steps' logs.")
+            raise AskaheadError(f"The job {job.id} failed: {job.error}. See its steps' logs.")
 
     def _follow(self, job: Job, night: Night, runs: Runs, watcher: Watcher) -> Job:
+        """Poll a job until it ends, and show each step that the run's record says is finished."""
         shown: set[str] = set()
-        silent_polls = 0
+        failed_polls = 0
         while not job.ended:
             time.sleep(POLL_SECONDS)
             try:
-                job, silent_polls = self._service.look_at(job), 0
+                job, failed_polls = self._service.refresh(job), 0
             except Unavailable:
-                if (silent_polls := silent_polls + 1) > _MOST_SILENT_POLLS:
+                if (failed_polls := failed_polls + 1) > _MAX_FAILED_POLLS:
                     raise
             with suppress(Refusal):  # the store may be back for the next poll
                 for step in runs.load(night.run_id).steps:
@@ -66,10 +67,10 @@ class ClusterRunner:
 
 
 def schedule(spec: Spec, target: Target, at: dt.time) -> tuple[str, bool]:
-    """The schedule's id, and whether it took an earlier one's place.
+    """Schedule the nightly run. Return the schedule's id, and whether it replaced another.
 
-    Neither service lets a schedule's pipeline be edited. The old one goes only once the new one
-    stands, so that a failure never leaves the model without its nights.
+    Neither service lets a schedule's pipeline be edited. The old schedule is deleted only once the
+    new one exists, so that a failure never leaves the model without one.
     """
     spec = for_cluster(spec)
     service = _idle_service(spec, target)
@@ -88,6 +89,7 @@ def schedule(spec: Spec, target: Target, at: dt.time) -> tuple[str, bool]:
 
 
 def _idle_service(spec: Spec, target: Target) -> Service:
+    """Connect to the service, and refuse if a run of this spec is in progress."""
     service = service_for(spec, target)
     for job in service.active_jobs():
         raise Refusal(f"A night of {spec.name} is running as {job.id}. Wait for it, or stop it.")
@@ -101,8 +103,10 @@ def _compiled(spec: Spec, target: Target, arguments: Arguments) -> Iterator[Path
         yield file
 
 
-def _lost(job: Job, error: AskaheadError) -> StillRunning:
-    return StillRunning(f"{error} The job {job.id} goes on: `askahead status` will tell its end.")
+def _lost_contact(job: Job, error: AskaheadError) -> StillRunning:
+    return StillRunning(
+        f"{error} The job {job.id} goes on: `askahead status` will show how it ends."
+    )
 
 
 def service_for(spec: Spec, target: Target) -> Service:

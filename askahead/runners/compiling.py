@@ -1,4 +1,4 @@
-"""Fits the DAG out for a target, and compiles it."""
+"""Configures the DAG's images, resources and secrets for a target, and compiles it."""
 
 from pathlib import Path
 from typing import Any, Literal
@@ -25,11 +25,12 @@ _GPUS = {"kubeflow": "nvidia.com/gpu", "vertex": "NVIDIA_TESLA_T4"}
 
 
 def write_pipeline(spec: Spec, target: Target, arguments: Arguments, file: Path) -> None:
-    """`arguments` become the defaults, so that the file runs as it is."""
+    """Compile the pipeline to YAML, with `arguments` as defaults so that it runs as it is."""
     compiler.Compiler().compile(equipped(spec, target, arguments), str(file))
 
 
 def equipped(settings: Spec, target: Target | Literal["docker"], given: Arguments) -> Any:
+    """Return the nightly pipeline, with each step's image and resources set for `target`."""
     root = None if target == "docker" else pipeline_root(settings, target)
 
     @dsl.pipeline(name=nightly.name, pipeline_root=root)

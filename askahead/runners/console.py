@@ -16,13 +16,13 @@ stderr = Console(markup=False, highlight=False, emoji=False, soft_wrap=True, std
 
 
 def printable(text: str) -> str:
-    """Names from users' files must not reach the terminal as control codes."""
+    """Replace control codes, which names from users' files must not send to the terminal."""
     return re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text)
 
 
 @contextmanager
 def step_lines() -> Iterator[Callable[[progress.Progress], None]]:
-    """One line for each step that ends and, on a terminal, a bar for the one that runs."""
+    """Yield a callback that prints a line for each finished step and, on a terminal, a bar."""
     bar = Progress(
         TextColumn("    {task.description:<12}"),
         BarColumn(),

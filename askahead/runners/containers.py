@@ -21,8 +21,8 @@ from askahead.spec.steps import STEPS
 from askahead.storage.base import in_bucket
 
 _RUN_LABEL = "askahead.run"
-_PASSED_ON = ("ASKAHEAD_", "AWS_", "GOOGLE_", "HF_", "PG", "STORAGE_EMULATOR_HOST")
-_USUAL_FILES = {
+_FORWARDED_PREFIXES = ("ASKAHEAD_", "AWS_", "GOOGLE_", "HF_", "PG", "STORAGE_EMULATOR_HOST")
+_CREDENTIAL_FILES = {
     "AWS_CONFIG_FILE": "~/.aws/config",
     "AWS_SHARED_CREDENTIALS_FILE": "~/.aws/credentials",
     "GOOGLE_APPLICATION_CREDENTIALS": "~/.config/gcloud/application_default_credentials.json",
@@ -51,7 +51,7 @@ class ContainerRunner(LocalRunner):
 
 
 def _obtain(engine: docker.DockerClient, image: str, *, may_pull: bool) -> None:
-    """A bare name is never pulled: on a public registry it could be anyone's."""
+    """Make sure that an image is here. A bare name is never pulled, as it could be anyone's."""
     with suppress(ImageNotFound):
         engine.images.get(image)
         return
@@ -64,10 +64,12 @@ def _obtain(engine: docker.DockerClient, image: str, *, may_pull: bool) -> None:
 
 
 def options_for(spec: Spec, run_id: str) -> dict[str, Any]:
-    """A step sees the spec's paths, services and credentials as the caller does, and no more."""
-    usual = {name: Path(path).expanduser() for name, path in _USUAL_FILES.items()}
+    """Return Docker options that give a step the spec's paths and credentials, and no more."""
+    usual = {name: Path(path).expanduser() for name, path in _CREDENTIAL_FILES.items()}
     environment = {name: str(path) for name, path in usual.items() if path.is_file()}
-    environment |= {name: text for name, text in os.environ.items() if name.startswith(_PASSED_ON)}
+    environment |= {
+        name: text for name, text in os.environ.items() if name.startswith(_FORWARDED_PREFIXES)
+    }
     named = {path for path in map(Path, environment.values()) if os.path.isabs(path)}  # noqa: PTH117
     written = set(_written_folders(spec))
     read = {_existing_part(at) for _, at in spec.inputs if not in_bucket(at)}
@@ -99,12 +101,12 @@ def _written_folders(spec: Spec) -> Iterator[Path]:
 
 
 def _existing_part(location: str) -> Path:
-    """Of a pattern, the folder that it starts in."""
+    """Return the longest part of a path that exists, such as the folder that a glob starts in."""
     return next(path for path in (Path(location), *Path(location).parents) if path.exists())
 
 
 def run_step(client: docker.DockerClient, image: str, command: list[str], **options: Any) -> int:
-    """In place of KFP's own, which calls a step a success if its container is gone too soon."""
+    """Run one container. KFP's own version reports success if the container is gone too soon."""
     container = client.containers.create(image, command, **options)
     try:
         container.start()
@@ -117,6 +119,7 @@ def run_step(client: docker.DockerClient, image: str, command: list[str], **opti
 
 
 def remove_all(run_id: str) -> None:
+    """Remove every container of a run."""
     with suppress(DockerException), closing(docker.from_env()) as engine:
         for container in engine.containers.list(True, filters={"label": f"{_RUN_LABEL}={run_id}"}):
             container.remove(force=True)

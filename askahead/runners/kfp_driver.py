@@ -20,17 +20,17 @@ from askahead.tasks.lookup import task_from
 
 
 def with_our_python(command: list[str], executable: str) -> list[str]:
-    """Puts the interpreter into the launching script alone, quoted.
+    """Put our interpreter's path, quoted, into the launch script and nowhere else.
 
-    KFP's own version also rewrites "python3" in parameter values, such as the path of the
-    user's data, and breaks where the interpreter's path has a space.
+    KFP's own version also rewrites "python3" in parameter values, such as the path of the user's
+    data, and breaks if the interpreter's path has a space.
     """
     shell, flags, script, *arguments = command
     return [shell, flags, script.replace("python3", shlex.quote(executable)), *arguments]
 
 
 def _stop_when_orphaned(work: Path, stop_steps: Callable[[], None]) -> None:
-    """The launcher holds stdin open, so its end means that the launcher was killed."""
+    """Stop the steps if the launcher is killed, which shows as the end of stdin."""
 
     def leave(*_: object) -> None:
         shutil.rmtree(work, ignore_errors=True)

@@ -17,35 +17,35 @@ from kfp_server_api import ApiException
 from urllib3.exceptions import HTTPError
 
 from askahead.errors import Refusal
-from askahead.runners.service import SECONDS_TO_ANSWER, Job, title, trouble
+from askahead.runners.service import SECONDS_TO_ANSWER, Job, service_error, title
 from askahead.spec.base import Spec
 
 _ENDED = {"SUCCEEDED", "SKIPPED", "FAILED", "CANCELED"}
 _PAGE = 100
-_SIGNING_IN = f"Renew the token in the file that {client.KF_PIPELINES_SA_TOKEN_ENV} names."
+_SIGN_IN_HINT = f"Renew the token in the file that {client.KF_PIPELINES_SA_TOKEN_ENV} names."
 
 
 class _Client(client.Client):  # type: ignore[misc]
     def __init__(self, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)
-        shared = self._run_api.api_client  # which would wait for ever on a stalled connection
+        shared = self._run_api.api_client  # it has no timeout of its own
         call = shared.call_api
         shared.call_api = lambda *a, **k: call(*a, **k | {"_request_timeout": SECONDS_TO_ANSWER})
 
     def get_kfp_healthz(self) -> Any:
-        """Asks once. The SDK's own would turn an expired token into a timeout, 25 seconds later."""
+        """Ask once. The SDK's retries turn an expired token into a timeout, 25 seconds later."""
         return self._healthz_api.healthz_service_get_healthz(_request_timeout=SECONDS_TO_ANSWER)
 
 
 class Kubeflow:
-    """A spec has an experiment to itself."""
+    """The Kubeflow client for one spec, which has an experiment to itself."""
 
     def __init__(self, spec: Spec) -> None:
         self._title, self._settings = title(spec), spec.cluster
         credentials = None
         if token_file := os.environ.get(client.KF_PIPELINES_SA_TOKEN_ENV):
             if not Path(token_file).is_file():
-                raise Refusal(f"There is no token file {token_file}. {_SIGNING_IN}")
+                raise Refusal(f"There is no token file {token_file}. {_SIGN_IN_HINT}")
             credentials = client.ServiceAccountTokenVolumeCredentials()  # read for each request
         with _explained(), warnings.catch_warnings(action="ignore"):
             self._client = _Client(spec.cluster.endpoint, credentials=credentials)
@@ -54,7 +54,7 @@ class Kubeflow:
         with _explained():
             return _job(self._client.run_pipeline(**self._what_to_run(pipeline)))
 
-    def look_at(self, job: Job) -> Job:
+    def refresh(self, job: Job) -> Job:
         with _explained():
             return _job(self._client.get_run(job.id))
 
@@ -63,11 +63,11 @@ class Kubeflow:
             self._client.terminate_run(job.id)
 
     def active_jobs(self) -> list[Job]:
-        jobs = map(_job, self._every(self._client.list_runs, "runs"))
+        jobs = map(_job, self._all_pages(self._client.list_runs, "runs"))
         return [job for job in jobs if not job.ended]
 
     def schedules(self) -> list[str]:
-        found = self._every(self._client.list_recurring_runs, "recurring_runs")
+        found = self._all_pages(self._client.list_recurring_runs, "recurring_runs")
         return [each.recurring_run_id for each in found if each.display_name == self._title]
 
     def add_schedule(self, pipeline: Path, at: dt.time, timezone: str) -> str:
@@ -97,7 +97,7 @@ class Kubeflow:
             "service_account": self._settings.service_account,
         }
 
-    def _every(self, list_page: Callable[..., Any], field: str) -> list[Any]:
+    def _all_pages(self, list_page: Callable[..., Any], field: str) -> list[Any]:
         found: list[Any] = []
         token = ""
         with _explained():
@@ -109,7 +109,10 @@ class Kubeflow:
 
 
 def utc_cron(at: dt.time, timezone: str) -> str:
-    """Kubeflow's cron starts with seconds, and knows no zones. In summer this is an hour late."""
+    """Write a daily time as Kubeflow's cron, which starts with seconds and has no time zones.
+
+    It uses standard time, so the run starts an hour late during daylight saving time.
+    """
     zone, year = zoneinfo.ZoneInfo(timezone), dt.date.today().year
     days = (dt.datetime.combine(dt.date(year + 1, month, 1), at, zone) for month in range(1, 13))
     due = min(days, key=lambda day: day.utcoffset() or dt.timedelta()).astimezone(dt.UTC)
@@ -117,8 +120,8 @@ def utc_cron(at: dt.time, timezone: str) -> str:
 
 
 def _job(run: Any) -> Job:
-    ended_badly = run.state in _ENDED - {"SUCCEEDED"}
-    error = (run.error.message if run.error else run.state.lower()) if ended_badly else ""
+    failed = run.state in _ENDED - {"SUCCEEDED"}
+    error = (run.error.message if run.error else run.state.lower()) if failed else ""
     return Job(run.run_id, run.state in _ENDED, error)
 
 
@@ -129,9 +132,9 @@ def _explained() -> Iterator[None]:
             yield
     except ApiException as error:
         try:
-            told = json.loads(error.body)["message"]
+            message = json.loads(error.body)["message"]
         except (TypeError, ValueError, KeyError):  # a proxy's page
-            told = f"{error.status} {error.reason}"
-        raise trouble("Kubeflow", error.status, told, _SIGNING_IN) from error
+            message = f"{error.status} {error.reason}"
+        raise service_error("Kubeflow", error.status, message, _SIGN_IN_HINT) from error
     except HTTPError as error:
-        raise trouble("Kubeflow", None, str(error), _SIGNING_IN) from error
+        raise service_error("Kubeflow", None, str(error), _SIGN_IN_HINT) from error

@@ -20,7 +20,10 @@ INTERRUPTED = Failure(message="The run was interrupted. Run it again.")
 def run_night(
     spec: Spec, date: dt.date | None, force: bool, watcher: Watcher, where: RunnerName = "local"
 ) -> RunRecord:
-    """A night that fails returns its record too. `date` None is the newest day in the data."""
+    """Run the pipeline and return its record, even if it failed.
+
+    A `date` of None means the newest day in the data.
+    """
     runner = runner_for(where, spec)
     store = Store(spec)
     runs = Runs(store)
@@ -56,7 +59,7 @@ def run_night(
 
 
 def runner_for(name: RunnerName, spec: Spec) -> Runner:
-    """Refuses a runner that cannot run this spec, before the night has a record."""
+    """Create the named runner. If it cannot run this spec, refuse before any record is written."""
     if name == "local":
         from askahead.runners.local import LocalRunner
 

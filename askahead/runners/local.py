@@ -35,7 +35,7 @@ class LocalRunner:
             "OMP_WAIT_POLICY": "PASSIVE",  # spinning threads train ten times slower when it is busy
             **os.environ,
             "TMPDIR": str(work),  # so that a killed step leaves nothing behind
-            "PYTHONSAFEPATH": "1",  # a folder named askahead in the working directory is not us
+            "PYTHONSAFEPATH": "1",  # never import askahead from the working directory
             "PYTHONUNBUFFERED": "1",
             "PYTHONUTF8": "1",
         }

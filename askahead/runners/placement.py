@@ -1,4 +1,4 @@
-"""What a spec means away from this machine: its images, and the places that must be reachable."""
+"""Adapts a spec to a cluster: chooses its images, and checks that its data can be reached."""
 
 from urllib.parse import urlsplit
 
@@ -12,6 +12,7 @@ from askahead.storage.base import in_bucket
 
 
 def target_for(spec: Spec) -> Target:
+    """Return `cluster.target` or, by default, Vertex for a gs:// store and else Kubeflow."""
     return spec.cluster.target or ("vertex" if spec.store.startswith("gs://") else "kubeflow")
 
 
@@ -24,6 +25,7 @@ def image_for(spec: Spec, step: str) -> str:
 
 
 def pipeline_root(spec: Spec, target: Target) -> str | None:
+    """Return the place where the cluster keeps the steps' artifacts, if the spec gives one."""
     root = spec.cluster.pipeline_root
     if target == "kubeflow":
         return root
@@ -34,7 +36,7 @@ def pipeline_root(spec: Spec, target: Target) -> str | None:
 
 
 def for_cluster(spec: Spec) -> Spec:
-    """The spec as its steps should get it. One that leans on this machine is refused."""
+    """Return the spec for a cluster's steps. Refuse one that needs anything on this machine."""
     for key, location in [("store", spec.store), *spec.inputs]:
         if not in_bucket(location):
             remedy = (

@@ -1,4 +1,4 @@
-"""A night as programs see it: `run --json`, and the Python API."""
+"""The result of a run, for `run --json` and the Python API."""
 
 from dataclasses import asdict, dataclass, field
 from typing import Self
@@ -9,7 +9,7 @@ from askahead.registry.runs import REPORT_FILE, Runs
 
 @dataclass
 class NightResult:
-    """All but the exit status is the public form of `run --json`."""
+    """The result of one run. `run --json` prints every field but the exit status."""
 
     date: str | None = None
     outcome: Outcome | None = "failed"

@@ -1,4 +1,4 @@
-"""What askahead asks of Kubeflow and of Vertex."""
+"""The interface to a pipeline service, which Kubeflow and Vertex both implement."""
 
 import datetime as dt
 import hashlib
@@ -13,7 +13,7 @@ SECONDS_TO_ANSWER = 60
 
 
 class Unavailable(AskaheadError):
-    """The service did not answer, or not properly. It may later."""
+    """The service did not answer properly. A retry may succeed."""
 
 
 @dataclass(frozen=True)
@@ -24,11 +24,11 @@ class Job:
 
 
 class Service(Protocol):
-    """Knows one spec's jobs and schedules."""
+    """A client for the jobs and schedules of one spec."""
 
     def submit(self, pipeline: Path) -> Job: ...
 
-    def look_at(self, job: Job) -> Job: ...
+    def refresh(self, job: Job) -> Job: ...
 
     def cancel(self, job: Job) -> None: ...
 
@@ -37,13 +37,13 @@ class Service(Protocol):
     def schedules(self) -> list[str]: ...
 
     def add_schedule(self, pipeline: Path, at: dt.time, timezone: str) -> str:
-        """One whose runs never overlap."""
+        """Create a daily schedule whose runs never overlap, and return its id."""
 
     def delete_schedule(self, schedule: str) -> None: ...
 
 
 def identity(spec: Spec) -> str:
-    """Specs of one name with different stores are different models."""
+    """Hash a spec's name and store, since the same name in another store is another model."""
     return hashlib.sha256(f"{spec.store.rstrip('/')}/{spec.name}".encode()).hexdigest()[:8]
 
 
@@ -51,11 +51,17 @@ def title(spec: Spec) -> str:
     return f"askahead {spec.name} {identity(spec)}"
 
 
-def trouble(service: str, status: int | None, told: str, signing_in: str) -> AskaheadError:
-    """`status` is the reply's, if there was one."""
-    told = " ".join(told.split())[:500].rstrip(".")
+def service_error(
+    service: str, status: int | None, message: str, sign_in_hint: str
+) -> AskaheadError:
+    """Turn a failed request into an error with a remedy. `status` is None if nothing replied."""
+    message = " ".join(message.split())[:500].rstrip(".")
     if status in (401, 403):
-        return Refusal(f"{service} refused your credentials: {told}. {signing_in}")
+        return Refusal(f"{service} refused your credentials: {message}. {sign_in_hint}")
     if status and 400 <= status < 500 and status != 429:
-        return Refusal(f"{service} refused the request: {told}. Check the spec's `cluster` keys.")
-    return Unavailable(f"{service} is not answering: {told}. Check `cluster.endpoint`, or retry.")
+        return Refusal(
+            f"{service} refused the request: {message}. Check the spec's `cluster` keys."
+        )
+    return Unavailable(
+        f"{service} is not answering: {message}. Check `cluster.endpoint`, or retry."
+    )

@@ -19,7 +19,7 @@ from requests import RequestException
 
 from askahead.errors import Refusal
 from askahead.runners.placement import pipeline_root
-from askahead.runners.service import SECONDS_TO_ANSWER, Job, identity, title, trouble
+from askahead.runners.service import SECONDS_TO_ANSWER, Job, identity, service_error, title
 from askahead.spec.base import Spec
 
 _STATE = api.PipelineState
@@ -29,12 +29,12 @@ _ENDED = {
     _STATE.PIPELINE_STATE_CANCELLED,
 }
 _SCOPES = ["https://www.googleapis.com/auth/cloud-platform"]
-_SIGNING_IN = "Run `gcloud auth application-default login`, as a Vertex AI user."
-_PROMPTLY = {"timeout": SECONDS_TO_ANSWER}
+_SIGN_IN_HINT = "Run `gcloud auth application-default login`, as a Vertex AI user."
+_TIMEOUT = {"timeout": SECONDS_TO_ANSWER}
 
 
 class Vertex:
-    """A spec's jobs carry its label, and its schedule its title."""
+    """The Vertex client for one spec. It finds jobs by label, and schedules by title."""
 
     def __init__(self, spec: Spec) -> None:
         self._spec, settings = spec, spec.cluster
@@ -49,39 +49,39 @@ class Vertex:
             raise Refusal("Your Google credentials name no project. Set `cluster.project`.")
         self._parent = f"projects/{project}/locations/{settings.region}"
         endpoint = settings.endpoint or f"{settings.region}-aiplatform.googleapis.com"
-        how = {
+        options = {
             "credentials": credentials,
             "transport": "rest",
             "client_options": {"api_endpoint": endpoint.rstrip("/")},
         }
         self._jobs, self._schedules = (
-            api.PipelineServiceClient(**how),
-            api.ScheduleServiceClient(**how),
+            api.PipelineServiceClient(**options),
+            api.ScheduleServiceClient(**options),
         )
 
     def submit(self, pipeline: Path) -> Job:
         request = self._request(pipeline) | {"pipeline_job_id": f"askahead-{secrets.token_hex(8)}"}
         with _explained():
-            return _job(self._jobs.create_pipeline_job(request, **_PROMPTLY))
+            return _job(self._jobs.create_pipeline_job(request, **_TIMEOUT))
 
-    def look_at(self, job: Job) -> Job:
+    def refresh(self, job: Job) -> Job:
         with _explained():
-            return _job(self._jobs.get_pipeline_job(name=job.id, **_PROMPTLY))
+            return _job(self._jobs.get_pipeline_job(name=job.id, **_TIMEOUT))
 
     def cancel(self, job: Job) -> None:
         with _explained():
-            self._jobs.cancel_pipeline_job(name=job.id, **_PROMPTLY)
+            self._jobs.cancel_pipeline_job(name=job.id, **_TIMEOUT)
 
     def active_jobs(self) -> list[Job]:
         request = {"parent": self._parent, "filter": f'labels.askahead="{identity(self._spec)}"'}
         with _explained():
-            jobs = map(_job, self._jobs.list_pipeline_jobs(request, **_PROMPTLY))
+            jobs = map(_job, self._jobs.list_pipeline_jobs(request, **_TIMEOUT))
             return [job for job in jobs if not job.ended]
 
     def schedules(self) -> list[str]:
         request = {"parent": self._parent, "filter": f'display_name="{title(self._spec)}"'}
         with _explained():
-            return [each.name for each in self._schedules.list_schedules(request, **_PROMPTLY)]
+            return [each.name for each in self._schedules.list_schedules(request, **_TIMEOUT)]
 
     def add_schedule(self, pipeline: Path, at: dt.time, timezone: str) -> str:
         schedule = api.Schedule(
@@ -94,12 +94,12 @@ class Vertex:
         )
         with _explained():
             return self._schedules.create_schedule(
-                parent=self._parent, schedule=schedule, **_PROMPTLY
+                parent=self._parent, schedule=schedule, **_TIMEOUT
             ).name
 
     def delete_schedule(self, schedule: str) -> None:
         with _explained():
-            deleting = self._schedules.delete_schedule(name=schedule, **_PROMPTLY)
+            deleting = self._schedules.delete_schedule(name=schedule, **_TIMEOUT)
             deleting.result(SECONDS_TO_ANSWER)
 
     def _request(self, pipeline: Path) -> dict[str, Any]:
@@ -114,8 +114,8 @@ class Vertex:
 
 
 def _job(job: Any) -> Job:
-    ended_badly = job.state in _ENDED - {_STATE.PIPELINE_STATE_SUCCEEDED}
-    error = (job.error.message or job.state.name) if ended_badly else ""
+    failed = job.state in _ENDED - {_STATE.PIPELINE_STATE_SUCCEEDED}
+    error = (job.error.message or job.state.name) if failed else ""
     return Job(job.name, job.state in _ENDED, error)
 
 
@@ -124,8 +124,8 @@ def _explained() -> Iterator[None]:
     try:
         yield
     except GoogleAPICallError as error:
-        raise trouble("Vertex", error.code, error.message, _SIGNING_IN) from error
+        raise service_error("Vertex", error.code, error.message, _SIGN_IN_HINT) from error
     except (RequestException, TransportError, TimeoutError) as error:
-        raise trouble("Vertex", None, str(error), _SIGNING_IN) from error
+        raise service_error("Vertex", None, str(error), _SIGN_IN_HINT) from error
     except GoogleAuthError as error:
-        raise trouble("Vertex", 401, str(error.args[0]), _SIGNING_IN) from error
+        raise service_error("Vertex", 401, str(error.args[0]), _SIGN_IN_HINT) from error

@@ -14,7 +14,7 @@ _PREFIX, _LOCK, _WORK = "askahead-night-", "lock", "work"
 
 @contextmanager
 def workspace() -> Iterator[Path]:
-    """It first removes those of runs that were killed, whose locks nobody holds."""
+    """Yield a temporary folder, after removing those of killed runs, whose locks nobody holds."""
     for work in Path(tempfile.gettempdir()).glob(f"{_PREFIX}*/{_WORK}"):
         with suppress(OSError):
             # Locking writes, and so must not follow a link that another user left here.

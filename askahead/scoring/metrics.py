@@ -1,6 +1,6 @@
-"""Metrics of rankings (aDMSCN, section 5.3) and of answers.
+"""Ranking metrics (aDMSCN, section 5.3) and classification metrics.
 
-A label that a model does not know is a miss.
+A label that a model does not know counts as a miss.
 """
 
 from collections.abc import Callable, Iterable
@@ -29,12 +29,14 @@ PER_ROW: dict[str, Callable[[Floats], Floats]] = {  # from the rank of each row'
 
 @dataclass(frozen=True)
 class Scorecard:
+    """The metrics by which a task's models are judged."""
+
     main: str
     guards: tuple[str, ...]
-    """May not get significantly worse."""
+    """The other metrics that must not get significantly worse."""
     others: tuple[str, ...]
     online: str
-    """What decides a canary, beside satisfaction."""
+    """The metric that decides a canary, together with satisfaction."""
     guards_intents: bool = False
     """Whether the main metric is guarded on each frequent intent too."""
 
@@ -45,21 +47,21 @@ class Scorecard:
 
 @dataclass(frozen=True)
 class Ranking:
-    """How a scorer did on some labelled rows."""
+    """A scorer's results on some labelled rows, from which every metric is computed."""
 
     ranks: Floats
-    """Of each row's true intent, from 1. Infinite where the scorer does not know it."""
+    """The rank of each row's true intent, from 1. Infinite if the scorer does not know it."""
     precisions: Floats
     """The average precision of each intent that occurs. 0 where the scorer does not know it."""
     truth: NDArray[np.object_]
     answers: NDArray[np.object_]
-    """Each row's first intent."""
+    """Each row's top-ranked intent."""
     confidence: Floats
-    """And its score."""
+    """The score of each row's top-ranked intent."""
 
     @classmethod
     def of(cls, batches: Iterable[NDArray[Any]], intents: list[str], truth: pa.Array) -> Self:
-        """The batches hold a score for each of `intents`."""
+        """Rank the true intents. Each batch has a column of scores for each of `intents`."""
         labels = positions_in(intents, truth)
         occurring = np.unique(labels[labels >= 0])
         ranks, kept, firsts, confidence = [], [], [], []
@@ -82,7 +84,7 @@ class Ranking:
 
     @property
     def overconfidence(self) -> float:
-        """The first score less the accuracy, shrunk as far as the rows are too few to show it."""
+        """The mean top score minus the accuracy, shrunk towards 0 when the rows are few."""
         gaps = self.confidence - (self.ranks <= 1)
         gap, noise = float(gaps.mean()), float(gaps.var()) / len(gaps)
         return gap**3 / (gap**2 + noise) if gap else 0
@@ -91,13 +93,13 @@ class Ranking:
         return PER_ROW[metric](self.ranks)
 
     def rows_of(self, metric: str) -> NDArray[np.bool_]:
-        """The rows that count towards a metric."""
+        """Return a mask of the rows that count towards a metric."""
         is_unk = self.truth == UNK
         subsets = {"unk_recall": is_unk, "in_scope_accuracy": ~is_unk}
         return subsets.get(metric, np.ones(len(is_unk), bool))
 
     def summary(self, metrics: Iterable[str]) -> dict[str, float]:
-        """A metric that no row counts towards is left out."""
+        """Compute the named metrics, leaving out any that no row counts towards."""
         return {name: float(self._mean(name)) for name in metrics if self.rows_of(name).any()}
 
     def _mean(self, metric: str) -> Any:
@@ -116,7 +118,7 @@ class Ranking:
 
 
 def top_intents(scores: NDArray[Any], count: int) -> NDArray[np.intp]:
-    """Column numbers, best first. Ties go to the earlier column, as they do in the metrics."""
+    """Return each row's best columns in order. Ties go to the earlier column, as in the metrics."""
     return np.argsort(-scores, axis=1, kind="stable")[:, :count]
 
 

@@ -1,4 +1,4 @@
-"""Runs a bundle's model, with no torch in the process."""
+"""Runs a bundle's model with ONNX Runtime, so that the process needs no torch."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -16,7 +16,7 @@ Inputs = Mapping[str, NDArray[Any]]
 class OnnxModel:
     def __init__(self, bundle: Path, threads: int | None = None) -> None:
         options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = threads or 0  # which is one for each core
+        options.intra_op_num_threads = threads or 0  # 0 means one thread for each core
         self._session = onnxruntime.InferenceSession(
             bundle / MODEL_FILE, options, providers=["CPUExecutionProvider"]
         )

@@ -1,4 +1,4 @@
-"""The baseline that every model must beat."""
+"""The popularity baseline, which every model must beat."""
 
 from collections.abc import Iterator
 

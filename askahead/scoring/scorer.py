@@ -17,12 +17,13 @@ class Scorer(Protocol):
     def intents(self) -> list[str]: ...
 
     def scores(self, table: Table, rows: Rows, snapshot: Snapshot) -> Iterator[NDArray[np.float32]]:
-        """A score for each of `intents`, for the rows in order, a batch at a time.
+        """Yield batches of scores, with a row for each of `rows` and a column for each intent.
 
-        What came before each row is looked up in `snapshot`.
+        Each row's history is looked up in `snapshot`.
         """
 
 
 def rank(scorer: Scorer, table: Table, rows: Rows, snapshot: Snapshot) -> Ranking:
+    """Score labelled rows, and rank their true intents."""
     batches = scorer.scores(table, rows, snapshot)
     return Ranking.of(batches, scorer.intents, table.column("intent", rows))

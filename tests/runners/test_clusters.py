@@ -74,7 +74,7 @@ def test_a_job_that_dies_before_any_step_is_a_failed_night(shop, service, target
     service.run = lambda arguments: None
     status, result = run(shop, target)
     assert (status, result["outcome"]) == (1, "failed")
-    assert "ended badly" in result["error"]
+    assert " failed: " in result["error"]
 
 
 @pytest.mark.parametrize(

@@ -19,7 +19,7 @@ _ONLY_CLICKS = "only clicks could judge it against the live model"
 def run(
     step: StepContext, decision: Path, bundle: Path, profile: Path, evaluation: Path, verdict: Path
 ) -> None:
-    """A rejected candidate is stored too, so that a person can look into it."""
+    """Store the candidate even if it was rejected, so that someone can look into it."""
     run_id, passed = step.night.run_id, Verdict.load(verdict).passed
     summary = ProfileSummary.load(profile / SUMMARY_FILE)
     manifest = Manifest(
@@ -45,10 +45,10 @@ def run(
 def release(
     store: Store, version: str, decision: Decision, run_id: str, settings: ReleaseSettings
 ) -> str | None:
-    """Makes a passing version live, or else says what it waits for.
+    """Make a passing version live, or else return the reason that it must wait.
 
-    It replaces only the model that it was judged against. Since a night never trains against a
-    later model, an old night cannot displace a newer one.
+    It replaces only the model that it was compared with. A run never trains when the live model has
+    a later date, so a backfill cannot displace a newer model.
     """
 
     def plan(pointer: Pointer) -> AuditEntry | None:
@@ -61,7 +61,7 @@ def release(
             return entry.model_copy(update={"action": "canary", "share": settings.canary_share})
         return entry
 
-    verify(store, version)  # as it was stored, which is what will be served
+    verify(store, version)  # check the stored copy, which is what will be served
     update_pointer(store, plan)
     pointer = store.pointer()
     made = {entry.action for entry in pointer.audit if entry.run_id == run_id}

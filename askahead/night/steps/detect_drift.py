@@ -24,7 +24,7 @@ def run(step: StepContext, snapshot: Path, decision: Path) -> bool:
 
 
 def _summary(drift: Drift | None) -> str:
-    """Only a count, since the run ends by saying each drifted signal in full."""
+    """Give only a count, since the run ends by describing the drifted signals."""
     if not drift or not drift.views:
         return "nothing to compare"
     return f"{len(drift.drifted):,} of {counted(drift.views, 'signal')} drifted"
@@ -54,7 +54,7 @@ def _gather(step: StepContext, snapshot: Snapshot) -> RetrainContext:
 
 
 def _check_drift(step: StepContext, snapshot: Snapshot, live: Manifest) -> Drift | None:
-    """None if no row can be newer than the live model."""
+    """Check for drift. Return None if no row can be newer than the live model."""
     date = snapshot.info.date
     # An undated table may change between two runs of one night.
     if live.date > date or (live.date == date and not snapshot.examples.undated.any()):
@@ -69,7 +69,10 @@ def _check_drift(step: StepContext, snapshot: Snapshot, live: Manifest) -> Drift
 
 
 def nights_since(live: Manifest | None, runs: Runs) -> list[EarlierNight]:
-    """With no model live, a rejection is no cause to wait: any model would be better than none."""
+    """List the runs since the live model's own, newest first.
+
+    With no live model, a rejection is no reason to wait, since any model is better than none.
+    """
     run_id, version = (live.run_id, live.version) if live else ("", None)
     held_back = ("rejected", "pending") if live else ("pending",)
     records = itertools.takewhile(lambda record: record.run_id > run_id, runs.newest_first())

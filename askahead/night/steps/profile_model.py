@@ -1,4 +1,4 @@
-"""The step that records what later nights compare their data with, to detect drift."""
+"""The step that records the candidate's drift baseline, which later data is compared with."""
 
 import itertools
 from pathlib import Path
@@ -18,7 +18,7 @@ from askahead.records.evaluation import CANDIDATE, Evaluation
 def run(
     step: StepContext, snapshot: Path, split: Path, bundle: Path, evaluation: Path, profile: Path
 ) -> None:
-    """A rejected candidate is profiled too, since a person may still promote it."""
+    """Profile the candidate even if it was rejected, since someone may still promote it."""
     task, monitoring = step.task, step.task.monitoring
     data, rows, scores = Snapshot(snapshot), Split.load(split), Evaluation.load(evaluation)
     trained = task.recipe.split_strategy.remember(data.examples, np.union1d(rows.train, rows.dev))

@@ -1,4 +1,4 @@
-"""The step that ends a canary, once its users' feedback has settled it."""
+"""The step that promotes or withdraws a canary, once its users' feedback is conclusive."""
 
 import tempfile
 from contextlib import closing
@@ -7,7 +7,7 @@ from askahead.night.context import StepContext, pipeline_step
 
 
 def run(night: str) -> None:
-    """With no canary running, the step leaves no line in the record."""
+    """Resolve the canary. If none is running, the step leaves no line in the record."""
     if StepContext(night, "canary").store.pointer().canary:
         _settle(night)
 
