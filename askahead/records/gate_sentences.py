@@ -51,7 +51,8 @@ def describe_failure(check: Check) -> str:
     if not (found := check.comparison):
         return f"The candidate failed the check {quoted(check.name)}."
     if check.name == POPULARITY_CHECK:
-        claim = "is not clearly better than always answering with the most common intents"
+        how = "not clearly" if found.lead > 0 else "no"
+        claim = f"is {how} better than always answering with the most common intents"
     elif check.name == MARGIN_CHECK and check.limit:
         claim = f"is worse than the live model by more than the allowed {-check.limit:g}"
     elif found.rows_name == ALL_ROWS:

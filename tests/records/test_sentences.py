@@ -128,6 +128,8 @@ def verdict(popularity=None, main=None, guards=(), export_error=0, **settings):
 
 FIGURES = "0.61 against 0.80 (accuracy, 120 rows)."
 VERDICTS = {
+    "The candidate is no better than always answering with the most common intents: "
+    f"{FIGURES}": verdict(popularity=compared()),
     "The candidate is not clearly better than always answering with the most common intents: "
     "0.610 against 0.608 (accuracy, 120 rows).": verdict(popularity=compared(rival=0.608)),
     f"The candidate is worse than the live model by more than the allowed 0.02: {FIGURES}": verdict(
