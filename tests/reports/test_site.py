@@ -42,7 +42,7 @@ def test_every_view_of_a_night_names_the_same_drift_and_verdict(live_shop, page,
         page.goto(file.as_uri())
         assert page.locator("#drifted th.text").all_inner_texts() == drifted
         assert f"Retrained. {len(drifted)} signals drifted." in page.inner_text("#decision")
-        assert f"The feature '{MARKUP}' appeared" in page.inner_text("#drifted")
+        assert f"The feature '{MARKUP[:60]}…' appeared" in page.inner_text("#drifted")
     assert "tier" in page.locator("#feature_importance th").all_inner_texts()
     assert MARKUP[:30] in page.inner_text("#intents")
     page.click("text=Evidently's page")
