@@ -1,4 +1,4 @@
-"""From a file, folder, pattern or bucket's prefix to the files that it stands for."""
+"""Finds the data files at a location: a file, a folder, a glob pattern or a bucket's prefix."""
 
 import glob
 import re
@@ -11,6 +11,7 @@ from pathlib import Path, PurePosixPath
 
 from askahead.errors import Refusal, is_disk_full
 from askahead.storage.base import in_bucket
+from askahead.storage.bucket import split_uri
 from askahead.storage.connect import open_bucket
 
 PLAIN_FORMATS = {
@@ -32,10 +33,10 @@ _WILDCARD = re.compile(r"[*?[]")
 @dataclass(frozen=True)
 class SourceFile:
     name: str
-    """What the user calls it: a path or a URI."""
+    """The path or URI by which the user knows the file."""
     path: Path
     stamp: str
-    """Changes whenever the content does."""
+    """A value that changes whenever the file's content does."""
 
     def check_unchanged(self) -> None:
         if not in_bucket(self.name) and _stamp(self.path) != self.stamp:
@@ -56,6 +57,7 @@ class SourceFile:
 
 
 Wanted = Callable[[list[SourceFile]], list[SourceFile]]
+"""A filter that picks the files to read, before any is downloaded."""
 
 
 def extension(name: str) -> str:
@@ -65,7 +67,7 @@ def extension(name: str) -> str:
 def find_files(
     location: str, extensions: Set[str], downloads: Path, wanted: Wanted = list
 ) -> list[SourceFile]:
-    """The location's files in name order. Those in a bucket are copied into `downloads`."""
+    """Return the location's files in name order. Those in a bucket are copied into `downloads`."""
     try:
         if in_bucket(location):
             files = _fetch(location, extensions, Path(tempfile.mkdtemp(dir=downloads)), wanted)
@@ -100,7 +102,7 @@ def _find_locally(location: str, extensions: Set[str]) -> list[SourceFile]:
     path = Path(location)
     if path.is_file():
         return [SourceFile(location, path, _stamp(path))]
-    # The longest part that exists is no pattern, even if its name has brackets.
+    # The longest part of the path that exists is taken literally, even if its name has brackets.
     root = next(folder for folder in (path, *path.parents) if folder.is_dir())
     pattern = path.relative_to(root).as_posix()
     matches = glob.glob(pattern, root_dir=root, recursive=True)  # noqa: PTH207
@@ -120,9 +122,8 @@ def _stamp(path: Path) -> str:
 def _fetch(
     location: str, extensions: Set[str], downloads: Path, wanted: Wanted
 ) -> list[SourceFile]:
-    scheme, _, path = location.partition("://")
-    bucket_name, _, pattern = path.partition("/")
-    bucket = open_bucket(f"{scheme}://{bucket_name}")
+    bucket_uri, pattern = split_uri(location)
+    bucket = open_bucket(bucket_uri)
     stem = _WILDCARD.split(pattern)[0]
     root = stem[: stem.rfind("/") + 1]
     stamps = bucket.stamps(stem)
@@ -133,7 +134,7 @@ def _fetch(
         names = _tables(matches, pattern, extensions)
 
     def download(file: SourceFile) -> None:
-        bucket.download(file.name.removeprefix(bucket.locate("")), file.path)
+        bucket.download(split_uri(file.name)[1], file.path)
 
     files = wanted(
         [
@@ -147,6 +148,6 @@ def _fetch(
 
 
 def _tables(names: Iterable[str], pattern: str, extensions: Set[str]) -> list[str]:
-    """Leave out markers such as _SUCCESS, and what writers hide while they work."""
+    """Keep the data files, and drop markers such as _SUCCESS and hidden or temporary files."""
     extensions = extensions | (_ONLY_WHEN_NAMED.keys() & {extension(pattern)})
     return sorted(n for n in names if extension(n) in extensions and not _HIDDEN.search(n))
