@@ -1,4 +1,4 @@
-"""Failures that come with an explanation, and so need no traceback."""
+"""Errors that are shown as a message with no traceback, and the redaction of credentials."""
 
 import difflib
 import errno
@@ -9,7 +9,7 @@ from collections.abc import Iterable
 HIDDEN = "***"
 
 _SECRET_NAME = re.compile(r"(SECRET|TOKEN|PASSWORD|_KEY|_KEY_ID|WEBHOOK_URL)$")
-_SHORTEST_SECRET = 8  # hiding "test" would garble a message, and give it away too
+_SHORTEST_SECRET = 8  # hiding "test" would garble messages, and the gaps would reveal it
 _IN_A_URL = re.compile(
     r"(?<=://)[^\s/'\"]+(?=@)"
     r"|(?<=://)(?=[^\s/@:]+:(?!\d+/))[^\s'\"]+(?=@)"  # an AWS secret may hold a slash
@@ -18,7 +18,7 @@ _IN_A_URL = re.compile(
 
 
 class AskaheadError(Exception):
-    """Something went wrong, and the message says what and how to mend it."""
+    """An error whose message says what went wrong and how to fix it."""
 
     exit_status = 1
 
@@ -33,12 +33,12 @@ class Refusal(AskaheadError):
 
 
 def is_disk_full(error: BaseException) -> bool:
-    """DuckDB, Arrow and safetensors each have an error of their own, with the system's words."""
+    """Detect a full disk by the message, as DuckDB, Arrow and safetensors raise their own types."""
     return any(os.strerror(code) in str(error) for code in (errno.ENOSPC, errno.EDQUOT))
 
 
 def explain(error: Exception, doing: str) -> AskaheadError:
-    """Any error as one that says what went wrong, and what to do."""
+    """Wrap any error in an AskaheadError. `doing` names the activity that failed."""
     if isinstance(error, AskaheadError):
         return error
     if is_disk_full(error):
@@ -50,7 +50,7 @@ def explain(error: Exception, doing: str) -> AskaheadError:
 
 
 def did_you_mean(word: str, known: Iterable[str]) -> str:
-    """A sentence that offers the nearest known word, or else lists them."""
+    """Return a sentence that suggests the closest known word, or else lists the choices."""
     choices = list(known)
     if nearest := difflib.get_close_matches(word.lower(), choices, n=1):
         return f"Did you mean '{nearest[0]}'?"
@@ -58,7 +58,7 @@ def did_you_mean(word: str, known: Iterable[str]) -> str:
 
 
 def some_of(names: Iterable[str], limit: int = 5) -> str:
-    """The first few names, and how many more there are."""
+    """Join the first few names with commas, and say how many more there are."""
     everything = list(names)
     more = f" and {len(everything) - limit} more" if len(everything) > limit else ""
     return ", ".join(everything[:limit]) + more

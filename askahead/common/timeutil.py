@@ -1,4 +1,4 @@
-"""Single times, by the same rules as the columns of a snapshot."""
+"""Helpers for single times, held as microseconds since 1970 like the times in a snapshot."""
 
 import datetime as dt
 from time import time_ns
@@ -9,8 +9,9 @@ _EPOCH = dt.datetime(1970, 1, 1, tzinfo=dt.UTC)
 _MICROSECOND = dt.timedelta(microseconds=1)
 _MINUTE = 60 * 10**6
 
-# From when a row may count as history. A bare date may mean any time of its day. And formats round
-# nanoseconds differently, which must not put a request's own record just before it.
+# The time from which a row may be used as history. A date with no time may mean any time of that
+# day, so it counts from the day's end. Other rows count from 10 microseconds later: formats round
+# nanoseconds differently, which could otherwise put a request's own record just before it.
 KNOWN_AT_SQL = """timestamp + if(
     timestamp = day::TIMESTAMPTZ OR epoch_us(timestamp) % 86400000000 = 0,
     INTERVAL 1 DAY - INTERVAL 1 MILLISECOND, INTERVAL 10 MICROSECOND)"""
@@ -21,6 +22,7 @@ def now() -> int:
 
 
 def known_at(time: int, zone: dt.tzinfo) -> int:
+    """Return the time from which a row may be used as history, by the rule of KNOWN_AT_SQL."""
     if time % _MINUTE == 0:
         local = (_EPOCH + time * _MICROSECOND).astimezone(zone)
         if time % DAY == 0 or local.time() == dt.time():
@@ -29,5 +31,5 @@ def known_at(time: int, zone: dt.tzinfo) -> int:
 
 
 def microseconds(moment: dt.datetime, zone: dt.tzinfo) -> int:
-    """Since 1970. A moment with no offset is in `zone`."""
+    """Convert a datetime to microseconds since 1970. A naive one is taken to be in `zone`."""
     return ((moment if moment.tzinfo else moment.replace(tzinfo=zone)) - _EPOCH) // _MICROSECOND

@@ -21,12 +21,12 @@ _UNDATED_HOLDOUT_SHARE = 0.15  # less, since these rows never age into training
 
 @dataclass(frozen=True)
 class Supply:
-    """The number of labelled rows that a holdout could take."""
+    """Counts of the labelled rows that are available for a holdout."""
 
     untrained: int = 0
-    """Those in the training window that the live model has not trained on."""
+    """The number of rows in the training window that the live model has not trained on."""
     since_drift: int = 0
-    """Those that arrived since tonight's drift began."""
+    """The number of rows that arrived since tonight's drift began."""
 
 
 @dataclass(frozen=True)
@@ -34,15 +34,15 @@ class RowCounts:
     """A night's labelled rows, counted in the ways that decide on a retrain and its holdout."""
 
     window: int
-    """In the training window."""
+    """The number of labelled rows in the training window."""
     undated: int = 0
-    """Those of them that have no date."""
+    """The number of rows in the window that have no date."""
     new: int = 0
-    """Those of them that came after the live model. With no live model, all of them."""
+    """The number of rows in the window that are newer than the live model, or all without one."""
     logged: int = 0
-    """Dated after the live model, in the training window or not."""
+    """The number of rows dated after the live model, in the training window or not."""
     added: int = 0
-    """Undated, and added or changed since the live model."""
+    """The number of undated rows that were added or changed since the live model was trained."""
     unbiased: Supply = field(default_factory=Supply)
     with_clicks: Supply = field(default_factory=Supply)
 
@@ -85,7 +85,7 @@ class HoldoutPlan:
     size: int
     live_version: str | None
     needs_canary: bool = False
-    """Whether the holdout must take clicks, for want of other labels. Clicks favour the live
+    """Whether the holdout must use clicks, as other labels are too few. Clicks favour the live
     model, which chose what could be clicked, so a canary compares the two instead."""
 
     @classmethod
@@ -151,7 +151,7 @@ def _offer(
 ) -> _Offer:
     untrained = min(supply.untrained, max(0, rows.window - min_rows))  # leave some to train on
     if rows.undated and (rows.added or not for_drift) and rows.logged < 2 * min_rows:
-        # No night will bring more. The live model's holdout serves again, if edits have left half.
+        # Waiting brings no more rows, so reuse the live model's holdout if edits have left half.
         share = min(1, _UNDATED_HOLDOUT_SHARE * rows.window / max(1, untrained))
         return _Offer(untrained, max(MIN_HOLDOUT_ROWS, min_rows // 2), share)
     if not drifted:

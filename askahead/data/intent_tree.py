@@ -21,7 +21,7 @@ class IntentTree(Document):
 
     @classmethod
     def cluster(cls, intents: list[str], centroids: NDArray[Any]) -> Self:
-        """Ward's method on the centroids' directions, cut at the square root of their number."""
+        """Cluster n intents into about sqrt(n) groups, by Ward's method on normalized centroids."""
         from scipy.cluster import hierarchy
 
         groups = np.zeros(len(intents), int)
@@ -32,19 +32,19 @@ class IntentTree(Document):
         return cls(intents=intents, levels=[[0] * len(intents), groups.tolist()])
 
     def with_unk(self) -> Self:
-        """UNK lies outside the tree, and so is a node of its own at every level."""
+        """Return a tree with UNK added, as a node of its own at every level."""
         levels = [[*level, max(level) + 1] for level in self.levels]
         return type(self)(intents=[*self.intents, UNK], levels=levels)
 
     def groups(self) -> list[list[str]]:
-        """Each one's intents. Both are in the order of `intents`, the most frequent first."""
+        """List each group's intents. Groups and intents keep their order: most frequent first."""
         members: dict[int, list[str]] = {}
         for intent, group in zip(self.intents, self.levels[-1], strict=True):
             members.setdefault(group, []).append(intent)
         return list(members.values())
 
     def paths(self) -> dict[str, list[str]]:
-        """For each intent: the root, its group by the group's most frequent intent, and itself."""
+        """Map each intent to its path from the root. A group is named by its first intent."""
         return {
             intent: ["(all)", some_of(group, 1), intent]
             for group in self.groups()

@@ -1,4 +1,4 @@
-"""The rows on one side of a drift check."""
+"""The rows on one side of a drift check: the reference period, or the newest days."""
 
 import datetime as dt
 from dataclasses import dataclass, replace
@@ -11,24 +11,28 @@ from askahead.data.snapshot import Rows, Snapshot
 from askahead.data.split import Split
 from askahead.data.trained_rows import TrainedRows
 
-_LEARNED_SHARE = 1 / 3  # of a day; a retrain for drift trains on half of the day that drifted
+# A day counts as learned if the model trained on this fraction of its rows. A retrain for drift
+# trains on half of the day that drifted.
+_LEARNED_SHARE = 1 / 3
 
 
 @dataclass(frozen=True)
 class Period:
+    """A span of days in a snapshot, with the rows that a drift check reads from it."""
+
     snapshot: Snapshot
     days: int
     rows: Rows
     labelled: Rows
-    """They may reach further back, where labels come late."""
+    """The labelled rows. They may start earlier than `rows` if labels arrive late."""
     untrained: Rows
-    """Those on which the model's answers are not flattered by its having learned them."""
+    """The rows that the model was not trained on, where its predictions are unbiased."""
     learned_until: dt.date | None = None
-    """Of a reference: the last day that the model learned from."""
+    """For a reference period, the last day that the model learned from."""
 
     @classmethod
     def newest(cls, snapshot: Snapshot, days: int, live: TrainedRows | None = None) -> Self:
-        """The last `days`, and the undated rows that the live model has not met."""
+        """Select the last `days` days, and the undated rows that are new to the live model."""
         table = snapshot.examples
         added = live.added(table) if live else np.zeros(0, np.int64)
         rows = np.union1d(added, snapshot.recent(days))
@@ -37,11 +41,11 @@ class Period:
 
     @classmethod
     def reference(cls, snapshot: Snapshot, days: int) -> Self:
-        """A candidate's last `days`. Undated rows stand in only where there is no real traffic."""
+        """Select the last `days` days of data. Undated rows are used only for lack of traffic."""
         if not snapshot.info.last_day or snapshot.examples.undated.all():
             rows = snapshot.window(days)
             return cls(snapshot, days, rows, snapshot.window(days, labelled=True), rows)
-        # After a silence the period reaches back to the last rows, or it would be empty.
+        # After days with no rows, the period extends back to the last rows, or it would be empty.
         silent_days = (snapshot.info.date - snapshot.info.last_day).days
         period = cls.newest(snapshot, days + silent_days)
         if len(period.labelled):
@@ -50,7 +54,7 @@ class Period:
 
     @classmethod
     def of_candidate(cls, snapshot: Snapshot, days: int, split: Split, model: TrainedRows) -> Self:
-        """The last `days` that it learned from, and the later ones, on which it was judged."""
+        """Select the last `days` days that a candidate learned from, and the later holdout days."""
         period = cls.reference(snapshot, days)
         dates, trained = np.unique(period.days_of(split.train), return_counts=True)
         held_out = np.sort(period.days_of(split.holdout))
@@ -67,14 +71,17 @@ class Period:
         return self.snapshot.first_of(self.days)
 
     def days_of(self, rows: Rows) -> NDArray[np.datetime64]:
-        """An undated row counts as of the run's date."""
+        """Return each row's date, using the run's date for an undated row."""
         table = self.snapshot.examples
         return np.where(
             table.undated[rows], np.datetime64(self.snapshot.info.date), table.days[rows]
         )
 
     def independent(self, rows: Rows) -> Rows:
-        """One row of each conversation a day: its turns are alike, and would overstate evidence."""
+        """Keep one row per group and day.
+
+        The turns of a conversation are correlated, so counting them all would overstate evidence.
+        """
         table = self.snapshot.examples
         shuffled = rows[np.argsort(table.fingerprints[rows], kind="stable")]
         keys = np.column_stack([table.group_ids[shuffled], table.days[shuffled].view(np.int64)])

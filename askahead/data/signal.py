@@ -10,19 +10,19 @@ from numpy.typing import NDArray
 from askahead.data.schema import Kind
 
 SignalKind = Literal["feature", "intents", "events", "quality", "text", "rate", "unknown"]
-"""In a `rate` view only a rise in the rows that hold a value matters. In an `unknown` view a row
-holds a value only if the model has never met it, which takes no statistics to see."""
+"""For a `rate` signal, only a rise in the fraction of rows with a value matters. For an `unknown`
+signal, a row has a value only if the model has never seen it, so no statistical test is needed."""
 
 
 @dataclass(frozen=True)
 class DriftSignal:
     kind: SignalKind
     key: str
-    """Tells views of one kind apart."""
+    """The identifier of the signal among those of its kind."""
     name: str
     cells: pa.Array
     days: NDArray[np.datetime64]
-    """Of each cell."""
+    """The date of each cell."""
     value_kind: Kind
     texts: pa.Array | None = None
-    """What the user wrote, for each cell."""
+    """The text that the user wrote, for each cell."""

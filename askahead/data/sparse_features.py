@@ -1,4 +1,4 @@
-"""A table's features, kept apart from its rows and without their empty cells.
+"""Sparse storage for a table's features, in a file of their own that omits the empty cells.
 
 Most of 600 columns are empty in any one row, so this costs a twentieth of a wide table.
 """
@@ -22,20 +22,20 @@ _SCHEMA = pa.schema(
 
 
 class Cells(NamedTuple):
-    """One feature: row `rows[i]` holds `values[codes[i]]`. The rows ascend."""
+    """The filled cells of one feature. Row `rows[i]` holds `values[codes[i]]`; `rows` is sorted."""
 
     rows: NDArray[np.int32]
     codes: NDArray[np.int32]
     values: pa.Array
 
     def at(self, rows: NDArray[np.int64]) -> pa.Array:
-        """As a column for these ascending rows."""
+        """Return the feature as a dense column for these rows, which must be sorted."""
         codes = np.full(len(rows), -1, np.int32)
         if len(rows):
             inside = slice(*np.searchsorted(self.rows, [rows[0], rows[-1] + 1]))
-            places = np.searchsorted(rows, self.rows[inside])
-            wanted = rows[places] == self.rows[inside]
-            codes[places[wanted]] = self.codes[inside][wanted]
+            positions = np.searchsorted(rows, self.rows[inside])
+            wanted = rows[positions] == self.rows[inside]
+            codes[positions[wanted]] = self.codes[inside][wanted]
         return self.values.take(pa.array(codes, mask=codes < 0))
 
 
@@ -47,7 +47,7 @@ def write_features(path: Path, features: Iterable[tuple[str, Cells]]) -> None:
 
 
 def read_features(path: Path) -> dict[str, Cells]:
-    """Mapped from the disk, and so read only as far as they are used."""
+    """Memory-map the features in a file, so that only the parts that are used are read."""
     if not path.exists():
         return {}
     file = pa.ipc.open_file(pa.memory_map(str(path)))

@@ -1,4 +1,4 @@
-"""Which rows train a candidate, which stop its training, and which judge it."""
+"""Splits labelled rows into a training set, a dev set for early stopping, and a holdout."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -38,14 +38,16 @@ class Split:
 
 @dataclass(frozen=True)
 class SplitRequest:
+    """The inputs to a split."""
+
     table: Table
     rows: Rows
     """The labelled rows of the training window, which are to be split."""
     eligible: Rows
-    """Those that the holdout may take."""
+    """The rows that may go into the holdout."""
     holdout_size: int
     live: TrainedRows | None
-    """What the live model trained on."""
+    """The rows that the live model was trained on, or None if there is no live model."""
     seed: int
 
     @property
@@ -106,7 +108,10 @@ def _set_aside(
     count: int,
     at_most_one_in: int,
 ) -> Rows:
-    """Whole groups in the order offered, but for those that a rare intent cannot spare."""
+    """Take whole groups in the order offered, until they hold `count` rows.
+
+    A group is skipped if it would take over one in `at_most_one_in` of any intent's rows.
+    """
     by_group = np.argsort(table.group_ids[rows], kind="stable")
     ordered = table.group_ids[rows][by_group]
     labels = table.column("intent", rows).dictionary_encode().indices.to_numpy()

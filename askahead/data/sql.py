@@ -14,7 +14,7 @@ Connection = duckdb.DuckDBPyConnection
 
 @contextmanager
 def connect(timezone: str = "UTC") -> Iterator[Connection]:
-    """A database that spills to disk past 1 GB, and never downloads an extension."""
+    """Open an in-memory database that spills to disk past 1 GB and never downloads extensions."""
     with tempfile.TemporaryDirectory(prefix="askahead-") as spill:
         config: dict[str, Any] = {
             "temp_directory": spill,
@@ -35,16 +35,17 @@ def literal(text: object) -> str:
 
 
 def texts(values: Iterable[str]) -> str:
+    """Return a SQL literal for a list of strings."""
     return f"[{', '.join(map(literal, values))}]::VARCHAR[]"
 
 
 def text_columns(names: Iterable[str]) -> str:
-    """Nothing is typed by guesswork, so 007 and long ids keep their digits."""
+    """Return a `columns` option that reads each as text, so 007 and long ids keep their digits."""
     return "{" + ", ".join(f"{literal(name)}: 'VARCHAR'" for name in names) + "}"
 
 
 def file_literal(path: Path) -> str:
-    """A path to read, in which DuckDB will not take brackets or stars for a pattern."""
+    """Quote a path for reading, so that DuckDB does not take its brackets or stars for a glob."""
     return literal(glob.escape(str(path)))
 
 

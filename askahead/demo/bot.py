@@ -1,4 +1,4 @@
-"""A simulated shop's bot: who asks what, and what they did just before."""
+"""Simulates the logs of a shop's bot: users' requests, and the page views before them."""
 
 import datetime as dt
 import itertools
@@ -7,46 +7,50 @@ import numpy as np
 import pandas as pd
 
 _TOPICS = ["order", "refund", "delivery", "payment", "account", "coupon", "warranty", "invoice"]
-_WISHES = ["status", "change", "cancel", "problem", "cost", "delay", "history", "help", "limit"]
-INTENTS = np.array([f"{topic}_{wish}" for wish, topic in itertools.product(_WISHES, _TOPICS)])
+_ACTIONS = ["status", "change", "cancel", "problem", "cost", "delay", "history", "help", "limit"]
+INTENTS = np.array([f"{topic}_{action}" for action, topic in itertools.product(_ACTIONS, _TOPICS)])
 
-_TRAITS = {
+_USER_FEATURES = {
     "tier": ["basic", "plus", "premium"],
     "region": ["north", "south", "east", "west", "abroad"],
 }
-_CIRCUMSTANCES = {
+_REQUEST_FEATURES = {
     "channel": ["app", "web", "phone"],
     "last_order": ["placed", "shipped", "late", "delivered", "returned"],
 }
 
 
 class Bot:
-    """An intent follows from a long-tailed popularity, the features and the user's own habit."""
+    """Draws each intent from a long-tailed popularity, the features and the user's own habit."""
 
     def __init__(self, users: int, seed: int) -> None:
         self._seed = seed
         random = np.random.default_rng(seed)
         self._popularity = -1.1 * np.log(np.arange(1, len(INTENTS) + 1))
-        self._habits = random.choice(len(INTENTS), users, p=_normalized(self._popularity))
-        self._traits = {name: random.choice(values, users) for name, values in _TRAITS.items()}
-        self._pulls = {
+        self._habits = random.choice(len(INTENTS), users, p=_softmax(self._popularity))
+        self._user_features = {
+            name: random.choice(values, users) for name, values in _USER_FEATURES.items()
+        }
+        self._logit_shifts = {
             (name, value): random.normal(0, 0.9, len(INTENTS))
-            for name, values in (_TRAITS | _CIRCUMSTANCES).items()
+            for name, values in (_USER_FEATURES | _REQUEST_FEATURES).items()
             for value in values
         }
 
     def day(
         self, date: dt.date, rows: int, campaigns: dict[str, str]
     ) -> tuple[pd.DataFrame, pd.DataFrame]:
-        """A day's requests and events. `campaigns` names each one's feature, and its intent."""
+        """Return a day's requests and events. `campaigns` maps features to intents they boost."""
         random = np.random.default_rng([self._seed, date.toordinal()])
         users = random.integers(len(self._habits), size=rows)
-        features = {name: values[users] for name, values in self._traits.items()}
-        features |= {name: random.choice(values, rows) for name, values in _CIRCUMSTANCES.items()}
+        features = {name: values[users] for name, values in self._user_features.items()}
+        features |= {
+            name: random.choice(values, rows) for name, values in _REQUEST_FEATURES.items()
+        }
 
         logits = np.tile(self._popularity, (rows, 1))
-        for (name, value), pull in self._pulls.items():
-            logits[features[name] == value] += pull
+        for (name, value), shift in self._logit_shifts.items():
+            logits[features[name] == value] += shift
         logits[np.arange(rows), self._habits[users]] += 2.5
         for name, intent in campaigns.items():
             reached = random.random(rows) < 0.35
@@ -69,7 +73,7 @@ class Bot:
 
 
 def _browsing(requests: pd.DataFrame, random: np.random.Generator) -> pd.DataFrame:
-    """A few page views before each request, about half of them on its topic."""
+    """Generate a few page views before each request, about half of them on its topic."""
     views = requests.loc[requests.index.repeat(random.poisson(2, len(requests)))]
     topics = views["intent"].str.split("_").str[0]
     pages = topics.where(random.random(len(views)) < 0.5, random.choice(_TOPICS, len(views)))
@@ -78,5 +82,5 @@ def _browsing(requests: pd.DataFrame, random: np.random.Generator) -> pd.DataFra
     return events.sort_values("timestamp")
 
 
-def _normalized(logits: np.ndarray) -> np.ndarray:
+def _softmax(logits: np.ndarray) -> np.ndarray:
     return np.exp(logits) / np.exp(logits).sum()

@@ -1,4 +1,4 @@
-"""What happens to the simulated bot. The pipeline is told none of it, and sees only the logs."""
+"""The demo's scenario, day by day. The pipeline is told none of it, and sees only the logs."""
 
 import datetime as dt
 import shutil
@@ -22,7 +22,7 @@ _STORY = {
 }
 _CHAT_STORY = {_FIRST_NIGHT: "The same shop's chats, and no model to interpret them yet."}
 STORIES = {"demo.yaml": _STORY, "demo_chat.yaml": _CHAT_STORY}
-"""By the name of the spec."""
+"""For each spec's file name, the caption of each night that the demo runs."""
 
 _ROWS_A_DAY = 800
 _CHATS_A_DAY = 40
@@ -31,7 +31,7 @@ _LOGS = ("requests", "events", "turns")
 
 
 def set_up(folder: Path) -> None:
-    """Write the logs and the specs, in place of an earlier demo's."""
+    """Write the demo's logs and specs, replacing those of an earlier demo."""
     try:
         _clear(folder)
         _write_logs(folder)

@@ -1,4 +1,4 @@
-"""The table in an Excel workbook, as a CSV file."""
+"""Converts the table in an Excel workbook to a CSV file."""
 
 import csv
 import datetime as dt
@@ -19,10 +19,11 @@ from askahead.files import limits
 from askahead.files.delimited import HEADER_WITHIN_LINES, Layout, split_rows
 
 MAX_BYTES = 1_000_000_000
-MAX_BYTES_HELD = 100_000_000  # only the sheets are streamed, and not their texts or styles
+MAX_BYTES_HELD = 100_000_000  # sheets are streamed, but shared strings and styles stay in memory
 
 
 def workbook_as_csv(path: Path, name: str, schema: TableSchema, scratch: Path) -> Path:
+    """Write the sheet that best fits the schema as a CSV file in `scratch`, and return its path."""
     ragged, table = scratch / "ragged.csv", scratch / "sheet.csv"
     height = width = written = 0
     packed_size = path.stat().st_size
@@ -69,10 +70,10 @@ def _check_size(path: Path, name: str) -> None:
 
 
 def _choose_sheet(sheets: list[Any], name: str, schema: TableSchema) -> Any:
-    """The one that names most of our columns."""
+    """Return the visible sheet that names the most of the schema's columns, if any has rows."""
     known = {}
     for sheet in (each for each in sheets if each.sheet_state == "visible"):
-        sheet.reset_dimensions()  # which some writers understate
+        sheet.reset_dimensions()  # some programs store dimensions that are too small
         top = itertools.islice(sheet.iter_rows(), HEADER_WITHIN_LINES)
         if rows := [cells for row in top if (cells := _texts(row))]:
             known[sheet] = max(map(schema.count_known, rows))
@@ -87,18 +88,18 @@ def _choose_sheet(sheets: list[Any], name: str, schema: TableSchema) -> Any:
 
 
 def _with_results(sheet: Any, path: Path) -> Iterator[list[str]]:
-    """A formula gives its result. One that was never worked out is text that starts with =."""
+    """Yield rows with each formula's cached result, or its own text if it was never calculated."""
 
-    def results() -> Generator[tuple[int, Any]]:  # a second reading, seldom started
+    def results() -> Generator[tuple[int, Any]]:  # a second pass, only if there are formulas
         with path.open("rb") as file:
             book = openpyxl.load_workbook(file, read_only=True, keep_links=False, data_only=True)
             book[sheet.title].reset_dimensions()
             yield from enumerate(book[sheet.title].iter_rows())
 
-    with closing(results()) as worked_out:
+    with closing(results()) as cached_rows:
         for number, row in enumerate(sheet.iter_rows()):
             if any(cell.data_type == "f" for cell in row):
-                found = next(cells for at, cells in worked_out if at == number)
+                found = next(cells for at, cells in cached_rows if at == number)
                 pairs = zip(row, found, strict=True)
                 row = [a if b.value is None and b.data_type == "n" else b for a, b in pairs]
             yield _texts(row)

@@ -1,4 +1,4 @@
-"""One file of any supported format, as a DuckDB relation with a known header."""
+"""Opens a file of any supported format as a DuckDB relation with a known header."""
 
 import csv
 import gzip
@@ -24,25 +24,27 @@ from askahead.files.partitions import partition_columns
 from askahead.files.sources import SourceFile
 
 _CHUNK_BYTES = 2**20
-_LEAST_ROW_BYTES = 20
-_MAY_SWELL_TO = 10**9
+_MIN_ROW_BYTES = 20
+_DECODED_BYTES_TO_CHECK = 10**9
 
 
 @dataclass(frozen=True)
 class OpenFile:
+    """A file that is ready to be queried."""
+
     header: list[str]
     relation: str
     """SQL for the rows, in which the columns are named c0, c1 and so on."""
     types: list[str]
     own_columns: int
-    """The others come from its folders' names."""
+    """The number of columns in the file itself. The rest come from its partition folders."""
     continental: bool
-    """Whether it comes from where 1.200 may well be twelve hundred, as semicolons suggest."""
+    """Whether the separator is a semicolon, which suggests a locale where 1.200 means 1200."""
 
 
 @contextmanager
 def explained(file: SourceFile) -> Iterator[None]:
-    """Turn a reader's complaint into a refusal that names the file."""
+    """Turn a reader's exception into a refusal that names the file."""
     try:
         yield
     except UnicodeDecodeError as error:
@@ -69,7 +71,7 @@ def explained(file: SourceFile) -> Iterator[None]:
 def open_file(
     db: sql.Connection, file: SourceFile, schema: TableSchema, scratch: Path
 ) -> OpenFile | None:
-    """None for a file with nothing in it, not even a header."""
+    """Open a file in DuckDB, or return None if it is empty and has not even a header."""
     kind, path = file.format, _unpacked(file, scratch) if file.gzipped else file.path
     separator = ""
     if kind == "workbook":
@@ -110,18 +112,18 @@ def _parquet(db: sql.Connection, path: Path, file: SourceFile) -> tuple[list[str
     header, reader = metadata.schema.to_arrow_schema().names, sql.parquet(path)
     limits.check_columns(len(header), file.name)
     stored = sum(metadata.row_group(n).total_byte_size for n in range(metadata.num_row_groups))
-    limits.check_unpacked(max(stored, metadata.num_rows * _LEAST_ROW_BYTES), packed, file.name)
-    # A text is stored once however many rows hold it, so only reading tells what they come to.
-    might_swell = db.execute(
+    limits.check_unpacked(max(stored, metadata.num_rows * _MIN_ROW_BYTES), packed, file.name)
+    # Dictionary encoding stores a repeated text once, so only reading shows the decoded size.
+    large_columns = db.execute(
         f"""SELECT split_part(path_in_schema, ', ', 1)
             FROM parquet_metadata({sql.file_literal(path)})
             WHERE type = 'BYTE_ARRAY' GROUP BY 1
-            HAVING sum(total_uncompressed_size::DOUBLE * num_values) > {_MAY_SWELL_TO}"""
+            HAVING sum(total_uncompressed_size::DOUBLE * num_values) > {_DECODED_BYTES_TO_CHECK}"""
     ).fetchall()
-    if texts := [sql.identifier(name) for (name,) in might_swell if name in header]:
+    if texts := [sql.identifier(name) for (name,) in large_columns if name in header]:
         sizes = (f"coalesce(sum(strlen({text}::VARCHAR)), 0)" for text in texts)
-        swollen = sql.one_row(db, f"SELECT {', '.join(sizes)} FROM {reader}")
-        limits.check_unpacked(sum(swollen), packed, file.name)
+        decoded = sql.one_row(db, f"SELECT {', '.join(sizes)} FROM {reader}")
+        limits.check_unpacked(sum(decoded), packed, file.name)
     return header, reader
 
 

@@ -1,4 +1,4 @@
-"""How large a file and its parts may be."""
+"""The limits on the size of a file and its parts, and the checks that enforce them."""
 
 import re
 
@@ -32,6 +32,7 @@ def too_long(file: str, part: str) -> Refusal:
 
 
 def check_unpacked(size: int, packed_size: int, file: str) -> None:
+    """Refuse a decompression bomb: a large file that is also very highly compressed."""
     if size > max(ALWAYS_UNPACKED, MAX_PACKING * packed_size):
         raise Refusal(
             f"{file} unpacks to over {ALWAYS_UNPACKED // 10**6} MB and over {MAX_PACKING} times "
@@ -40,6 +41,7 @@ def check_unpacked(size: int, packed_size: int, file: str) -> None:
 
 
 def check_values(values: pa.Array, column: str, file: str) -> None:
+    """Refuse a column with a cell that is too long, or with JSON that is nested too deeply."""
     lengths = pc.binary_length(values).to_numpy()
     if (longest := lengths.max(initial=0)) > MAX_TEXT_BYTES:
         raise too_long(file, "cell")

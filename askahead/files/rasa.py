@@ -1,4 +1,4 @@
-"""Rasa's NLU training data, as texts and their intents."""
+"""Reads Rasa's NLU training data as texts and their intents."""
 
 import re
 import reprlib
@@ -18,7 +18,7 @@ _ENTITY = re.compile(r"\[([^\[\]]+)\](?:\([^()]+\)|\{[^{}]+\}|\[\s*\{[^\[\]]+\}\
 
 
 def read_examples(file: BufferedIOBase, name: str) -> list[tuple[str, str]]:
-    """Empty for Rasa's other files, such as stories and rules."""
+    """Return the (text, intent) pairs. Rasa's other files, such as stories and rules, have none."""
     content = file.read(MAX_BYTES + 1)
     if len(content) > MAX_BYTES:
         raise Refusal(f"{name} is over {MAX_BYTES // 10**6} MB. Split it, or save it as CSV.")

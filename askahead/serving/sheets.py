@@ -1,4 +1,4 @@
-"""A knowledge base as the CSV file that staff keep in a spreadsheet."""
+"""Imports and exports a knowledge base as the CSV file that staff edit in a spreadsheet."""
 
 import csv
 import io
@@ -47,7 +47,7 @@ def read_sheet(content: bytes, id_names: Sequence[str]) -> dict[str, dict[str, s
 
 
 def write_sheet(rows: Iterable[Sequence[str]]) -> bytes:
-    """With the mark by which Excel knows UTF-8, and with no cell that it would run."""
+    """Return a CSV file with formulas escaped, and a byte-order mark so that Excel reads UTF-8."""
     text = io.StringIO()
     csv.writer(text).writerows(map(guarded, row) for row in rows)
     return text.getvalue().encode("utf-8-sig")

@@ -1,1 +1,1 @@
-"""From a user's files to a first spec, and the schema that describes every spec."""
+"""Drafts a first spec from a user's files, and generates the JSON Schema of all specs."""

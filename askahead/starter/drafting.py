@@ -1,4 +1,4 @@
-"""A commented spec that says what was guessed, and marks the lines that only its user can fill."""
+"""Drafts a spec, with comments that explain each guess and mark what the user must fill in."""
 
 import math
 import os
@@ -25,23 +25,23 @@ _LONGEST_DRIFT_WINDOW = 14
 
 
 def draft(locations: list[str], folder: Path, name: str) -> str:
-    """The spec's text, for a file in `folder`."""
+    """Return the text of a spec for the data at `locations`, with paths relative to `folder`."""
     with sql.connect() as db, tempfile.TemporaryDirectory(prefix="askahead-") as scratch:
-        places = [at if in_bucket(at) else str(Path(at).expanduser().resolve()) for at in locations]
-        tables = [
-            t for at in places for t in guess_tables(at, samples_of(db, at, LIKELY, Path(scratch)))
-        ]
+        tables: list[GuessedTable] = []
+        for given in locations:
+            location = given if in_bucket(given) else str(Path(given).expanduser().resolve())
+            tables += guess_tables(location, samples_of(db, location, LIKELY, Path(scratch)))
         head = [*_head(tables, folder, name), *_columns(tables), *_features(tables)]
         tail = [] if FILL_IN in "".join(head) else _from_all_rows(db, head, folder, Path(scratch))
         return "\n".join([*head, *tail, ""])
 
 
 def _head(tables: list[GuessedTable], folder: Path, name: str) -> Iterator[str]:
-    places: dict[str, list[str]] = {}
+    locations: dict[str, list[str]] = {}
     for guessed in sorted(tables, key=lambda guessed: guessed.name, reverse=True):
-        places.setdefault(guessed.name, []).append(guessed.sample.location)
-    if places.keys() not in ({"turns"}, {"requests"}, {"requests", "events"}):
-        found = "; ".join(f"{some_of(each)} as {table}" for table, each in places.items())
+        locations.setdefault(guessed.name, []).append(guessed.sample.location)
+    if locations.keys() not in ({"turns"}, {"requests"}, {"requests", "events"}):
+        found = "; ".join(f"{some_of(each)} as {table}" for table, each in locations.items())
         raise Refusal(
             f"It read {found}. One spec takes chat turns, or requests with optional events. "
             "Give the files of one model, with a column such as `intent` or `label`."
@@ -49,13 +49,13 @@ def _head(tables: list[GuessedTable], folder: Path, name: str) -> Iterator[str]:
     yield f"# yaml-language-server: $schema={SCHEMA_FILE}"
     yield "# Written by `askahead init`. Check its guesses; paths start at this file's folder."
     yield f"name: {_scalar(name)}"
-    if "turns" in places:
+    if "turns" in locations:
         yield "task: interpret # guessed from a column of text: what does each turn mean?"
     else:
         yield "task: suggest # guessed, as no column holds chat text: what will this user ask?"
     yield "store: ./store # models, records and reports; or s3://bucket/prefix"
     yield "timezone: UTC # where your days begin and end\n\ndata:"
-    for table, each in places.items():
+    for table, each in locations.items():
         paths = list(dict.fromkeys(map(as_pattern, each))) if each[1:] else each
         paths = paths if len(paths) < len(each) else each
         if paths[1:] and table != "turns":
@@ -97,7 +97,7 @@ def _features(tables: list[GuessedTable]) -> Iterator[str]:
 
 
 def _from_all_rows(db: sql.Connection, head: list[str], folder: Path, scratch: Path) -> list[str]:
-    """Reads the table as a night will, so that a file's faults show now."""
+    """Read all rows as a run will, so faults show now, and return the lines that they call for."""
     task = task_from(yaml.safe_load("\n".join(head)), folder.resolve())
     try:
         table = read_table(db, task.examples, None, scratch)
@@ -124,7 +124,7 @@ def _from_all_rows(db: sql.Connection, head: list[str], folder: Path, scratch: P
 
 
 def _scalar(value: str | list[str]) -> str:
-    """On one line, quoted wherever YAML would read it as anything else."""
+    """Format a value as one line of YAML, quoted wherever YAML would not read it as a string."""
     if isinstance(value, list):
         return f"[{', '.join(map(_scalar, value))}]"
     style = None if value.isprintable() else '"'

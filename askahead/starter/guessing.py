@@ -1,4 +1,4 @@
-"""Which of a user's columns is which of ours, by its name or else by what it holds."""
+"""Guesses the role of each of a user's columns, from its name or else from its values."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -20,7 +20,7 @@ _NAMES = {
     "role": ("speaker", "sender"),
     "shop_id": ("shop", "store_id"),
 }
-_TABLES = {  # each one's required and optional columns
+_TABLES = {  # each table's required and optional columns
     "requests": (("timestamp", "intent", "user_id"), ("request_id",)),
     "events": (("timestamp", "user_id", "event"), ()),
     "turns": (("text", "intent"), ("timestamp", "conversation_id", "turn", "role", "shop_id")),
@@ -29,7 +29,7 @@ _CONTENTS: dict[str, tuple[str, Callable[[Column], bool]]] = {
     "timestamp": ("the only column of times", lambda column: column.holds_times),
     "text": ("the only column of sentences", lambda column: column.holds_prose),
 }
-_FEWEST_TO_TELL = 20
+_MIN_VALUES_TO_JUDGE = 20
 _EVERY_NAME = tuple(dict.fromkeys(n for ours, more in _NAMES.items() for n in (ours, *more)))
 LIKELY = TableSchema("table", (), _EVERY_NAME)
 
@@ -37,9 +37,10 @@ LIKELY = TableSchema("table", (), _EVERY_NAME)
 @dataclass(frozen=True)
 class Guess:
     theirs: str | None
-    """None where it cannot tell."""
+    """The user's name for the column, or None if no single column fits."""
     why: str
     rivals: list[str]
+    """The columns to choose from, if no single column fits."""
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,7 @@ class GuessedTable:
     name: str
     sample: Sample
     guesses: dict[str, Guess]
-    """By our name for the column."""
+    """The guess for each built-in column, by that column's name."""
 
     @property
     def others(self) -> list[Column]:
@@ -56,7 +57,7 @@ class GuessedTable:
 
 
 def guess_tables(location: str, samples: list[Sample]) -> list[GuessedTable]:
-    """The location stays whole unless it holds both requests and events."""
+    """Guess the tables at a location. It is one table unless it holds both requests and events."""
     tables = list(map(_guess_table, samples))
     if {table.name for table in tables} == {"requests", "events"}:
         return tables
@@ -99,29 +100,29 @@ def _kind_of(sample: Sample) -> str:
 
 def _named(ours: str, columns: list[Column]) -> list[Column]:
     names = {name.replace("_", "") for name in _NAMES[ours]}
-    exact = [column for column in columns if column.squeezed == ours.replace("_", "")]
-    return exact or [column for column in columns if column.squeezed in names]
+    exact = [column for column in columns if column.compact_key == ours.replace("_", "")]
+    return exact or [column for column in columns if column.compact_key in names]
 
 
 def _guess(ours: str, columns: list[Column]) -> Guess:
     found, why = [each for each in _named(ours, columns) if _fits(ours, each)], "by its name"
     if ours in _CONTENTS:
-        account, shows = _CONTENTS[ours]
+        reason, shows = _CONTENTS[ours]
         if len(found) > 1:
             found = list(filter(shows, found)) or found
         elif not found:
-            found, why = list(filter(shows, columns)), account
+            found, why = list(filter(shows, columns)), reason
     names = [column.name for column in found]
     return Guess(names[0], why, []) if len(found) == 1 else Guess(None, "", names)
 
 
 def _fits(ours: str, column: Column) -> bool:
-    """A column under our very name is ours whatever it holds: a run will say what is wrong."""
+    """Whether a column's values suit the role. An exact name always does; a run will check it."""
     values = column.values
     fits = {
         "timestamp": column.holds_times,
-        "intent": column.variety < 1 or len(values) < _FEWEST_TO_TELL,
-        "request_id": column.variety == 1,
+        "intent": column.distinct_fraction < 1 or len(values) < _MIN_VALUES_TO_JUDGE,
+        "request_id": column.distinct_fraction == 1,
         "role": {each.lower() for each in values} <= {*USER_ROLES, *AGENT_ROLES},
         "turn": all(map(str.isdigit, values)),
     }

@@ -1,4 +1,4 @@
-"""The first rows of a table whose columns are not known yet."""
+"""Samples the first rows of a table whose columns are not known yet."""
 
 import re
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ from askahead.files import cells, timestamps
 from askahead.files.formats import explained, open_file
 from askahead.files.sources import FORMATS, RASA_FORMATS, SourceFile, find_files
 
-_SERIES, _ROWS = 20, 5_000
+_MAX_SERIES, _SAMPLE_ROWS = 20, 5_000
 _PROSE_WORDS = 3
 _CLOCK_TIME = re.compile(r"\d\d?:\d\d")
 
@@ -21,7 +21,7 @@ _CLOCK_TIME = re.compile(r"\d\d?:\d\d")
 class Column:
     name: str
     values: list[str]
-    """Those that are not empty."""
+    """The sampled values that are not empty."""
     holds_times: bool
 
     @property
@@ -29,12 +29,12 @@ class Column:
         return column_key(self.name)
 
     @property
-    def squeezed(self) -> str:
-        """The same for `Customer ID`, `customerId` and `customer_id`."""
+    def compact_key(self) -> str:
+        """The key without underscores, equal for `Customer ID`, `customerId` and `customer_id`."""
         return self.key.replace("_", "")
 
     @property
-    def variety(self) -> float:
+    def distinct_fraction(self) -> float:
         return len(set(self.values)) / max(1, len(self.values))
 
     @property
@@ -47,7 +47,7 @@ class Column:
             len(text.split()) + len(re.findall(f"[{UNSPACED}]", text)) / 2 for text in self.values
         )
         is_wordy = words >= _PROSE_WORDS * len(self.values)
-        return is_wordy and self.variety > 0.3 and not self.holds_times
+        return is_wordy and self.distinct_fraction > 0.3 and not self.holds_times
 
 
 @dataclass(frozen=True)
@@ -59,11 +59,14 @@ class Sample:
 def samples_of(
     db: sql.Connection, location: str, likely: TableSchema, scratch: Path
 ) -> list[Sample]:
-    """Of the newest file that has rows. Files with names of their own may be different tables."""
+    """Sample the newest file with rows in each series. Each series may be a different table.
+
+    A series is the files whose names differ only in a date or a number.
+    """
     series: dict[str, list[SourceFile]] = {}
     for file in find_files(location, (FORMATS | RASA_FORMATS).keys(), scratch):
         series.setdefault(as_pattern(file.name), []).append(file)
-    tried = list(series.items())[-_SERIES:]
+    tried = list(series.items())[-_MAX_SERIES:]
     found = [(pattern, _columns_of(db, files, likely, scratch)) for pattern, files in tried]
     samples = [Sample(at if series[at][1:] else series[at][0].name, c) for at, c in found if c]
     if not samples:
@@ -72,7 +75,7 @@ def samples_of(
 
 
 def as_pattern(name: str) -> str:
-    """For a daily file, one that takes in tomorrow's too."""
+    """Replace the date or number in a file's name with a glob that matches later files too."""
     return re.sub(r"\d([\d_.-]*\d)?(?=[^\d/]*$)", "[0-9]*", name)
 
 
@@ -84,7 +87,9 @@ def _columns_of(
             if not (opened := open_file(db, file, likely, scratch)):
                 continue
             texts = ", ".join(cells.as_text(f"c{at}", kind) for at, kind in enumerate(opened.types))
-            rows = db.execute(f"SELECT {texts} FROM {opened.relation} LIMIT {_ROWS}").fetchall()
+            rows = db.execute(
+                f"SELECT {texts} FROM {opened.relation} LIMIT {_SAMPLE_ROWS}"
+            ).fetchall()
         if rows:
             values = [list(filter(None, column)) for column in zip(*rows, strict=True)]
             return [

@@ -1,4 +1,4 @@
-"""The JSON Schema of a spec, and the reference that is made from it."""
+"""The JSON Schema of a spec, and the reference page that is generated from it."""
 
 import json
 from collections.abc import Iterator
@@ -43,7 +43,7 @@ def schema_text() -> str:
 
 
 def reference() -> str:
-    """A Markdown table for each section. One that the tasks share stands once."""
+    """Return a Markdown table for each section of a spec. Shared sections appear once."""
     schema = spec_schema()
     sections: dict[str, dict[str, Schema]] = {}
     for rule in schema["allOf"]:

@@ -1,1 +1,1 @@
-"""Keyed blobs in a folder, on S3 or on Google Cloud Storage."""
+"""Stores blobs by key in a folder, on S3 or on Google Cloud Storage."""

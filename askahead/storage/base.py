@@ -4,27 +4,30 @@ from typing import Protocol
 
 
 class Storage(Protocol):
-    """Every write is all or nothing: no reader ever sees part of a blob."""
+    """A store of blobs by key. Writes are atomic: no reader ever sees part of a blob."""
 
     def locate(self, key: str) -> str:
-        """The absolute path or URI of a key."""
+        """Return the absolute path or URI of a key."""
 
     def list_keys(self, prefix: str) -> list[str]:
-        """The keys below a folder-like prefix, sorted."""
+        """Return the sorted keys below a folder-like prefix."""
 
     def read(self, key: str) -> bytes | None:
-        """The blob, or None if there is none."""
+        """Return the blob's content, or None if the key does not exist."""
 
     def write(self, key: str, content: bytes) -> None: ...
 
     def delete(self, key: str) -> None:
-        """Does nothing if there is no such blob."""
+        """Delete the blob, if it exists."""
 
     def swap(self, key: str, expected: bytes | None, content: bytes) -> bool:
-        """Write only if the key still holds `expected` (None: nothing), and say whether it did."""
+        """Compare and swap: write only if the key holds `expected`, and return whether it did.
+
+        If `expected` is None, the key must not exist.
+        """
 
     def sweep(self) -> None:
-        """Removes what killed writers left behind."""
+        """Remove the temporary files that killed processes left behind."""
 
 
 def in_bucket(location: str) -> bool:

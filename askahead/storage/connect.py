@@ -13,7 +13,7 @@ def open_storage(location: str) -> Storage:
 
 
 def open_bucket(uri: str) -> Bucket:
-    if holds_credentials(uri):  # which the libraries' errors would quote
+    if holds_credentials(uri):  # the client libraries would quote them in their errors
         raise Refusal(f"Leave the credentials out of {uri}, and put them in the environment.")
     if uri.startswith("gs://"):
         from askahead.storage.gcs import GcsPrefix

@@ -11,15 +11,15 @@ from filelock import FileLock
 
 from askahead.errors import Refusal
 
-_SCRATCH_BYTES = 4
-_SECONDS_TO_WRITE = 3_600
+_RANDOM_NAME_BYTES = 4
+_ABANDONED_AFTER_SECONDS = 3_600
 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Yield a scratch path that takes the place of `path` once it is whole and on disk."""
+    """Yield a temporary path, which atomically replaces `path` once it is written and flushed."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".{secrets.token_hex(_SCRATCH_BYTES)}.{path.name}")
+    scratch = path.with_name(f".{secrets.token_hex(_RANDOM_NAME_BYTES)}.{path.name}")
     try:
         yield scratch
         _flush(scratch)
@@ -38,6 +38,8 @@ def _flush(path: Path) -> None:
 
 
 class Folder:
+    """A Storage that keeps each blob as a file below `root`."""
+
     def __init__(self, root: Path) -> None:
         self._root = root
 
@@ -73,9 +75,9 @@ class Folder:
 
     def sweep(self) -> None:
         with self._explained("written"):
-            for path in self._root.rglob(f".{'[0-9a-f]' * 2 * _SCRATCH_BYTES}.*"):
+            for path in self._root.rglob(f".{'[0-9a-f]' * 2 * _RANDOM_NAME_BYTES}.*"):
                 with suppress(FileNotFoundError):  # its writer has finished
-                    if path.stat().st_mtime < time.time() - _SECONDS_TO_WRITE:
+                    if path.stat().st_mtime < time.time() - _ABANDONED_AFTER_SECONDS:
                         path.unlink()
 
     @contextmanager

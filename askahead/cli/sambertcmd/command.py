@@ -29,40 +29,57 @@ def _flag(name: str, help_text: str, **limits: Any) -> Any:
 @app.command(no_args_is_help=True)
 def sambertcmd(
     mode: Annotated[
-        Literal["train", "evaluate", "predict", "pretrain"], _flag("mode", "What to do.")
+        Literal["train", "evaluate", "predict", "pretrain"], _flag("mode", "The task to run.")
     ],
-    inputs: Annotated[str, _flag("input", "A file with no header. To train: TRAIN[,DEV].")],
-    schema: Annotated[str, _flag("inputSchema", "Its columns, such as query:str:1,label:str:1.")],
+    inputs: Annotated[
+        str, _flag("input", "The input file; a header is optional. To train: TRAIN[,DEV].")
+    ],
+    schema: Annotated[
+        str, _flag("inputSchema", "The input's columns, such as query:str:1,label:str:1.")
+    ],
     query: Annotated[str, _flag("querySequence", "The column with the user's turn.")] = "query",
     context: Annotated[
-        str | None, _flag("contextSequence", "The one with the turns before.")
+        str | None, _flag("contextSequence", "The column with the earlier turns.")
     ] = None,
-    label: Annotated[str | None, _flag("labelName", "The one with the intent.")] = None,
+    label: Annotated[str | None, _flag("labelName", "The column with the intent.")] = None,
     target: Annotated[
         Path | None, _flag("checkpointDir", "The folder to write a model to.")
     ] = None,
-    source: Annotated[Path | None, _flag("checkpointPath", "The folder to read one from.")] = None,
+    source: Annotated[
+        Path | None, _flag("checkpointPath", "The folder to read a model from.")
+    ] = None,
     output: Annotated[Path | None, _flag("output", "The file to write predictions to.")] = None,
     outputs: Annotated[
-        str, _flag("outputSchema", f"Any of {', '.join(modes.OUTPUTS)}, and the input's columns.")
+        str,
+        _flag("outputSchema", f"The columns to write: {', '.join(modes.OUTPUTS)}, or the input's."),
     ] = "predictions",
-    length: Annotated[int | None, _flag("sequenceLength", "In tokens.", min=16, max=8_192)] = None,
-    epochs: Annotated[
-        int | None, _flag("numEpochs", "Passes over the rows.", min=1, max=1_000)
+    length: Annotated[
+        int | None,
+        _flag("sequenceLength", "The maximum input length, in tokens.", min=16, max=8_192),
     ] = None,
-    batch_size: Annotated[int | None, _flag("batchSize", "In rows.", min=1)] = None,
+    epochs: Annotated[
+        int | None, _flag("numEpochs", "The number of passes over the rows.", min=1, max=1_000)
+    ] = None,
+    batch_size: Annotated[
+        int | None, _flag("batchSize", "The number of rows in a batch.", min=1)
+    ] = None,
     optimizer: Annotated[
         Literal["adam", "adamw"],
-        _flag("optimizerType", "adamw adds weight decay.", case_sensitive=False),
+        _flag("optimizerType", "The optimizer. adamw adds weight decay.", case_sensitive=False),
     ] = "adamw",
-    rate: Annotated[float | None, _flag("learningRate", "At its peak.")] = None,
+    rate: Annotated[float | None, _flag("learningRate", "The peak learning rate.")] = None,
     encoder: Annotated[
-        str | None, _flag("encoder", "auto, scratch, a Hugging Face name or a folder.")
+        str | None,
+        _flag(
+            "encoder", "The encoder to start from: auto, scratch, a Hugging Face name or a folder."
+        ),
     ] = None,
     preset: Annotated[
-        Literal["default", "paper", "tiny"], _flag("preset", "Of the model.")
+        Literal["default", "paper", "tiny"], _flag("preset", "The preset of model settings.")
     ] = "default",
-    device: Annotated[Literal["auto", "cpu", "cuda"], _flag("device", "To train on.")] = "auto",
+    device: Annotated[
+        Literal["auto", "cpu", "cuda"], _flag("device", "The device to train on.")
+    ] = "auto",
 ) -> None:
     """Train, evaluate or use SAM-BERT, which interprets a query in its dialogue."""
     columns = Columns.parse(schema, query, context, label)
@@ -89,15 +106,15 @@ def sambertcmd(
         given = {
             "preset": preset,
             "max_tokens": length,
-            "encoder": _start(encoder, source, folder, mode),
+            "encoder": _choose_encoder(encoder, source, folder, mode),
         }
         given["weight_decay"] = 0 if optimizer == "adam" else None
         settings = _settings(mode, given, epochs, batch_size=batch_size, learning_rate=rate)
         training = InterpretTraining(epochs=epochs, device=device)
         with _progress_bar(mode) as on_progress:
             step = modes.train if mode == "train" else modes.pretrain
-            account = step(corpus, settings, training, folder, on_progress)
-        stderr.print(f"Wrote {folder}: {account}")
+            summary = step(corpus, settings, training, folder, on_progress)
+        stderr.print(f"Wrote {folder}: {summary}")
         if mode == "train":
             print(json.dumps(modes.evaluate(corpus.dev, folder)))
 
@@ -106,8 +123,10 @@ def _separator(output: Path, of_input: str) -> str:
     return "\t" if output.suffix.lower() == ".tsv" else of_input
 
 
-def _start(encoder: str | None, source: Path | None, target: Path, mode: str) -> str | None:
-    """Training takes up what pre-training left in the folder named, or in its own."""
+def _choose_encoder(
+    encoder: str | None, source: Path | None, target: Path, mode: str
+) -> str | None:
+    """Choose the encoder. One pre-trained into the named folder, or into `target`, comes first."""
     named = encoder or (str(source.absolute()) if source else None)
     pretrained = Path(named or target) / modes.ENCODER_FOLDER
     return (
@@ -115,16 +134,18 @@ def _start(encoder: str | None, source: Path | None, target: Path, mode: str) ->
     )
 
 
-def _settings(mode: str, given: dict[str, Any], epochs: int | None, **pace: Any) -> ModelSettings:
-    def set_in(keys: dict[str, Any]) -> dict[str, Any]:
+def _settings(
+    mode: str, given: dict[str, Any], epochs: int | None, **schedule: Any
+) -> ModelSettings:
+    def without_none(keys: dict[str, Any]) -> dict[str, Any]:
         return {key: value for key, value in keys.items() if value is not None}
 
     try:
         if mode == "train":
-            return ModelSettings(**set_in(given | pace))
-        from_scratch = ModelSettings(**set_in(given)).encoder == SCRATCH
-        pace["epochs"] = epochs or (None if from_scratch else 1)
-        return ModelSettings(**set_in(given), pretraining=set_in(pace))
+            return ModelSettings(**without_none(given | schedule))
+        from_scratch = ModelSettings(**without_none(given)).encoder == SCRATCH
+        schedule["epochs"] = epochs or (None if from_scratch else 1)
+        return ModelSettings(**without_none(given), pretraining=without_none(schedule))
     except ValidationError as error:
         problem = error.errors()[0]
         raise Refusal(f"The {problem['loc'][-1]} given is not valid: {problem['msg']}.") from error

@@ -1,4 +1,4 @@
-"""What sambertcmd does in each mode: a night's steps, on files and with no store."""
+"""The modes of sambertcmd, which run the pipeline's steps on plain files, with no store."""
 
 import hashlib
 import shutil
@@ -33,7 +33,10 @@ _DEV_EVERY = 20
 
 
 def corpus_from(train: list[Conversation], dev: list[Conversation] | None) -> Corpus:
-    """With no dev file, a stable twentieth of the rows serves, but never an intent's last rows."""
+    """Build the corpus. With no dev file, a fixed 5% of the training rows become the dev set.
+
+    A row is not taken if that would leave its intent fewer than two training rows.
+    """
     if dev is not None:
         return Corpus(train=train, dev=dev)
     left, aside = Counter(chat[-1].intent for chat in train), set[int]()
@@ -54,17 +57,17 @@ def pretrain(
     folder: Path,
     on_progress: OnProgress,
 ) -> str:
-    """The same command on the same files goes on from where it was stopped."""
+    """Pre-train an encoder and return a summary. A rerun on the same files resumes the work."""
     from askahead.tasks.interpret.train.encoder_cache import starting_encoder
 
     unfinished = folder / f".unfinished-{hashlib.sha256(corpus.to_bytes()).hexdigest()[:16]}"
-    with _filling(folder / ENCODER_FOLDER) as result:
-        start, account = starting_encoder(
+    with _staged(folder / ENCODER_FOLDER) as result:
+        start, summary = starting_encoder(
             corpus, settings, training, Folder(unfinished), on_progress
         )
         start.save(result)
     shutil.rmtree(unfinished, ignore_errors=True)
-    return account
+    return summary
 
 
 def train(
@@ -74,6 +77,7 @@ def train(
     folder: Path,
     on_progress: OnProgress,
 ) -> str:
+    """Train a model into `folder`, and return a summary of the encoder that it started from."""
     from askahead.tasks.interpret.train.centroids import centroids_for_tree
     from askahead.tasks.interpret.train.encoder_cache import starting_encoder
     from askahead.tasks.interpret.train.train import train
@@ -83,21 +87,21 @@ def train(
         raise Refusal("The training file has fewer than two intents. Check --labelName.")
     if not labels & {chat[-1].intent for chat in corpus.dev}:
         raise Refusal("The dev file has none of the training file's intents. Check --input.")
-    with _filling(folder) as bundle:
-        start, account = starting_encoder(corpus, settings, training, Folder(folder), on_progress)
+    with _staged(folder) as bundle:
+        start, summary = starting_encoder(corpus, settings, training, Folder(folder), on_progress)
         tree = IntentTree.cluster(*centroids_for_tree(corpus, start, settings))
         error = train(corpus, start, tree, settings, training, on_progress).export(bundle)
         if not error <= MAX_EXPORT_ERROR:
             raise AskaheadError(f"The exported model is {error} off the trained one.")
         (bundle / INTENTS_FILE).write_text("\n".join(corpus.intents) + "\n", encoding="utf-8")
-    return account
+    return summary
 
 
 def evaluate(chats: list[Conversation], folder: Path) -> dict[str, float]:
     chats = [chat for chat in chats if chat[-1].intent]
     if not chats:
         raise Refusal("No row has a label. Check --labelName and --inputSchema.")
-    model, logits = _read(chats, folder)
+    model, logits = _run_model(chats, folder)
     truth = pa.array([chat[-1].intent for chat in chats])
     ranking = Ranking.of([model.info.calibration.scores(logits)], model.info.intents, truth)
     return {"rows": len(chats)} | ranking.summary(SCORECARD.shown)
@@ -106,11 +110,11 @@ def evaluate(chats: list[Conversation], folder: Path) -> dict[str, float]:
 def predict(
     rows: list[Row], chats: list[Conversation], folder: Path, outputs: list[str]
 ) -> Iterator[list[str]]:
-    """Probabilities and logits are in the order of the folder's list of intents."""
+    """Yield each row's output cells. Probabilities and logits are in the order of intents.txt."""
     known = [*OUTPUTS, *rows[0]]
     if unknown := [name for name in outputs if name not in known]:
         raise Refusal(f"--outputSchema names '{unknown[0]}'. {did_you_mean(unknown[0], known)}")
-    model, logits = _read(chats, folder)
+    model, logits = _run_model(chats, folder)
     for row, raw, scores in zip(rows, logits, model.info.calibration.scores(logits), strict=True):
         numbers = (",".join(f"{value:.6g}" for value in each) for each in (scores, raw))
         cells = row | dict(
@@ -119,7 +123,7 @@ def predict(
         yield [cells[name] for name in outputs]
 
 
-def _read(chats: list[Conversation], folder: Path) -> tuple[Interpreter, NDArray[np.float32]]:
+def _run_model(chats: list[Conversation], folder: Path) -> tuple[Interpreter, NDArray[np.float32]]:
     if not (folder / INTERPRETER_FILE).is_file():
         raise Refusal(f"{folder} holds no trained model. Give the --checkpointDir of a training.")
     model = Interpreter(folder)
@@ -127,8 +131,8 @@ def _read(chats: list[Conversation], folder: Path) -> tuple[Interpreter, NDArray
 
 
 @contextmanager
-def _filling(folder: Path) -> Iterator[Path]:
-    """A scratch folder, whose files replace those in `folder` only once all are written."""
+def _staged(folder: Path) -> Iterator[Path]:
+    """Yield a scratch folder, whose files replace those in `folder` only once all are written."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
         scratch = tempfile.TemporaryDirectory(prefix=".", dir=folder)

@@ -1,4 +1,4 @@
-"""sambertcmd's files: no header, and on each row a query with its context."""
+"""Reads and writes sambertcmd's files, in which each row is a query with its context."""
 
 import csv
 import re
@@ -25,6 +25,8 @@ _NUMBERS = re.compile(r"-?\d+(\.\d+)?(e-?\d+)?(,-?\d+(\.\d+)?(e-?\d+)?)*")  # su
 
 @dataclass(frozen=True)
 class Columns:
+    """The names of a file's columns, and which of them hold the query, context and label."""
+
     names: list[str]
     query: str
     context: str | None
@@ -32,7 +34,7 @@ class Columns:
 
     @classmethod
     def parse(cls, schema: str, query: str, context: str | None, label: str | None) -> Self:
-        """`schema` is like `context:str:1,query:str:1`. Columns with those names need no flag."""
+        """Parse a schema like `context:str:1,query:str:1`. Default column names need no flag."""
         names = [column.partition(":")[0].strip() for column in schema.split(",")]
         if not all(names) or len({*names}) < len(names):
             raise Refusal("Name each column once in --inputSchema, as in query:str:1,label:str:1.")
@@ -52,7 +54,7 @@ class Columns:
 
 
 def context_turns(context: str) -> list[Turn]:
-    """Marked with [QUE] and [ANS]; or else taking turns, with the agent's last."""
+    """Split a context at [QUE] and [ANS]. Unmarked turns alternate, ending with the agent's."""
     unmarked, *marked = _MARKER.split(context)
     texts = [text.strip() for text in _BETWEEN_TURNS.split(unmarked) if text.strip()]
     return [
@@ -118,7 +120,7 @@ def _fitting_rows(lines: list[str], layout: Layout) -> tuple[list[Row], tuple[in
 
 
 def write_rows(path: Path, rows: Iterable[list[str]], separator: str) -> None:
-    """A line for each row, whatever its cells hold."""
+    """Write one line for each row. Line breaks in cells become spaces, and formulas are escaped."""
     try:
         with replacing(path.absolute()) as scratch, scratch.open("w", encoding="utf-8") as file:
             writer = csv.writer(file, delimiter=separator, lineterminator="\n")
