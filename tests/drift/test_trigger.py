@@ -192,18 +192,18 @@ def test_one_off_values_stay_out_of_the_store(log):
 
 @pytest.mark.parametrize(("score", "drifted"), [(0.3, True), (0.48, False), (0.7, False)])
 def test_only_a_fall_in_the_live_models_score_is_drift(log, score, drifted):
-    contrast = score_test(log.baseline, day(13), 1000, score, DriftSettings())
-    assert evidently_tests.measure(contrast).drifted == drifted
+    drift_test = score_test(log.baseline, day(13), 1000, score, DriftSettings())
+    assert evidently_tests.measure(drift_test).drifted == drifted
 
 
 def test_evidentlys_report_gives_the_distance_that_the_trigger_used(log):
-    drift, (contrast,) = log.add([14], CHANGES["favours a value"][0]).check(14)
+    drift, (drift_test,) = log.add([14], CHANGES["favours a value"][0]).check(14)
     current, reference = (
         Dataset.from_pandas(
-            pd.DataFrame({"plan": np.repeat(contrast.aspect.cells, counts)}),
+            pd.DataFrame({"plan": np.repeat(drift_test.histogram.cells, counts)}),
             DataDefinition(categorical_columns=["plan"]),
         )
-        for counts in (contrast.after, contrast.before)
+        for counts in (drift_test.after, drift_test.before)
     )
     report = Report([ValueDrift(column="plan", method="jensenshannon")]).run(current, reference)
     assert report.dict()["metrics"][0]["value"] == pytest.approx(drift.findings[0].distance)
