@@ -41,7 +41,7 @@ services:
       retries: 30
 
   server:
-    image: askahead-server:${TAG:-0.1.0}
+    image: askahead-server:${TAG:-0.2.0}
     pull_policy: never # `make images` builds it
     network_mode: host
     command: [askahead, serve, /etc/askahead/spec.yaml]

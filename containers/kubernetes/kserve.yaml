@@ -17,7 +17,7 @@ spec:
       seccompProfile: { type: RuntimeDefault }
     containers:
       - name: kserve-container
-        image: REGISTRY/askahead-server:0.1.0
+        image: REGISTRY/askahead-server:0.2.0
         command: [askahead, serve, /etc/askahead/spec.yaml, --host=0.0.0.0, --poll-seconds=5]
         env:
           - { name: PROTOCOL, value: v2 }

@@ -19,7 +19,7 @@ spec:
         seccompProfile: { type: RuntimeDefault }
       containers:
         - name: server
-          image: REGISTRY/askahead-server:0.1.0
+          image: REGISTRY/askahead-server:0.2.0
           command: [askahead, serve, /etc/askahead/spec.yaml, --host=0.0.0.0, --poll-seconds=5]
           envFrom:
             - secretRef: { name: askahead, optional: true }
