@@ -124,12 +124,15 @@ def serve(monkeypatch):
     from askahead.registry.ab_test import in_canary
     from testkit.server import served
 
-    # An experiment's name holds the time at which it began, so each run would draw other users.
-    monkeypatch.setattr(
-        "askahead.serving.reloading.in_canary", lambda _, *user: in_canary("seeded", *user)
-    )
+    def start(*shops, seeded_arms=True, **options):
+        if seeded_arms:  # a canary's id holds its time, so each run would draw other users
+            monkeypatch.setattr(
+                "askahead.serving.reloading.in_canary", lambda _, *user: in_canary("seeded", *user)
+            )
+        return servers.enter_context(served(*shops, **options))
+
     with ExitStack() as servers:
-        yield lambda *shops, **options: servers.enter_context(served(*shops, **options))
+        yield start
 
 
 @pytest.fixture(scope="session")

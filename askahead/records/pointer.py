@@ -32,6 +32,8 @@ class AuditEntry(Document):
     """The id of the run that made the change, if a run did."""
     reason: str
     share: float | None = None
+    restarts_figures: bool = False
+    """Whether a running canary's figures start anew, because its share changed."""
     at: dt.datetime = Field(default_factory=lambda: dt.datetime.now(dt.UTC))
     by: str = Field(default_factory=_this_user)
 
@@ -42,11 +44,25 @@ class Canary(Document):
     version: str
     share: float
     since: dt.datetime
+    share_changed: dt.datetime | None = None
+
+    @property
+    def measured_since(self) -> dt.datetime:
+        """When the figures start. Pooling two shares would weigh each arm towards other days."""
+        return self.share_changed or self.since
+
+    @property
+    def assignment(self) -> str:
+        """The id by which users are assigned to the arms, whatever the share."""
+        return self._id(self.since)
 
     @property
     def experiment(self) -> str:
-        """The id under which this canary's requests are logged."""
-        return f"{self.version}@{self.since:%Y%m%dT%H%M%S.%f}"
+        """The id under which the requests that count are logged."""
+        return self._id(self.measured_since)
+
+    def _id(self, time: dt.datetime) -> str:
+        return f"{self.version}@{time:%Y%m%dT%H%M%S.%f}"
 
 
 class Pointer(Document):
@@ -62,8 +78,9 @@ class Pointer(Document):
         """Return the pointer with `entry` applied. A new live version ends any canary."""
         canary = None
         if entry.action == "canary":
-            since = self.canary.since if self.canary else entry.at
-            canary = Canary(version=entry.version, share=entry.share, since=since)
+            canary = self.canary or Canary(version=entry.version, share=entry.share, since=entry.at)
+            changed = entry.at if entry.restarts_figures else canary.share_changed
+            canary = canary.model_copy(update={"share": entry.share, "share_changed": changed})
         live = self.version if entry.action in ("canary", "withdraw") else entry.version
         return Pointer(version=live, canary=canary, audit=[*self.audit, entry], pruned=self.pruned)
 

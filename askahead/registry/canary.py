@@ -27,7 +27,7 @@ def resolve_canary(spec: Spec, metric: str, store: Store, log: Log) -> AuditEntr
     pointer = store.pointer()
     if not (canary := pointer.canary):
         return None
-    age = dt.datetime.now(dt.UTC) - canary.since
+    age = dt.datetime.now(dt.UTC) - canary.measured_since
     ending = conclusion(spec, metric, measure(log, pointer, canary), age)
     if not ending:
         return None
@@ -46,7 +46,8 @@ def conclusion(spec: Spec, metric: str, experiment: Experiment, age: dt.timedelt
     bounds = {
         name: (lead.low, lead.high)
         for name, lead in leads.items()
-        if lead.low is not None and lead.high is not None
+        # Two rates of zero mean that no feedback comes, and not that the arms are alike.
+        if lead.low is not None and lead.high is not None and (lead.live or lead.candidate)
     }
     days, margin = spec.release.canary_days, spec.gate.margin
     # Do not promote on one metric while the other looks worse, even on too few users.

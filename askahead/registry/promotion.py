@@ -62,6 +62,7 @@ def start_canary(store: Store, version: str, share: float, reason: str | None) -
             previous=pointer.version,
             reason=reason or "",
             share=share,
+            restarts_figures=bool(pointer.canary and pointer.canary.share != share),
         )
 
     return update_pointer(store, plan)

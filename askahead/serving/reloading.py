@@ -41,7 +41,7 @@ class ActiveVersions:
         """
         if not (self.canary and self.candidate and subject):
             return self.live, None
-        chosen = in_canary(self.canary.experiment, subject, self.canary.share)
+        chosen = in_canary(self.canary.assignment, subject, self.canary.share)
         return self.candidate if chosen else self.live, self.canary.experiment
 
 

@@ -12,7 +12,7 @@ from askahead.registry import promotion
 from askahead.registry.ab_test import Lead, compare_arms
 from askahead.registry.canary import conclusion, resolve_canary
 from testkit.server import add_version, eventually, post, query_for, records, scramble
-from testkit.shop import SALE, askahead, day
+from testkit.shop import SALE, askahead, command, day
 from testkit.simulated_canary import daily_looks
 
 SUGGEST = "/v1/models/shop/suggest"
@@ -84,3 +84,30 @@ def test_feedback_that_is_still_to_come_does_not_tell_equal_arms_apart(shop, wai
     look = compare_arms(live=arm(9), candidate=arm(1))
     assert look.metrics["click_through"].low < 0 < look.metrics["click_through"].high
     assert conclusion(shop.task.spec, "click_through", look, dt.timedelta(1)) is None
+
+
+def test_a_canary_that_got_no_feedback_at_all_is_not_promoted(shop):
+    live, candidate = ([UserTotals(1, 0, 0, 0, 0, 0, how_many=n)] for n in (4_500, 500))
+    look = compare_arms(live, candidate)
+    assert conclusion(shop.task.spec, "click_through", look, dt.timedelta(14))[0] == "withdraw"
+
+
+def test_a_new_share_keeps_the_users_and_starts_the_figures_anew(live_shop, serve):
+    client, rival = serve(live_shop, seeded_arms=False), add_version(live_shop, "rival")
+
+    def users_of_rival():
+        return {n for n in range(40) if post(client, SUGGEST, user_id=n)["version"] == rival}
+
+    def requests_counted():
+        report = json.loads(command("canary", "report", live_shop.spec_path, "--json").stdout)
+        return sum(report["requests"].values())
+
+    promotion.start_canary(live_shop.store, rival, 0.3, None)
+    eventually(users_of_rival)
+    before = users_of_rival()
+    promotion.start_canary(live_shop.store, rival, 0.3, None)
+    assert requests_counted() >= 40
+    promotion.start_canary(live_shop.store, rival, 0.8, None)
+    assert requests_counted() == 0
+    eventually(lambda: users_of_rival() > before)
+    assert requests_counted() > 0

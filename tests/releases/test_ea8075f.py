@@ -250,7 +250,7 @@ def test_the_database_keeps_every_row_key_and_canary(models, database, recorded)
 def test_the_server_gives_the_same_replies(models, recorded, serve):
     # However old the canary is by now, it goes on: it is within this margin, and waits for a person
     models["shop"].configure(gate={"margin": 1}, release={"approval": "manual"})
-    client = serve(*models.values())
+    client = serve(*models.values(), seeded_arms=False)
     for kept in recorded["exchanges"]:
         secret, path = recorded["secrets"].get(kept["key"]), kept["path"]
         headers = {"Authorization": f"Bearer {secret}"} if secret else {}
