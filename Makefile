@@ -1,9 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+FAST := --numprocesses 2 --dist worksteal -m 'not slow and not containers and not wheel'
 IMAGES = $(BIN)/python containers/images.py --tag='$(TAG)' --cuda='$(CUDA)'
 
-.PHONY: install demo test test-slow test-containers lint docs images push
+.PHONY: install demo test test-slow test-wheel test-containers lint docs images push
 
 install: .venv/.installed
 
@@ -11,10 +12,13 @@ demo: .venv/.installed
 	$(BIN)/askahead demo
 
 test: .venv/.installed-dev
-	$(BIN)/pytest --numprocesses 2 --dist worksteal -m 'not slow and not containers'
+	$(BIN)/pytest $(FAST)
 
 test-slow: .venv/.installed-dev
 	$(BIN)/pytest --numprocesses 2 --dist worksteal -m slow
+
+test-wheel: .venv/.installed-dev
+	$(BIN)/pytest -m wheel tests/install
 
 test-containers: .venv/.installed-dev
 	$(BIN)/pytest -m containers
