@@ -2,9 +2,10 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 FAST := --numprocesses 2 --dist worksteal -m 'not slow and not containers and not wheel'
+OLDEST := .venv/oldest
 IMAGES = $(BIN)/python containers/images.py --tag='$(TAG)' --cuda='$(CUDA)'
 
-.PHONY: install demo test test-slow test-wheel test-containers lint docs images push
+.PHONY: install demo test test-slow test-wheel test-oldest test-containers lint docs images push
 
 install: .venv/.installed
 
@@ -19,6 +20,9 @@ test-slow: .venv/.installed-dev
 
 test-wheel: .venv/.installed-dev
 	$(BIN)/pytest -m wheel tests/install
+
+test-oldest: $(OLDEST)/.installed
+	$(OLDEST)/bin/pytest $(FAST)
 
 test-containers: .venv/.installed-dev
 	$(BIN)/pytest -m containers
@@ -47,4 +51,10 @@ lint: .venv/.installed-dev
 
 .venv/.installed-dev: .venv/.installed
 	$(INSTALL) --editable '.[dev]'
+	touch $@
+
+$(OLDEST)/.installed: pyproject.toml constraints.txt tests/install/floors.py
+	$(PYTHON) -m venv $(OLDEST)
+	$(PYTHON) tests/install/floors.py > $(OLDEST)/floors.txt
+	$(OLDEST)/bin/python -m pip install --quiet --constraint $(OLDEST)/floors.txt --editable '.[dev]'
 	touch $@
