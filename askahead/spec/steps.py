@@ -29,7 +29,7 @@ STEPS = {
     "evaluate": Needs("evaluate", 2, 8),
     "gate": Needs("core", 1, 1),
     "profile_model": Needs("profile", 2, 8),
-    "deploy": Needs("core", 2, 8),
+    "deploy": Needs("core", 1, 2),
     "report": Needs("report", 1, 2),
 }
 SERVER = "server"
