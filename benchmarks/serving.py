@@ -24,6 +24,7 @@ import numpy as np
 import pandas as pd
 import yaml
 
+from askahead.common.timeutil import now
 from askahead.protocols.task import Task
 from askahead.registry.store import Store
 from askahead.tasks.lookup import load_task
@@ -128,7 +129,7 @@ def load_side(spec: Path, side: str) -> None:
         )
     _side.update(
         parse=task.inference.query_type.model_validate,
-        call=lambda query: scores(query, query.time(zone)),
+        call=lambda query: scores(query, query.time(zone, now())),
     )
 
 

@@ -49,7 +49,9 @@ def predict_with(task: Task, version: str, location: str, top_k: int) -> tuple[p
             scores.append(np.take_along_axis(batch, best[-1], axis=1))
         schema, names = task.examples.schema, pa.array(model.intents)
         ids = [*schema.identity, *(column for column in schema.required if column != "intent")]
-        columns = {c: cells for c in ids if (cells := table.column(c, rows)).null_count < len(rows)}
+        # The user's own file gets its own words back, though the model read them masked.
+        given = {c: table.column(f"{c}_as_given" if c in schema.private else c, rows) for c in ids}
+        columns = {name: cells for name, cells in given.items() if cells.null_count < len(rows)}
         for position, intents in enumerate(np.concatenate(best).T, start=1):
             columns[f"intent_{position}"] = names.take(intents)
         for position, values in enumerate(np.concatenate(scores).T, start=1):

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Self
 
 from pydantic import BaseModel, ConfigDict
+from pydantic_core import to_json
 
 
 class Document(BaseModel):
@@ -24,3 +25,8 @@ class Document(BaseModel):
     @classmethod
     def load(cls, path: Path | str) -> Self:
         return cls.model_validate_json(Path(path).read_bytes())
+
+
+def as_json(value: object) -> str:
+    """Compact and strictly valid JSON, in which a number that is not finite becomes null."""
+    return to_json(value, inf_nan_mode="null").decode()

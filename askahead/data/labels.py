@@ -4,10 +4,12 @@ import numpy as np
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from askahead.data.snapshot import Table
+from askahead.data.snapshot import Rows, Table
 from askahead.data.values import positions_in
 from askahead.records.traffic import BIASED_SOURCES
 from askahead.spec.release import GateSettings
+
+INTENTS_SIGNAL, CLICKS_SIGNAL = "(intents)", "(clicked intents)"
 
 
 def unbiased_labels(table: Table, gate: GateSettings) -> NDArray[np.bool_]:
@@ -15,6 +17,19 @@ def unbiased_labels(table: Table, gate: GateSettings) -> NDArray[np.bool_]:
 
     Users can click only what the live model showed, so clicks are biased in its favour.
     """
-    unstated = "click" if gate.own_labels == "clicks" else "own"
+    return ~is_click(table, unstated="click" if gate.own_labels == "clicks" else "own")
+
+
+def by_label_source(table: Table, rows: Rows) -> dict[str, Rows]:
+    """Split labelled rows into the two drift signals of intents, by each signal's name.
+
+    Clicks hold only what the live model showed, so their mix always differs from other labels'.
+    """
+    clicked = is_click(table)[rows]
+    return {INTENTS_SIGNAL: rows[~clicked], CLICKS_SIGNAL: rows[clicked]}
+
+
+def is_click(table: Table, unstated: str = "own") -> NDArray[np.bool_]:
+    """Return a mask of the rows whose label a user gave, after seeing the live model's answer."""
     sources = pc.utf8_lower(table.column("label_source").fill_null(unstated))
-    return positions_in(list(BIASED_SOURCES), sources) < 0
+    return positions_in(list(BIASED_SOURCES), sources) >= 0

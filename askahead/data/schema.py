@@ -35,6 +35,8 @@ class RowRules:
 
     normalized: Mapping[str, str] = field(default_factory=dict)
     """For each column whose values users spell in several ways, SQL for the standard spelling."""
+    added: Mapping[str, str] = field(default_factory=dict)
+    """Columns that are worked out from the normalized ones. Rows of the log bring their own."""
     checks: Mapping[str, CellCheck] = field(default_factory=dict)
     """The check for each column. Checks run on the normalized values."""
     derived: Mapping[str, str] = field(default_factory=dict)
@@ -67,8 +69,12 @@ class TableSchema:
     rules: RowRules = field(default_factory=RowRules)
     not_leaks: frozenset[str] = frozenset()
     """The features that are allowed to predict the label almost perfectly."""
-    as_sent: bool = False
-    """Whether the rows come from the server's log, where a bad value must not fail a run."""
+    private: tuple[str, ...] = ()
+    """The columns of users' words, which are masked. Features always are."""
+    scope: tuple[str, ...] = ()
+    """The columns, such as the shop, within which `identity` is unique."""
+    history_column: str | None = None
+    """The column whose earlier values for the same user the model reads."""
 
     @property
     def columns(self) -> tuple[str, ...]:

@@ -10,15 +10,30 @@ import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from askahead.common.document import Document
+from askahead.data.cell_text import CellStyle
 from askahead.data.sparse_features import Cells, read_features
 
 INFO_FILE = "snapshot.json"
 
 MAX_LABEL_LAG = 7  # days
+SENT_FILE = "sent.parquet"
+"""What requests in the server's log were sent with beyond their columns, by `row_order`."""
+FIRST_LOGGED_ROW = 2**62
+"""The `row_order` from which the rows of the server's log are numbered, after all files'."""
 _ENOUGH_LABELS = 150
 
 Rows = NDArray[np.int64]
 """The indices of some rows of a table, in ascending order."""
+
+
+class LogCounts(Document):
+    """What the server's log gave to a snapshot."""
+
+    rows: int = 0
+    twins: int = 0
+    """Rows that the spec's own table has too, and that count once."""
+    waiting_labels: int = 0
+    """Labels that were left out, since they name an intent that is not accepted yet."""
 
 
 class SnapshotInfo(Document):
@@ -37,7 +52,13 @@ class SnapshotInfo(Document):
     last_day: dt.date | None
     """The last day that has a dated row, or None if no row is dated."""
     rows_by_day: dict[dt.date, int]
-    """The number of rows from the spec's own files, for each of the last days that had any."""
+    """The rows that the spec's own files delivered on each of the last days that had any."""
+    export_is_due: bool
+    """False where the server's log stands in for the export on the run's date."""
+    timezone: str
+    styles: dict[str, CellStyle]
+    """How the files spell each feature, by its key."""
+    log: LogCounts
 
 
 class Table:
@@ -99,6 +120,11 @@ class Table:
     def fingerprints(self) -> NDArray[np.int64]:
         """A hash of each row's content, which is equal for rows that say the same thing."""
         return self._ids("fingerprint")
+
+    @cached_property
+    def is_logged(self) -> NDArray[np.bool_]:
+        """Whether each row comes from the server's log, as opposed to the spec's own files."""
+        return self.column("row_order").to_numpy() >= FIRST_LOGGED_ROW
 
     @cached_property
     def labelled(self) -> NDArray[np.bool_]:

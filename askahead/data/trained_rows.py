@@ -8,7 +8,8 @@ from typing import Self
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
-from safetensors.numpy import load_file, save_file
+from safetensors import safe_open
+from safetensors.numpy import save_file
 
 from askahead.data.snapshot import Rows, Table
 
@@ -21,6 +22,7 @@ _FIELDS = {  # maps each key in the stored file to its field
     "undated_rows": "undated_rows",
     "undated_labels": "undated_labels",
 }
+_WITH_SHOPS = {"groups": "by shop"}
 
 
 def _none() -> Hashes:
@@ -38,6 +40,8 @@ class TrainedRows:
     """The fingerprints of all undated rows in the model's snapshot, trained on or not."""
     undated_labels: Hashes = field(default_factory=_none)
     """For each labelled undated row: its fingerprint, its group id and its intent's checksum."""
+    groups_have_shops: bool = True
+    """False before version 0.2, whose group ids left out a conversation's shop."""
 
     @classmethod
     def by_time(cls, table: Table, trained: Rows) -> Self:
@@ -52,18 +56,23 @@ class TrainedRows:
     @classmethod
     def load(cls, bundle: Path, trained_until: int) -> Self:
         path = bundle / TRAINED_ROWS_FILE
-        arrays = load_file(path) if path.exists() else {}
-        return cls(trained_until, **{_FIELDS[key]: array for key, array in arrays.items()})
+        if not path.exists():
+            return cls(trained_until)
+        with safe_open(path, "numpy") as file:
+            arrays = {name: file.get_tensor(key) for key, name in _FIELDS.items()}
+            return cls(trained_until, **arrays, groups_have_shops=file.metadata() == _WITH_SHOPS)
 
     def save(self, bundle: Path) -> None:
         if len(self.trained_groups):
             arrays = {key: getattr(self, name) for key, name in _FIELDS.items()}
-            save_file(arrays, bundle / TRAINED_ROWS_FILE)
+            save_file(arrays, bundle / TRAINED_ROWS_FILE, _WITH_SHOPS)
 
     def untrained(self, table: Table, rows: Rows) -> Rows:
         """Return those of `rows` that the model was not trained on."""
         if not len(self.trained_groups):
             return rows[table.times[rows] > self.trained_until]
+        if not self.groups_have_shops:  # so a dated conversation may have another id now
+            rows = rows[table.undated[rows] | (table.times[rows] > self.trained_until)]
         return rows[~np.isin(table.group_ids[rows], self.trained_groups)]
 
     def added(self, table: Table) -> Rows:

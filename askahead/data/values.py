@@ -1,9 +1,8 @@
-"""From a column of text to the values that each row holds. The model and drift both use this."""
+"""Turns a column of text into the values that each row holds, for the model and for drift."""
 
 import bisect
 import functools
 import itertools
-import json
 import math
 import re
 from contextlib import suppress
@@ -14,6 +13,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
+from pydantic_core import from_json
 
 from askahead.common.document import Document
 from askahead.data.schema import Kind
@@ -41,7 +41,7 @@ class Instances:
 
 
 class FeatureBinner(Document):
-    """How one feature's cells are read: by name or, given `edges`, by quantile bin."""
+    """Turns a feature's cells into named values: as written or, given `edges`, by quantile bin."""
 
     kind: Kind = "auto"
     edges: list[float] | None = None
@@ -60,7 +60,7 @@ class FeatureBinner(Document):
         return cls(kind=kind)
 
     def names(self, cell: str) -> list[str]:
-        """What `instances` finds in one cell."""
+        """The values in one cell. `instances` does the same for a whole column."""
         if self.edges is not None and _IS_NUMBER(cell) and math.isfinite(number := float(cell)):
             return [self._bins[bisect.bisect_left(self.edges, number)]]
         return _names_in(cell, self.kind)
@@ -84,7 +84,7 @@ class FeatureBinner(Document):
 
 
 def as_numbers(column: pa.Array) -> NDArray[np.float64]:
-    """NaN where a cell holds no number."""
+    """Parse a column as numbers, with NaN where a cell holds none."""
     numbers = pc.if_else(pc.match_substring_regex(column, _NUMBER), column, None).cast(pa.float64())
     parsed = numbers.to_numpy(zero_copy_only=False)
     return np.where(np.isfinite(parsed), parsed, np.nan)
@@ -121,8 +121,8 @@ def _names_in(text: str, kind: Kind) -> list[str]:
 
 def _items(text: str) -> list[str]:
     """The items of a list or an object, as JSON or as pandas writes it into a CSV file."""
-    with suppress(ValueError, RecursionError):
-        parsed = json.loads(text)
+    with suppress(ValueError):
+        parsed = from_json(text)  # which, unlike the standard library, refuses half a surrogate
         if isinstance(parsed, dict):
             return [f"{key}={value}" for key, value in parsed.items() if value is not None]
         return [str(item) for item in parsed if item is not None]
@@ -146,5 +146,5 @@ def by_frequency(column: pa.Array, min_count: int = 1) -> list[str]:
 
 
 def positions_in(names: list[str], column: pa.Array) -> NDArray[np.int32]:
-    """-1 for a cell that is not among `names`."""
+    """The position of each cell in `names`, or -1 where it is not there."""
     return pc.index_in(column, pa.array(names, pa.string())).fill_null(-1).to_numpy()

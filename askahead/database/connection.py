@@ -14,6 +14,7 @@ from alembic.util import CommandError
 from filelock import FileLock
 from sqlalchemy.dialects import postgresql, sqlite
 
+from askahead.common.document import as_json
 from askahead.errors import Refusal
 
 _MIGRATION_LOCK = 0x61736B  # the id of a PostgreSQL advisory lock; any fixed number will do
@@ -37,7 +38,11 @@ class Database:
             url = sa.make_url(location).set(drivername="postgresql+psycopg")
             self.name = f"{url.database} on {url.host or 'this machine'}"
             self._engine = sa.create_engine(
-                url, pool_pre_ping=True, hide_parameters=True, connect_args={"connect_timeout": 10}
+                url,
+                pool_pre_ping=True,
+                hide_parameters=True,
+                json_serializer=as_json,
+                connect_args={"connect_timeout": 10},
             )
         try:
             self._migrate(FileLock(f"{location}.lock") if self._is_sqlite else nullcontext())
@@ -65,9 +70,13 @@ class Database:
         with self.transaction(flushed=False) as connection:
             return connection.execute(query, values).all()
 
+    def insert(self, table: sa.Table) -> sqlite.Insert | postgresql.Insert:
+        """An INSERT that can be told what to do on a conflict."""
+        return (sqlite.insert if self._is_sqlite else postgresql.insert)(table)
+
     def upsert(self, table: sa.Table, rows: Sequence[Mapping[str, Any]]) -> None:
         """Insert or replace rows by primary key, in one transaction."""
-        insert = (sqlite.insert if self._is_sqlite else postgresql.insert)(table)
+        insert = self.insert(table)
         changes = {c.name: insert.excluded[c.name] for c in table.columns if not c.primary_key}
         upsert = insert.on_conflict_do_update(index_elements=list(table.primary_key), set_=changes)
         with self.transaction() as connection:
@@ -105,6 +114,7 @@ def _sqlite_engine(path: Path) -> sa.Engine:
     engine = sa.create_engine(
         sa.URL.create("sqlite", database=str(path)),
         hide_parameters=True,
+        json_serializer=as_json,
         max_overflow=-1,
         connect_args={"timeout": _SQLITE_TIMEOUT_SECONDS},
     )

@@ -1,20 +1,43 @@
-"""What one model was asked, what it showed, and the feedback. A request is one row throughout,
-so feedback that is sent twice still counts once."""
+"""The server's log for one model: what it was asked, what it showed, and the feedback.
+
+A request is one row throughout, so a retry, or feedback that is sent twice, still counts once.
+"""
 
 import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass, fields
+from functools import cached_property
 from typing import Any
 
+import pyarrow as pa
 import sqlalchemy as sa
 
 from askahead.database.connection import Database
-from askahead.database.tables import requests
+from askahead.database.tables import keys, requests
 from askahead.records.traffic import BIASED_SOURCES, LoggedRequest, UserTotals
 
-_ROWS_AT_ONCE = 5_000
+_ROWS_AT_ONCE = 20_000
 _LOGGED = [requests.c[field.name] for field in fields(LoggedRequest)]
-_INSERT = requests.insert()
+# Revision 1 did not record who gave a label. It was an operator unless the shop had a key.
+_BY_OPERATOR = sa.func.coalesce(
+    requests.c.label_by_operator,
+    sa.func.coalesce(requests.c.shop_id, "").not_in(
+        sa.select(keys.c.shop_id).where(keys.c.shop_id.is_not(None))
+    ),
+)
+_FOR_NIGHTS: dict[str, tuple[sa.ColumnElement[Any], pa.DataType]] = {
+    "request_id": (requests.c.request_id, pa.string()),
+    "client_id": (requests.c.client_id, pa.string()),
+    "time": (requests.c.time, pa.int64()),
+    "shop_id": (requests.c.shop_id, pa.string()),
+    "subject": (requests.c.subject, pa.string()),
+    "conversation_id": (requests.c.conversation_id, pa.string()),
+    "query": (sa.cast(requests.c.query, sa.Text), pa.large_string()),
+    "reply": (requests.c.reply, pa.string()),
+    "label": (requests.c.label, pa.string()),
+    "label_source": (requests.c.label_source, pa.string()),
+    "label_by_operator": (_BY_OPERATOR, pa.bool_()),
+}
 
 
 @dataclass(frozen=True)
@@ -22,16 +45,45 @@ class Log:
     database: Database
     model: str
 
-    def add(self, logged: LoggedRequest) -> None:
+    def add(self, logged: LoggedRequest) -> bool:
+        """Log a request. Return False, and change nothing, if its id is in the log already."""
         with self.database.transaction(flushed=False) as connection:
-            connection.execute(_INSERT, vars(logged) | {"model": self.model})
+            added = connection.execute(self._insert, vars(logged) | {"model": self.model})
+            return bool(added.rowcount)
+
+    def update_answer(self, retry: LoggedRequest) -> None:
+        """Record what a retry showed, which is what the user saw, unless feedback has come."""
+        answer = ("version", "experiment", "answer", "shown", "reply")
+        unrated = requests.update().where(
+            requests.c.request_id == retry.request_id,
+            requests.c.label.is_(None),
+            requests.c.satisfied.is_(None),
+        )
+        with self.database.transaction(flushed=False) as connection:
+            connection.execute(unrated.values({name: getattr(retry, name) for name in answer}))
 
     def find(self, request_id: str) -> LoggedRequest | None:
-        rows = self.database.rows(self._select(*_LOGGED).where(requests.c.request_id == request_id))
-        return LoggedRequest(*rows[0]) if rows else None
+        query = self._select(*_LOGGED).where(requests.c.request_id == request_id)
+        return next(itertools.starmap(LoggedRequest, self.database.rows(query)), None)
+
+    def known_as(self, public_id: str, shop_id: str | None) -> list[LoggedRequest]:
+        """The requests with this id, the server's or a client's, in one shop or in all."""
+        found: list[Any] = []
+        for column in (requests.c.request_id, requests.c.client_id):
+            query = self._select(*_LOGGED).where(column == public_id)
+            if shop_id:
+                query = query.where(requests.c.shop_id == shop_id)
+            found += self.database.rows(query)
+        return list(itertools.starmap(LoggedRequest, found))
 
     def add_feedback(
-        self, logged: LoggedRequest, intent: str | None, source: str | None, satisfied: bool | None
+        self,
+        logged: LoggedRequest,
+        intent: str | None,
+        source: str | None,
+        satisfied: bool | None,
+        *,
+        by_operator: bool,
     ) -> None:
         """Later feedback replaces earlier, but a user's never replaces an agent's label."""
         row = requests.update().where(requests.c.request_id == logged.request_id)
@@ -46,27 +98,38 @@ class Log:
                 if source in BIASED_SOURCES:
                     earlier = sa.func.coalesce(requests.c.label_source, source)
                     row = row.where(earlier.in_(BIASED_SOURCES))
-                connection.execute(row.values(label=intent, label_source=source))
+                connection.execute(
+                    row.values(label=intent, label_source=source, label_by_operator=by_operator)
+                )
 
-    def conversation(self, shop_id: str, conversation_id: str, limit: int) -> list[LoggedRequest]:
-        """The last exchanges of a chat, oldest first."""
+    def conversation(
+        self, shop_id: str, conversation_id: str, limit: int, *, trial: bool
+    ) -> list[LoggedRequest]:
+        """The last exchanges of a chat, oldest first. Staff's trials are chats of their own."""
         query = self._select(*_LOGGED).where(
             requests.c.shop_id == shop_id,
             requests.c.conversation_id == conversation_id,
             requests.c.reply.is_not(None),
+            requests.c.trial == trial,
         )
         rows = self.database.rows(query.order_by(requests.c.number.desc()).limit(limit))
         return [LoggedRequest(*row) for row in reversed(rows)]
 
-    def traffic(self, first: int, last: int) -> Iterator[LoggedRequest]:
-        """Real requests between two times, in the order in which they came."""
-        query = self._select(*_LOGGED).where(
+    def traffic(self, first: int, last: int) -> Iterator[pa.Table]:
+        """The real requests between two times, oldest first, a batch at a time.
+
+        The columns are named as in `LoggedRequest`, and `query` is JSON text.
+        """
+        columns, types = zip(*_FOR_NIGHTS.values(), strict=True)
+        query = self._select(*columns).where(
             requests.c.time.between(first, last), ~requests.c.trial
         )
         with self.database.transaction(flushed=False) as connection:
             streaming = connection.execution_options(yield_per=_ROWS_AT_ONCE)
-            rows = streaming.execute(query.order_by(requests.c.number))
-            yield from itertools.starmap(LoggedRequest, rows)
+            found = streaming.execute(query.order_by(requests.c.time, requests.c.number))
+            for rows in found.partitions(_ROWS_AT_ONCE):
+                arrays = list(map(pa.array, zip(*rows, strict=True), types))
+                yield pa.table(arrays, list(_FOR_NIGHTS))
 
     def intent_counts(self, shop_id: str, since: int) -> dict[str, int]:
         """By the label where there is one, and otherwise by the model's answer."""
@@ -102,6 +165,11 @@ class Log:
         for version, *numbers in self.database.rows(alike):
             found.setdefault(version, []).append(UserTotals(*numbers))
         return found
+
+    @cached_property
+    def _insert(self) -> sa.Executable:
+        insert = self.database.insert(requests).on_conflict_do_nothing()
+        return insert.execution_options(preserve_rowcount=True)
 
     def _select(self, *columns: sa.ColumnElement[Any]) -> sa.Select[Any]:
         return sa.select(*columns).where(requests.c.model == self.model)

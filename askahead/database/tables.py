@@ -3,6 +3,7 @@
 import sqlalchemy as sa
 
 metadata = sa.MetaData()
+_NAMED = sa.text("client_id IS NOT NULL")
 
 requests = sa.Table(
     "requests",
@@ -25,6 +26,10 @@ requests = sa.Table(
     sa.Column("label_source", sa.Text),
     sa.Column("clicked", sa.Boolean),
     sa.Column("satisfied", sa.Boolean),
+    sa.Column("client_id", sa.Text),
+    sa.Column("body_digest", sa.Text),
+    sa.Column("label_by_operator", sa.Boolean),  # null in rows from revision 1
+    sa.Index("requests_by_client_id", "client_id", sqlite_where=_NAMED, postgresql_where=_NAMED),
     sa.Index("requests_by_time", "model", "time"),
     sa.Index("requests_by_shop", "shop_id", "conversation_id"),
     sa.Index("requests_by_experiment", "experiment"),

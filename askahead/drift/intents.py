@@ -4,6 +4,7 @@ from collections import Counter
 
 from scipy import special
 
+from askahead.data.labels import INTENTS_SIGNAL, by_label_source
 from askahead.data.period import Period
 from askahead.drift.baseline import Baseline
 from askahead.records.drift import Share
@@ -16,7 +17,8 @@ _FALSE_ALARM_RATE = 0.01  # the probability that any steady intent is reported a
 def new_and_fading(
     period: Period, baseline: Baseline, known: set[str]
 ) -> tuple[list[Share], list[Share]]:
-    table, rows = period.snapshot.examples, period.independent(period.labelled)
+    table = period.snapshot.examples
+    rows = period.independent(by_label_source(table, period.labelled)[INTENTS_SIGNAL])
     every_label = Counter(table.column("intent", period.labelled).tolist())
     new = [
         Share(value=intent, before=0, after=count / every_label.total())
@@ -24,7 +26,11 @@ def new_and_fading(
         if intent not in known
     ]
     now, fading = Counter(table.column("intent", rows).tolist()), []
-    for profile in (each for each in baseline.profiles if each.kind == "intents" and len(rows)):
+    for profile in (
+        each
+        for each in baseline.profiles
+        if (each.kind, each.name) == ("intents", INTENTS_SIGNAL) and len(rows)
+    ):
         shares = profile.tally().counts.sum(axis=0) / sum(profile.rows)
         fading = [
             Share(value=intent, before=share, after=now[intent] / len(rows))

@@ -9,6 +9,7 @@ from askahead.records.evaluation import (
     FLOOR_CHECK,
     GUARD_CHECK,
     MARGIN_CHECK,
+    PLAUSIBILITY_CHECK,
     POPULARITY_CHECK,
     Check,
     Evaluation,
@@ -18,6 +19,21 @@ from askahead.records.evaluation import (
 from askahead.spec.release import GateSettings
 
 MAX_EXPORT_ERROR = 1e-4
+_ALWAYS_PLAUSIBLE_LEAD = 0.25
+# The largest share of their errors that a candidate is believed to remove.
+_OF_LIVE_MODEL, _OF_POPULARITY = 0.8, 0.95
+
+
+def plausible_ceiling(popularity: float, live_when_shipped: float | None) -> float:
+    """The highest score that a candidate could reach without a leak.
+
+    The live model counts with the score on its own holdout, since a leak flatters it too.
+    """
+    if live_when_shipped is None:
+        mark, removed = popularity, _OF_POPULARITY
+    else:
+        mark, removed = live_when_shipped, _OF_LIVE_MODEL
+    return min(1, mark + max(_ALWAYS_PLAUSIBLE_LEAD, removed * (1 - mark)))
 
 
 def judge(evaluation: Evaluation, export_error: float, settings: GateSettings) -> Verdict:
@@ -53,6 +69,14 @@ def _checks(evaluation: Evaluation, export_error: float, settings: GateSettings)
             must_be="≥",
             limit=0,
             comparison=guard,
+        )
+    if evaluation.plausible_up_to is not None:
+        yield Check(
+            name=PLAUSIBILITY_CHECK,
+            measure=title_of(popularity.metric),
+            value=popularity.candidate,
+            must_be="≤",
+            limit=evaluation.plausible_up_to,
         )
     reached = evaluation.metrics[CANDIDATE]
     for metric, floor in settings.floors.items():

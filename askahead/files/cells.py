@@ -5,16 +5,15 @@ Text is the one type that daily files agree on, so a change of format alone chan
 
 import itertools
 from collections.abc import Set
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
 from askahead.data import sql
+from askahead.data.cell_text import DECIMAL_COMMA, THOUSANDS_COMMA, Commas
 from askahead.errors import Refusal
-
-_DECIMAL_COMMA = r"[+-]?(\d+|[1-9]\d{0,2}([. \x{202f}]\d{3})+)(,\d+)?"
-_THOUSANDS_COMMA = r"[+-]?(\d+|[1-9]\d{0,2}(,\d{3})+)(\.\d+)?"
 
 
 def as_text(column: str, sql_type: str) -> str:
@@ -37,16 +36,23 @@ def as_name(text: str) -> str:
     return rf"regexp_replace({text}, '^(\d+)\.0$', '\1')"
 
 
+class TidyValues(NamedTuple):
+    values: list[tuple[pa.Array, NDArray[np.uint64]]]
+    """For each entry, its values as a snapshot keeps them, and a hash of each."""
+    commas: dict[str, Commas]
+    """What a comma meant, in the features whose numbers had any."""
+
+
 def tidy_values(
     db: sql.Connection,
     entries: list[tuple[str, pa.Array]],
     maybe_numbers: Set[str],
     file: str,
     continental: bool,
-) -> list[tuple[pa.Array, NDArray[np.uint64]]]:
-    """For each feature's key and some of its values: those as a snapshot keeps them, and hashes."""
+) -> TidyValues:
+    """Trim one file's feature values, and make its numbers plain. An entry is a key and values."""
     if not entries:
-        return []
+        return TidyValues([], {})
     keys, values = zip(*entries, strict=True)
     lengths = list(map(len, values))
     owners = pa.array(keys).take(np.repeat(np.arange(len(keys)), lengths))
@@ -62,7 +68,9 @@ def tidy_values(
     tidy, hashes = db.sql(query).to_arrow_table().columns
     tidy, hashes = tidy.cast(pa.string()).combine_chunks(), hashes.to_numpy()
     spans = itertools.pairwise(itertools.accumulate(lengths, initial=0))
-    return [(tidy[start:stop], hashes[start:stop]) for start, stop in spans]
+    commas: dict[str, Commas] = dict.fromkeys(decimal, "decimal")
+    commas.update(dict.fromkeys(thousands, "thousands"))
+    return TidyValues([(tidy[start:stop], hashes[start:stop]) for start, stop in spans], commas)
 
 
 def _with_marks(
@@ -71,8 +79,8 @@ def _with_marks(
     """The features that are written as 1.200,5 and those that are written as 1,200.5."""
     marks = "[,.]" if continental else ","
     found = db.execute(
-        f"""SELECT key, bool_and(regexp_full_match(text, '{_DECIMAL_COMMA}')),
-                   bool_and(regexp_full_match(text, '{_THOUSANDS_COMMA}')),
+        f"""SELECT key, bool_and(regexp_full_match(text, '{DECIMAL_COMMA}')),
+                   bool_and(regexp_full_match(text, '{THOUSANDS_COMMA}')),
                    min(text) FILTER (regexp_matches(text, '{marks}'))
             FROM {texts}
             WHERE key IN (SELECT key FROM untidy WHERE regexp_matches(value, '{marks}'))

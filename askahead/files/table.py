@@ -82,6 +82,8 @@ def read_table(
     view, dated = f"rows_{folder.name}", folder / "dated.parquet"  # so each time is parsed once
     if normalized := [f"{text} AS {column}" for column, text in schema.rules.normalized.items()]:
         rows = f"(SELECT * REPLACE ({', '.join(normalized)}) FROM {rows})"
+    if added := [f"{text} AS {column}" for column, text in schema.rules.added.items()]:
+        rows = f"(SELECT *, {', '.join(added)} FROM {rows})"
     db.execute(
         f"""COPY (SELECT *, timestamp::DATE AS day
                   FROM (SELECT *, coalesce(instant, {instant}) AS timestamp FROM {rows}))
@@ -90,8 +92,7 @@ def read_table(
     )
     _refuse_bad_times(db, view, may_be_undated=schema.may_be_undated)
     rounded_ids = {column: _ROUNDED_ID for column in schema.columns if column.endswith("_id")}
-    if not schema.as_sent:
-        _refuse_bad_cells(db, view, {**rounded_ids, **schema.rules.checks})
+    _refuse_bad_cells(db, view, {**rounded_ids, **schema.rules.checks})
     named = dict(sorted(features.items()))
     return RawTable(schema, view, files, feature_columns, named, frozenset(headers))
 
@@ -110,9 +111,7 @@ def _feature_columns(
         for key, at in places.items()
     }
     maybe_numbers = frozenset(key for key in as_typed if schema.kind(key) in ("auto", "numeric"))
-    return FeatureColumns(
-        file, opened.relation, texts, maybe_numbers, first, schema.as_sent, opened.continental
-    )
+    return FeatureColumns(file, opened.relation, texts, maybe_numbers, first, opened.continental)
 
 
 def _copy_as_text(

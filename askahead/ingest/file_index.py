@@ -21,7 +21,7 @@ class Entry(Document):
 
 class FileIndex(Document):
     reading: str = ""
-    """The settings that decide what day a row is from."""
+    """The spec's settings that decide a row's day. If they change, the index starts afresh."""
     files: dict[str, Entry] = Field(default_factory=dict)
 
     @classmethod
@@ -37,7 +37,8 @@ class FileIndex(Document):
         storage.write(_KEY, self.to_bytes())
 
     def since(self, first: dt.date, files: list[SourceFile]) -> list[SourceFile]:
-        """All but those that are known to end earlier. If all do, a night must still say so."""
+        """The files that may have rows from `first` on. If none may, all are read, so that the
+        night can say when the data ends."""
 
         def may_matter(file: SourceFile) -> bool:
             known = self.files.get(file.name)

@@ -1,63 +1,92 @@
-"""From the spec's data to a snapshot."""
+"""Copies the spec's data, and the server's log, into a snapshot."""
 
 import datetime as dt
-import itertools
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
 
-from askahead.common.timeutil import KNOWN_AT_SQL
 from askahead.data import sql
+from askahead.data.cell_text import CellStyle
 from askahead.data.schema import Source
-from askahead.data.snapshot import INFO_FILE, MAX_LABEL_LAG, Snapshot, SnapshotInfo, Table
-from askahead.data.sparse_features import write_features
+from askahead.data.snapshot import (
+    INFO_FILE,
+    MAX_LABEL_LAG,
+    SENT_FILE,
+    LogCounts,
+    Snapshot,
+    SnapshotInfo,
+    Table,
+)
 from askahead.errors import Refusal
-from askahead.files.features import Block, in_row_order, read_blocks, row_hashes
-from askahead.files.table import ROWS_PER_FILE, RawTable, read_table
+from askahead.files.features import Block
+from askahead.files.table import RawTable, read_table
+from askahead.ingest.days import DAYS_COUNTED, Days
 from askahead.ingest.file_index import FileIndex
-from askahead.ingest.server_log import FIRST_LOGGED_ROW, with_server_log
+from askahead.ingest.own_tables import (
+    between,
+    cell_styles,
+    masked,
+    masked_features,
+    without_repeats,
+)
+from askahead.ingest.server_log import LoggedTable, join_log, read_log
+from askahead.ingest.writing import write_examples, write_rows
 from askahead.protocols.task import Task
-
-_DAYS_COUNTED = 35  # enough to tell what each day of the week usually brings
-_STRAY_ROWS = 10
-_STRAY_AFTER = dt.timedelta(7)
+from askahead.spec.base import Spec
 
 
 def ingest(
-    task: Task, date: dt.date | None, folder: Path, file_index: FileIndex | None = None
+    task: Task,
+    date: dt.date | None,
+    folder: Path,
+    file_index: FileIndex | None = None,
+    live_intents: Iterable[str] = (),
 ) -> Snapshot:
-    """Copy what a night needs, up to the end of `date` (None: the newest day in the data)."""
-    spec, file_index = task.spec, file_index or FileIndex()
-    history = dt.timedelta(spec.longest_window_days + task.history_days)
-    oldest = date - history - dt.timedelta(_DAYS_COUNTED) if date else dt.date.min
-    wanted = partial(file_index.since, oldest)
+    """Copy what a night needs, up to the end of `date` (None: the newest day in the data).
+
+    Labels in the server's log may name any of `live_intents`, even one that no table has now.
+    """
+    spec, masker, file_index = task.spec, task.spec.masker, file_index or FileIndex()
+    window = dt.timedelta(spec.longest_window_days)
+    history, until = window + dt.timedelta(task.history_days), date or dt.date.max
+    wanted = partial(
+        file_index.since, date - history - dt.timedelta(DAYS_COUNTED) if date else dt.date.min
+    )
     with _workspace(spec.timezone) as (db, scratch):
         tables = [read_table(db, each, spec.date_order, scratch, wanted) for each in task.sources]
         for table in tables:
             _note_days(db, table, file_index)
-        tables = with_server_log(db, task, tables, date, scratch)
-        days = _count_days(db, tables[0], date, task.examples.name)
-        date = date or _latest(days, spec.yesterday)
-        with_features = (_last_day(days, date) or date) - dt.timedelta(
-            spec.longest_window_days + MAX_LABEL_LAG
+        own_days = Days.of(db, tables[0].view)
+        earliest = date or own_days.latest(spec.yesterday)  # the log can only make it later
+        with_features = (own_days.last_until(earliest) or earliest) - window
+        recent = between(with_features - dt.timedelta(MAX_LABEL_LAG), until)
+        blocks = masked_features(db, tables[0], recent, masker, scratch)
+        styles = cell_styles(tables[0], blocks)
+        (examples, *context), repeats = _cleaned(
+            db, spec, tables, blocks, between(earliest - history, until)
         )
-        blocks = _read_features(db, tables[0], _between(with_features, date), scratch)
-        return _write_snapshot(db, tables, blocks, date - history, date, days, folder)
+        if logged := read_log(db, task, earliest - window, until, styles, scratch):
+            examples = join_log(db, task, examples, logged, live_intents)
+            blocks += logged.blocks
+        days = Days.of(db, examples.view) if logged else own_days
+        days.check_covers(date, task.examples.name)
+        date = date or days.latest(spec.yesterday)
+        snapshot = _Draft(db, spec, folder, date - history, date)
+        log = snapshot.write_log(logged) if logged else LogCounts()
+        return snapshot.write(examples, context, blocks, days, styles, repeats, log)
 
 
 def ingest_for_queries(
     task: Task, location: str, folder: Path, *, labelled: bool
 ) -> tuple[Table, Snapshot]:
-    """The rows to be scored, and the spec's data that came before the last of them.
+    """Read a table of rows to be scored, and the spec's data that came before the last of them.
 
     The table is in time order like any other; its `row_order` column gives the order in the input.
     """
-    spec = task.spec
-    schema = task.examples.schema
+    spec, schema, path = task.spec, task.examples.schema, folder / "queries.parquet"
     schema = schema.without_requiring(*schema.identity, *([] if labelled else ["intent"]))
     with _workspace(spec.timezone) as (db, scratch):
         queries = read_table(db, Source(schema, [location]), spec.date_order, scratch)
@@ -65,19 +94,18 @@ def ingest_for_queries(
         if not count:
             raise Refusal(f"{location} has a header but no rows. Give a file with rows to score.")
         folder.mkdir(parents=True, exist_ok=True)
-        _write_table(db, queries, "true", folder / "queries.parquet")
-        _write_features(
-            queries, _read_features(db, queries, "true", scratch), folder / "queries.parquet"
-        )
-        history = task.sources if task.history_days else []
-        tables = [
-            read_table(db, Source(replace(each, has_features=False), at), spec.date_order, scratch)
-            for each, at in history
-        ]
-        snapshot = Snapshot(folder)
-        if tables:
-            _write_snapshot(db, tables, [], dt.date.min, last, [], folder)
-        return Table(folder / "queries.parquet"), snapshot
+        blocks = masked_features(db, queries, "true", spec.masker, scratch)
+        as_given = (f"{column}_as_given" for column in schema.private)
+        write_examples(db, masked(db, queries, spec.masker), blocks, "true", path, *as_given)
+        if task.history_days:
+            sources = (Source(replace(each, has_features=False), at) for each, at in task.sources)
+            tables = [read_table(db, each, spec.date_order, scratch) for each in sources]
+            (examples, *context), repeats = _cleaned(
+                db, spec, tables, [], between(dt.date.min, last)
+            )
+            snapshot = _Draft(db, spec, folder, dt.date.min, last)
+            snapshot.write(examples, context, [], Days([], False), {}, repeats, LogCounts())
+        return Table(path), Snapshot(folder)
 
 
 @contextmanager
@@ -93,148 +121,71 @@ def _note_days(db: sql.Connection, table: RawTable, file_index: FileIndex) -> No
         file_index.note(files[name], last_day or dt.date.max)
 
 
-def _between(first: dt.date, last: dt.date) -> str:
-    return f"(day IS NULL OR day BETWEEN '{first}' AND '{last}')"
+def _cleaned(
+    db: sql.Connection, spec: Spec, tables: list[RawTable], blocks: list[Block], where: str
+) -> tuple[list[RawTable], int]:
+    """The tables, masked and without repeats, and the number of repeats. The first has `blocks`."""
+    once = [without_repeats(db, t, blocks if t is tables[0] else [], where) for t in tables]
+    return [masked(db, table, spec.masker) for table, _ in once], sum(count for _, count in once)
 
 
-def _read_features(db: sql.Connection, table: RawTable, where: str, scratch: Path) -> list[Block]:
-    """Of the files that have such a row."""
-    found = db.execute(f"SELECT DISTINCT file FROM {table.view} WHERE {where}").fetchall()
-    needed = [each for each in table.feature_columns if (each.file.name,) in found]
-    return [block for columns in needed for block in read_blocks(db, columns, scratch)]
+class _Draft:
+    """A snapshot of the days from `first` to `last`, while it is being written."""
 
+    def __init__(
+        self, db: sql.Connection, spec: Spec, folder: Path, first: dt.date, last: dt.date
+    ) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        self._db, self._spec, self._folder = db, spec, folder
+        self._date, self._in_window = last, between(first, last)
 
-def _write_features(table: RawTable, blocks: list[Block], rows: Path) -> None:
-    written = Table(rows)
-    places = written.column("row_order").to_numpy()
-    write_features(written.features_path, in_row_order(blocks, list(table.features), places))
-
-
-class _Day(NamedTuple):
-    date: dt.date | None
-    """None for the undated rows."""
-    own: int
-    served: int
-    served_labelled: int
-
-
-def _count_days(
-    db: sql.Connection, table: RawTable, date: dt.date | None, location: str
-) -> list[_Day]:
-    counts = f"""SELECT day, count(*) FILTER (row_order < {FIRST_LOGGED_ROW}),
-                        count(*) FILTER (row_order >= {FIRST_LOGGED_ROW}),
-                        count(intent) FILTER (row_order >= {FIRST_LOGGED_ROW})
-                 FROM {table.view} GROUP BY 1 ORDER BY 1 NULLS FIRST"""
-    days = list(itertools.starmap(_Day, db.execute(counts).fetchall()))
-    if not days:
-        raise Refusal(f"{location} has a header but no rows. Check the export that writes it.")
-    if date and days[0].date and date < days[0].date:
-        raise Refusal(
-            f"{date} is before the first row of {location}, which is from {days[0].date}. "
-            f"Choose a date up to {days[-1].date}, or `--date latest`."
+    def write_log(self, logged: LoggedTable) -> LogCounts:
+        """Write what the logged requests were sent with, and count what became of them."""
+        db, rows = self._db, f"{logged.view} WHERE {self._in_window}"
+        db.execute(
+            f"""COPY (SELECT row_order, sent FROM {rows}
+                        AND sent IS NOT NULL AND row_order NOT IN (SELECT dropped FROM twins))
+                TO {sql.literal(self._folder / SENT_FILE)} (FORMAT parquet)"""
         )
-    return days
+        kept, twins, waiting = sql.one_row(
+            db,
+            f"""SELECT count(*) FILTER (NOT is_twin), count(*) FILTER (is_twin),
+                       count(*) FILTER (intent IN (FROM waiting_labels))
+                FROM (SELECT intent, row_order IN (SELECT dropped FROM twins) AS is_twin
+                      FROM {rows})""",
+        )
+        return LogCounts(rows=kept, twins=twins, waiting_labels=waiting)
 
+    def write(
+        self,
+        examples: RawTable,
+        context: list[RawTable],
+        blocks: list[Block],
+        days: Days,
+        styles: dict[str, CellStyle],
+        repeats: int,
+        log: LogCounts,
+    ) -> Snapshot:
+        def path(table: RawTable) -> Path:
+            return self._folder / f"{table.schema.name}.parquet"
 
-def _latest(days: list[_Day], yesterday: dt.date) -> dt.date:
-    """Someone trying the server out must not carry it away from the data."""
-    counts = [
-        (day.date, rows) for day in days if day.date and (rows := day.own + day.served_labelled)
-    ]
-    if any(day.date and day.own for day in days):
-        return _latest_real_day(counts)
-    return max([yesterday, *(date for date, _ in counts)])
-
-
-def _delivered(days: list[_Day], date: dt.date) -> dict[dt.date, int]:
-    """The spec's own rows. The server's stand in for the day's, if they are real traffic."""
-    delivered = {day.date: day.own for day in days if day.date and day.date <= date and day.own}
-    for day in days:
-        if day.date == date and (day.served_labelled or day.served >= _STRAY_ROWS):
-            delivered[date] = day.own + day.served
-    return dict(list(delivered.items())[-_DAYS_COUNTED:])
-
-
-def _last_day(days: list[_Day], until: dt.date) -> dt.date | None:
-    return max((day.date for day in days if day.date and day.date <= until), default=None)
-
-
-def _latest_real_day(counts: list[tuple[dt.date, int]]) -> dt.date:
-    """A model dated by a mistyped year would keep out every night until then."""
-    for (day, rows), (day_before, _) in itertools.pairwise(reversed(counts)):
-        if rows >= _STRAY_ROWS or day - day_before <= _STRAY_AFTER:
-            return day
-    return counts[0][0]
-
-
-def _write_snapshot(
-    db: sql.Connection,
-    tables: list[RawTable],
-    blocks: list[Block],
-    first: dt.date,
-    last: dt.date,
-    days: list[_Day],
-    folder: Path,
-) -> Snapshot:
-    folder.mkdir(parents=True, exist_ok=True)
-    in_window = _between(first, last)
-    rows, duplicates = {}, 0
-    for table in tables:
-        holds_labels, path = table is tables[0], folder / f"{table.schema.name}.parquet"
-        duplicates += _find_repeats(db, table, blocks if holds_labels else [], in_window)
-        keep = f"{in_window} AND row_order NOT IN (FROM repeats)"
-        rows[table.schema.name] = _write_table(db, table, keep, path, in_order=holds_labels)
-        if table.features:
-            _write_features(table, blocks, path)
-    SnapshotInfo(
-        date=last,
-        rows=rows,
-        duplicates=duplicates,
-        features=tables[0].features,
-        headers=sorted(tables[0].headers),
-        last_day=_last_day(days, last),
-        rows_by_day=_delivered(days, last),
-    ).save(folder / INFO_FILE)
-    return Snapshot(folder)
-
-
-def _find_repeats(db: sql.Connection, table: RawTable, blocks: list[Block], where: str) -> int:
-    """List in `repeats` the rows that were delivered before.
-
-    Without an id, equal rows in one file are separate happenings, such as two clicks in a second.
-    Only another file can repeat them.
-    """
-    has_id = " AND ".join(f"{column} IS NOT NULL" for column in table.schema.identity) or "false"
-    db.register("hashes", row_hashes(blocks))
-    (count,) = sql.one_row(
-        db,
-        f"""CREATE OR REPLACE TEMP TABLE repeats AS
-            WITH rows AS MATERIALIZED (
-                SELECT row_order, {has_id} AS has_id, epoch_us(timestamp) AS time,
-                       hash({", ".join(table.columns)}, coalesce(features, 0)) AS content
-                FROM {table.view} LEFT JOIN hashes USING (row_order) WHERE {where})
-            SELECT row_order FROM (
-                SELECT *, if(has_id, 1, row_number() OVER (
-                    PARTITION BY row_order // {ROWS_PER_FILE}, time, content
-                    ORDER BY row_order)) AS nth
-                FROM rows SEMI JOIN (SELECT content FROM rows GROUP BY 1 HAVING count(*) > 1)
-                    USING (content))
-            QUALIFY row_number() OVER (PARTITION BY time, content, nth ORDER BY row_order) > 1""",
-    )
-    return count
-
-
-def _write_table(
-    db: sql.Connection, table: RawTable, where: str, path: Path, *, in_order: bool = True
-) -> int:
-    rules = table.schema.rules
-    columns = [sql.identifier(name) for name in table.schema.columns if name not in rules.derived]
-    columns += [f"{text} AS {name}" for name, text in rules.derived.items()]
-    order = f"ORDER BY timestamp NULLS FIRST, {rules.tie_break}" if in_order else ""
-    (count,) = sql.one_row(
-        db,
-        f"""COPY (SELECT {", ".join(columns)}, day, row_order, {KNOWN_AT_SQL} AS known_at
-                  FROM {table.view} WHERE {where} {order})
-            TO {sql.literal(path)} (FORMAT parquet)""",
-    )
-    return count
+        db, where, date = self._db, self._in_window, self._date
+        rows = {examples.schema.name: write_examples(db, examples, blocks, where, path(examples))}
+        rows |= {table.schema.name: write_rows(db, table, where, path(table)) for table in context}
+        SnapshotInfo(
+            date=date,
+            rows=rows,
+            duplicates=repeats,
+            features=examples.features,
+            headers=sorted(examples.headers),
+            last_day=days.last_until(date),
+            rows_by_day=days.exported_until(date),
+            export_is_due=not days.log_stands_in(date),
+            timezone=self._spec.timezone,
+            styles={
+                key: styles.get(key) or CellStyle.by_default(examples.schema.kind(key))
+                for key in examples.features
+            },
+            log=log,
+        ).save(self._folder / INFO_FILE)
+        return Snapshot(self._folder)

@@ -1,121 +1,145 @@
-"""Joins what the server logged to the spec's own tables."""
+"""Reads the server's log as rows of the table of examples, and joins them to the spec's own."""
 
 import datetime as dt
+from collections import Counter
+from collections.abc import Iterable, Mapping
 from contextlib import closing
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from askahead.common.masking import Masker
 from askahead.common.timeutil import DAY
 from askahead.data import sql
-from askahead.data.schema import Source
-from askahead.files.table import RawTable, read_table
+from askahead.data.cell_text import CellStyle
+from askahead.data.snapshot import FIRST_LOGGED_ROW
+from askahead.files.cells import as_name
+from askahead.files.features import Block, on_disk
+from askahead.files.table import RawTable
 from askahead.protocols.task import Task
-from askahead.records.traffic import CLIENTS_ID
+from askahead.records.traffic import BIASED_SOURCES
+from askahead.spec.base import Spec
 
-FIRST_LOGGED_ROW = 2**62
-"""Served rows come after those of every file."""
-
-_ROWS_THAT_MAKE_AN_INTENT = 3
-
-
-def with_server_log(
-    db: sql.Connection, task: Task, tables: list[RawTable], date: dt.date | None, scratch: Path
-) -> list[RawTable]:
-    if not task.spec.serving.learn or not task.spec.has_database:
-        return tables
-    logged, joined = _read_log(db, task, tables[0], date), []
-    for own in tables:
-        if not (rows := logged.get(own.schema.name)):
-            joined.append(own)
-            continue
-        path = scratch / f"served {own.schema.name}.parquet"
-        pq.write_table(rows, path, compression="none", use_dictionary=False)  # or it could swell
-        schema = replace(
-            own.schema, renamed={}, as_sent=True, ignored=own.schema.ignored | {CLIENTS_ID}
-        )
-        served = read_table(db, Source(schema, [str(path)]), None, scratch)
-        ours, theirs = (
-            _each_once(db, own, served, rows) if own is tables[0] else (own.view, served.view)
-        )
-        db.execute(
-            f"""CREATE VIEW {own.view}_all AS FROM {ours} UNION ALL BY NAME
-                SELECT * REPLACE (row_order + {FIRST_LOGGED_ROW} AS row_order) FROM {theirs}"""
-        )
-        features = dict(sorted((served.features | own.features).items()))
-        moved = [
-            replace(c, first_row_order=c.first_row_order + FIRST_LOGGED_ROW)
-            for c in served.feature_columns
-        ]
-        joined.append(
-            replace(
-                own,
-                view=f"{own.view}_all",
-                feature_columns=own.feature_columns + moved,
-                features=features,
-                headers=own.headers | served.headers,
-            )
-        )
-    return joined
+_ASKERS_FOR_A_NEW_INTENT = 3
+_REQUESTS_FOR_A_NEW_FEATURE = 3
+_MOST_NEW_FEATURES = 2_000  # any client can make up names
 
 
-def _read_log(
-    db: sql.Connection, task: Task, own: RawTable, date: dt.date | None
-) -> dict[str, pa.Table]:
-    from askahead.database.connection import Database
+@dataclass(frozen=True)
+class LoggedTable:
+    view: str
+    """Has the columns of `LoggedRows.rows`, with `day` and `row_order`."""
+    blocks: list[Block]
+
+    @property
+    def features(self) -> list[str]:
+        """The keys of the features that enough requests had for a model to learn from them."""
+        counts: Counter[str] = Counter()
+        for block in self.blocks:
+            counts.update({key: len(cells.rows) for key, cells in block.features.items()})
+        ranked = sorted(counts, key=lambda key: (-counts[key], key))[:_MOST_NEW_FEATURES]
+        return [key for key in ranked if counts[key] >= _REQUESTS_FOR_A_NEW_FEATURE]
+
+
+def read_log(
+    db: sql.Connection,
+    task: Task,
+    first: dt.date,
+    last: dt.date,
+    styles: Mapping[str, CellStyle],
+    scratch: Path,
+) -> LoggedTable | None:
+    """The requests between two days, or None if there are none or the spec does not want them."""
+    spec, epoch = task.spec, dt.date(1970, 1, 1)
+    if not spec.serving.learn or not spec.has_database:
+        return None
+    from askahead.database.connection import Database  # slow to import
     from askahead.database.log import Log
 
-    spec, epoch = task.spec, dt.date(1970, 1, 1)
-    (newest,) = sql.one_row(db, f"SELECT max(day) FROM {own.view}")
-    earliest_date = date or min(newest or spec.yesterday, spec.yesterday)
     # With a day to spare at each end, since days begin in the spec's time zone.
-    first = ((earliest_date - epoch).days - spec.training.window_days - 1) * DAY
-    last = (((date or dt.date.max) - epoch).days + 2) * DAY
+    times = ((first - epoch).days - 1) * DAY, ((last - epoch).days + 2) * DAY
+    blocks: list[Block] = []
+    row_order, masker = FIRST_LOGGED_ROW, spec.masker
+    (folder := scratch / "log").mkdir()
     with closing(Database(spec.database)) as database:
-        return task.logged_tables(Log(database, spec.name).traffic(first, last))
+        batches = Log(database, spec.name).traffic(*times)
+        for rows, features in task.traffic.rows((_masked(b, masker) for b in batches), styles):
+            numbered = rows.append_column("row_order", pa.array(row_order + np.arange(len(rows))))
+            pq.write_table(numbered, folder / f"{len(blocks):09}.parquet")
+            stored = on_disk(features.items(), scratch)
+            blocks.append(Block(row_order, stored, np.zeros(len(rows), np.uint64)))
+            row_order += len(rows)
+    if not blocks:
+        return None
+    names = [name for name in task.examples.schema.columns if name.endswith(("_id", "intent"))]
+    files = ", ".join(map(sql.file_literal, sorted(folder.iterdir())))
+    db.execute(
+        f"""CREATE VIEW logged_rows AS
+            SELECT * REPLACE ({", ".join(f"{as_name(name)} AS {name}" for name in names)}),
+                   timestamp::DATE AS day
+            FROM read_parquet([{files}], hive_partitioning = false)"""
+    )
+    return LoggedTable("logged_rows", blocks)
 
 
-def _each_once(
-    db: sql.Connection, own: RawTable, served: RawTable, rows: pa.Table
-) -> tuple[str, str]:
-    """What both tables have is taken from the spec's own, with the log's label where it has none.
+def _masked(batch: pa.Table, masker: Masker) -> pa.Table:
+    """A label may be what a user typed. The task masks the bodies."""
+    labels = masker.column(batch["label"].combine_chunks())
+    return batch.set_column(batch.column_names.index("label"), "label", labels)
 
-    Shops number their chats alike, so a turn's twin must also have its text and its day.
+
+def join_log(
+    db: sql.Connection, task: Task, own: RawTable, logged: LoggedTable, live_intents: Iterable[str]
+) -> RawTable:
+    """One table of both, in which what both have stands once, with the better of its labels.
+
+    It leaves the tables `twins` and `waiting_labels` in `db`, for those who count them.
     """
-    id_, text = own.schema.identity[0], "text" if own.schema.has_text else "NULL"
-    same_day = "abs(own.day - served.day) <= 1" if own.schema.has_text else "true"
-    db.register("clients", pa.table({"id": rows[CLIENTS_ID], "row_order": range(1, len(rows) + 1)}))
-
-    def numbered(table: str, known_as: str) -> str:
-        return f"""(SELECT row_order, day, intent, label_source, {id_} AS own_id, {known_as} AS id,
-                           {text} AS said, row_number() OVER (
-                               PARTITION BY {id_}, {text} ORDER BY row_order) AS occurrence
-                    FROM {table})"""
-
-    # What a user typed is no intent until others have typed it too: it may be anything.
+    known = [*live_intents, *task.traffic.built_in_intents]
+    vetted = _without_unknown_labels(db, own.view, logged.view, known)
+    db.register("twins", task.traffic.twins(db, own.view, vetted))
+    columns = [*own.columns, *own.schema.rules.added, "day", "row_order"]
+    both = " UNION ALL ".join(f"SELECT {', '.join(columns)} FROM {v}" for v in (own.view, vetted))
     db.execute(
-        f"""CREATE TEMP VIEW vetted AS SELECT * REPLACE (if(
-                label_source = 'user'
-                AND intent NOT IN (SELECT intent FROM {own.view} WHERE intent IS NOT NULL)
-                AND count(*) OVER (PARTITION BY intent) < {_ROWS_THAT_MAKE_AN_INTENT},
-                NULL, intent) AS intent)
-            FROM {served.view}"""
+        f"""CREATE VIEW both_tables AS {both};
+            CREATE TEMP TABLE twin_labels AS
+                SELECT kept AS row_order, intent AS best_intent, label_source AS best_source
+                FROM (SELECT kept, unnest([dropped, kept]) AS row_order FROM twins)
+                JOIN both_tables USING (row_order)
+                WHERE intent IS NOT NULL AND kept IS NOT NULL
+                QUALIFY row_number() OVER (PARTITION BY kept ORDER BY {_best_label(task.spec)}) = 1;
+            CREATE VIEW joined_rows AS
+                SELECT both_tables.* REPLACE (
+                    coalesce(best_intent, intent) AS intent,
+                    if(best_intent IS NULL, label_source, best_source) AS label_source)
+                FROM both_tables LEFT JOIN twin_labels USING (row_order)
+                ANTI JOIN twins ON both_tables.row_order = twins.dropped"""
     )
+    features = dict(sorted(({key: key for key in logged.features} | own.features).items()))
+    headers = own.headers | {*logged.features}
+    return replace(own, view="joined_rows", features=features, headers=headers)
+
+
+def _without_unknown_labels(db: sql.Connection, own: str, logged: str, known: list[str]) -> str:
+    """All shops share the model, so a slip, or one shop's own word, must not become an intent."""
+    db.register("known_intents", pa.table({"intent": pa.array(known, pa.string())}))
     db.execute(
-        f"""CREATE TEMP TABLE twins AS
-            SELECT own.row_order, served.own_id AS served_id, served.intent AS label,
-                   served.label_source AS source
-            FROM {numbered(own.view, id_)} AS own
-            JOIN {numbered("vetted JOIN clients USING (row_order)", "id")} AS served
-                ON own.id = served.id AND own.said IS NOT DISTINCT FROM served.said
-                AND own.occurrence = served.occurrence AND {same_day}
-            QUALIFY row_number() OVER (PARTITION BY own.row_order ORDER BY served.row_order) = 1"""
+        f"""CREATE TEMP TABLE waiting_labels AS
+                SELECT intent FROM {logged} WHERE intent IS NOT NULL GROUP BY 1
+                HAVING count(DISTINCT asker) FILTER (label_by_operator) < {_ASKERS_FOR_A_NEW_INTENT}
+                EXCEPT SELECT intent FROM {own} EXCEPT FROM known_intents;
+            CREATE VIEW vetted_rows AS
+                SELECT * REPLACE (if(intent IN (FROM waiting_labels), NULL, intent) AS intent)
+                FROM {logged}"""
     )
-    return (
-        f"""(SELECT own.* REPLACE (coalesce(intent, label) AS intent,
-                                   if(intent IS NULL, source, label_source) AS label_source)
-             FROM {own.view} AS own LEFT JOIN twins USING (row_order))""",
-        f"(FROM vetted WHERE {id_} NOT IN (SELECT served_id FROM twins))",
-    )
+    return "vetted_rows"
+
+
+def _best_label(spec: Spec) -> str:
+    """SQL that sorts an unbiased label before a click, the export's first, and then the latest."""
+    unstated = "click" if spec.gate.own_labels == "clicks" else "own"
+    is_biased = f"lower(coalesce(label_source, '{unstated}')) IN {BIASED_SOURCES}"
+    return f"{is_biased}, both_tables.row_order >= {FIRST_LOGGED_ROW}, both_tables.row_order DESC"

@@ -4,7 +4,8 @@ from typing import Literal, Self
 
 from pydantic import Field, field_validator
 
-from askahead.protocols.queries import Body, Query, Text
+from askahead.common.masking import Masker
+from askahead.protocols.queries import MAX_TEXT, Body, Query, Text
 
 MAX_TURNS = 1_000
 
@@ -32,7 +33,16 @@ class ChatQuery(Query):
             raise ValueError("the last turn must be the user's")
         return turns
 
+    def masked(self, masker: Masker) -> Self:
+        turns = [t.model_copy(update={"text": turn_text(t.text, masker)}) for t in self.turns]
+        return self.model_copy(update={"turns": turns})
+
     @classmethod
     def warm_ups(cls) -> list[Self]:
         turn, answer = Spoken(text="where is my order"), Spoken(role="agent", text="one moment")
         return [cls(turns=[turn]), cls(turns=[turn, answer] * 20 + [turn])]
+
+
+def turn_text(sent: str, masker: Masker) -> str:
+    """A turn as it is logged, and as the model reads it both in the server and in a night."""
+    return masker.text(sent)[:MAX_TEXT].strip()

@@ -5,14 +5,16 @@ from typing import Annotated, Self
 
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints
 
-from askahead.common.timeutil import now
+from askahead.common.masking import Masker
 
 MAX_TEXT = 20_000
+MAX_NAME = 200
 MAX_TOP_K = 100
 
 _NO_NUL = r"^[^\x00]*$"  # PostgreSQL cannot store one
 Name = Annotated[
-    str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200, pattern=_NO_NUL)
+    str,
+    StringConstraints(strip_whitespace=True, min_length=1, max_length=MAX_NAME, pattern=_NO_NUL),
 ]
 Text = Annotated[str, StringConstraints(max_length=MAX_TEXT, pattern=_NO_NUL)]
 
@@ -28,6 +30,9 @@ class Body(BaseModel):
 class Query(Body):
     """A request for a prediction."""
 
+    request_id: Name | None = None
+    """Your own id for the request, unique within its shop and model. Feedback can name it, and a
+    retry under it counts once. By default the server makes one."""
     user_id: Name | None = None
     """The user's id, which keeps the user on the same version throughout a canary."""
     conversation_id: Name | None = None
@@ -42,9 +47,13 @@ class Query(Body):
         """Queries that any working model can answer, used to check a newly loaded version."""
         raise NotImplementedError
 
-    def time(self, zone: dt.tzinfo) -> int:
-        """The time of the query, in microseconds since 1970."""
-        return now()
+    def masked(self, masker: Masker) -> Self:
+        """The query as it is answered and logged, with private data replaced."""
+        raise NotImplementedError
+
+    def time(self, zone: dt.tzinfo, received: int) -> int:
+        """When the user asks, by the client's clock. Times are microseconds since 1970."""
+        return received
 
 
 class ResponseBody(BaseModel):
@@ -71,3 +80,5 @@ class Reply(ResponseBody):
     """The version of the model that answered."""
     intents: list[Scored]
     """The `top_k` most probable intents, best first."""
+    unknown_features: list[str] | None = None
+    """The features that were sent but that the model was not trained with, if there were any."""

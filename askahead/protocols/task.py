@@ -1,25 +1,23 @@
 """The interface between a kind of model and the pipeline, the gate, the store and the server."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-
-import pyarrow as pa
 
 from askahead.data.schema import Source
 from askahead.protocols.inference import Inference
 from askahead.protocols.monitoring import Monitoring
 from askahead.protocols.recipe import Recipe
-from askahead.records.traffic import LoggedRequest
+from askahead.protocols.traffic import Traffic
 from askahead.scoring.metrics import Scorecard
 from askahead.spec.base import Spec
 
 
 @dataclass(frozen=True)
 class Task:
-    """A spec together with its tables, metrics, monitoring, training recipe and inference.
+    """A spec together with its tables, its metrics, and the parts that do the task's own work.
 
-    The last three are imported when first used, since no image holds the libraries of all three.
+    Each part is imported when first used, since no image holds the libraries of all of them.
     """
 
     spec: Spec
@@ -27,8 +25,7 @@ class Task:
     """The metrics by which models are judged."""
     examples: Source
     """The table that holds the labels."""
-    logged_tables: Callable[[Iterable[LoggedRequest]], dict[str, pa.Table]]
-    """Turns the server's log into rows of the task's tables."""
+    load_traffic: Callable[[], Traffic]
     load_monitoring: Callable[[], Monitoring]
     load_recipe: Callable[[], Recipe]
     load_inference: Callable[[], Inference]
@@ -40,6 +37,10 @@ class Task:
     @property
     def sources(self) -> tuple[Source, ...]:
         return (self.examples, *self.context)
+
+    @cached_property
+    def traffic(self) -> Traffic:
+        return self.load_traffic()
 
     @cached_property
     def monitoring(self) -> Monitoring:

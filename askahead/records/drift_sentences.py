@@ -14,6 +14,7 @@ MOST_SIGNALS_DESCRIBED = 3
 _MOST_NEW_VALUES = 3
 _SUBJECTS = {
     "(intents)": "the mix of intents",
+    "(clicked intents)": "the mix of intents that users click or type",
     "(events)": "the mix of user events",
     "(length)": "the length of users' messages",
     "(meaning)": "the mix of topics in users' messages",

@@ -9,6 +9,7 @@ CANDIDATE, LIVE, POPULARITY = "candidate", "live", "popularity"
 # The names of checks and slices are stored, and say which sentence describes a failure.
 POPULARITY_CHECK = "Clearly beats popularity"
 MARGIN_CHECK = "Keeps up with the live model"
+PLAUSIBILITY_CHECK = "Is not too good to be true"
 EXPORT_CHECK = "The bundle agrees with the trained model"
 GUARD_CHECK = "Not significantly worse in"  # followed by a metric and a slice
 FLOOR_CHECK = "Reaches the floor for"  # followed by a metric
@@ -129,6 +130,8 @@ class Evaluation(Document):
     """The comparisons with the live model, if any. The first is the main metric on all rows."""
     overconfidence: float = 0
     breakdown: Breakdown | None = None
+    plausible_up_to: float | None = None
+    """The highest main metric that is believed. Above it, the inputs must hold the label."""
 
 
 class Check(Document):

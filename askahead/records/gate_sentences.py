@@ -13,6 +13,7 @@ from askahead.records.evaluation import (
     GUARD_CHECK,
     HEAD_INTENTS,
     MARGIN_CHECK,
+    PLAUSIBILITY_CHECK,
     POPULARITY_CHECK,
     TAIL_INTENTS,
     Check,
@@ -46,6 +47,12 @@ def describe_failure(check: Check) -> str:
     """Say why the candidate failed one check."""
     if check.name == EXPORT_CHECK:
         return _export_error(check)
+    if check.name == PLAUSIBILITY_CHECK:
+        reached, ceiling = scores(check.value, check.limit)
+        return (
+            f"The candidate's {check.measure} of {reached} is too good to be true: "
+            f"above {ceiling}, an input or the history probably gives the label away."
+        )
     if check.name.startswith(FLOOR_CHECK):
         return _below_floor(check)
     if not (found := check.comparison):

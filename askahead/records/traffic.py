@@ -1,36 +1,59 @@
 """What the server logs about the requests that it answers."""
 
+import hashlib
+import json
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 BIASED_SOURCES = ("click", "user")
-"""Labels whose very existence depends on what the live model showed."""
-CLIENTS_ID = "id_at_the_client"
-"""A column of served rows: the id under which the client's own log would have the row."""
+"""The sources whose labels depend on what the live model showed, and so favour it."""
 
 
 @dataclass(frozen=True)
 class LoggedRequest:
-    """A request in the log."""
+    """One request in the server's log, with the feedback on it."""
 
     request_id: str
+    """Unique in the database: random, or the `request_key` of the client's own id."""
     version: str
     time: int
+    """When it was asked, in microseconds since 1970. It is never later than its arrival."""
     query: dict[str, Any]
+    """The body, with private data masked."""
     answer: str
     shown: list[str]
     """The intents that the user could click."""
     shop_id: str | None = None
     subject: str | None = None
-    """Who is kept in one arm of a canary."""
+    """The user, or else the conversation, with its shop. A canary keeps each in one arm."""
     conversation_id: str | None = None
     experiment: str | None = None
     trial: bool = False
-    """Staff trying the bot. Nothing is learned from it."""
+    """Whether staff were trying the bot. Nothing is learned from such a request."""
     reply: str | None = None
-    """What the chat said back. Only a chat's turn has one."""
+    """What the chat said back. Only a request to the chat has one."""
     label: str | None = None
     label_source: str | None = None
+    label_by_operator: bool | None = None
+    """Whether the label came from a caller who may act for every shop."""
+    client_id: str | None = None
+    """The `request_id` that the client sent, if it sent one."""
+    body_digest: str | None = None
+    """Tells a retry under `client_id` from another request."""
+
+    @property
+    def public_id(self) -> str:
+        """The id by which the client knows the request."""
+        return self.client_id or self.request_id
+
+
+def request_key(model: str, shop_id: str | None, client_id: str) -> str:
+    """The identity of a request that its client has named. Shops and models may reuse a name."""
+    return digest_of([model, shop_id, client_id])
+
+
+def digest_of(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:32]
 
 
 class UserTotals(NamedTuple):

@@ -39,6 +39,8 @@ class Scorecard:
     """The metric that decides a canary, together with satisfaction."""
     guards_intents: bool = False
     """Whether the main metric is guarded on each frequent intent too."""
+    can_be_perfect: bool = True
+    """Whether a nearly perfect score is believable. It is not where a model guesses at wishes."""
 
     @property
     def shown(self) -> list[str]:

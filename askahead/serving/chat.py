@@ -1,22 +1,23 @@
 """The chat: one intent model for all shops, and each shop's own answers (SAM-BERT, Figure 1)."""
 
+import itertools
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, Literal
 
 from fastapi import APIRouter
-from pydantic import BaseModel
 
 from askahead.data.intent_tree import UNK
 from askahead.database.knowledge import Facts, Knowledge
-from askahead.protocols.queries import MAX_TEXT, Body, Name, Reply, Scored, Text
+from askahead.protocols.chat import turn_text
+from askahead.protocols.queries import MAX_TEXT, Body, Name, Reply, ResponseBody, Scored, Text
 from askahead.records.traffic import LoggedRequest
 from askahead.serving.access import Admitted
 from askahead.serving.answers import fill
 from askahead.serving.model import ServedModel
 
 HANDOVER = "(handover)"
-"""A shop may give an answer under this name, which is then said when a person takes over."""
+"""The name of the answer that the bot gives when a person takes over, if the shop has one."""
 
 _EXCHANGES_REMEMBERED = 499
 _SUGGESTIONS = 3
@@ -24,22 +25,26 @@ _WORTH_SUGGESTING = 0.05
 
 
 class Message(Body):
+    """One turn of a user in a shop's chat."""
+
+    request_id: Name | None = None
+    """Your own id for this turn, unique within the shop. A retry under it counts once."""
     shop_id: Name
     conversation_id: Name
     text: Text
     product_id: Name | None = None
-    """The conversation remembers it, and `order_id`, until another is named."""
+    """The product in question. The conversation keeps it, and `order_id`, until another comes."""
     order_id: Name | None = None
     user_id: Name | None = None
     trial: bool = False
-    """Staff trying the bot. Nothing is learned from it, and it counts in no figure."""
+    """Whether staff are trying the bot. A trial is not learned from, and counts in no figure."""
 
 
 class Suggestion(Scored):
     answer: str
 
 
-class ChatReply(BaseModel):
+class ChatReply(ResponseBody):
     request_id: str
     version: str
     intent: str
@@ -48,7 +53,7 @@ class ChatReply(BaseModel):
     answer: str | None
     suggestions: list[Suggestion] = []
     missing: list[str] = []
-    """The blanks of the intent's answer that the shop's knowledge could not fill."""
+    """The placeholders in the intent's answer that the shop's knowledge could not fill."""
 
 
 def chat_routes(model: ServedModel) -> APIRouter:
@@ -59,14 +64,21 @@ def chat_routes(model: ServedModel) -> APIRouter:
         """Interprets a turn in its conversation, and answers from the shop's knowledge base."""
         shop_id = message.shop_id
         caller.acting_for(shop_id)
-        earlier = model.log.conversation(shop_id, message.conversation_id, _EXCHANGES_REMEMBERED)
+        message = message.model_copy(update={"text": turn_text(message.text, model.masker)})
+        identity = model.as_first_received(model.identify(message, message.request_id, shop_id))
+        exchanges = model.log.conversation(
+            shop_id, message.conversation_id, _EXCHANGES_REMEMBERED, trial=message.trial
+        )
+        # A retry is answered from what came before its first try.
+        earlier = list(
+            itertools.takewhile(lambda e: e.request_id != identity.request_id, exchanges)
+        )
         turn = {"role": "user", "text": message.text}
         ids = message.model_dump(include={"user_id", "conversation_id"})
         query = model.task.inference.query_type.model_validate(
             ids | {"turns": [*_turns(earlier), turn]}
         )
-        reply, logged = model.consider(query, shop_id, live_only=message.trial)
-
+        reply, logged = model.infer(query.masked(model.masker), identity, live_only=message.trial)
         about = _in_question(message, earlier)
         said = _respond(reply, Knowledge(model.log.database, shop_id), about)
         shown = [said.intent] if said.action == "answer" else [s.intent for s in said.suggestions]
@@ -75,7 +87,8 @@ def chat_routes(model: ServedModel) -> APIRouter:
             "shown": shown,
             "trial": message.trial,
         }
-        model.log.add(replace(logged, reply=said.answer or "", **entry))
+        said_back = turn_text(said.answer or "", model.masker)
+        model.record(identity, replace(logged, reply=said_back, **entry))
         return said
 
     return router

@@ -34,6 +34,9 @@ class PrometheusMetrics:
         self.load_failures = Counter(
             "load_failures", "Failed attempts to load a version.", ["model"], **common
         )
+        self.unknown_features = Counter(
+            "unknown_features", "Features sent that the model does not know.", ["model"], **common
+        )
         self.unlogged = Counter(
             "unlogged", "Answers that could not be written to the log.", ["model"], **common
         )

@@ -1,17 +1,19 @@
-"""One spec's model in the server: it answers queries, and logs what it showed."""
+"""One spec's model in the server: it answers queries, and logs each request once."""
 
 import logging
 import uuid
+from dataclasses import dataclass, replace
 from zoneinfo import ZoneInfo
 
 from fastapi import HTTPException
+from pydantic import BaseModel
 
 from askahead.common.timeutil import now
 from askahead.database.connection import Database, DatabaseTrouble
 from askahead.database.log import Log
 from askahead.protocols.queries import Query, Reply, Scored
 from askahead.protocols.task import Task
-from askahead.records.traffic import LoggedRequest
+from askahead.records.traffic import LoggedRequest, digest_of, request_key
 from askahead.registry.store import Store
 from askahead.scoring.metrics import top_intents
 from askahead.serving.metrics import PrometheusMetrics
@@ -20,10 +22,28 @@ from askahead.serving.reloading import ActiveVersions, ModelReloader
 _logger = logging.getLogger("askahead")
 
 
+@dataclass(frozen=True)
+class RequestIdentity:
+    request_id: str
+    """The log's key for the request."""
+    shop_id: str | None
+    received: int
+    """When the request first came, so that a retry gets the same answer."""
+    client_id: str | None = None
+    body_digest: str | None = None
+
+    def check_same_body(self, earlier: LoggedRequest) -> None:
+        if earlier.body_digest != self.body_digest:
+            raise HTTPException(
+                409, "request_id: another request has this id. Give each request its own."
+            )
+
+
 class ServedModel:
     def __init__(self, task: Task, database: Database, metrics: PrometheusMetrics) -> None:
         self.task, self.name, self.store = task, task.spec.name, Store(task.spec)
-        self.reloader, self.log = ModelReloader(task, self.store, metrics), Log(database, self.name)
+        self.reloader = ModelReloader(task, self.store, metrics)
+        self.log, self.masker = Log(database, self.name), task.spec.masker
         self._metrics, self._zone = metrics, ZoneInfo(task.spec.timezone)
 
     @property
@@ -35,27 +55,65 @@ class ServedModel:
         )
 
     def answer(self, query: Query, shop_id: str | None, *, live_only: bool = False) -> Reply:
-        reply, logged = self.consider(query, shop_id, live_only=live_only)
+        """Answer a query and log it. If the database is down, the user still gets the answer."""
+        query = query.masked(self.masker)
+        identity = self.identify(query, query.request_id, shop_id)
         try:
-            self.log.add(logged)
-        except DatabaseTrouble as error:  # the user gets an answer all the same
-            self._metrics.unlogged.labels(self.name).inc()
-            _logger.error("%s", error)
+            identity = self.as_first_received(identity)
+        except DatabaseTrouble as error:
+            self._count_unlogged(error)
+            return self.infer(query, identity, live_only=live_only)[0]
+        reply, logged = self.infer(query, identity, live_only=live_only)
+        try:
+            self.record(identity, logged)
+        except DatabaseTrouble as error:
+            self._count_unlogged(error)
         return reply
 
-    def consider(
-        self, query: Query, shop_id: str | None, *, live_only: bool
+    def identify(
+        self, body: BaseModel, client_id: str | None, shop_id: str | None
+    ) -> RequestIdentity:
+        """`body` must be masked already, or its digest could give a card number away."""
+        if client_id is None:
+            return RequestIdentity(uuid.uuid4().hex, shop_id, now())
+        digest = digest_of(body.model_dump(mode="json", exclude={"shop_id"}, exclude_defaults=True))
+        key = request_key(self.name, shop_id, client_id)
+        return RequestIdentity(key, shop_id, now(), client_id, digest)
+
+    def as_first_received(self, identity: RequestIdentity) -> RequestIdentity:
+        """Date a retry by the first try. Another body under a used id is refused."""
+        if not (earlier := identity.client_id and self.log.find(identity.request_id)):
+            return identity
+        identity.check_same_body(earlier)
+        return replace(identity, received=earlier.time)
+
+    def infer(
+        self, query: Query, identity: RequestIdentity, *, live_only: bool
     ) -> tuple[Reply, LoggedRequest]:
-        """The reply, and the entry for the log, which is not written yet."""
+        """Answer a masked query. Returns the reply, and the entry for `record`."""
         who = query.user_id or query.conversation_id
-        subject = f"{shop_id or ''}/{who}" if who else None
+        subject = f"{identity.shop_id or ''}/{who}" if who else None
         loaded, experiment = self.active.serving(None if live_only else subject)
-        responder, asked = loaded.responder, query.time(self._zone)
+        responder, asked = loaded.responder, query.time(self._zone, identity.received)
         scores = responder.scores(query, asked)
         best = top_intents(scores[None], query.top_k)[0].tolist()
         names = [responder.intents[at] for at in best]
+        logged = LoggedRequest(
+            request_id=identity.request_id,
+            version=loaded.version,
+            time=min(asked, identity.received),  # a wrong clock must not date the next model
+            query=query.model_dump(mode="json", exclude={"request_id"}, exclude_defaults=True),
+            answer=names[0],
+            shown=names,
+            shop_id=identity.shop_id,
+            subject=subject,
+            conversation_id=query.conversation_id,
+            experiment=experiment,
+            client_id=identity.client_id,
+            body_digest=identity.body_digest,
+        )
         reply = self.task.inference.reply_type(
-            request_id=uuid.uuid4().hex,
+            request_id=logged.public_id,
             version=loaded.version,
             intents=[
                 Scored(intent=n, score=s) for n, s in zip(names, scores[best].tolist(), strict=True)
@@ -63,15 +121,16 @@ class ServedModel:
             **responder.details(query, asked, best),
         )
         self._metrics.answers.labels(self.name, loaded.version).inc()
-        return reply, LoggedRequest(
-            request_id=reply.request_id,
-            version=loaded.version,
-            time=min(asked, now()),  # a wrong clock must not date the next model
-            query=query.model_dump(mode="json", exclude_defaults=True),
-            answer=names[0],
-            shown=names,
-            shop_id=shop_id,
-            subject=subject,
-            conversation_id=query.conversation_id,
-            experiment=experiment,
-        )
+        if reply.unknown_features:
+            self._metrics.unknown_features.labels(self.name).inc(len(reply.unknown_features))
+        return reply, logged
+
+    def record(self, identity: RequestIdentity, logged: LoggedRequest) -> None:
+        """Log a request once, however many tries of it come, even at the same time."""
+        if not self.log.add(logged) and (earlier := self.log.find(logged.request_id)):
+            identity.check_same_body(earlier)
+            self.log.update_answer(logged)
+
+    def _count_unlogged(self, error: DatabaseTrouble) -> None:
+        self._metrics.unlogged.labels(self.name).inc()
+        _logger.error("%s", error)

@@ -7,6 +7,7 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
+from askahead.common import timeutil
 from askahead.protocols.inference import Responder
 from askahead.protocols.task import Task
 from askahead.records.pointer import Canary
@@ -94,7 +95,7 @@ class ModelReloader:
     def _warm_up(self, responder: Responder) -> None:
         """Run sample queries, so that a broken model fails here and not on a user's request."""
         for query in self._task.inference.query_type.warm_ups():
-            now = query.time(ZoneInfo(self._task.spec.timezone))
+            now = query.time(ZoneInfo(self._task.spec.timezone), timeutil.now())
             scores = responder.scores(query, now)
             if len(scores) != len(responder.intents) or not np.isclose(scores.sum(), 1, atol=1e-3):
                 raise ValueError("its scores are not probabilities")

@@ -10,9 +10,11 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
+from askahead.common.masking import Masker
 from askahead.errors import did_you_mean
 from askahead.spec.cluster import ClusterSettings
 from askahead.spec.drift import DriftSettings
+from askahead.spec.privacy import PrivacySettings
 from askahead.spec.release import GateSettings, ReleaseSettings, RetentionSettings
 from askahead.spec.serving import DEFAULT_FILE, ServingSettings
 from askahead.spec.settings import Settings, resolve
@@ -64,6 +66,8 @@ class Spec(Settings):
     """How a candidate that passed the gate goes live."""
     retention: RetentionSettings = RetentionSettings()
     """How many old versions and run files the store keeps."""
+    privacy: PrivacySettings = PrivacySettings()
+    """Which private data is masked."""
     serving: ServingSettings = ServingSettings()
     """The server's database, and whether nights learn from its log."""
     cluster: ClusterSettings = ClusterSettings()
@@ -94,6 +98,10 @@ class Spec(Settings):
                 f"unknown time zone '{zone}'. {did_you_mean(zone, sorted(zones.values()))}"
             )
         return zones[zone.lower()]
+
+    @property
+    def masker(self) -> Masker:
+        return Masker(self.privacy.mask)
 
     @property
     def database(self) -> str:
@@ -132,5 +140,7 @@ class Spec(Settings):
         """A hash of the settings that affect the trained model. A change causes a retrain."""
         excluded = dict.fromkeys(_NOT_FINGERPRINTED, True)
         relevant = self.model_dump(exclude={**excluded, "training": _TRAINING_NOT_FINGERPRINTED})
+        if self.privacy == PrivacySettings():  # as in the fingerprints from before this section
+            del relevant["privacy"]
         relevant["data"] = [table for table, location in relevant["data"].items() if location]
         return hashlib.sha256(json.dumps(relevant, sort_keys=True).encode()).hexdigest()[:16]

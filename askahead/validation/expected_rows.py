@@ -9,7 +9,7 @@ _SATURDAY = 5
 
 
 def rows_were_due(rows_by_day: dict[dt.date, int], date: dt.date) -> bool:
-    """Whether the silence up to `date` would usually have brought enough rows to be missed."""
+    """Whether the days since the last row, up to `date`, would usually have brought ten rows."""
     first, last = min(rows_by_day), max(rows_by_day)
 
     def usual(day: dt.date) -> float:

@@ -20,7 +20,7 @@ from askahead.errors import did_you_mean, some_of
 from askahead.protocols.task import Task
 from askahead.records.validation import DataCheck
 from askahead.validation.expected_rows import rows_were_due
-from askahead.validation.leaks import leak_scores
+from askahead.validation.leaks import feature_leak_scores, history_leak_score
 
 MAX_LEAK_SCORE = 0.95
 MAX_INTENTS = 20_000
@@ -32,7 +32,7 @@ class _Rule:
     frame: pd.DataFrame
     expectation: expectations.Expectation
     problem: Callable[[dict[str, Any]], str]
-    """Words the failure, given Great Expectations' result."""
+    """Puts a failure into words, given Great Expectations' result."""
 
 
 class Validation(NamedTuple):
@@ -47,7 +47,7 @@ def validate(task: Task, snapshot: Snapshot) -> Validation:
     asset = context.data_sources.add_pandas("snapshot").add_dataframe_asset("rows")
     definition = asset.add_batch_definition_whole_dataframe("whole")
     checks, outcomes = [], []
-    kinds = (_row_rules, _identity_rules, _name_rules, _text_rules, _feature_rules)
+    kinds = (_row_rules, _identity_rules, _name_rules, _text_rules, _feature_rules, _leak_rules)
     for rule in (rule for rules in kinds for rule in rules(task, snapshot)):
         rule.expectation.description = rule.name
         outcome = definition.get_batch({"dataframe": rule.frame}).validate(rule.expectation)
@@ -63,8 +63,9 @@ def _row_rules(task: Task, snapshot: Snapshot) -> Iterator[_Rule]:
     window = _frame(snapshot, ["intent"], rows)
 
     most_intents = max(2, min(MAX_INTENTS, int(window["intent"].count()) // 2))
-    due = bool(info.rows_by_day) and rows_were_due(info.rows_by_day, info.date)
-    in_window = f" in the {training.window_days} days up to {info.date}" * bool(info.rows_by_day)
+    due = (
+        info.export_is_due and bool(info.rows_by_day) and rows_were_due(info.rows_by_day, info.date)
+    )
     yield _Rule(
         "The day has rows, if any were due",
         pd.DataFrame(index=range(info.rows_by_day.get(info.date, 0))),
@@ -79,11 +80,7 @@ def _row_rules(task: Task, snapshot: Snapshot) -> Iterator[_Rule]:
         "There are enough labelled rows to train on",
         window.dropna(subset="intent"),
         expectations.ExpectTableRowCountToBeBetween(min_value=training.min_rows),
-        lambda result: (
-            f"{location} has {result['observed_value']:,} rows with an intent{in_window}, "
-            f"and training takes at least {training.min_rows:,}. Add labelled rows"
-            + (", or raise `training.window_days`." if in_window else ".")
-        ),
+        lambda _: _too_few_labels(task, snapshot),
     )
     yield _Rule(
         "The intents are a set of classes",
@@ -98,13 +95,31 @@ def _row_rules(task: Task, snapshot: Snapshot) -> Iterator[_Rule]:
     )
 
 
+def _too_few_labels(task: Task, snapshot: Snapshot) -> str:
+    training, info = task.spec.training, snapshot.info
+    labelled = snapshot.window(training.window_days, labelled=True)
+    own = len(_own(snapshot, labelled))
+    in_window = f" in the {training.window_days} days up to {info.date}" * bool(info.last_day)
+    in_log = f" and the server's log has {len(labelled) - own:,}" * bool(info.log.rows)
+    remedy = "Add labelled rows" + ", or raise `training.window_days`" * bool(in_window)
+    if info.log.rows and (last_export := max(info.rows_by_day, default=info.date)) < info.date:
+        remedy += f". To train on your files as they end, use `--date {last_export}`"
+    return (
+        f"{task.examples.name} has {own:,} rows with an intent{in_window}{in_log}, "
+        f"and training takes at least {training.min_rows:,}. {remedy}."
+    )
+
+
 def _identity_rules(task: Task, snapshot: Snapshot) -> Iterator[_Rule]:
     source, table = task.examples, snapshot.examples
     first_day = np.datetime64(snapshot.first_of(task.spec.training.window_days))
-    parts = _frame(snapshot, source.schema.identity, np.flatnonzero(~(table.days < first_day)))
-    parts = parts.dropna().astype(str)
+    rows = _own(snapshot, np.flatnonzero(~(table.days < first_day)))
+    parts = _frame(snapshot, source.schema.identity, rows).dropna().astype(str)
     name = " and ".join(source.schema.identity)
     ids = functools.reduce(lambda a, b: a + " / " + b, (parts[column] for column in parts))
+    for column in source.schema.scope:
+        scope = table.column(column, rows).to_pandas()[parts.index]
+        ids = (scope.astype(str) + ": ").fillna("") + ids
     yield _Rule(
         f"No two rows differ under one {name}",
         pd.DataFrame({"id": ids}, dtype=object),
@@ -139,7 +154,7 @@ def _text_rules(task: Task, snapshot: Snapshot) -> Iterator[_Rule]:
     source = task.examples
     if not source.schema.has_text:
         return
-    rows = snapshot.window(task.spec.training.window_days, labelled=True)
+    rows = _own(snapshot, snapshot.window(task.spec.training.window_days, labelled=True))
     yield _Rule(
         "Most labelled turns have text",
         _frame(snapshot, ["text"], rows),
@@ -179,20 +194,47 @@ def _feature_rules(task: Task, snapshot: Snapshot) -> Iterator[_Rule]:
         ),
     )
 
-    labelled = snapshot.recent(task.spec.training.window_days, labelled=True)
+
+def _leak_rules(task: Task, snapshot: Snapshot) -> Iterator[_Rule]:
+    """A logged request cannot leak: all its inputs were sent before it had a label."""
+    table, schema, names = snapshot.examples, task.examples.schema, snapshot.info.features
+    labelled = _own(snapshot, snapshot.recent(task.spec.training.window_days, labelled=True))
     inputs = [key for key in names if schema.has_features and key not in schema.not_leaks]
-    scores = leak_scores(snapshot.examples, inputs, labelled)
+    scores = feature_leak_scores(table, inputs, labelled)
     leaks = [f"'{names[key]}'" for key, score in scores.items() if score > MAX_LEAK_SCORE]
-    yield _Rule(
+    yield _leak_rule(
         "No feature gives the intent away",
-        pd.DataFrame({"score": list(scores.values())}, dtype=float),
-        expectations.ExpectColumnValuesToBeBetween(column="score", max_value=MAX_LEAK_SCORE),
-        lambda _: (
-            f"The column {some_of(leaks)} all but determines the intent, which looks like a leak. "
-            "If it is filled in after the request, list it under `features.ignore`; if it really "
-            "is known beforehand, list it under `features.not_leaks`."
-        ),
+        scores.values(),
+        f"The column {some_of(leaks)} all but determines the intent, which looks like a leak. "
+        "If it is filled in after the request, list it under `features.ignore`; if it really "
+        "is known beforehand, list it under `features.not_leaks`.",
     )
+    for source in task.sources:
+        column = source.schema.history_column
+        if not column or column_key(name := f"(last {column})") in schema.not_leaks:
+            continue
+        yield _leak_rule(
+            f"A user's last {column} does not give the intent away",
+            [history_leak_score(table, labelled, snapshot.tables[source.schema.name], column)],
+            f"In {source.name}, the {column} just before a request all but determines its intent, "
+            "which looks like a leak: a request may be there twice, or be timed after its own "
+            f"record. Mend the export or, if users really behave so, list '{name}' under "
+            "`features.not_leaks`.",
+        )
+
+
+def _leak_rule(name: str, scores: Iterable[float], problem: str) -> _Rule:
+    return _Rule(
+        name,
+        pd.DataFrame({"score": list(scores)}, dtype=float),
+        expectations.ExpectColumnValuesToBeBetween(column="score", max_value=MAX_LEAK_SCORE),
+        lambda _: problem,
+    )
+
+
+def _own(snapshot: Snapshot, rows: Rows) -> Rows:
+    """Those of the rows that are from the spec's files. No client's request may stop a night."""
+    return rows[~snapshot.examples.is_logged[rows]]
 
 
 def _misspellings(declared: set[str], headers: list[str]) -> list[str]:

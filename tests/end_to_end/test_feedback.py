@@ -6,12 +6,12 @@ import signal
 import numpy as np
 import pandas as pd
 
+from askahead.data.snapshot import FIRST_LOGGED_ROW
 from askahead.data.split import Split
 from askahead.ingest.ingest import ingest
-from askahead.ingest.server_log import FIRST_LOGGED_ROW
 from askahead.tasks.interpret.inputs.conversations import Turn
 from askahead.tasks.interpret.inputs.tables import chats_around
-from askahead.tasks.suggest.history import history_before
+from askahead.tasks.suggest.history import histories
 from askahead.validation.suite import validate
 from testkit.server import eventually, post, query_for, records, serving_process
 from testkit.shop import day, frame_of
@@ -75,7 +75,7 @@ def test_a_request_becomes_a_row_with_its_features_trace_and_label_source(live_s
         (0, {"intent": shown}),
         (1, {"intent": "call me on 555-0100"}),
         (4, {"intent": "from the log", "source": "review"}),
-        (2, {"intent": "checked", "source": "agent"}),
+        (2, {"intent": "order_help", "source": "agent"}),
         (2, {"intent": shown}),
         (3, {"satisfied": False}),
     ]:
@@ -89,7 +89,7 @@ def test_a_request_becomes_a_row_with_its_features_trace_and_label_source(live_s
     assert found[["intent", "label_source"]].to_numpy().tolist() == [
         [shown, "click"],
         ["", "user"],
-        ["checked", "agent"],
+        ["order_help", "agent"],
         ["", ""],
     ]
     assert snapshot.examples.column("intent").tolist().count("from the log") == 1
@@ -100,9 +100,7 @@ def test_a_request_becomes_a_row_with_its_features_trace_and_label_source(live_s
         "tags": '["a",2]',
         "n": "3",
     }
-    trace = history_before(
-        snapshot.examples, found.index[:1].to_numpy(), snapshot.tables["events"], "event"
-    )
+    trace = histories(snapshot.examples, found.index[:1].to_numpy(), snapshot).events
     assert trace.items[slice(*trace.spans[0])].tolist() == ["a", "b"]
     assert not len(served_rows(live_shop.configure(serving={"learn": False}), day(7))[1])
 

@@ -69,7 +69,7 @@ def test_a_stored_database_keeps_its_knowledge_log_and_keys(live_bot, serve, dum
     )
     assert reply["answer"] == "The lamp costs 29."
     traffic = Log(Database(live_bot.task.spec.database), "bot").traffic(0, 2**62)
-    assert [(each.label, each.label_source) for each in traffic] == [
+    assert [(each["label"], each["label_source"]) for each in next(traffic).to_pylist()] == [
         ("price", "click"),
         (None, None),
     ]

@@ -7,6 +7,7 @@ from askahead.data.holdout import HoldoutPlan
 from askahead.data.snapshot import Snapshot
 from askahead.data.split import Split
 from askahead.evaluation.evaluate import evaluate
+from askahead.evaluation.gate import plausible_ceiling
 from askahead.night.context import StepContext, pipeline_step
 from askahead.records.drift import Decision
 from askahead.records.evaluation import title_of
@@ -16,10 +17,15 @@ from askahead.records.evaluation import title_of
 def run(
     step: StepContext, snapshot: Path, decision: Path, split: Path, bundle: Path, evaluation: Path
 ) -> None:
-    rival = HoldoutPlan.of(Decision.load(decision)).rival
+    holdout, card = HoldoutPlan.of(Decision.load(decision)), step.task.scorecard
+    rival = holdout.rival
     with step.store.bundle(rival) if rival else nullcontext() as live:
         found = evaluate(step.task, Snapshot(snapshot), Split.load(split), bundle, live)
+    main = card.main
+    # Clicks are easy to predict, and so are the labels of a spec that vouches for a telling input.
+    if not (card.can_be_perfect or holdout.needs_canary or step.task.examples.schema.not_leaks):
+        when_shipped = step.store.manifest(rival).metrics[main] if rival else None
+        found.plausible_up_to = plausible_ceiling(found.against_popularity.rival, when_shipped)
     step.publish(found, evaluation)
-    main = step.task.scorecard.main
     scores = ", ".join(f"{name} {metrics[main]:.3f}" for name, metrics in found.metrics.items())
     step.say(f"{title_of(main)}: {scores}")

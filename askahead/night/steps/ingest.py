@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from askahead.common.wording import counted
+from askahead.data.intent_tree import TREE_FILE, IntentTree
 from askahead.ingest.file_index import FileIndex
 from askahead.ingest.ingest import ingest
 from askahead.night.context import StepContext, pipeline_step
@@ -11,11 +12,23 @@ from askahead.night.context import StepContext, pipeline_step
 @pipeline_step("ingest")
 def run(step: StepContext, snapshot: Path) -> None:
     file_index = FileIndex.kept_in(step.store.storage, step.spec)
-    info = ingest(step.task, step.night.date, snapshot, file_index).info
+    info = ingest(step.task, step.night.date, snapshot, file_index, _live_intents(step)).info
     file_index.keep(step.store.storage)
     step.record.date = info.date
     tables = ", ".join(f"{rows:,} {table}" for table, rows in info.rows.items())
-    repeats = (
-        f"; left out {counted(info.duplicates, 'row')} delivered twice" if info.duplicates else ""
-    )
-    step.say(f"{tables} up to {info.date}{repeats}")
+    log, repeats = info.log, info.duplicates
+    notes = [
+        log.rows and f"{log.rows:,} from the server's log",
+        log.twins and f"{log.twins:,} in both the log and your files counted once",
+        repeats and f"left out {counted(repeats, 'row')} delivered twice",
+        log.waiting_labels
+        and f"left out {counted(log.waiting_labels, 'label')} of no known intent",
+    ]
+    step.say("; ".join([f"{tables} up to {info.date}", *(note for note in notes if note)]))
+
+
+def _live_intents(step: StepContext) -> list[str]:
+    if not step.spec.has_database or not (version := step.store.pointer().version):
+        return []
+    with step.store.bundle(version, only=TREE_FILE) as bundle:
+        return IntentTree.load(bundle / TREE_FILE).intents

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from askahead.data.intent_tree import TREE_FILE, UNK, IntentTree
+from askahead.data.labels import by_label_source
 from askahead.data.period import Period
 from askahead.data.schema import Kind
 from askahead.data.signal import DriftSignal, SignalKind
@@ -33,8 +34,9 @@ class InterpretMonitoring(Monitoring):
         rows = period.independent(period.rows)
         lengths = pc.utf8_length(table.column("text", rows).fill_null("")).cast(pa.string())
         yield _signal("text", "(length)", lengths, period, rows, "numeric")
-        rows = period.independent(period.labelled)
-        yield _signal("intents", "(intents)", table.column("intent", rows), period, rows)
+        for name, labelled in by_label_source(table, period.labelled).items():
+            rows = period.independent(labelled)
+            yield _signal("intents", name, table.column("intent", rows), period, rows)
 
     def model_signals(self, period: Period, bundle: Path) -> Iterator[DriftSignal]:
         """Yield new intents, unseen words, the UNK rate, and each turn's nearest intent group."""

@@ -5,8 +5,8 @@ from askahead.protocols.inference import Inference
 from askahead.protocols.monitoring import Monitoring
 from askahead.protocols.recipe import Recipe
 from askahead.protocols.task import Task
+from askahead.protocols.traffic import Traffic
 from askahead.scoring.metrics import Scorecard
-from askahead.tasks.interpret.inputs.server_log import logged_tables
 from askahead.tasks.interpret.inputs.turns import turns_schema
 from askahead.tasks.interpret.spec import InterpretSpec
 
@@ -20,6 +20,11 @@ SCORECARD = Scorecard(
 
 
 def interpret_task(spec: InterpretSpec) -> Task:
+    def traffic() -> Traffic:
+        from askahead.tasks.interpret.traffic import InterpretTraffic
+
+        return InterpretTraffic(spec.masker)
+
     def monitoring() -> Monitoring:
         from askahead.tasks.interpret.monitoring import InterpretMonitoring
 
@@ -39,7 +44,7 @@ def interpret_task(spec: InterpretSpec) -> Task:
         spec,
         SCORECARD,
         examples=Source(turns_schema(spec), spec.data.turns),
-        logged_tables=logged_tables,
+        load_traffic=traffic,
         load_monitoring=monitoring,
         load_recipe=recipe,
         load_inference=inference,

@@ -15,7 +15,8 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from askahead.common.document import Document
-from askahead.data.snapshot import Rows, Table
+from askahead.data.cell_text import CellStyle
+from askahead.data.snapshot import Rows, Snapshot
 from askahead.data.values import FeatureBinner, as_numbers, by_frequency, positions_in
 from askahead.tasks.suggest.spec import SuggestSpec
 
@@ -53,11 +54,13 @@ class FeatureEncoder(Document):
     trace_length: int
     past_intents: int
     history_days: int
+    styles: dict[str, CellStyle] = Field(default_factory=dict)
+    """How the training data spelt each of its features. Versions before 0.2 have none."""
 
     @classmethod
-    def fit(cls, spec: SuggestSpec, requests: Table, rows: Rows, events: pa.Array) -> Self:
+    def fit(cls, spec: SuggestSpec, snapshot: Snapshot, rows: Rows, events: pa.Array) -> Self:
         """Build the vocabularies from the training rows and their events."""
-        settings = spec.model
+        settings, requests = spec.model, snapshot.examples
         found = []
         for feature in requests.features:
             column = requests.feature(feature, rows)
@@ -77,7 +80,16 @@ class FeatureEncoder(Document):
             trace_length=settings.trace_length,
             past_intents=settings.past_intents,
             history_days=settings.history_days,
+            styles=snapshot.info.styles,
         )
+
+    def cell_styles(self) -> dict[str, CellStyle]:
+        """The style of every feature that training had: as stored, or as its values suggest."""
+        return {
+            each.feature: CellStyle.of(pa.array(each.values, pa.string()), each.binner.kind)
+            for each in self.vocabularies
+            if each.feature not in self.styles
+        } | self.styles
 
     def feature_of_instances(self) -> NDArray[np.int64]:
         """The number of the feature that each instance id belongs to. Only padding has 0."""

@@ -1,15 +1,16 @@
-"""From a snapshot to encoded examples."""
+"""Encodes the rows of a snapshot as the model's examples."""
 
 import functools
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 
 from askahead.data.snapshot import Rows, Snapshot, Table
 from askahead.data.split import Split
 from askahead.tasks.suggest.encoder import ENCODER_FILE, FeatureEncoder
 from askahead.tasks.suggest.examples import Examples
-from askahead.tasks.suggest.history import history_before
+from askahead.tasks.suggest.history import Histories, histories
 from askahead.tasks.suggest.spec import SuggestSpec
 
 _ROWS_AT_ONCE = 65_536
@@ -20,24 +21,27 @@ def build_features(
 ) -> FeatureEncoder:
     """Fit the encoder on the training rows, and write it beside the train and dev examples."""
     requests = snapshot.examples
-    events = history_before(requests, split.train, snapshot.tables.get("events"), "event")
-    encoder = FeatureEncoder.fit(spec, requests, split.train, events.items)
+    past = histories(requests, split.train, snapshot)
+    encoder = FeatureEncoder.fit(spec, snapshot, split.train, past.events.items)
     encoder.save(folder / ENCODER_FILE)
-    encode(encoder, requests, split.train, snapshot).save(folder / "train")
+    _encode(encoder, requests, split.train, past).save(folder / "train")
     encode(encoder, requests, split.dev, snapshot).save(folder / "dev")
     return encoder
 
 
 def encode(encoder: FeatureEncoder, requests: Table, rows: Rows, snapshot: Snapshot) -> Examples:
-    """Features come from `requests`; traces and past intents come from the snapshot."""
+    """Encode some rows: their features from `requests`, and their history from the snapshot."""
+    return _encode(encoder, requests, rows, histories(requests, rows, snapshot))
+
+
+def _encode(encoder: FeatureEncoder, requests: Table, rows: Rows, history: Histories) -> Examples:
+    trace, past, asked = history
     chunks = np.split(rows, range(_ROWS_AT_ONCE, len(rows), _ROWS_AT_ONCE))
     bags = [encoder.bags(functools.partial(requests.feature, rows=c), len(c)) for c in chunks]
     sizes = np.concatenate([sizes for _, sizes in bags])
-    trace = history_before(requests, rows, snapshot.tables.get("events"), "event")
-    past = history_before(requests, rows, snapshot.examples, "intent")
     return Examples(
         times=requests.times[rows],
-        clock=encoder.clock(requests.column("timestamp", rows)),
+        clock=encoder.clock(pa.array(asked, pa.timestamp("us", "UTC"))),
         labels=encoder.intent_ids(requests.column("intent", rows)),
         bag_spans=np.column_stack([sizes.cumsum() - sizes, sizes.cumsum()]),
         bag_ids=np.concatenate([ids for ids, _ in bags]),

@@ -1,43 +1,97 @@
-"""The point-in-time join: what each user did strictly before each of their requests."""
+"""What each request's user did before it.
 
+A row of the spec's own table gets a point-in-time join with the spec's own tables. A request in
+the server's log gets what it was sent with, which is what the live model saw. The log is never
+anyone's history, so a request that both have cannot become its own past.
+"""
+
+import itertools
 from dataclasses import dataclass
+from typing import NamedTuple
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
 from askahead.data import sql
-from askahead.data.snapshot import Rows, Table
+from askahead.data.snapshot import FIRST_LOGGED_ROW, SENT_FILE, Rows, Snapshot, Table
+from askahead.tasks.suggest.queries import SuggestQuery, Timeline
 
-SERVED_TRACE = "(served) "
-"""Before a request's id, it is the owner of the events that the request was sent with."""
+_ROWS_AT_ONCE = 10_000
 
 
 @dataclass(frozen=True)
 class UserHistory:
     items: pa.Array
-    """Sorted by user, then by time. Ties keep the order of the files."""
+    """Each request's items lie together, oldest first. Ties keep the order of the files."""
     times: NDArray[np.int64]
     spans: NDArray[np.int64]
     """For each request, the [start, stop) of the items that came before it."""
 
 
+class Histories(NamedTuple):
+    events: UserHistory
+    intents: UserHistory
+    asked: NDArray[np.int64]
+    """The time of each request by its client's clock, which may be ahead of the table's."""
+
+
+def histories(requests: Table, rows: Rows, snapshot: Snapshot) -> Histories:
+    is_logged, asked = requests.is_logged[rows], requests.times[rows]
+    own, order = rows[~is_logged], [np.flatnonzero(~is_logged)]
+    events = [history_before(requests, own, snapshot.tables.get("events"), "event")]
+    intents = [history_before(requests, own, snapshot.examples, "intent")]
+    if not is_logged.any():
+        return Histories(events[0], intents[0], asked)
+    zone = ZoneInfo(snapshot.info.timezone)
+    with sql.connect() as db:
+        row_orders = requests.column("row_order", rows[is_logged])
+        db.register("wanted", pa.table({"row_order": row_orders, "n": np.flatnonzero(is_logged)}))
+        sent = sql.parquet(snapshot.folder / SENT_FILE)
+        found = db.sql(f"SELECT n, sent FROM wanted LEFT JOIN {sent} USING (row_order)")
+        for batch in found.to_arrow_reader(_ROWS_AT_ONCE):
+            order.append(batch["n"].to_numpy())
+            logged_at = asked[order[-1]]
+            queries = [SuggestQuery.model_validate_json(t or "{}") for t in batch["sent"].tolist()]
+            times = [q.time(zone, at) for q, at in zip(queries, logged_at.tolist(), strict=True)]
+            asked[order[-1]] = times
+            timelines = [
+                query.timelines(zone, at) for query, at in zip(queries, times, strict=True)
+            ]
+            for parts, each in zip((events, intents), zip(*timelines, strict=True), strict=True):
+                parts.append(_as_sent(each, shifts=logged_at - times))
+    in_order = np.concatenate(order).argsort()
+    return Histories(_together(events, in_order), _together(intents, in_order), asked)
+
+
+def _as_sent(timelines: tuple[Timeline, ...], shifts: NDArray[np.int64]) -> UserHistory:
+    """`shifts` moves each request's times from its client's clock to the table's."""
+    sizes, items = np.array(list(map(len, timelines))), list(itertools.chain(*timelines))
+    times = np.array([time for time, _ in items], np.int64) + shifts.repeat(sizes)
+    names = pa.array([name for _, name in items], pa.string())
+    return UserHistory(names, times, np.column_stack([sizes.cumsum() - sizes, sizes.cumsum()]))
+
+
+def _together(parts: list[UserHistory], in_order: NDArray[np.intp]) -> UserHistory:
+    firsts = itertools.accumulate((len(part.times) for part in parts), initial=0)
+    return UserHistory(
+        pa.concat_arrays([part.items.cast(pa.large_string()) for part in parts]),
+        np.concatenate([part.times for part in parts]),
+        np.concatenate([part.spans + at for part, at in zip(parts, firsts, strict=False)])[
+            in_order
+        ],
+    )
+
+
 def history_before(requests: Table, rows: Rows, source: Table | None, column: str) -> UserHistory:
-    if source is None:
+    """Join each request with its user's strictly earlier values of `column` in `source`."""
+    if source is None or not len(rows):
         no_spans = np.zeros((len(rows), 2), np.int64)
         return UserHistory(pa.array([], pa.string()), np.empty(0, np.int64), no_spans)
     with sql.connect() as db:
-        asked = {
-            name: requests.column(name, rows) for name in ("user_id", "timestamp", "request_id")
-        }
-        db.register("requests", pa.table({**asked, "n": rows}))
-        db.execute(
-            f"""CREATE TEMP TABLE asked AS
-                SELECT coalesce(own.user_id, requests.user_id) AS user_id, timestamp, n
-                FROM requests
-                LEFT JOIN (SELECT DISTINCT user_id FROM {sql.parquet(source.path)}) AS own
-                    ON own.user_id = '{SERVED_TRACE}' || request_id"""
-        )
+        asked = {name: requests.column(name, rows) for name in ("user_id", "timestamp")}
+        db.register("asked", pa.table({**asked, "n": rows}))
         db.execute(
             f"""CREATE TEMP TABLE items AS
                 SELECT user_id, known_at AS timestamp, {column} AS item,
@@ -45,7 +99,7 @@ def history_before(requests: Table, rows: Rows, source: Table | None, column: st
                 FROM {sql.parquet(source.path)} AS source
                 SEMI JOIN (SELECT user_id, max(timestamp) AS last FROM asked GROUP BY 1) AS users
                     ON source.user_id = users.user_id AND source.known_at < users.last
-                WHERE {column} IS NOT NULL"""
+                WHERE {column} IS NOT NULL AND row_order < {FIRST_LOGGED_ROW}"""
         )
         spans = db.execute(
             """SELECT coalesce(start, 0) AS start, coalesce(stop, 0) AS stop

@@ -3,6 +3,7 @@
 The scorers are imported late, because they need DuckDB and the server's image lacks it.
 """
 
+from dataclasses import dataclass
 from pathlib import Path
 
 from askahead.data.snapshot import Rows, Snapshot
@@ -10,14 +11,17 @@ from askahead.protocols.inference import Inference, Responder
 from askahead.scoring.scorer import Scorer
 from askahead.tasks.suggest.queries import SuggestQuery, SuggestReply
 from askahead.tasks.suggest.responder import SuggestResponder
+from askahead.tasks.suggest.spec import SuggestSpec
 
 
+@dataclass(frozen=True)
 class SuggestInference(Inference):
+    spec: SuggestSpec
     query_type = SuggestQuery
     reply_type = SuggestReply
 
     def load_responder(self, bundle: Path) -> Responder:
-        return SuggestResponder(bundle)
+        return SuggestResponder(bundle, self.spec.features.ignore)
 
     def load_scorer(self, bundle: Path) -> Scorer:
         from askahead.tasks.suggest.scorers import Suggester

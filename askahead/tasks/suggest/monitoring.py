@@ -6,14 +6,20 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from askahead.data import sql
+from askahead.data.intent_tree import TREE_FILE, IntentTree
+from askahead.data.labels import INTENTS_SIGNAL, by_label_source, is_click
 from askahead.data.period import Period
 from askahead.data.signal import DriftSignal
-from askahead.data.snapshot import Rows, Snapshot
+from askahead.data.snapshot import FIRST_LOGGED_ROW, Rows, Snapshot
+from askahead.data.values import positions_in
 from askahead.protocols.monitoring import Monitoring
 from askahead.tasks.suggest.feature_importance import feature_importance
 from askahead.tasks.suggest.spec import SuggestSpec
+
+_NEW_INTENTS_SHARE = 0.05
 
 
 @dataclass(frozen=True)
@@ -27,18 +33,28 @@ class SuggestMonitoring(Monitoring):
             cells = requests.feature(key, rows)
             kind = self.spec.features.kinds.get(key, "auto")
             yield DriftSignal("feature", key, name, cells, requests.days[rows], kind)
-        rows = period.labelled
-        intents = requests.column("intent", rows)
-        yield DriftSignal("intents", "", "(intents)", intents, requests.days[rows], "categorical")
+        for name, rows in by_label_source(requests, period.labelled).items():
+            key = "" if name == INTENTS_SIGNAL else name  # as stored baselines have it
+            intents = requests.column("intent", rows)
+            yield DriftSignal("intents", key, name, intents, requests.days[rows], "categorical")
         if "events" in snapshot.tables:
             yield _events_signal(snapshot, period.days)
+
+    def model_signals(self, period: Period, bundle: Path) -> Iterator[DriftSignal]:
+        """Users may name a new intent before the baseline has any clicks to compare with."""
+        requests, rows, name = period.snapshot.examples, period.labelled, "(new intents)"
+        labels, known = requests.column("intent", rows), IntentTree.load(bundle / TREE_FILE).intents
+        is_new = is_click(requests)[rows] & (positions_in(known, labels) < 0)
+        if is_new.sum() > _NEW_INTENTS_SHARE * len(rows):  # a long tail always has a few
+            new = pc.if_else(is_new, labels, None)
+            yield DriftSignal("unknown", name, name, new, requests.days[rows], "categorical")
 
     def feature_importance(self, bundle: Path, snapshot: Snapshot, rows: Rows) -> dict[str, float]:
         return feature_importance(bundle, snapshot, rows)
 
 
 def _events_signal(snapshot: Snapshot, days: int) -> DriftSignal:
-    """Sample one event, or none, for each user who made a request on a day.
+    """Sample one event, or none, for each user who has a request in the export on a day.
 
     A user's events come in bursts, so counting them all would overstate the evidence.
     """
@@ -47,7 +63,8 @@ def _events_signal(snapshot: Snapshot, days: int) -> DriftSignal:
         sample = db.sql(
             f"""SELECT day, event
                 FROM (SELECT DISTINCT user_id, day FROM {sql.parquet(snapshot.examples.path)}
-                      WHERE {in_window} AND user_id IS NOT NULL)
+                      WHERE {in_window} AND user_id IS NOT NULL
+                        AND row_order < {FIRST_LOGGED_ROW})
                 LEFT JOIN (
                     SELECT user_id, day, arg_min(event, hash(user_id, timestamp, event)) AS event
                     FROM {sql.parquet(snapshot.tables["events"].path)}

@@ -1,19 +1,22 @@
-"""What a bot sends to get suggestions, and what it gets."""
+"""The bodies of a request for suggestions, and of its reply."""
 
 import datetime as dt
-import json
 import re
+from collections.abc import Sequence
 from typing import Annotated, Self
 
-from pydantic import AfterValidator, BaseModel, Field
+from pydantic import AfterValidator, Field
 
-from askahead.common.timeutil import microseconds
+from askahead.common.masking import Masker
+from askahead.common.timeutil import known_at, microseconds
+from askahead.data.cell_text import masked_value
 from askahead.data.schema import MAX_COLUMNS, column_key
-from askahead.protocols.queries import Body, Name, Query, Reply, Text
+from askahead.protocols.queries import MAX_NAME, Body, Name, Query, Reply, ResponseBody, Text
 
 MAX_HISTORY = 5_000
-EVENT_SPACING, INTENT_SPACING = 60, 86_400  # seconds
-
+_SECOND = 10**6
+_EVENT_SPACING, _INTENT_SPACING = 60 * _SECOND, 86_400 * _SECOND
+_FASTEST_CLOCK = 3_600 * _SECOND  # ahead of the server's
 _WHOLE_NUMBER = re.compile(r"^(\d+)\.0$")
 
 
@@ -26,20 +29,28 @@ def _in_range(moment: dt.datetime) -> dt.datetime:
 Moment = Annotated[dt.datetime, AfterValidator(_in_range)]
 Scalar = bool | int | float | Text | None
 Value = Scalar | Annotated[list[Scalar], Field(max_length=2_000)] | dict[Name, Scalar]
+Timeline = list[tuple[int, str]]
+"""Names, oldest first, each after the time from which it was known."""
 
 
 class Happening(Body):
+    """An event or a past intent, with the time at which it happened."""
+
     name: Name
     timestamp: Moment | None = None
 
 
 class SuggestQuery(Query):
+    """What the bot knows about a user who has not typed anything yet."""
+
     timestamp: Moment | None = None
-    """By default now. With no offset, it is in the spec's time zone."""
+    """When the user asks; by default now. With no offset, it is in the spec's time zone."""
     features: dict[Name, Value] = Field({}, max_length=MAX_COLUMNS)
+    """The user's features, named as the columns of the requests table are."""
     events: list[Name | Happening] = Field([], max_length=MAX_HISTORY)
-    """Oldest first. Those that are not before `timestamp` are left out."""
+    """What the user did, oldest first. Those that are not before `timestamp` are left out."""
     past_intents: list[Name | Happening] = Field([], max_length=MAX_HISTORY)
+    """What the user asked before, oldest first."""
     explain: bool = False
     """Whether to say which features drove each suggestion."""
 
@@ -47,16 +58,42 @@ class SuggestQuery(Query):
     def warm_ups(cls) -> list[Self]:
         return [cls(), cls(features={"a": 1}, events=["a"] * 50, past_intents=["a"], explain=True)]
 
-    def time(self, zone: dt.tzinfo) -> int:
-        return microseconds(self.timestamp, zone) if self.timestamp else super().time(zone)
+    def masked(self, masker: Masker) -> Self:
+        def item(given: str | Happening) -> str | Happening:
+            name = given if isinstance(given, str) else given.name
+            if (masked := masked_name(name, masker)) == name:
+                return given
+            return masked if isinstance(given, str) else given.model_copy(update={"name": masked})
 
-    def cells(self) -> dict[str, str]:
-        """Each feature that is present, under its key, as the text that a file would give."""
-        texts = ((column_key(name), _as_text(value)) for name, value in self.features.items())
-        return {key: text for key, text in texts if key and text}
+        features = self.features.items()
+        return self.model_copy(
+            update={
+                "features": {n: masked_value(v, column_key(n), masker) for n, v in features},
+                "events": list(map(item, self.events)),
+                "past_intents": list(map(item, self.past_intents)),
+            }
+        )
+
+    def time(self, zone: dt.tzinfo, received: int) -> int:
+        if self.timestamp:
+            return microseconds(self.timestamp, zone)
+        # What a client reports has happened, so a time just ahead of ours shows a fast clock.
+        timed = (each for each in (*self.events, *self.past_intents) if not isinstance(each, str))
+        times = (microseconds(each.timestamp, zone) for each in timed if each.timestamp)
+        ahead = [time for time in times if received <= time <= received + _FASTEST_CLOCK]
+        return max(ahead) + _SECOND if ahead else received
+
+    def timelines(self, zone: dt.tzinfo, asked: int) -> tuple[Timeline, Timeline]:
+        """The events, and the past intents, that were known strictly before `asked`."""
+        return (
+            _timeline(self.events, asked, _EVENT_SPACING, zone),
+            _timeline(self.past_intents, asked, _INTENT_SPACING, zone),
+        )
 
 
-class Driver(BaseModel):
+class Driver(ResponseBody):
+    """A feature that raised a suggestion's score."""
+
     feature: str
     effect: float
     """How much lower the score would be without the feature."""
@@ -64,26 +101,22 @@ class Driver(BaseModel):
 
 class SuggestReply(Reply):
     drivers: dict[str, list[Driver]] | None = None
-    """By intent, if the query asked for them."""
+    """The features that drove each suggested intent, if the query asked for them."""
 
 
-def timed(
-    items: list[str | Happening], now: int, spacing: int, zone: dt.tzinfo
-) -> list[tuple[int, str]]:
-    """Each item's time and name. One with no time is `spacing` seconds before the next."""
-    found, later = [], now
+def masked_name(name: str, masker: Masker) -> str:
+    return masker.text(name)[:MAX_NAME]
+
+
+def _timeline(
+    items: Sequence[str | Happening], asked: int, spacing: int, zone: dt.tzinfo
+) -> Timeline:
+    """An item with no time of its own lies `spacing` before the next."""
+    found, later = [], asked
     for item in reversed(items):
         name, moment = (item, None) if isinstance(item, str) else (item.name, item.timestamp)
-        later = microseconds(moment, zone) if moment else min(later, now) - spacing * 10**6
-        found.append((later, _WHOLE_NUMBER.sub(r"\1", name) if name.endswith(".0") else name))
-    return found[::-1]
-
-
-def _as_text(value: Value) -> str:
-    if isinstance(value, str):
-        return value.replace("\u00a0", " ").strip(" \t\r\n")
-    if value is None or value != value:
-        return ""
-    if isinstance(value, float):
-        return str(value).removesuffix(".0")
-    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+        later = microseconds(moment, zone) if moment else min(later, asked) - spacing
+        if (known := known_at(later, zone)) < asked:
+            found.append((known, _WHOLE_NUMBER.sub(r"\1", name) if name.endswith(".0") else name))
+    found.reverse()  # ties keep the order in which they were sent
+    return sorted(found, key=lambda item: item[0])

@@ -1,13 +1,14 @@
-"""A shipped bundle answering one request. Arrow's set-up would cost more than the model does."""
+"""Answers one request with an exported model. It avoids Arrow, whose set-up would cost more."""
 
 import datetime as dt
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from askahead.common.timeutil import known_at
+from askahead.data.schema import column_key
 from askahead.scoring.onnx_model import OnnxModel
 from askahead.tasks.suggest.encoder import (
     ENCODER_FILE,
@@ -18,12 +19,9 @@ from askahead.tasks.suggest.encoder import (
 )
 from askahead.tasks.suggest.examples import SECONDS_A_DAY, Array, Batch
 from askahead.tasks.suggest.queries import (
-    EVENT_SPACING,
-    INTENT_SPACING,
     Driver,
-    Happening,
     SuggestQuery,
-    timed,
+    Timeline,
 )
 
 _DRIVERS = 3
@@ -32,11 +30,13 @@ _FEATURES_AT_ONCE = 64
 
 
 class SuggestResponder:
-    def __init__(self, bundle: Path) -> None:
+    def __init__(self, bundle: Path, ignored: Iterable[str] = ()) -> None:
         self._encoder = encoder = FeatureEncoder.load(bundle / ENCODER_FILE)
         self._model = OnnxModel(bundle, threads=1)
         self._zone = ZoneInfo(encoder.timezone)
         self.intents = encoder.intents
+        self._styles = encoder.cell_styles()
+        self._expected = {*self._styles, *ignored}
         self._event_ids = {name: at for at, name in enumerate(encoder.events, UNSEEN_EVENT + 1)}
         self._intent_ids = {name: at for at, name in enumerate(encoder.intents, PADDING + 1)}
 
@@ -44,10 +44,13 @@ class SuggestResponder:
         return self._model.scores(self.inputs(query, time))[0]
 
     def details(self, query: SuggestQuery, time: int, best: list[int]) -> dict[str, Any]:
+        unknown = [name for name in query.features if column_key(name) not in self._expected]
+        drivers = self._drivers(query, time, best) if query.explain else None
+        return {"unknown_features": unknown or None, "drivers": drivers}
+
+    def _drivers(self, query: SuggestQuery, time: int, best: list[int]) -> dict[str, list[Driver]]:
         """A feature drove a suggestion as far as the score falls when that feature is left out."""
-        if not query.explain:
-            return {}
-        inputs, instances = self.inputs(query, time), self._encoder.instances_of(query.cells())
+        inputs, instances = self.inputs(query, time), self._encoder.instances_of(self._cells(query))
         with_all = self._model.scores(inputs)[0, best]
         effects: dict[str, Array] = {}
         features = [feature for feature, ids in instances.items() if ids]
@@ -58,18 +61,19 @@ class SuggestResponder:
                 bag[np.isin(bag, instances[feature])] = PADDING
             effects |= zip(some, with_all - self._model.scores(batch)[:, best], strict=True)
 
-        def drivers(place: int) -> list[Driver]:
-            strongest = sorted(effects, key=lambda name: -effects[name][place])[:_DRIVERS]
-            found = (Driver(feature=name, effect=effects[name][place]) for name in strongest)
+        def drivers(rank: int) -> list[Driver]:
+            strongest = sorted(effects, key=lambda name: -effects[name][rank])[:_DRIVERS]
+            found = (Driver(feature=name, effect=effects[name][rank]) for name in strongest)
             return [driver for driver in found if driver.effect >= _LEAST_EFFECT]
 
-        return {"drivers": {self.intents[at]: drivers(place) for place, at in enumerate(best)}}
+        return {self.intents[at]: drivers(rank) for rank, at in enumerate(best)}
 
     def inputs(self, query: SuggestQuery, time: int) -> Batch:
         encoder, local = self._encoder, dt.datetime.fromtimestamp(time // 10**6, self._zone)
-        bag = [each for ids in encoder.instances_of(query.cells()).values() for each in ids]
-        events = self._recent(query.events, time, encoder.trace_length, EVENT_SPACING)
-        past = self._recent(query.past_intents, time, encoder.past_intents, INTENT_SPACING)
+        bag = [each for ids in encoder.instances_of(self._cells(query)).values() for each in ids]
+        sent_events, sent_intents = query.timelines(self._zone, time)
+        events = self._recent(sent_events, time, encoder.trace_length)
+        past = self._recent(sent_intents, time, encoder.past_intents)
         return {
             "bag": _row(bag[:MAX_BAG], np.int64),
             "clock": _row([local.hour, 24 + local.weekday()], np.int64),
@@ -81,17 +85,19 @@ class SuggestResponder:
             "past_age": _row([age for age, _ in past], np.float32),
         }
 
-    def _recent(
-        self, items: list[str | Happening], now: int, limit: int, spacing: int
-    ) -> list[tuple[float, str]]:
-        """The last items that were known before `now`, oldest first, with their ages in seconds."""
+    def _cells(self, query: SuggestQuery) -> dict[str, str]:
+        """The text of each feature that is present and that the model knows, by its key."""
+        keyed = ((column_key(name), value) for name, value in query.features.items())
+        texts = ((key, self._styles[key].text(v)) for key, v in keyed if key in self._styles)
+        return {key: text for key, text in texts if text}
+
+    def _recent(self, timeline: Timeline, now: int, limit: int) -> list[tuple[float, str]]:
+        """The last items within the model's horizon, oldest first, with their ages in seconds."""
         horizon = self._encoder.history_days * SECONDS_A_DAY
-        aged = [
-            ((now - known_at(moment, self._zone)) / 1e6, name)
-            for moment, name in timed(items, now, spacing, self._zone)
-        ]
-        kept = sorted((item for item in aged if 0 < item[0] <= horizon), key=lambda item: -item[0])
-        return kept[max(0, len(kept) - limit) :]
+        aged = (
+            ((now - time) / 1e6, name) for time, name in timeline[max(0, len(timeline) - limit) :]
+        )
+        return [item for item in aged if item[0] <= horizon]
 
 
 def _row(values: list[Any], dtype: type) -> Array:

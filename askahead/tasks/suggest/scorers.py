@@ -12,7 +12,7 @@ from askahead.scoring.popularity import Popularity
 from askahead.tasks.suggest.encoder import ENCODER_FILE, FeatureEncoder
 from askahead.tasks.suggest.examples import Array
 from askahead.tasks.suggest.features import encode
-from askahead.tasks.suggest.history import history_before
+from askahead.tasks.suggest.history import histories
 
 
 class Suggester:
@@ -32,7 +32,7 @@ class OwnPastIntents(Popularity):
     """A baseline that ranks intents by how often the user had them before, then by popularity."""
 
     def scores(self, table: Table, rows: Rows, snapshot: Snapshot) -> Iterator[Array]:
-        past = history_before(table, rows, snapshot.examples, "intent")
+        past = histories(table, rows, snapshot).intents
         intents = positions_in(self.intents, past.items)
         spans = iter(past.spans)
         for batch in super().scores(table, rows, snapshot):

@@ -1,31 +1,37 @@
 """Builds the suggest task from its spec."""
 
-from collections.abc import Iterable
-
-import pyarrow as pa
-
 from askahead.data.schema import Source, TableSchema
 from askahead.protocols.inference import Inference
 from askahead.protocols.monitoring import Monitoring
 from askahead.protocols.recipe import Recipe
 from askahead.protocols.task import Task
-from askahead.records.traffic import LoggedRequest
+from askahead.protocols.traffic import Traffic
 from askahead.scoring.metrics import Scorecard
 from askahead.tasks.suggest.spec import SuggestSpec
 
 SCORECARD = Scorecard(
-    main="mrr@6", guards=("hr@1", "hr@6"), others=("mrr", "map"), online="click_through"
+    main="mrr@6",
+    guards=("hr@1", "hr@6"),
+    others=("mrr", "map"),
+    online="click_through",
+    can_be_perfect=False,
 )
 
 
 def suggest_task(spec: SuggestSpec) -> Task:
     requests = _requests_schema(spec)
-    events = TableSchema("events", ("user_id", "timestamp", "event"), renamed=spec.columns)
+    events = TableSchema(
+        "events",
+        ("user_id", "timestamp", "event"),
+        renamed=spec.columns,
+        private=("event",),
+        history_column="event",
+    )
 
-    def logged_tables(traffic: Iterable[LoggedRequest]) -> dict[str, pa.Table]:
-        from askahead.tasks.suggest.server_log import logged_tables
+    def traffic() -> Traffic:
+        from askahead.tasks.suggest.traffic import SuggestTraffic
 
-        return logged_tables(spec, requests, traffic)
+        return SuggestTraffic(requests, spec.masker)
 
     def monitoring() -> Monitoring:
         from askahead.tasks.suggest.monitoring import SuggestMonitoring
@@ -40,7 +46,7 @@ def suggest_task(spec: SuggestSpec) -> Task:
     def inference() -> Inference:
         from askahead.tasks.suggest.inference import SuggestInference
 
-        return SuggestInference()
+        return SuggestInference(spec)
 
     return Task(
         spec,
@@ -48,7 +54,7 @@ def suggest_task(spec: SuggestSpec) -> Task:
         examples=Source(requests, [spec.data.requests]),
         context=(Source(events, [spec.data.events]),) if spec.data.events else (),
         history_days=spec.model.history_days,
-        logged_tables=logged_tables,
+        load_traffic=traffic,
         load_monitoring=monitoring,
         load_recipe=recipe,
         load_inference=inference,
@@ -63,6 +69,7 @@ def _requests_schema(spec: SuggestSpec) -> TableSchema:
         optional=("label_source",),
         identity=("request_id",),
         has_features=True,
+        history_column="intent",
         ignored=frozenset(spec.features.ignore),
         kinds=spec.features.kinds,
         not_leaks=frozenset(spec.features.not_leaks),

@@ -21,7 +21,7 @@ def test_history_is_what_the_same_user_did_strictly_earlier_in_order(requests, e
         rows = pd.DataFrame(pairs, columns=["user_id", "timestamp"]).astype({"user_id": "string"})
         rows["timestamp"] = pd.to_datetime(rows["timestamp"], unit="s", utc=True)
         rows.assign(
-            known_at=rows["timestamp"], place=rows.index, event=rows.index.astype(str)
+            known_at=rows["timestamp"], row_order=rows.index, event=rows.index.astype(str)
         ).to_parquet(path)
         return Table(path)
 

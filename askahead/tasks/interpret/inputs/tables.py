@@ -1,4 +1,4 @@
-"""From the rows of a turns table to conversations."""
+"""Groups the rows of a turns table into conversations."""
 
 from typing import NamedTuple
 
@@ -13,23 +13,23 @@ from askahead.tasks.interpret.inputs.conversations import Conversation, Corpus, 
 class Chats(NamedTuple):
     conversations: list[Conversation]
     rows: list[Rows]
-    """The table's row for each turn of each."""
+    """For each conversation, the table's row of each of its turns."""
 
 
 def chats_around(table: Table, rows: Rows) -> Chats:
     """The whole conversations that these rows are in. Only these rows keep their labels.
 
-    Turns go by their number, then by time, then by their place in the file.
+    Turns go by their number, then by time, then by their order in the file.
     """
-    owners = table.column("conversation_id").dictionary_encode().indices.fill_null(-1).to_numpy()
+    owners = table.column("thread").dictionary_encode().indices.fill_null(-1).to_numpy()
     owners = np.where(owners < 0, -1 - np.arange(len(table)), owners)  # a turn alone is its own
     members = np.flatnonzero(np.isin(owners, owners[rows]))
     numbers = table.column("turn", members)
     # One turn without a number would otherwise go to an end of its conversation.
     unnumbered = np.isin(owners[members], owners[members][numbers.is_null().to_numpy(False)])
     numbers = np.where(unnumbered, 0, numbers.fill_null(0).to_numpy())
-    places = table.column("row_order", members).to_numpy()
-    order = np.lexsort((places, table.times[members], numbers, owners[members]))
+    row_orders = table.column("row_order", members).to_numpy()
+    order = np.lexsort((row_orders, table.times[members], numbers, owners[members]))
 
     labels = table.column("intent", members).take(
         pa.array(order, mask=~np.isin(members[order], rows))
@@ -43,7 +43,7 @@ def chats_around(table: Table, rows: Rows) -> Chats:
 
 
 def corpus_of(table: Table, split: Split) -> Corpus:
-    """Unlabelled conversations are for pre-training. Nothing of the holdout's is."""
+    """Collect the training and dev conversations, with unlabelled ones for pre-training."""
     aside = table.group_ids[np.concatenate([split.dev, split.holdout])]
     unlabelled = np.flatnonzero(~np.isin(table.group_ids, aside) & ~table.labelled)
     return Corpus(

@@ -12,15 +12,23 @@ _SYNONYMS = {
     "conversation_id": ("dialogue_id", "dialog_id", "chat_id", "session_id"),
     "role": ("speaker",),
 }
+_IN_FILE = "(PARTITION BY file, conversation_id)"
 # One spelling for each speaker and for UNK. Only a user's turn has an intent.
 _NORMALIZED = {
     "role": f"""CASE WHEN role IS NULL OR lower(role) IN {USER_ROLES} THEN 'user'
                      WHEN lower(role) IN {AGENT_ROLES} THEN 'agent' ELSE role END""",
     "intent": f"""CASE WHEN lower(role) IN {AGENT_ROLES} THEN NULL
                        WHEN upper(intent) = '{UNK}' THEN '{UNK}' ELSE intent END""",
+    # An export may name the shop on only some of a conversation's turns.
+    "shop_id": f"""coalesce(shop_id, if(
+        conversation_id IS NOT NULL AND min(shop_id) OVER {_IN_FILE} = max(shop_id) OVER {_IN_FILE},
+        min(shop_id) OVER {_IN_FILE}, NULL))""",
 }
+# A conversation's identity is its shop and its id. With no shop, it is the id alone.
+_CONVERSATION = """if(shop_id IS NULL, conversation_id, shop_id || chr(31) || conversation_id)"""
 _CHECKS = {
     "role": CellCheck("role NOT IN ('user', 'agent')", "Write user or agent"),
+    "user_id": CellCheck("false", ""),  # no model reads it, so a rounded one does no harm
     "turn": CellCheck(
         r"NOT regexp_full_match(turn, '-?\d{1,18}')",
         "Number the turns, or leave the column out to go by time or by the order in the file",
@@ -31,6 +39,7 @@ _CHECKS = {
 def turns_schema(spec: InterpretSpec) -> TableSchema:
     derived = {
         "turn": "turn::BIGINT",
+        "thread": "thread",
         "is_example": "role = 'user'",
         "group_id": _group_id(),
         "fingerprint": _stable_hash("group_id", "role", "text", "intent"),
@@ -38,12 +47,28 @@ def turns_schema(spec: InterpretSpec) -> TableSchema:
     return TableSchema(
         "turns",
         required=("text", "intent"),
-        optional=("conversation_id", "turn", "role", "timestamp", "shop_id", "label_source"),
+        optional=(
+            "conversation_id",
+            "turn",
+            "role",
+            "timestamp",
+            "shop_id",
+            "user_id",
+            "label_source",
+        ),
         identity=("conversation_id", "turn"),
+        scope=("shop_id",),
+        private=("text",),
         only_features=frozenset(map(column_key, spec.gate.slices)),
         renamed=spec.columns,
         synonyms=_SYNONYMS,
-        rules=RowRules(_NORMALIZED, _CHECKS, derived, tie_break="group_id, row_order"),
+        rules=RowRules(
+            _NORMALIZED,
+            {"thread": _CONVERSATION},
+            _CHECKS,
+            derived,
+            tie_break="group_id, row_order",
+        ),
     )
 
 
@@ -53,9 +78,9 @@ def _group_id() -> str:
     An undated conversation is known by what was said, since exports number theirs anew.
     """
     plain_text = r"lower(trim(regexp_replace(text, '[\s\p{P}]+', ' ', 'g')))"
-    said, chat = _stable_hash("epoch_us(timestamp)", plain_text), "(PARTITION BY conversation_id)"
+    said, chat = _stable_hash("epoch_us(timestamp)", plain_text), f"(PARTITION BY {_CONVERSATION})"
     return f"""CASE WHEN conversation_id IS NULL THEN {said}
-                    WHEN count(timestamp) OVER {chat} > 0 THEN {_stable_hash("conversation_id")}
+                    WHEN count(timestamp) OVER {chat} > 0 THEN {_stable_hash(_CONVERSATION)}
                     ELSE (sum({said}) OVER {chat} % {2**60})::BIGINT END"""
 
 

@@ -1,0 +1,101 @@
+"""Reads the spec's own tables: masked, and without the rows that were delivered twice."""
+
+import datetime as dt
+from dataclasses import replace
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from askahead.common.masking import Masker
+from askahead.data import sql
+from askahead.data.cell_text import CellStyle
+from askahead.files.features import Block, read_blocks, row_hashes
+from askahead.files.table import ROWS_PER_FILE, RawTable
+
+
+def between(first: dt.date, last: dt.date) -> str:
+    """SQL for the rows from one day to another. Undated rows belong to every stretch."""
+    return f"(day IS NULL OR day BETWEEN '{first}' AND '{last}')"
+
+
+def masked(db: sql.Connection, table: RawTable, masker: Masker) -> RawTable:
+    """Mask the table's private columns. `COLUMN_as_given` keeps what the file had."""
+    for column in table.schema.private:
+        given = db.sql(f"SELECT DISTINCT {column} FROM {table.view}").to_arrow_table()[0]
+        texts = given.cast(pa.large_string()).combine_chunks()
+        pairs = pa.table({"given": texts, "masked": masker.column(texts)})
+        view = f"{table.view}_masked"
+        db.register(f"{view}_pairs", pairs.filter(pc.field("given") != pc.field("masked")))
+        db.execute(
+            f"""CREATE VIEW {view} AS
+                SELECT rows.* REPLACE (coalesce(masked, {column}) AS {column}),
+                       rows.{column} AS {column}_as_given
+                FROM {table.view} AS rows LEFT JOIN {view}_pairs ON rows.{column} = given"""
+        )
+        table = replace(table, view=view)
+    return table
+
+
+def masked_features(
+    db: sql.Connection, table: RawTable, where: str, masker: Masker, scratch: Path
+) -> list[Block]:
+    """Read the features of the files that have a row for which `where` holds."""
+    found = db.execute(f"SELECT DISTINCT file FROM {table.view} WHERE {where}").fetchall()
+    needed = [each for each in table.feature_columns if (each.file.name,) in found]
+    blocks = [block for columns in needed for block in read_blocks(db, columns, scratch)]
+    for key in table.features:
+        # All the files' values at once, since a call for each would cost more than the masking.
+        holders = [block for block in blocks if key in block.features]
+        values, start = _values_of(key, holders), 0
+        if (texts := masker.column(values, key)).equals(values):
+            continue
+        for block in holders:
+            cells = block.features[key]
+            block.features[key] = cells._replace(values=texts.slice(start, len(cells.values)))
+            start += len(cells.values)
+    return blocks
+
+
+def cell_styles(table: RawTable, blocks: list[Block]) -> dict[str, CellStyle]:
+    """How the files spell each feature. Where they differ over commas, the last file counts."""
+    commas = {key: meaning for block in blocks for key, meaning in block.commas.items()}
+    return {
+        key: CellStyle.of(_values_of(key, blocks), table.schema.kind(key), commas.get(key))
+        for key in table.features
+    }
+
+
+def _values_of(key: str, blocks: list[Block]) -> pa.Array:
+    parts = [block.features[key].values for block in blocks if key in block.features]
+    return pa.concat_arrays([pa.array([], pa.string()), *parts])
+
+
+def without_repeats(
+    db: sql.Connection, table: RawTable, blocks: list[Block], where: str
+) -> tuple[RawTable, int]:
+    """The table without the rows that were delivered before, and their number.
+
+    Without an id, equal rows in one file are separate happenings, such as two clicks in a second.
+    Only another file can repeat them.
+    """
+    has_id = " AND ".join(f"{column} IS NOT NULL" for column in table.schema.identity) or "false"
+    repeats, view = f"{table.view}_repeats", f"{table.view}_once"
+    db.register("hashes", row_hashes(blocks))
+    (count,) = sql.one_row(
+        db,
+        f"""CREATE TEMP TABLE {repeats} AS
+            WITH rows AS MATERIALIZED (
+                SELECT row_order, {has_id} AS has_id, epoch_us(timestamp) AS time,
+                       hash({", ".join(table.columns)}, coalesce(features, 0)) AS content
+                FROM {table.view} LEFT JOIN hashes USING (row_order) WHERE {where})
+            SELECT row_order FROM (
+                SELECT *, if(has_id, 1, row_number() OVER (
+                    PARTITION BY row_order // {ROWS_PER_FILE}, time, content
+                    ORDER BY row_order)) AS nth
+                FROM rows SEMI JOIN (SELECT content FROM rows GROUP BY 1 HAVING count(*) > 1)
+                    USING (content))
+            QUALIFY row_number() OVER (PARTITION BY time, content, nth ORDER BY row_order) > 1""",
+    )
+    db.execute(f"CREATE VIEW {view} AS FROM {table.view} ANTI JOIN {repeats} USING (row_order)")
+    return replace(table, view=view), count

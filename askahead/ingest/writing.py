@@ -1,0 +1,36 @@
+"""Writes tables in the form that a snapshot keeps."""
+
+from pathlib import Path
+
+from askahead.common.timeutil import KNOWN_AT_SQL
+from askahead.data import sql
+from askahead.data.snapshot import Table
+from askahead.data.sparse_features import write_features
+from askahead.files.features import Block, in_row_order
+from askahead.files.table import RawTable
+
+
+def write_examples(
+    db: sql.Connection, table: RawTable, blocks: list[Block], where: str, path: Path, *more: str
+) -> int:
+    """Write a table in time order, with its features and any `more` columns. Returns its length."""
+    order = f"ORDER BY timestamp NULLS FIRST, {table.schema.rules.tie_break}"
+    count = write_rows(db, table, f"{where} {order}", path, *more)
+    if table.features:
+        written = Table(path)
+        row_orders = written.column("row_order").to_numpy()
+        write_features(written.features_path, in_row_order(blocks, [*table.features], row_orders))
+    return count
+
+
+def write_rows(db: sql.Connection, table: RawTable, where: str, path: Path, *more: str) -> int:
+    derived = table.schema.rules.derived
+    columns = [sql.identifier(name) for name in table.schema.columns if name not in derived]
+    columns += [*(f"{text} AS {name}" for name, text in derived.items()), *more]
+    (count,) = sql.one_row(
+        db,
+        f"""COPY (SELECT {", ".join(columns)}, day, row_order, {KNOWN_AT_SQL} AS known_at
+                  FROM {table.view} WHERE {where})
+            TO {sql.literal(path)} (FORMAT parquet)""",
+    )
+    return count
