@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any, Literal
 
 from fastapi import APIRouter
+from pydantic import Field
 
 from askahead.data.intent_tree import UNK
 from askahead.database.knowledge import Facts, Knowledge
@@ -51,8 +52,8 @@ class ChatReply(ResponseBody):
     score: float
     action: Literal["answer", "suggest", "handover"]
     answer: str | None
-    suggestions: list[Suggestion] = []
-    missing: list[str] = []
+    suggestions: list[Suggestion] = Field(default_factory=list)
+    missing: list[str] = Field(default_factory=list)
     """The placeholders in the intent's answer that the shop's knowledge could not fill."""
 
 

@@ -4,7 +4,7 @@ from math import nan
 
 import pytest
 
-from askahead.evaluation.gate import MAX_EXPORT_ERROR, judge
+from askahead.evaluation.gate import MAX_EXPORT_ERROR, judge, plausible_ceiling
 from askahead.records.evaluation import CANDIDATE, LIVE, Comparison, Evaluation
 from askahead.spec.release import GateSettings
 
@@ -69,3 +69,24 @@ def test_a_candidate_fails_just_the_checks_that_it_should(given, failed):
 def test_a_first_model_need_only_beat_popularity_and_export_well(low, passed):
     judged = verdict(lead(0.1, low, 0.2), live=[], floors={})
     assert ([check.passed for check in judged.checks], judged.passed) == ([passed, True], passed)
+
+
+@pytest.mark.parametrize(
+    ("score", "live_when_shipped", "believed"),
+    [
+        (0.982, 0.44, False),
+        (0.85, 0.44, True),
+        (0.982, None, False),
+        (0.93, None, True),
+        (1.0, 0.8, True),
+    ],
+)
+def test_a_lead_that_is_too_good_to_be_true_fails(score, live_when_shipped, believed):
+    evaluation = Evaluation(
+        rows=500,
+        metrics={CANDIDATE: {}},
+        against_popularity=lead(score, 0.3, 0.7),
+        against_live=[],
+        plausible_up_to=plausible_ceiling(0.37, live_when_shipped),
+    )
+    assert judge(evaluation, 0, GateSettings()).passed == believed
