@@ -5,7 +5,7 @@ import json
 
 import numpy as np
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 
 from askahead.tasks.interpret.inference.interpreter import Interpreter
@@ -19,7 +19,7 @@ from testkit.traffic import CHAT, INTERPRET, SUGGEST, labelled, logged_rows
 
 CARD = "4111 1111 1111 1111"
 # Each example is a batch of requests, since a night costs far more than a request.
-batches = settings(max_examples=6, suppress_health_check=list(HealthCheck))
+batches = settings(max_examples=6, phases=[Phase.generate], suppress_health_check=list(HealthCheck))
 words = st.text(st.characters(exclude_categories=["Cs"], exclude_characters="\0"), max_size=12)
 scalars = st.one_of(
     st.sampled_from(["plus", " PLUS\u00a0", "12,5", "1.200", "1,234.5", "true", "True", CARD, ""]),

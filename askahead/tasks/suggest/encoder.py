@@ -3,14 +3,15 @@
 As in the paper, an instance is one (feature, value) pair, and a request's instances are its bag.
 """
 
+import datetime as dt
 import functools
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from typing import Self
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 from pydantic import Field
 
@@ -28,6 +29,7 @@ MAX_VALUES_IN_ALL = 500_000  # over all features; each value takes about 1 kB in
 MAX_BAG = 2_000  # the limit on the instances in one row
 
 _BINS = 16
+_MINUTE = 60 * 10**6
 
 
 class FeatureVocabulary(Document):
@@ -145,10 +147,15 @@ class FeatureEncoder(Document):
         """The index of each intent, or -1 for one that the model does not know."""
         return positions_in(self.intents, intents)
 
-    def clock(self, timestamps: pa.Array) -> NDArray[np.int32]:
-        """Two ids for each row: its local hour (0 to 23) and its weekday (24 to 30)."""
-        local = timestamps.cast(pa.timestamp("us", self.timezone))
-        return np.column_stack([pc.hour(local), pc.add(pc.day_of_week(local), 24)]).astype(np.int32)
+    def clock(self, time: int) -> tuple[int, int]:
+        """The local hour of a time in microseconds, and its weekday counted on from 24."""
+        local = dt.datetime.fromtimestamp(time // _MINUTE * 60, ZoneInfo(self.timezone))
+        return local.hour, 24 + local.weekday()
+
+    def clocks(self, times: NDArray[np.int64]) -> NDArray[np.int32]:
+        """`clock` for many times, each distinct minute of which is worked out once."""
+        minutes, inverse = np.unique(times // _MINUTE * _MINUTE, return_inverse=True)
+        return np.array(list(map(self.clock, minutes.tolist())), np.int32).reshape(-1, 2)[inverse]
 
 
 def _binners(column: pa.Array, spec: SuggestSpec, feature: str) -> list[FeatureBinner]:

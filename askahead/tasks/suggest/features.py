@@ -4,7 +4,6 @@ import functools
 from pathlib import Path
 
 import numpy as np
-import pyarrow as pa
 
 from askahead.data.snapshot import Rows, Snapshot, Table
 from askahead.data.split import Split
@@ -41,7 +40,7 @@ def _encode(encoder: FeatureEncoder, requests: Table, rows: Rows, history: Histo
     sizes = np.concatenate([sizes for _, sizes in bags])
     return Examples(
         times=requests.times[rows],
-        clock=encoder.clock(pa.array(asked, pa.timestamp("us", "UTC"))),
+        clock=encoder.clocks(asked),
         labels=encoder.intent_ids(requests.column("intent", rows)),
         bag_spans=np.column_stack([sizes.cumsum() - sizes, sizes.cumsum()]),
         bag_ids=np.concatenate([ids for ids, _ in bags]),

@@ -1,6 +1,5 @@
 """Answers one request with an exported model. It avoids Arrow, whose set-up would cost more."""
 
-import datetime as dt
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -69,14 +68,14 @@ class SuggestResponder:
         return {self.intents[at]: drivers(rank) for rank, at in enumerate(best)}
 
     def inputs(self, query: SuggestQuery, time: int) -> Batch:
-        encoder, local = self._encoder, dt.datetime.fromtimestamp(time // 10**6, self._zone)
+        encoder = self._encoder
         bag = [each for ids in encoder.instances_of(self._cells(query)).values() for each in ids]
         sent_events, sent_intents = query.timelines(self._zone, time)
         events = self._recent(sent_events, time, encoder.trace_length)
         past = self._recent(sent_intents, time, encoder.past_intents)
         return {
             "bag": _row(bag[:MAX_BAG], np.int64),
-            "clock": _row([local.hour, 24 + local.weekday()], np.int64),
+            "clock": _row(list(encoder.clock(time)), np.int64),
             "trace": _row(
                 [self._event_ids.get(name, UNSEEN_EVENT) for _, name in events], np.int64
             ),
