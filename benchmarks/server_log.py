@@ -104,7 +104,8 @@ def main() -> None:
     parser.add_argument("--measure", type=Path, metavar="SPEC", help="of a log that was kept")
     options = parser.parse_args()
     if options.measure:
-        return measure(options.measure)
+        measure(options.measure)
+        return
     with tempfile.TemporaryDirectory() as scratch:
         spec = write_traffic(options.keep or Path(scratch), options)
         subprocess.run([sys.executable, "-m", __spec__.name, "--measure", spec], check=True)
