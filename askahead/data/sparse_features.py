@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 _SCHEMA = pa.schema(
@@ -27,6 +28,14 @@ class Cells(NamedTuple):
     rows: NDArray[np.int32]
     codes: NDArray[np.int32]
     values: pa.Array
+
+    @classmethod
+    def of(cls, column: pa.Array) -> "Cells":
+        """Keep the cells of a column that are not empty."""
+        rows = pc.indices_nonzero(column.is_valid())
+        coded = column.take(rows).dictionary_encode()
+        values = coded.dictionary.cast(pa.string())
+        return cls(rows.cast(pa.int32()).to_numpy(), coded.indices.to_numpy(), values)
 
     def at(self, rows: NDArray[np.int64]) -> pa.Array:
         """Return the feature as a dense column for these rows, which must be sorted."""

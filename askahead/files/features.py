@@ -11,7 +11,6 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from askahead.data import sql
@@ -74,14 +73,9 @@ def read_blocks(db: sql.Connection, columns: FeatureColumns, scratch: Path) -> I
 def _untidy_parts(
     db: sql.Connection, columns: FeatureColumns, scratch: Path
 ) -> Iterator[tuple[int, dict[str, Cells]]]:
-    def held(column: pa.Array) -> Cells:
-        rows = pc.indices_nonzero(column.is_valid())
-        coded = column.take(rows).dictionary_encode()
-        return Cells(rows.cast(pa.int32()), coded.indices, coded.dictionary.cast(pa.string()))
-
     query = db.sql(f"SELECT {', '.join(columns.texts.values())} FROM {columns.relation}")
     for batch in query.to_arrow_reader(_CELLS_AT_ONCE // len(columns.texts)):
-        features = zip(columns.texts, map(held, batch.columns), strict=True)
+        features = zip(columns.texts, map(Cells.of, batch.columns), strict=True)
         yield len(batch), on_disk(features, scratch)
 
 

@@ -245,3 +245,11 @@ def test_empty_turns_from_clients_stop_no_night(recent_bot, serve):
         labelled(client, INTERPRET, "price", turns=[{"text": " "}], user_id=number)
     assert len(logged_rows(recent_bot, today())[1]) == 300
     assert problems(recent_bot, today()) == []
+
+
+def test_the_gate_can_slice_served_turns_by_their_shop(recent_bot, serve):
+    client = serve(recent_bot.configure(gate={"slices": ["shop_id"]}))
+    for number, shop_id in enumerate("aab"):
+        labelled(client, CHAT, "price", shop_id=shop_id, conversation_id=number, text="hi")
+    assert list(rows_on(recent_bot, today())["feature:shop_id"]) == ["a", "a", "b"]
+    assert problems(recent_bot, today()) == []

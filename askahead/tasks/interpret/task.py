@@ -20,10 +20,12 @@ SCORECARD = Scorecard(
 
 
 def interpret_task(spec: InterpretSpec) -> Task:
+    turns = turns_schema(spec)
+
     def traffic() -> Traffic:
         from askahead.tasks.interpret.traffic import InterpretTraffic
 
-        return InterpretTraffic(spec.masker)
+        return InterpretTraffic(turns, spec.masker)
 
     def monitoring() -> Monitoring:
         from askahead.tasks.interpret.monitoring import InterpretMonitoring
@@ -43,7 +45,7 @@ def interpret_task(spec: InterpretSpec) -> Task:
     return Task(
         spec,
         SCORECARD,
-        examples=Source(turns_schema(spec), spec.data.turns),
+        examples=Source(turns, spec.data.turns),
         load_traffic=traffic,
         load_monitoring=monitoring,
         load_recipe=recipe,

@@ -11,6 +11,8 @@ from askahead.common.masking import Masker
 from askahead.data import sql
 from askahead.data.cell_text import CellStyle
 from askahead.data.intent_tree import UNK
+from askahead.data.schema import TableSchema
+from askahead.data.sparse_features import Cells
 from askahead.protocols.chat import turn_text
 from askahead.protocols.traffic import LoggedRows, Traffic
 from askahead.tasks.interpret.inputs.threads import LoggedTurn, Threads
@@ -21,6 +23,7 @@ _TEXTS_REMEMBERED = _TURNS_AT_ONCE = 50_000
 
 @dataclass(frozen=True)
 class InterpretTraffic(Traffic):
+    schema: TableSchema
     masker: Masker
     built_in_intents = (UNK,)
 
@@ -35,7 +38,9 @@ class InterpretTraffic(Traffic):
             request["reply"] = request["reply"] and read(request["reply"])
             threads.add(request, query.get("user_id") or _user_in(request), turns)
         for first in range(0, len(threads.turns), _TURNS_AT_ONCE):
-            yield LoggedRows(_as_table(threads.turns[first : first + _TURNS_AT_ONCE]), {})
+            rows = _as_table(threads.turns[first : first + _TURNS_AT_ONCE])
+            slices = self.schema.only_features.intersection(self.schema.columns) - {"timestamp"}
+            yield LoggedRows(rows, {key: Cells.of(rows[key].combine_chunks()) for key in slices})
 
     def twins(self, db: sql.Connection, own: str, logged: str) -> pa.Table:
         return find_twins(db, own, logged)
