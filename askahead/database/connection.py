@@ -16,6 +16,7 @@ from sqlalchemy.dialects import postgresql, sqlite
 
 from askahead.common.document import as_json
 from askahead.errors import Refusal
+from askahead.storage.permissions import make_file, make_folder
 
 _MIGRATION_LOCK = 0x61736B  # the id of a PostgreSQL advisory lock; any fixed number will do
 _SQLITE_TIMEOUT_SECONDS = 30
@@ -45,7 +46,7 @@ class Database:
                 connect_args={"connect_timeout": 10},
             )
         try:
-            self._migrate(FileLock(f"{location}.lock") if self._is_sqlite else nullcontext())
+            self._migrate(_sqlite_lock(Path(location)) if self._is_sqlite else nullcontext())
         except OSError as error:
             raise self._error(error.strerror) from error
 
@@ -108,6 +109,14 @@ class Database:
                 raise Refusal(
                     f"The database {self.name} is from a later askahead ({error}). Upgrade it."
                 ) from error
+
+
+def _sqlite_lock(path: Path) -> FileLock:
+    """Create the file, closed to other users. Its lock and journals take its permissions."""
+    file = path.resolve()
+    make_folder(file.parent, top=file.parent)
+    with _ALEMBIC_LOCK:  # closing a file drops the locks that other threads hold on it
+        return FileLock(f"{path}.lock", mode=make_file(file, inherits=False))
 
 
 def _sqlite_engine(path: Path) -> sa.Engine:

@@ -8,8 +8,11 @@ from askahead.storage.bucket import Bucket
 from askahead.storage.folder import Folder
 
 
-def open_storage(location: str) -> Storage:
-    return open_bucket(location) if in_bucket(location) else Folder(Path(location))
+def open_storage(location: str, like: str | None = None) -> Storage:
+    """Open a bucket or a folder. A new folder gets the permissions of the folder `like`."""
+    if in_bucket(location):
+        return open_bucket(location)
+    return Folder(Path(location), Path(like) if like else None)
 
 
 def open_bucket(uri: str) -> Bucket:

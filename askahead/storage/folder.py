@@ -10,6 +10,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from askahead.errors import Refusal
+from askahead.storage.permissions import make_file, make_folder, make_folder_like
 
 _RANDOM_NAME_BYTES = 4
 _ABANDONED_AFTER_SECONDS = 3_600
@@ -40,8 +41,9 @@ def _flush(path: Path) -> None:
 class Folder:
     """A Storage that keeps each blob as a file below `root`."""
 
-    def __init__(self, root: Path) -> None:
-        self._root = root
+    def __init__(self, root: Path, like: Path | None = None) -> None:
+        """A `root` that is missing is made closed to other users, or as open as `like` is."""
+        self._root, self._like = root, like
 
     def locate(self, key: str) -> str:
         return str(self._root / key)
@@ -59,7 +61,8 @@ class Folder:
                 return None
 
     def write(self, key: str, content: bytes) -> None:
-        with self._explained("written"), replacing(self._root / key) as scratch:
+        with self._explained("written"), replacing(self._prepared(key)) as scratch:
+            make_file(scratch, inherits=True)
             scratch.write_bytes(content)
 
     def delete(self, key: str) -> None:
@@ -67,7 +70,7 @@ class Folder:
             (self._root / key).unlink(missing_ok=True)
 
     def swap(self, key: str, expected: bytes | None, content: bytes) -> bool:
-        with self._explained("written"), FileLock(self._root / ".lock"):
+        with self._explained("written"), self._lock():
             unchanged = self.read(key) == expected
             if unchanged:
                 self.write(key, content)
@@ -79,6 +82,17 @@ class Folder:
                 with suppress(FileNotFoundError):  # its writer has finished
                     if path.stat().st_mtime < time.time() - _ABANDONED_AFTER_SECONDS:
                         path.unlink()
+
+    def _lock(self) -> FileLock:
+        path = self._prepared(".lock")
+        return FileLock(path, mode=make_file(path, inherits=True))
+
+    def _prepared(self, key: str) -> Path:
+        """The key's path, in a folder that exists."""
+        if self._like and self._like.is_dir():
+            make_folder_like(self._root, self._like)
+        make_folder((self._root / key).parent, top=self._root)
+        return self._root / key
 
     @contextmanager
     def _explained(self, action: str) -> Iterator[None]:
