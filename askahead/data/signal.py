@@ -26,3 +26,5 @@ class DriftSignal:
     value_kind: Kind
     texts: pa.Array | None = None
     """The text that the user wrote, for each cell."""
+    owners: NDArray[np.int64] | None = None
+    """The person behind each cell, if a value may belong to one person alone."""

@@ -62,12 +62,13 @@ class FeatureBinner(Document):
     def names(self, cell: str) -> list[str]:
         """The values in one cell. `instances` does the same for a whole column."""
         if self.edges is not None and _IS_NUMBER(cell) and math.isfinite(number := float(cell)):
-            return [self._bins[bisect.bisect_left(self.edges, number)]]
+            return [self.bins[bisect.bisect_left(self.edges, number)]]
         return _names_in(cell, self.kind)
 
     @functools.cached_property
-    def _bins(self) -> list[str]:
-        return _bin_names(self.edges or [])
+    def bins(self) -> list[str]:
+        """The names of the bins, if there are any."""
+        return _bin_names(self.edges) if self.edges else []
 
     def instances(self, column: pa.Array) -> Instances:
         if self.edges is None:

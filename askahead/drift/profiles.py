@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from askahead.common.document import Document
+from askahead.data.owners import Listing, Owners, concealed, personal_values
 from askahead.data.signal import DriftSignal, SignalKind
 from askahead.data.values import FeatureBinner
 
@@ -40,7 +41,8 @@ class Profile(Document):
     name: str
     binner: FeatureBinner = Field(alias="reading")
     values: list[str]
-    """The values that recur or are frequent. One-off values, such as ids, share one count."""
+    """The values that recur or are frequent. One-off values, such as ids, share one count.
+    A value that only one person has is listed by its digest, and a rate lists none."""
     days: list[dt.date]
     rows: list[int]
     present: list[int]
@@ -54,26 +56,31 @@ class Profile(Document):
         counts = _crosstab(day_of[found.rows], found.codes, len(days), len(found.names))
         totals = counts.sum(axis=0)
         worth_listing = ((counts > 0).sum(axis=0) > 1) | (totals >= _MIN_COUNT_ON_ONE_DAY)
+        worth_listing &= signal.kind != "rate"  # whose values may be users' words
         ranked = np.argsort(-totals, kind="stable")
         listed = np.sort(ranked[worth_listing[ranked]][:MAX_VALUES])
         others = counts.sum(axis=1) - counts[:, listed].sum(axis=1)
+        personal = personal_values(found, signal.owners) - {*binner.bins}
         return cls(
             kind=signal.kind,
             key=signal.key,
             name=signal.name,
             binner=binner,
-            values=[found.names[code] for code in listed],
+            values=concealed((found.names[code] for code in listed), personal),
             days=days.tolist(),
             rows=np.bincount(day_of).tolist(),
             present=np.bincount(day_of[np.unique(found.rows)], minlength=len(days)).tolist(),
             counts=np.column_stack([counts[:, listed], others]).tolist(),
         )
 
-    def unlisted(self, cells: pa.Array, limit: int) -> list[str]:
-        """Return the most common values in `cells` that this profile does not list."""
-        found, listed = self.binner.instances(cells), set(self.values)
+    def unlisted(self, cells: pa.Array, limit: int, owners: Owners | None = None) -> list[str]:
+        """Return the most common values in `cells` that are neither listed nor one person's."""
+        found, listed = self.binner.instances(cells), Listing(self.values)
+        personal = personal_values(found, owners)
         ranked = (found.names[code] for code in found.commonest())
-        return [name for name in ranked if name not in listed][:limit]
+        return [name for name in ranked if name not in personal and listed.position(name) < 0][
+            :limit
+        ]
 
     def tally(self) -> Tally:
         return Tally(np.array(self.rows), np.array(self.present), np.array(self.counts))
@@ -81,9 +88,9 @@ class Profile(Document):
     def tally_of(self, cells: pa.Array) -> Tally:
         """Count new cells as one day, with this profile's bins and listed values."""
         found = self.binner.instances(cells)
-        positions = {value: position for position, value in enumerate(self.values)}
-        position_of = np.array([positions.get(name, len(positions)) for name in found.names], int)
-        counts = np.bincount(position_of[found.codes], minlength=len(positions) + 1)
+        size = len(self.values) + 1  # an unlisted value's -1 becomes the last position
+        positions = Listing(self.values).positions(found.names) % size
+        counts = np.bincount(positions[found.codes], minlength=size)
         return Tally(np.array([len(cells)]), np.array([len(np.unique(found.rows))]), counts[None])
 
 

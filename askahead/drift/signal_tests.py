@@ -8,6 +8,8 @@ from typing import Literal
 import numpy as np
 import pyarrow as pa
 
+from askahead.common.masking import Masker
+from askahead.data.owners import revealed
 from askahead.data.period import Period
 from askahead.data.signal import DriftSignal, SignalKind
 from askahead.data.values import FeatureBinner
@@ -104,9 +106,18 @@ def signal_tests(
             test = _strongest(
                 profile, cells, weekdays, settings, significance, baseline.learned_until
             )
+        if signal and test.excess >= 1 and test.histogram.name == "novelty":
+            names = profile.unlisted(cells, _NEW_VALUES_NAMED, signal.owners)
+            test = replace(test, new_values=tuple(names))
         if signal and signal.texts and test.excess >= 1:
             test = replace(test, examples=telling_examples(profile, cells, signal.texts))
-        yield test
+        yield _as_shown(test, task.spec.masker)
+
+
+def _as_shown(test: DriftTest, masker: Masker) -> DriftTest:
+    """The cells are named by the baseline, which may be from before values were masked."""
+    cells = [masker.text(revealed(cell), test.name) for cell in test.histogram.cells]
+    return replace(test, histogram=replace(test.histogram, cells=cells))
 
 
 def score_test(
@@ -165,10 +176,7 @@ def _strongest(
     if presence.excess >= 1:  # the simplest explanation, so it is preferred
         return presence
     worse = [each for each in tests if not each.is_improvement]
-    strongest = max(worse, key=lambda each: each.excess, default=presence)
-    if strongest.excess >= 1 and strongest.histogram.name == "novelty":
-        return replace(strongest, new_values=tuple(profile.unlisted(cells, _NEW_VALUES_NAMED)))
-    return strongest
+    return max(worse, key=lambda each: each.excess, default=presence)
 
 
 def _anything_unknown(profile: Profile, cells: pa.Array) -> DriftTest:

@@ -8,6 +8,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from askahead.data.intent_tree import TREE_FILE, UNK, IntentTree
+from askahead.data.owners import ONE_USERS_VALUE, owners_of, personal_values
 from askahead.data.schema import column_key
 from askahead.data.snapshot import Rows, Snapshot
 from askahead.data.split import Split
@@ -107,10 +108,10 @@ def _slices(task: Task, snapshot: Snapshot, rows: Rows) -> Iterator[tuple[str, M
             cells
         )
         frequent = found.commonest()[:_VALUES_PER_SLICE]
-        rows_by_value = {
-            f"= {found.names[code]}": found.rows[found.codes == code] for code in frequent
-        }
-        rows_by_value["is anything rarer"] = found.rows[~np.isin(found.codes, frequent)]
-        rows_by_value["is absent"] = np.setdiff1d(np.arange(len(rows)), found.rows)
-        for description, positions in rows_by_value.items():
+        personal = personal_values(found, owners_of(snapshot.examples)[rows])
+        shown = [ONE_USERS_VALUE if value in personal else value for value in found.names]
+        slices = [(f"= {shown[code]}", found.rows[found.codes == code]) for code in frequent]
+        slices.append(("is anything rarer", found.rows[~np.isin(found.codes, frequent)]))
+        slices.append(("is absent", np.setdiff1d(np.arange(len(rows)), found.rows)))
+        for description, positions in slices:
             yield f"{name} {description}", np.isin(np.arange(len(rows)), positions)

@@ -9,8 +9,7 @@ from askahead.data.intent_tree import IntentTree
 from askahead.night.context import StepContext
 from askahead.night.provenance import digest_of
 from askahead.records.training import OnProgress, TrainingSummary
-
-_CHECKPOINTS = "checkpoints/"
+from askahead.registry.caches import CHECKPOINTS
 
 
 class JobResult(Document):
@@ -39,8 +38,8 @@ class Training(Document):
     def run(self, step: StepContext, on_progress: OnProgress) -> JobResult:
         from askahead.training import ranks  # which imports torch
 
-        storage, key = step.store.storage, f"{_CHECKPOINTS}{self._digest(step)}.safetensors"
-        resumed = "resumed, and " if key in storage.list_keys(_CHECKPOINTS) else ""
+        storage, key = step.store.storage, f"{CHECKPOINTS}{self._digest(step)}.safetensors"
+        resumed = "resumed, and " if key in storage.list_keys(CHECKPOINTS) else ""
         tree = IntentTree.load(self.tree)
         fit, export = step.task.recipe.train(
             self.features, self.encoder, tree, storage, key, on_progress
@@ -48,7 +47,7 @@ class Training(Document):
         if not ranks.is_first():
             return JobResult()
         training = TrainingSummary(fit=fit, export_error=export(self.bundle))
-        for key in storage.list_keys(_CHECKPOINTS):  # including those of runs that never resumed
+        for key in storage.list_keys(CHECKPOINTS):  # including those of runs that never resumed
             storage.delete(key)
         summary = (
             f"{resumed}kept epoch {fit.best_epoch} of {len(fit.epochs)}; "

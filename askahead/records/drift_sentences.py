@@ -26,6 +26,7 @@ _NEW_THINGS = {"intents": "intents", "events": "kinds of user event"}
 _POOLED_VALUES = {
     "(other)": "rare or new values",
     "(absent)": "missing values",
+    "(one user's value)": "a value that only one user has",
     "(far from every intent)": "messages unlike any known intent",
 }
 

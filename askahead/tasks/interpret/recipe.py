@@ -39,7 +39,9 @@ class InterpretRecipe(Recipe):
         from askahead.training import ranks
 
         corpus, spec = Corpus.load(features / _CORPUS_FILE), self.spec
-        start, origin = starting_encoder(corpus, spec.model, spec.training, storage, on_progress)
+        start, origin = starting_encoder(
+            corpus, spec.model, spec.training, storage, on_progress, spec.privacy.mask
+        )
         if ranks.is_first():
             start.save(encoder)
         return origin

@@ -17,6 +17,7 @@ from pydantic import Field
 
 from askahead.common.document import Document
 from askahead.data.cell_text import CellStyle
+from askahead.data.owners import Listing, Owners, concealed, owners_of, personal_values
 from askahead.data.snapshot import Rows, Snapshot
 from askahead.data.values import FeatureBinner, as_numbers, by_frequency, positions_in
 from askahead.tasks.suggest.spec import SuggestSpec
@@ -38,10 +39,11 @@ class FeatureVocabulary(Document):
     feature: str
     binner: FeatureBinner = Field(alias="reading")
     values: list[str]
+    """A value that only one user had is listed by its digest."""
 
     @functools.cached_property
-    def positions(self) -> dict[str, int]:
-        return {value: position for position, value in enumerate(self.values)}
+    def listing(self) -> Listing:
+        return Listing(self.values)
 
 
 class FeatureEncoder(Document):
@@ -52,6 +54,7 @@ class FeatureEncoder(Document):
     vocabularies: list[FeatureVocabulary]
     """The vocabularies of the features. Instance ids number their values in order, from 1."""
     events: list[str]
+    """An event that only one user had is listed by its digest."""
     timezone: str
     trace_length: int
     past_intents: int
@@ -60,14 +63,21 @@ class FeatureEncoder(Document):
     """How the training data spelt each of its features. Versions before 0.2 have none."""
 
     @classmethod
-    def fit(cls, spec: SuggestSpec, snapshot: Snapshot, rows: Rows, events: pa.Array) -> Self:
+    def fit(
+        cls,
+        spec: SuggestSpec,
+        snapshot: Snapshot,
+        rows: Rows,
+        events: pa.Array,
+        personal_events: set[str],
+    ) -> Self:
         """Build the vocabularies from the training rows and their events."""
         settings, requests = spec.model, snapshot.examples
-        found = []
+        found, owners = [], owners_of(requests)[rows]
         for feature in requests.features:
             column = requests.feature(feature, rows)
             for binner in _binners(column, spec, feature):
-                found.append((feature, binner, *_most_frequent(column, binner)))
+                found.append((feature, binner, *_most_frequent(column, binner, owners)))
         threshold = _count_threshold([counts for *_, counts in found], settings.min_count)
         vocabularies = [
             FeatureVocabulary(feature=feature, binner=binner, values=values[:kept].to_pylist())
@@ -77,7 +87,9 @@ class FeatureEncoder(Document):
         return cls(
             intents=by_frequency(requests.column("intent", rows)),
             vocabularies=vocabularies,
-            events=by_frequency(events, settings.min_count)[:MAX_VALUES],
+            events=concealed(
+                by_frequency(events, settings.min_count)[:MAX_VALUES], personal_events
+            ),
             timezone=spec.timezone,
             trace_length=settings.trace_length,
             past_intents=settings.past_intents,
@@ -110,8 +122,7 @@ class FeatureEncoder(Document):
         first_id = PADDING + 1
         for vocabulary in self.vocabularies:
             found = vocabulary.binner.instances(column(vocabulary.feature))
-            known = [vocabulary.positions.get(name, -1) for name in found.names]
-            positions = np.array(known, np.int32)[found.codes]
+            positions = vocabulary.listing.positions(found.names)[found.codes]
             rows.append(found.rows[positions >= 0])
             ids.append(positions[positions >= 0] + first_id)
             first_id += len(vocabulary.values)
@@ -124,10 +135,10 @@ class FeatureEncoder(Document):
         vocabularies = self._by_feature
         return {
             feature: [
-                first_id + vocabulary.positions[name]
+                first_id + position
                 for first_id, vocabulary in vocabularies[feature]
                 for name in vocabulary.binner.names(cells[feature])
-                if name in vocabulary.positions
+                if (position := vocabulary.listing.position(name)) >= 0
             ]
             for feature in sorted(cells.keys() & vocabularies.keys())
         }
@@ -140,8 +151,17 @@ class FeatureEncoder(Document):
             first_id += len(vocabulary.values)
         return dict(found)
 
+    @functools.cached_property
+    def _events(self) -> Listing:
+        return Listing(self.events)
+
+    def event_id(self, event: str) -> int:
+        return self._events.position(event) + UNSEEN_EVENT + 1  # unseen is position -1
+
     def event_ids(self, events: pa.Array) -> NDArray[np.int32]:
-        return positions_in(self.events, events) + UNSEEN_EVENT + 1  # unseen is position -1
+        coded = events.dictionary_encode()
+        ids = np.fromiter(map(self.event_id, coded.dictionary.to_pylist()), np.int32)
+        return ids[coded.indices.to_numpy()]
 
     def intent_ids(self, intents: pa.Array) -> NDArray[np.int32]:
         """The index of each intent, or -1 for one that the model does not know."""
@@ -166,11 +186,14 @@ def _binners(column: pa.Array, spec: SuggestSpec, feature: str) -> list[FeatureB
     return [binner]
 
 
-def _most_frequent(column: pa.Array, binner: FeatureBinner) -> tuple[pa.Array, NDArray[np.int32]]:
+def _most_frequent(
+    column: pa.Array, binner: FeatureBinner, owners: Owners
+) -> tuple[pa.Array, NDArray[np.int32]]:
     """A feature's values and their counts, the most frequent first."""
     found = binner.instances(column)
     ranked = sorted(zip(-found.counts(), found.names, strict=True))[:MAX_VALUES]
-    names = pa.array([name for _, name in ranked], pa.large_string())
+    personal = personal_values(found, owners) - {*binner.bins}
+    names = pa.array(concealed((name for _, name in ranked), personal), pa.large_string())
     return names, np.array([-minus_count for minus_count, _ in ranked], np.int32)
 
 

@@ -5,11 +5,13 @@ from pathlib import Path
 
 import numpy as np
 
+from askahead.data.owners import Owners, owners_of, personal_values
 from askahead.data.snapshot import Rows, Snapshot, Table
 from askahead.data.split import Split
+from askahead.data.values import FeatureBinner
 from askahead.tasks.suggest.encoder import ENCODER_FILE, FeatureEncoder
 from askahead.tasks.suggest.examples import Examples
-from askahead.tasks.suggest.history import Histories, histories
+from askahead.tasks.suggest.history import Histories, UserHistory, histories
 from askahead.tasks.suggest.spec import SuggestSpec
 
 _ROWS_AT_ONCE = 65_536
@@ -21,11 +23,22 @@ def build_features(
     """Fit the encoder on the training rows, and write it beside the train and dev examples."""
     requests = snapshot.examples
     past = histories(requests, split.train, snapshot)
-    encoder = FeatureEncoder.fit(spec, snapshot, split.train, past.events.items)
+    personal = _personal_events(past.events, owners_of(requests)[split.train])
+    encoder = FeatureEncoder.fit(spec, snapshot, split.train, past.events.items, personal)
     encoder.save(folder / ENCODER_FILE)
     _encode(encoder, requests, split.train, past).save(folder / "train")
     encode(encoder, requests, split.dev, snapshot).save(folder / "dev")
     return encoder
+
+
+def _personal_events(events: UserHistory, owners: Owners) -> set[str]:
+    """The events that only one user had. A user's requests share one stretch of the items."""
+    starts, stops = events.spans.T
+    holders, has_any = np.zeros(len(events.items), np.int64), stops > starts
+    firsts, requests = np.unique(starts[has_any], return_index=True)
+    holders[firsts] = np.diff(owners[has_any][requests], prepend=0)
+    found = FeatureBinner(kind="categorical").instances(events.items)
+    return personal_values(found, holders.cumsum())
 
 
 def encode(encoder: FeatureEncoder, requests: Table, rows: Rows, snapshot: Snapshot) -> Examples:

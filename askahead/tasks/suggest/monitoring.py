@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from askahead.data import sql
 from askahead.data.intent_tree import TREE_FILE, IntentTree
 from askahead.data.labels import INTENTS_SIGNAL, by_label_source, is_click
+from askahead.data.owners import owners_of
 from askahead.data.period import Period
 from askahead.data.signal import DriftSignal
 from askahead.data.snapshot import FIRST_LOGGED_ROW, Rows, Snapshot
@@ -29,10 +30,11 @@ class SuggestMonitoring(Monitoring):
     def data_signals(self, period: Period) -> Iterator[DriftSignal]:
         snapshot, rows = period.snapshot, period.rows
         requests = snapshot.examples
+        owners = owners_of(requests)[rows]
         for key, name in snapshot.info.features.items():
             cells = requests.feature(key, rows)
             kind = self.spec.features.kinds.get(key, "auto")
-            yield DriftSignal("feature", key, name, cells, requests.days[rows], kind)
+            yield DriftSignal("feature", key, name, cells, requests.days[rows], kind, owners=owners)
         for name, rows in by_label_source(requests, period.labelled).items():
             key = "" if name == INTENTS_SIGNAL else name  # as stored baselines have it
             intents = requests.column("intent", rows)
@@ -61,7 +63,7 @@ def _events_signal(snapshot: Snapshot, days: int) -> DriftSignal:
     in_window = f"day BETWEEN '{snapshot.first_of(days)}' AND '{snapshot.info.date}'"
     with sql.connect() as db:
         sample = db.sql(
-            f"""SELECT day, event
+            f"""SELECT day, event, (hash(user_id) >> 1)::BIGINT AS owner
                 FROM (SELECT DISTINCT user_id, day FROM {sql.parquet(snapshot.examples.path)}
                       WHERE {in_window} AND user_id IS NOT NULL
                         AND row_order < {FIRST_LOGGED_ROW})
@@ -71,4 +73,5 @@ def _events_signal(snapshot: Snapshot, days: int) -> DriftSignal:
                     WHERE {in_window} GROUP BY ALL) USING (user_id, day)"""
         ).to_arrow_table()
     events = sample["event"].cast(pa.string()).combine_chunks()
-    return DriftSignal("events", "", "(events)", events, np.asarray(sample["day"]), "categorical")
+    dates, owners = np.asarray(sample["day"]), np.asarray(sample["owner"])
+    return DriftSignal("events", "", "(events)", events, dates, "categorical", owners=owners)

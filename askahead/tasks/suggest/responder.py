@@ -13,7 +13,6 @@ from askahead.tasks.suggest.encoder import (
     ENCODER_FILE,
     MAX_BAG,
     PADDING,
-    UNSEEN_EVENT,
     FeatureEncoder,
 )
 from askahead.tasks.suggest.examples import SECONDS_A_DAY, Array, Batch
@@ -36,7 +35,6 @@ class SuggestResponder:
         self.intents = encoder.intents
         self._styles = encoder.cell_styles()
         self._expected = {*self._styles, *ignored}
-        self._event_ids = {name: at for at, name in enumerate(encoder.events, UNSEEN_EVENT + 1)}
         self._intent_ids = {name: at for at, name in enumerate(encoder.intents, PADDING + 1)}
 
     def scores(self, query: SuggestQuery, time: int) -> Array:
@@ -76,9 +74,7 @@ class SuggestResponder:
         return {
             "bag": _row(bag[:MAX_BAG], np.int64),
             "clock": _row(list(encoder.clock(time)), np.int64),
-            "trace": _row(
-                [self._event_ids.get(name, UNSEEN_EVENT) for _, name in events], np.int64
-            ),
+            "trace": _row([encoder.event_id(name) for _, name in events], np.int64),
             "trace_age": _row([age for age, _ in events], np.float32),
             "past": _row([self._intent_ids.get(name, PADDING) for _, name in past], np.int64),
             "past_age": _row([age for age, _ in past], np.float32),

@@ -4,6 +4,8 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from pydantic import Field
+
 from askahead.common.document import Document
 from askahead.data.intent_tree import UNK
 
@@ -23,6 +25,8 @@ class Corpus(Document):
     train: list[Conversation]
     """The training conversations, including unlabelled ones for pre-training."""
     dev: list[Conversation]
+    owners: list[int] = Field(default_factory=list)
+    """A number for the person behind each training conversation, negative if it has no id."""
 
     @property
     def intents(self) -> list[str]:

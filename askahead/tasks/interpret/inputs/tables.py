@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from askahead.data.owners import owners_of
 from askahead.data.snapshot import Rows, Table
 from askahead.data.split import Split
 from askahead.tasks.interpret.inputs.conversations import Conversation, Corpus, Turn
@@ -46,7 +47,9 @@ def corpus_of(table: Table, split: Split) -> Corpus:
     """Collect the training and dev conversations, with unlabelled ones for pre-training."""
     aside = table.group_ids[np.concatenate([split.dev, split.holdout])]
     unlabelled = np.flatnonzero(~np.isin(table.group_ids, aside) & ~table.labelled)
+    train = chats_around(table, np.union1d(split.train, unlabelled))
     return Corpus(
-        train=chats_around(table, np.union1d(split.train, unlabelled)).conversations,
+        train=train.conversations,
         dev=chats_around(table, split.dev).conversations,
+        owners=owners_of(table)[[rows[0] for rows in train.rows]].tolist(),
     )

@@ -1,5 +1,7 @@
 """The word-piece tokenizer and its special tokens."""
 
+import functools
+import itertools
 import string
 from pathlib import Path
 from typing import Self
@@ -7,11 +9,13 @@ from typing import Self
 from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, trainers
 
 from askahead.errors import Refusal
+from askahead.tasks.interpret.inputs.conversations import Corpus, turns_of
 
 TOKENIZER_FILE = "tokenizer.json"
 
 _SPECIAL = {"[UNK]": "<unk>", "[CLS]": "<s>", "[SEP]": "</s>", "[MASK]": "<mask>"}
 _CHARACTERS_READ = 10_000  # from each end of a long text; no window can hold more
+_TEXTS_REMEMBERED = 50_000
 
 
 class TokenVocabulary:
@@ -30,8 +34,20 @@ class TokenVocabulary:
         return self.ans + 1
 
     @classmethod
-    def train(cls, texts: list[str], size: int) -> Self:
-        """Learn a WordPiece vocabulary. The same texts always give the same one."""
+    def of(cls, corpus: Corpus, size: int) -> Self:
+        """Learn a vocabulary that has no piece from a word which only one person used.
+
+        Such a word may be a name, and a version cannot be rewritten when its user is forgotten.
+        """
+        texts = [turn.text for turn in turns_of(corpus.train)]
+        return cls.train(texts, size, _shared_words(corpus) if corpus.owners else None)
+
+    @classmethod
+    def train(cls, texts: list[str], size: int, pieces_from: list[str] | None = None) -> Self:
+        """Learn a WordPiece vocabulary. The same texts always give the same one.
+
+        It has every character of `texts`. Longer pieces come from `pieces_from`, if it is given.
+        """
         learner = _word_pieces({})
         seen = {c for text in texts for c in learner.normalizer.normalize_str(text)}
         letters = sorted({*seen, *string.ascii_lowercase, *string.digits} - {" "})
@@ -40,7 +56,7 @@ class TokenVocabulary:
         trainer = trainers.WordPieceTrainer(
             vocab_size=size, min_frequency=2, special_tokens=fixed, show_progress=False
         )
-        learner.train_from_iterator(texts, trainer)
+        learner.train_from_iterator(texts if pieces_from is None else pieces_from, trainer)
         return cls(_word_pieces(learner.get_vocab()))
 
     @classmethod
@@ -73,6 +89,26 @@ class TokenVocabulary:
             if (found := self._tokenizer.token_to_id(spelling)) is not None:
                 return found
         raise Refusal(f"The encoder's tokenizer has no {spellings[0]}. Choose a BERT-like encoder.")
+
+
+def _shared_words(corpus: Corpus) -> list[str]:
+    """Each training turn, without the words that only one identified person used."""
+    splitter = _word_pieces({})
+
+    @functools.lru_cache(_TEXTS_REMEMBERED)
+    def words_of(text: str) -> list[str]:
+        normal = splitter.normalizer.normalize_str(text)
+        return [word for word, _ in splitter.pre_tokenizer.pre_tokenize_str(normal)]
+
+    only_user: dict[str, int] = {}  # negative once a word is known not to be one person's
+    for conversation, owner in zip(corpus.train, corpus.owners, strict=True):
+        for word in itertools.chain.from_iterable(words_of(turn.text) for turn in conversation):
+            if only_user.setdefault(word, owner) != owner:
+                only_user[word] = -1
+    return [
+        " ".join(word for word in words_of(turn.text) if only_user[word] < 0)
+        for turn in turns_of(corpus.train)
+    ]
 
 
 def _word_pieces(ids: dict[str, int]) -> Tokenizer:

@@ -3,9 +3,12 @@
 import hashlib
 import json
 import tempfile
+from collections.abc import Collection
 from pathlib import Path
 
+from askahead.common.masking import MaskKind
 from askahead.records.training import OnProgress
+from askahead.registry.caches import drop_encoders_masked_otherwise, encoder_folder
 from askahead.storage.base import Storage
 from askahead.tasks.interpret.inputs.conversations import Corpus, turns_of
 from askahead.tasks.interpret.inputs.vocabulary import TOKENIZER_FILE, TokenVocabulary
@@ -30,8 +33,12 @@ def starting_encoder(
     training: InterpretTraining,
     storage: Storage,
     on_progress: OnProgress,
+    masked: Collection[MaskKind] = (),
 ) -> tuple[Pretrained, str]:
-    """Load, reuse or pre-train an encoder. Return it with a short description of its origin."""
+    """Load, reuse or pre-train an encoder. Return it with a short description of its origin.
+
+    `masked` names the kinds of private data that are masked in the corpus.
+    """
     texts = [turn.text for turn in turns_of(corpus.train)]
     source, epochs = settings.encoder, settings.pretraining.epochs
     if source == AUTO:
@@ -39,16 +46,16 @@ def starting_encoder(
     if source != SCRATCH and not epochs:
         return load_encoder(source), f"starts from {source}"
     if epochs == 0:
-        vocabulary = TokenVocabulary.train(texts, settings.size.vocabulary_size)
+        vocabulary = TokenVocabulary.of(corpus, settings.size.vocabulary_size)
         untrained = Pretrained.untrained(vocabulary, settings, training.seed)
         return untrained, "starts from random weights"
 
-    cache = EncoderCache(storage, source, settings)
+    cache = EncoderCache(storage, source, settings, masked)
     cached = cache.newest()
     if cached and not _is_outgrown(cached, texts):
         return cached, f"reused the encoder pre-trained on {cached.origin.pretrained_on:,} turns"
     if source == SCRATCH:
-        start = Pretrained.untrained(cache.vocabulary(texts, settings), settings, training.seed)
+        start = Pretrained.untrained(cache.vocabulary(corpus, settings), settings, training.seed)
     else:
         start = load_encoder(source)
     checkpoint = cache.checkpoint(training.checkpoint_seconds)
@@ -78,12 +85,14 @@ class EncoderCache:
     `ORIGIN_FILE` is written last, and marks a folder as complete.
     """
 
-    def __init__(self, storage: Storage, source: str, settings: ModelSettings) -> None:
+    def __init__(
+        self, storage: Storage, source: str, settings: ModelSettings, masked: Collection[MaskKind]
+    ) -> None:
         identity = json.dumps(
             [source, settings.model_dump(include=_CACHE_KEY_SETTINGS)], sort_keys=True
         )
-        self._storage = storage
-        self._prefix = f"pretrained/{hashlib.sha256(identity.encode()).hexdigest()[:16]}/"
+        self._storage, self._masked = storage, masked
+        self._prefix = encoder_folder(hashlib.sha256(identity.encode()).hexdigest()[:16], masked)
         complete = [key for key in storage.list_keys(self._prefix) if key.endswith(ORIGIN_FILE)]
         self._last = max((int(key.split("/")[-2]) for key in complete), default=0)
 
@@ -98,14 +107,14 @@ class EncoderCache:
                 Path(folder, name).write_bytes(content)
             return Pretrained.load(Path(folder))
 
-    def vocabulary(self, texts: list[str], settings: ModelSettings) -> TokenVocabulary:
+    def vocabulary(self, corpus: Corpus, settings: ModelSettings) -> TokenVocabulary:
         """The vocabulary for the next encoder, which is stored as soon as it is trained.
 
         A resumed run must use the same vocabulary, even if the chats have changed since.
         """
         key = self._next(TOKENIZER_FILE)
         while (cached := self._storage.read(key)) is None:
-            trained = TokenVocabulary.train(texts, settings.size.vocabulary_size)
+            trained = TokenVocabulary.of(corpus, settings.size.vocabulary_size)
             self._storage.swap(key, None, trained.to_bytes())
         return TokenVocabulary.parse(cached)
 
@@ -122,6 +131,7 @@ class EncoderCache:
         for key in self._storage.list_keys(self._prefix):
             if int(key.split("/")[-2]) <= self._last:
                 self._storage.delete(key)
+        drop_encoders_masked_otherwise(self._storage, self._masked)
 
     def _next(self, name: str) -> str:
         return f"{self._prefix}{self._last + 1}/{name}"
