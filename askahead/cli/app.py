@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from askahead.cli import clusters, live, nights, releases, reports, server, specs
+from askahead.cli import clusters, live, nights, privacy, releases, reports, server, specs
 from askahead.cli.terminal import run_app
 from askahead.common.version import __version__
 
@@ -14,6 +14,7 @@ _COMMANDS: list[Callable[..., None]] = [
     *(nights.demo, specs.init, nights.run, nights.backfill),
     *(live.status, reports.report, reports.gate, live.predict, live.evaluate),
     *(server.serve, releases.promote, releases.rollback, clusters.schedule, specs.schema),
+    *(privacy.forget, privacy.mask),
 ]
 for command in _COMMANDS:
     app.command()(command)

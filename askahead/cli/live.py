@@ -25,7 +25,7 @@ def status(spec_path: SpecPath, as_json: AsJson = False) -> None:
     """Show the live version and the last runs."""
     spec = load_task(spec_path).spec
     store = Store(spec)
-    pointer, runs = store.pointer(), Runs(store)
+    pointer, runs = store.shown_pointer(), Runs(store)
     live = store.manifest(pointer.version) if pointer.version else None
     records = list(itertools.islice(runs.newest_first(), _RUNS_SHOWN))
     reports = [runs.locate(r.run_id, REPORT_FILE) if r.outcome else None for r in records]

@@ -44,7 +44,7 @@ def report(
     site = open_storage(str(output.absolute()) if output else store.storage.locate(SITE))
     if output:
         site.write(_MARKER, b"")
-        copy_attachments(store, site)
+        copy_attachments(spec, store, site)
     write_site(spec, store, site, anew=True)
     home = Path(site.locate(HOME))
     print(home)

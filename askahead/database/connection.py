@@ -2,6 +2,7 @@
 
 import sqlite3
 import threading
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
@@ -20,6 +21,7 @@ from askahead.storage.permissions import make_file, make_folder
 
 _MIGRATION_LOCK = 0x61736B  # the id of a PostgreSQL advisory lock; any fixed number will do
 _SQLITE_TIMEOUT_SECONDS = 30
+_CHECKPOINT_ATTEMPTS = 2
 _ALEMBIC_LOCK = threading.Lock()  # Alembic keeps its state in globals
 
 
@@ -83,6 +85,46 @@ class Database:
         with self.transaction() as connection:
             connection.execute(upsert, rows)
 
+    def scrub(self) -> None:
+        """Rewrite the log's storage, so that no deleted or replaced value stays in it."""
+        if self._is_sqlite:
+            self._outside_transaction("VACUUM")
+        else:
+            file = sa.select(sa.func.pg_relation_filenode("requests"))
+            before, wait = self.rows(file), f"SET lock_timeout = '{_SQLITE_TIMEOUT_SECONDS}s'"
+            # ANALYZE replaces the values that the planner has sampled.
+            self._outside_transaction(wait, "VACUUM (FULL, ANALYZE) requests", "RESET lock_timeout")
+            if self.rows(file) == before:  # PostgreSQL only warns
+                raise DatabaseTrouble(
+                    f"The files of {self.name} still hold the old rows, since only the table's "
+                    "owner can rewrite them. As the owner, run `VACUUM (FULL, ANALYZE) requests`."
+                )
+        if not self.empty_journal():
+            raise DatabaseTrouble(
+                f"The journal of {self.name} still holds the old rows, since another program is "
+                "reading the database. Run this again once it has finished."
+            )
+
+    def empty_journal(self) -> bool:
+        """Empty SQLite's write-ahead log. Return False if a long reader is in the way."""
+        if not self._is_sqlite:
+            return True
+        for _ in range(_CHECKPOINT_ATTEMPTS):  # it does not wait for another's checkpoint
+            is_busy, _, _ = self._outside_transaction("PRAGMA wal_checkpoint(TRUNCATE)")
+            if not is_busy:
+                return True
+            time.sleep(1)
+        return False
+
+    def _outside_transaction(self, *statements: str) -> Any:
+        """Run some statements, and return the last one's row, if it has one."""
+        try:
+            with self._engine.connect().execution_options(isolation_level="AUTOCOMMIT") as plain:
+                results = [plain.exec_driver_sql(statement) for statement in statements]
+                return results[-1].one() if results[-1].returns_rows else None
+        except sa.exc.DBAPIError as error:
+            raise self._error(error.orig) from error
+
     def close(self) -> None:
         self._engine.dispose()
 
@@ -131,5 +173,9 @@ def _sqlite_engine(path: Path) -> sa.Engine:
     @sa.event.listens_for(engine, "first_connect")
     def enable_wal(connection: sqlite3.Connection, _: object) -> None:
         connection.execute("PRAGMA journal_mode = WAL")  # readers need not wait for a writer
+
+    @sa.event.listens_for(engine, "connect")
+    def overwrite_deleted(connection: sqlite3.Connection, _: object) -> None:
+        connection.execute("PRAGMA secure_delete = ON")
 
     return engine

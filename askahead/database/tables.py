@@ -61,3 +61,9 @@ keys = sa.Table(
     sa.Column("created", sa.BigInteger, nullable=False),
     sa.Column("revoked", sa.Boolean, nullable=False),
 )
+
+forgotten = sa.Table(
+    "forgotten",
+    metadata,
+    sa.Column("entry", sa.Text, primary_key=True),  # JSON, with a salted digest of an id
+)

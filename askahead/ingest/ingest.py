@@ -25,6 +25,7 @@ from askahead.files.features import Block
 from askahead.files.table import RawTable, read_table
 from askahead.ingest.days import DAYS_COUNTED, Days
 from askahead.ingest.file_index import FileIndex
+from askahead.ingest.forgotten import own_rows_without, with_users_of_twins
 from askahead.ingest.own_tables import (
     between,
     cell_styles,
@@ -35,6 +36,7 @@ from askahead.ingest.own_tables import (
 from askahead.ingest.server_log import LoggedTable, join_log, read_log
 from askahead.ingest.writing import write_examples, write_rows
 from askahead.protocols.task import Task
+from askahead.registry.forgotten import ForgottenList
 from askahead.spec.base import Spec
 
 
@@ -68,8 +70,10 @@ def ingest(
         (examples, *context), repeats = _cleaned(
             db, spec, tables, blocks, between(earliest - history, until)
         )
-        if logged := read_log(db, task, earliest - window, until, styles, scratch):
+        forgotten = ForgottenList(spec).read()
+        if logged := read_log(db, task, earliest - window, until, styles, scratch, forgotten):
             examples = join_log(db, task, examples, logged, live_intents)
+            examples = with_users_of_twins(db, examples, logged.view)
             blocks += logged.blocks
         days = Days.of(db, examples.view) if logged else own_days
         days.check_covers(date, task.examples.name)
@@ -124,7 +128,12 @@ def _note_days(db: sql.Connection, table: RawTable, file_index: FileIndex) -> No
 def _cleaned(
     db: sql.Connection, spec: Spec, tables: list[RawTable], blocks: list[Block], where: str
 ) -> tuple[list[RawTable], int]:
-    """The tables, masked and without repeats, and the number of repeats. The first has `blocks`."""
+    """The tables, masked and without repeats or forgotten people, and the number of repeats.
+
+    The first table has `blocks`.
+    """
+    forgotten = ForgottenList(spec).read()
+    tables = [own_rows_without(db, table, forgotten) for table in tables]
     once = [without_repeats(db, t, blocks if t is tables[0] else [], where) for t in tables]
     return [masked(db, table, spec.masker) for table, _ in once], sum(count for _, count in once)
 

@@ -19,7 +19,9 @@ from askahead.data.snapshot import FIRST_LOGGED_ROW
 from askahead.files.cells import as_name
 from askahead.files.features import Block, on_disk
 from askahead.files.table import RawTable
+from askahead.ingest.forgotten import logged_rows_without
 from askahead.protocols.task import Task
+from askahead.records.forgotten import Forgotten
 from askahead.records.traffic import BIASED_SOURCES
 from askahead.spec.base import Spec
 
@@ -51,6 +53,7 @@ def read_log(
     last: dt.date,
     styles: Mapping[str, CellStyle],
     scratch: Path,
+    forgotten: Forgotten,
 ) -> LoggedTable | None:
     """The requests between two days, or None if there are none or the spec does not want them."""
     spec, epoch = task.spec, dt.date(1970, 1, 1)
@@ -66,6 +69,7 @@ def read_log(
     (folder := scratch / "log").mkdir()
     with closing(Database(spec.database)) as database:
         batches = Log(database, spec.name).traffic(*times)
+        batches = filter(len, (logged_rows_without(batch, forgotten) for batch in batches))
         for rows, features in task.traffic.rows((_masked(b, masker) for b in batches), styles):
             numbered = rows.append_column("row_order", pa.array(row_order + np.arange(len(rows))))
             pq.write_table(numbered, folder / f"{len(blocks):09}.parquet")

@@ -3,8 +3,9 @@
 from contextlib import suppress
 
 from askahead.errors import AskaheadError
-from askahead.night.pruning import prune
+from askahead.night.pruning import prune, prune_log
 from askahead.records.pointer import Pointer
+from askahead.records.quotes import masked_text
 from askahead.records.run import Failure, Outcome, RunRecord
 from askahead.registry.runs import REPORT_FILE, Runs
 from askahead.registry.store import Store, version_of
@@ -21,6 +22,7 @@ def conclude(spec: Spec, store: Store, record: RunRecord) -> None:
     chores = {
         "An earlier run is left unfinished.": close_abandoned,
         "The store was not pruned.": prune,
+        "The server's log was not pruned.": prune_log,
         "The report site is out of date.": write_site,
     }
     for warning_if_failed, chore in chores.items():
@@ -55,6 +57,11 @@ def finalize_run(record: RunRecord, pointer: Pointer) -> None:
 def _close(spec: Spec, store: Store, record: RunRecord) -> None:
     pointer, is_repeat, runs = store.pointer(), record.outcome is not None, Runs(store)
     finalize_run(record, pointer)
+    if record.failure:  # the launcher's may not have been through the store
+        record.failure = Failure(
+            message=masked_text(record.failure.message, store.masker),
+            exit_status=record.failure.exit_status,
+        )
     if record.date and record.verdict and not record.candidate_version:
         # Do this first, since these files may be what filled the disk.
         store.discard_unfinished(version_of(record.date, record.run_id))

@@ -96,8 +96,10 @@ def running(night_json: str, name: str) -> Iterator[StepContext]:
         step.entry.status = "done"
     except Exception as error:
         step.entry.status = "failed"
-        step.record.failure = Failure.of(explain(error, f"The {name} step"))
+        step.record.failure = failure = Failure.of(explain(error, f"The {name} step"))
+        failure.message = step.spec.masker.text(failure.message)  # it may quote a cell
         if isinstance(error, AskaheadError):
+            error.args = (failure.message,)
             raise error from None  # its cause may quote a credential, and would be logged
         raise
     finally:

@@ -1,8 +1,11 @@
 """Deletes old versions and working files. Records, reports and manifests always stay."""
 
-from contextlib import suppress
+from contextlib import closing, suppress
 
+from askahead.common.timeutil import DAY, now
 from askahead.records.pointer import Pointer
+from askahead.records.quotes import examples_in, without_examples
+from askahead.registry.attributions import Attributions
 from askahead.registry.runs import EVIDENTLY_FILE, EXPECTATIONS_FILE, LOG_FILE, REPORT_FILE, Runs
 from askahead.registry.store import Damaged, Store
 from askahead.reports.pages import run_page
@@ -14,17 +17,35 @@ _WORKING_FILES = (EVIDENTLY_FILE, EXPECTATIONS_FILE, LOG_FILE)
 def prune(spec: Spec, store: Store) -> None:
     """Apply the spec's `retention`. If this is interrupted, the next run finishes the work."""
     store.storage.sweep()
-    runs = Runs(store)
-    for run_id in sorted(runs.having(_WORKING_FILES) & {*runs.ids()[: -spec.retention.runs]}):
+    runs, attributions = Runs(store), Attributions(store)
+    old, with_examples = {*runs.ids()[: -spec.retention.runs]}, attributions.run_ids()
+    for run_id in sorted((runs.having(_WORKING_FILES) | with_examples) & old):
         with suppress(Damaged):
-            page = run_page(spec.name, runs, runs.load(run_id), without=_WORKING_FILES)
+            record = runs.load(run_id)
+            if run_id in with_examples:
+                runs.save(record := without_examples(record, {*examples_in(record)}))
+            page = run_page(spec.name, runs, record, without=_WORKING_FILES)
             runs.attach(run_id, REPORT_FILE, page.encode())
         for name in _WORKING_FILES:
             runs.detach(run_id, name)
+        attributions.delete(run_id)
     pointer = store.pointer()
     if spare := _spare_versions(store, pointer, spec.retention.versions):
         store.mark_pruned(spare, pointer)
     store.delete_pruned()
+
+
+def prune_log(spec: Spec, store: Store) -> None:
+    """Delete this model's old requests, except those by which a running canary is judged."""
+    if spec.retention.log_days is None or not spec.has_database:
+        return
+    from askahead.database.connection import Database  # slow to import
+    from askahead.database.erasure import delete_older
+
+    canary, oldest_kept = store.pointer().canary, now() - spec.retention.log_days * DAY
+    with closing(Database(spec.database)) as database:
+        if delete_older(database, spec.name, oldest_kept, canary.experiment if canary else None):
+            database.empty_journal()
 
 
 def _spare_versions(store: Store, pointer: Pointer, kept: int) -> list[str]:

@@ -5,6 +5,7 @@ import functools
 import getpass
 import itertools
 import os
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Literal
 
@@ -83,6 +84,11 @@ class Pointer(Document):
             canary = canary.model_copy(update={"share": entry.share, "share_changed": changed})
         live = self.version if entry.action in ("canary", "withdraw") else entry.version
         return Pointer(version=live, canary=canary, audit=[*self.audit, entry], pruned=self.pruned)
+
+    def with_reasons(self, edit: Callable[[str], str]) -> "Pointer":
+        """A copy in which each reason is reworded. A night's reason may quote users' data."""
+        audit = [entry.model_copy(update={"reason": edit(entry.reason)}) for entry in self.audit]
+        return self.model_copy(update={"audit": audit})
 
     def as_of(self, time: dt.datetime) -> "Pointer":
         """Return the pointer as it was at `time`, by replaying the audit log."""

@@ -5,6 +5,8 @@ import json
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from askahead.records.forgotten import NO_SHOP, Speaker
+
 BIASED_SOURCES = ("click", "user")
 """The sources whose labels depend on what the live model showed, and so favour it."""
 
@@ -45,6 +47,15 @@ class LoggedRequest:
     def public_id(self) -> str:
         """The id by which the client knows the request."""
         return self.client_id or self.request_id
+
+
+def speaker_of(
+    shop_id: str | None, subject: str | None, conversation_id: str | None, has_user: bool
+) -> Speaker:
+    """Who is behind a logged request. `has_user` says whether its body names a user."""
+    who = (subject or "").removeprefix(f"{shop_id or ''}/") or None
+    user = who if has_user or who != conversation_id else None
+    return Speaker(shop_id or NO_SHOP, user, conversation_id)
 
 
 def request_key(model: str, shop_id: str | None, client_id: str) -> str:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Container, Iterator
 
 from askahead.errors import AskaheadError
+from askahead.records.quotes import masked
 from askahead.records.run import RunRecord
 from askahead.registry.store import Store
 
@@ -14,20 +15,30 @@ EVIDENTLY_FILE = "evidently.html"
 EXPECTATIONS_FILE = "expectations.html"
 SPEC_FILE = "spec.json"
 LOG_FILE = "kfp.log"
+LIBRARY_PAGES = (EVIDENTLY_FILE, EXPECTATIONS_FILE)
 
 _LARGE_SCRIPT = 1_000_000
 
 
 class Runs:
-    """The records of runs, and the files attached to them. Run ids sort by start time."""
+    """The records of runs, and the files attached to them. Run ids sort by start time.
+
+    Private data in a record is masked when it is saved, and again when it is loaded.
+    """
 
     def __init__(self, store: Store) -> None:
-        self._store = store
+        self._store, self.masker = store, store.masker
 
     def save(self, record: RunRecord) -> None:
-        self._store.storage.write(f"runs/{record.run_id}.json", record.to_bytes())
+        self._store.storage.write(
+            f"runs/{record.run_id}.json", masked(record, self.masker).to_bytes()
+        )
 
     def load(self, run_id: str) -> RunRecord:
+        return masked(self.as_stored(run_id), self.masker)
+
+    def as_stored(self, run_id: str) -> RunRecord:
+        """The record unmasked, if it is from before masking was on."""
         if record := self._store.read(f"runs/{run_id}.json", RunRecord):
             return record
         raise AskaheadError(f"The record of run {run_id} is gone from the store. Run again.")

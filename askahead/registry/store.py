@@ -3,7 +3,7 @@
 import datetime as dt
 import hashlib
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeVar
@@ -45,6 +45,7 @@ class Store:
 
     def __init__(self, spec: Spec) -> None:
         self.storage = open_storage(f"{spec.store.rstrip('/')}/{spec.name}")
+        self.masker = spec.masker
         self._format = _Format(format=FORMAT, task=spec.task)
         content, where = self.storage.read(_FORMAT_KEY), self.storage.locate("")
         number = (self._parse(_FORMAT_KEY, content, _FormatNumber) or self._format).format
@@ -69,12 +70,17 @@ class Store:
     def pointer(self) -> Pointer:
         return self.read(_POINTER_KEY, Pointer) or Pointer()
 
+    def shown_pointer(self) -> Pointer:
+        """The pointer with its reasons masked. It is for people, and never for `move_pointer`."""
+        return self.pointer().with_reasons(self.masker.text)
+
     def live(self) -> Manifest | None:
         version = self.pointer().version
         return self.manifest(version) if version else None
 
     def move_pointer(self, entry: AuditEntry, seen: Pointer) -> bool:
         """Apply `entry` only if the pointer still equals `seen`, and return whether it did."""
+        entry = entry.model_copy(update={"reason": self.masker.text(entry.reason)})
         try:
             if self._swap_pointer(seen, seen.after(entry)):
                 return True
@@ -87,6 +93,12 @@ class Store:
     def mark_pruned(self, versions: list[str], seen: Pointer) -> bool:
         """List versions as pruned if the pointer still equals `seen`, and return whether it did."""
         return self._swap_pointer(seen, seen.model_copy(update={"pruned": seen.pruned + versions}))
+
+    def reword_reasons(self, edit: Callable[[str], str]) -> None:
+        """Edit the reasons in the audit log, and nothing else."""
+        while (new := (seen := self.pointer()).with_reasons(edit)) != seen:
+            if self._swap_pointer(seen, new):
+                return
 
     def _swap_pointer(self, seen: Pointer, new: Pointer) -> bool:
         stored = self.storage.read(_POINTER_KEY)

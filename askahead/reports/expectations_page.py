@@ -19,7 +19,7 @@ def expectations_page(outcomes: list[ExpectationValidationResult]) -> str:
         ExpectationValidationResult(
             success=each.success,
             expectation_config=each.expectation_config,
-            result=_harmless(each.result),
+            result=_harmless(_without_ids(each)),
         )
         for each in outcomes
     ]
@@ -39,6 +39,13 @@ def expectations_page(outcomes: list[ExpectationValidationResult]) -> str:
     return render(
         "expectations.html", sections=parts, passed=passed, total=len(outcomes), gx=gx.__version__
     )
+
+
+def _without_ids(outcome: ExpectationValidationResult) -> dict[str, Any]:
+    """The values that fail a check for uniqueness are ids, so only their number is shown."""
+    if outcome.expectation_config.type != "expect_column_values_to_be_unique":
+        return outcome.result
+    return {key: value for key, value in outcome.result.items() if not isinstance(value, list)}
 
 
 def _harmless(value: Any) -> Any:

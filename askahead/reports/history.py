@@ -9,6 +9,7 @@ from pydantic import Field, ValidationError
 
 from askahead.common.document import Document
 from askahead.records.drift import Estimate
+from askahead.records.quotes import masked_text
 from askahead.records.run import Outcome, RunRecord
 from askahead.registry.runs import SITE, Runs
 from askahead.registry.store import Damaged, Store
@@ -70,6 +71,8 @@ class RunHistory(Document):
             with suppress(ValidationError):  # a damaged cache is rebuilt from the records
                 kept = cls.model_validate_json(store.storage.read(SITE + HISTORY_FILE) or b"{}")
                 finished = {line.run_id: line for line in kept.lines if line.outcome}
+        for kept_line in finished.values():
+            kept_line.explanation = masked_text(kept_line.explanation, store.masker)
 
         def line(run_id: str) -> Line | None:
             with suppress(Damaged):  # one bad record must not take the whole site with it

@@ -1,13 +1,15 @@
 """Writes the report site: the pages on nights, drift and releases that cover all runs."""
 
 import datetime as dt
+import functools
 from collections.abc import Iterable
-from contextlib import closing
+from contextlib import closing, suppress
 from typing import Any
 
-from askahead.errors import Refusal
+from askahead.errors import AskaheadError, Refusal
 from askahead.records.pointer import Pointer
-from askahead.registry.runs import REPORT_FILE, SITE, Runs
+from askahead.records.quotes import masked, masked_text
+from askahead.registry.runs import LIBRARY_PAGES, LOG_FILE, REPORT_FILE, SITE, Runs
 from askahead.registry.store import Store
 from askahead.reports import trends
 from askahead.reports.history import HISTORY_FILE, Line, RunHistory
@@ -20,6 +22,7 @@ from askahead.storage.connect import open_storage
 HOME = "index.html"
 
 _OVERDUE = dt.timedelta(hours=36)
+_WITHHELD = "<!doctype html><title>Not copied</title><p>This page may show private data."
 
 
 def write_site(
@@ -30,7 +33,7 @@ def write_site(
     With `anew`, ignore the cached history and rewrite each run's own page too.
     """
     site = site or open_storage(store.storage.locate(SITE))
-    runs, pointer = Runs(store), store.pointer()
+    runs, pointer = Runs(store), store.shown_pointer()
     history, now = RunHistory.refreshed(store, anew=anew), dt.datetime.now(dt.UTC)
     for line in history.lines if anew else ():
         if line.outcome:
@@ -63,15 +66,34 @@ def write_site(
     for file, values in pages.items():
         site.write(file, render(file, **shared, **values).encode())
     site.write(HISTORY_FILE, history.to_bytes())
-    if store.pointer() != pointer:  # or these stale pages may overwrite newer ones
+    if store.shown_pointer() != pointer:  # or these stale pages may overwrite newer ones
         write_site(spec, store, site)
 
 
-def copy_attachments(store: Store, copy: Storage) -> None:
-    """Copy the store's report files to another location."""
+def copy_attachments(spec: Spec, store: Store, copy: Storage) -> None:
+    """Copy the runs' files, masked. The pages over all nights are left to `write_site`."""
+    runs = Runs(store)
+
+    @functools.cache
+    def masked_copy_of(run_id: str) -> dict[str, str]:
+        """What stands in for the pages of a run that was stored unmasked."""
+        with suppress(AskaheadError):
+            stored = runs.as_stored(run_id)
+            if (shown := masked(stored, runs.masker)).to_bytes() != stored.to_bytes():
+                page = {REPORT_FILE: run_page(spec.name, runs, shown)} if shown.outcome else {}
+                return dict.fromkeys(LIBRARY_PAGES, _WITHHELD) | page
+        return {}
+
     for key in store.storage.list_keys(SITE):
-        if ".." not in key.split("/") and (content := store.storage.read(key)) is not None:
-            copy.write(key.removeprefix(SITE), content)
+        folder, _, name = key.removeprefix(SITE).partition("/")
+        if not name or ".." in key.split("/") or (content := store.storage.read(key)) is None:
+            continue
+        if name == LOG_FILE:
+            lines = content.decode(errors="replace").splitlines(keepends=True)
+            content = "".join(masked_text(line, runs.masker) for line in lines).encode()
+        elif stand_in := masked_copy_of(folder).get(name):
+            content = stand_in.encode()
+        copy.write(f"{folder}/{name}", content)
 
 
 def _canary(spec: Spec, pointer: Pointer) -> dict[str, Any] | None:

@@ -8,6 +8,7 @@ from askahead.errors import AskaheadError, Refusal, did_you_mean, explain
 from askahead.night.conclusion import close_abandoned, conclude
 from askahead.night.opening import open_night
 from askahead.night.progress import Progress, Watcher
+from askahead.records.quotes import masked_text
 from askahead.records.run import Failure, Launcher, RunRecord
 from askahead.registry.runs import Runs
 from askahead.registry.store import Store
@@ -55,6 +56,12 @@ def run_night(
             if record.outcome != "promoted":
                 raise
             record.warning = f"The model is live, but the next run must write its report. {error}"
+    if (
+        failure
+        and record.failure
+        and record.failure.message == masked_text(failure.message, store.masker)
+    ):
+        record.failure = failure  # which, unlike the stored one, names the ids at fault
     return record
 
 

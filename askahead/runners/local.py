@@ -7,9 +7,11 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
+from askahead.common.masking import Masker
 from askahead.errors import AskaheadError, redacted
 from askahead.night.context import Night
 from askahead.night.progress import Progress, Watcher
+from askahead.records.quotes import masked_text
 from askahead.registry.runs import LOG_FILE, Runs
 from askahead.runners.arguments import Arguments
 from askahead.runners.workspace import workspace
@@ -25,12 +27,12 @@ class LocalRunner:
             log = work.with_name(LOG_FILE)
             Arguments.of(night).save(work / ARGUMENTS_FILE)
             try:
-                self._drive(work, log, watcher)
+                self._drive(work, log, watcher, runs.masker)
             finally:
                 with suppress(AskaheadError, OSError):  # a lost log must not hide the outcome
                     runs.attach(night.run_id, LOG_FILE, log.read_bytes())
 
-    def _drive(self, work: Path, log: Path, watcher: Watcher) -> None:
+    def _drive(self, work: Path, log: Path, watcher: Watcher, masker: Masker) -> None:
         environment = {
             "OMP_WAIT_POLICY": "PASSIVE",  # spinning threads train ten times slower when it is busy
             **os.environ,
@@ -57,7 +59,7 @@ class LocalRunner:
                     if progress := Progress.parse(line):
                         watcher(progress)
                     else:
-                        log_file.write(redacted(line))
+                        log_file.write(masked_text(redacted(line), masker))
             finally:
                 with suppress(ProcessLookupError, PermissionError):
                     os.killpg(driver.pid, signal.SIGKILL)

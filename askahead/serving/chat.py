@@ -88,6 +88,8 @@ def chat_routes(model: ServedModel) -> APIRouter:
             "shown": shown,
             "trial": message.trial,
         }
+        if message.user_id == message.conversation_id:  # the subject cannot tell them apart
+            entry["query"]["user_id"] = message.user_id
         said_back = turn_text(said.answer or "", model.masker)
         model.record(identity, replace(logged, reply=said_back, **entry))
         return said

@@ -1,5 +1,6 @@
 """The routes through which a shop's staff maintain its answers, products and orders."""
 
+from collections import Counter
 from enum import StrEnum
 from typing import Annotated, Any, TypeVar
 
@@ -177,7 +178,11 @@ def overview_routes(model: ServedModel) -> APIRouter:
     @routes.get("/shops/{shop_id}/unanswered")
     def unanswered(shop: Shop) -> list[Unanswered]:
         """List the intents asked in the last 30 days that have no answer, most frequent first."""
-        counts = model.log.intent_counts(shop.shop_id, now() - _DAYS_COUNTED * DAY)
+        counts: Counter[str] = Counter()
+        for name, turns in model.log.intent_counts(
+            shop.shop_id, now() - _DAYS_COUNTED * DAY
+        ).items():
+            counts[model.masker.text(name)] += turns  # an old label may be as a user typed it
         names = sorted(
             counts.keys() - {UNK, *shop.answers()}, key=lambda name: (-counts[name], name)
         )

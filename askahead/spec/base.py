@@ -65,7 +65,7 @@ class Spec(Settings):
     release: ReleaseSettings = ReleaseSettings()
     """How a candidate that passed the gate goes live."""
     retention: RetentionSettings = RetentionSettings()
-    """How many old versions and run files the store keeps."""
+    """How long old versions, run files and logged requests are kept."""
     privacy: PrivacySettings = PrivacySettings()
     """Which private data is masked."""
     serving: ServingSettings = ServingSettings()

@@ -42,5 +42,8 @@ class RetentionSettings(Settings):
     """The number of previously live versions that are kept for rollbacks. The same number of
     rejected candidates is kept, and of withdrawn or rolled-back versions."""
     runs: int = Field(90, ge=1)
-    """The number of most recent runs that keep their log and their Evidently and Great
-    Expectations pages. Older runs keep their record and report."""
+    """The number of most recent runs that keep their log, their example texts, and their Evidently
+    and Great Expectations pages. Older runs keep the rest of their record and report."""
+    log_days: int | None = Field(None, ge=1, le=36_500)
+    """The number of days for which the server's log keeps a request and its label. Each night
+    deletes older ones, so they are no longer trained on. null keeps them all."""

@@ -12,6 +12,7 @@ from markdown_it import MarkdownIt
 
 from askahead.common.escaping import for_markdown
 from askahead.components.report import report
+from askahead.data.schema import column_key
 from askahead.errors import Refusal
 from askahead.records.drift import Estimate, Share
 from askahead.registry.runs import REPORT_FILE, Runs
@@ -125,12 +126,15 @@ def test_text_drift_and_unclear_turns_show_as_text(live_bot, page):
 
 
 def test_a_failure_shows_its_cause_and_remedy(live_shop, page, caplog):
-    live_shop.log_days([7], edit=lambda rows: rows.assign(request_id=MARKUP)).night(7)
+    live_shop.configure(gate={"slices": [MARKUP]})
+    live_shop.log_days([7], edit=lambda rows: rows.assign(request_id="an-id")).night(7)
     texts = crawl(page, home := site_of(live_shop) / "index.html")
     assert "Traceback" not in caplog.text
     assert "Failed\n" in texts[home]
-    assert f"{MARKUP}. Keep one row for each id." in texts[home]
-    assert any("img src=x" in text for path, text in texts.items() if "expect" in path.name)
+    assert "a row that differs. Keep one row for each id." in texts[home]
+    assert f"'{column_key(MARKUP)}', which is not a feature" in texts[home]
+    assert not any("an-id" in text for text in texts.values())
+    assert any("img_src=x" in text for path, text in texts.items() if "expect" in path.name)
 
 
 def test_moves_and_canaries_reach_the_site_and_a_bucket_gets_a_copy(

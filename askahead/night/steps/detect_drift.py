@@ -7,6 +7,7 @@ from askahead.common.wording import counted
 from askahead.data.holdout import RowCounts
 from askahead.data.snapshot import Snapshot
 from askahead.drift.decision import EarlierNight, RetrainContext, days_of_drift, decide
+from askahead.night.attribution import attribute_examples
 from askahead.night.context import StepContext, pipeline_step
 from askahead.records.drift import Drift
 from askahead.records.manifest import Manifest
@@ -19,6 +20,7 @@ def run(step: StepContext, snapshot: Path, decision: Path) -> bool:
     """Return whether to retrain."""
     decided = decide(_gather(step, Snapshot(snapshot)))
     step.publish(decided, decision)
+    attribute_examples(step, Snapshot(snapshot))
     step.say(f"{_summary(step.record.drift)}; {'retraining' if decided.retrain else 'no retrain'}")
     return decided.retrain
 

@@ -8,6 +8,7 @@ from askahead.data.snapshot import Snapshot
 from askahead.data.split import Split
 from askahead.evaluation.evaluate import evaluate
 from askahead.evaluation.gate import plausible_ceiling
+from askahead.night.attribution import attribute_examples
 from askahead.night.context import StepContext, pipeline_step
 from askahead.records.drift import Decision
 from askahead.records.evaluation import title_of
@@ -27,5 +28,6 @@ def run(
         when_shipped = step.store.manifest(rival).metrics[main] if rival else None
         found.plausible_up_to = plausible_ceiling(found.against_popularity.rival, when_shipped)
     step.publish(found, evaluation)
+    attribute_examples(step, Snapshot(snapshot))
     scores = ", ".join(f"{name} {metrics[main]:.3f}" for name, metrics in found.metrics.items())
     step.say(f"{title_of(main)}: {scores}")

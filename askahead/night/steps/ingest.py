@@ -5,12 +5,14 @@ from pathlib import Path
 from askahead.common.wording import counted
 from askahead.data.intent_tree import TREE_FILE, IntentTree
 from askahead.ingest.file_index import FileIndex
+from askahead.ingest.forgotten import adopt_from_database
 from askahead.ingest.ingest import ingest
 from askahead.night.context import StepContext, pipeline_step
 
 
 @pipeline_step("ingest")
 def run(step: StepContext, snapshot: Path) -> None:
+    adopt_from_database(step.spec)
     file_index = FileIndex.kept_in(step.store.storage, step.spec)
     info = ingest(step.task, step.night.date, snapshot, file_index, _live_intents(step)).info
     file_index.keep(step.store.storage)

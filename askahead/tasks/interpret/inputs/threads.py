@@ -70,6 +70,7 @@ class Threads:
             asked = self._append(thread, turns[-1], request["time"])
             if request["reply"]:
                 self._append(thread, ("agent", request["reply"]), request["time"])
+        asked.thread.user_id = asked.thread.user_id or user_id  # who may log in half way
         if request["label"]:
             asked.give(
                 Label(request["label"], request["label_source"], request["label_by_operator"])

@@ -1,0 +1,1 @@
+"""Erases people from, and masks private data in, what askahead has already stored."""

@@ -1,0 +1,31 @@
+"""Finds the models that share a store, each with the settings of its last run."""
+
+import json
+
+from askahead.errors import Refusal
+from askahead.protocols.task import Task
+from askahead.registry.runs import SITE, SPEC_FILE
+from askahead.storage.connect import open_storage
+from askahead.tasks.lookup import task_from
+
+
+def models_in_store(task: Task, warnings: list[str]) -> list[Task]:
+    """This task, and then the others. All get this one's database, so no other is ever touched."""
+    spec, storage = task.spec, open_storage(task.spec.store)
+    last_specs = {
+        key.split("/")[0]: key
+        for key in storage.list_keys("")
+        if key.split("/")[1::2] == [SITE.rstrip("/"), SPEC_FILE]
+    }
+    tasks = [task]
+    for name in sorted(last_specs.keys() - {spec.name}):
+        try:
+            given = json.loads(storage.read(last_specs[name]) or b"")
+            serving = given["serving"] | {"database": spec.database}
+            tasks.append(task_from(given | {"name": name, "store": spec.store, "serving": serving}))
+        except (Refusal, ValueError, KeyError):
+            warnings.append(f"The settings of '{name}' cannot be read. Repeat this with its spec.")
+            continue
+        if given["serving"].get("database") not in (spec.serving.database, spec.database):
+            warnings.append(f"'{name}' may have another database. Repeat this with its spec.")
+    return tasks

@@ -1,0 +1,42 @@
+"""Keeps the list of forgotten people, which all the models in a store share."""
+
+from collections.abc import Callable
+
+from pydantic import ValidationError
+
+from askahead.errors import AskaheadError
+from askahead.records.forgotten import Forgotten
+from askahead.registry.store import Damaged
+from askahead.spec.base import Spec
+from askahead.storage.connect import open_storage
+
+_FOLDER = "_forgotten"  # no model's name can start so
+_KEY = "people.json"
+_ATTEMPTS = 50
+
+
+class ForgottenList:
+    def __init__(self, spec: Spec) -> None:
+        store = spec.store.rstrip("/")
+        self._storage = open_storage(f"{store}/{_FOLDER}", like=f"{store}/{spec.name}")
+
+    def read(self) -> Forgotten:
+        return self._parse(self._storage.read(_KEY))
+
+    def update(self, change: Callable[[Forgotten], Forgotten] = lambda same: same) -> Forgotten:
+        """Apply a change by compare-and-swap. The first call also fixes the store's salt."""
+        for _ in range(_ATTEMPTS):
+            stored = self._storage.read(_KEY)
+            new = change(self._parse(stored))
+            if new.to_bytes() == stored or self._storage.swap(_KEY, stored, new.to_bytes()):
+                return new
+        raise AskaheadError("Others keep changing the list of forgotten people. Try again.")
+
+    def _parse(self, content: bytes | None) -> Forgotten:
+        try:
+            return Forgotten() if content is None else Forgotten.model_validate_json(content)
+        except ValidationError as error:  # going on would bring those people back
+            raise Damaged(
+                f"The store is damaged: {self._storage.locate(_KEY)} is not as askahead wrote it. "
+                "Restore it from a backup."
+            ) from error
