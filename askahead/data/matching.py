@@ -10,16 +10,20 @@ TWIN_WINDOW = 3_600 * 10**6
 """The longest gap between the server's record of a request and the export's, in microseconds."""
 _LARGEST_BURST = 1_000  # records; a shared id such as "guest" may never fall silent
 _FORBIDDEN = 1e9
+_DETAILS = ("intent", "shop_id", "user_id")
 
 Ints = NDArray[np.int64]
+Hashes = NDArray[np.uint64]
+"""0 stands for an empty cell."""
 
 
 def nearest_pairs(db: sql.Connection, own: str, logged: str) -> pa.Table:
     """Pair rows of two relations one to one: as many as can be, and then the most alike.
 
-    Each relation has the columns `id`, `key`, `timestamp`, `day` and `intent`. A pair shares its
-    key, and lies within `TWIN_WINDOW`, or on one day if the own row has a bare date. Returns the
-    ids of each pair, as `own` and `logged`.
+    Each relation has the columns `id`, `key`, `timestamp`, `day`, `intent`, `shop_id` and
+    `user_id`. A pair shares its key, has no shop or user that differs, and lies within
+    `TWIN_WINDOW`, or on one day if the own row has a bare date. Returns the ids of each pair, as
+    `own` and `logged`.
     """
     is_bare = "(timestamp = day::TIMESTAMPTZ OR epoch_us(timestamp) % 86400000000 = 0)"
     timed = _pairs(db, f"(FROM {own} WHERE NOT {is_bare})", logged, "epoch_us(timestamp)")
@@ -30,15 +34,16 @@ def nearest_pairs(db: sql.Connection, own: str, logged: str) -> pa.Table:
 
 
 def _pairs(db: sql.Connection, own: str, logged: str, time: str) -> pa.Table:
-    columns = f"id, key, {time} AS time, if(intent IS NULL, 0, hash(intent)) AS label"
+    hashes = (f"if({name} IS NULL, 0, hash({name})) AS {name}" for name in _DETAILS)
+    columns = f"id, key, {time} AS time, {', '.join(hashes)}"
     found = db.execute(
         f"""WITH own AS (SELECT {columns} FROM {own}), logged AS (SELECT {columns} FROM {logged})
-            SELECT id, hash(key) AS key, time, label, is_own FROM (
+            SELECT id, hash(key) AS key, time, is_own, {", ".join(_DETAILS)} FROM (
                 SELECT *, true AS is_own FROM own SEMI JOIN logged USING (key)
                 UNION ALL SELECT *, false FROM logged SEMI JOIN own USING (key))
             ORDER BY 2, time, id"""
     ).fetchnumpy()
-    ids, keys, times, labels, is_own = map(np.asarray, found.values())
+    ids, keys, times, is_own, labels, *owners = map(np.asarray, found.values())
     # A burst is a run of one key's records with no gap that a pair could not span.
     is_start = np.ones(len(ids), bool)
     is_start[1:] = (keys[1:] != keys[:-1]) | (np.diff(times) > TWIN_WINDOW)
@@ -48,22 +53,29 @@ def _pairs(db: sql.Connection, own: str, logged: str, time: str) -> pa.Table:
     owned = np.add.reduceat(is_own.astype(int), starts) if len(ids) else sizes
 
     plain = starts[(sizes == 2) & (owned == 1)]  # most bursts: one record in each log
+    plain = plain[~_differ(owners, plain, plain + 1)]
     pairs = [np.array([plain + ~is_own[plain], plain + is_own[plain]])]
     mixed = (sizes > 2) & (owned > 0) & (owned < sizes)
     for start, size in zip(starts[mixed], sizes[mixed], strict=True):
         burst = np.arange(start, start + size)
-        pairs.append(_assign(burst[is_own[burst]], burst[~is_own[burst]], times, labels))
+        pairs.append(_assign(burst[is_own[burst]], burst[~is_own[burst]], times, labels, owners))
     own_ids, logged_ids = ids[np.hstack(pairs)].astype(np.int64)
     return pa.table({"own": own_ids, "logged": logged_ids})
 
 
-def _assign(own: Ints, logged: Ints, times: Ints, labels: NDArray[np.uint64]) -> Ints:
+def _assign(own: Ints, logged: Ints, times: Ints, labels: Hashes, owners: list[Hashes]) -> Ints:
     from scipy.optimize import linear_sum_assignment  # slow to import, and seldom needed
 
     lag = (times[own][:, None] - times[logged]) / TWIN_WINDOW
     # A bot asks before its user's request is filed. Squares keep pairs in their order.
     cost = np.where(lag < 0, 4, 1) * lag**2 + (labels[own][:, None] != labels[logged])
-    cost[np.abs(lag) > 1] = _FORBIDDEN
+    cost[(np.abs(lag) > 1) | _differ(owners, own[:, None], logged)] = _FORBIDDEN
     rows, columns = linear_sum_assignment(cost)
     allowed = cost[rows, columns] < _FORBIDDEN
     return np.array([own[rows[allowed]], logged[columns[allowed]]])
+
+
+def _differ(owners: list[Hashes], first: Ints, second: Ints) -> NDArray[np.bool_]:
+    """Whether two records name different shops or users. One that names none could be anyone's."""
+    cells = ((column[first], column[second]) for column in owners)
+    return np.any([(a != b) & (a != 0) & (b != 0) for a, b in cells], axis=0)

@@ -29,6 +29,10 @@ class CellCheck(NamedTuple):
     remedy: str
 
 
+ANY_CELL = CellCheck("false", "")
+"""Lets an id through even if it was rounded, where that does no harm."""
+
+
 @dataclass(frozen=True)
 class RowRules:
     """The SQL that one kind of table applies to its rows, on top of the common reading."""

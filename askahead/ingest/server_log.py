@@ -26,8 +26,7 @@ from askahead.records.traffic import BIASED_SOURCES
 from askahead.spec.base import Spec
 
 _ASKERS_FOR_A_NEW_INTENT = 3
-_REQUESTS_FOR_A_NEW_FEATURE = 3
-_MOST_NEW_FEATURES = 2_000  # any client can make up names
+_MOST_FEATURES = 2_000  # any client can make up names
 
 
 @dataclass(frozen=True)
@@ -38,12 +37,12 @@ class LoggedTable:
 
     @property
     def features(self) -> list[str]:
-        """The keys of the features that enough requests had for a model to learn from them."""
+        """The keys of the features that most requests had."""
         counts: Counter[str] = Counter()
         for block in self.blocks:
             counts.update({key: len(cells.rows) for key, cells in block.features.items()})
-        ranked = sorted(counts, key=lambda key: (-counts[key], key))[:_MOST_NEW_FEATURES]
-        return [key for key in ranked if counts[key] >= _REQUESTS_FOR_A_NEW_FEATURE]
+        ranked = sorted(counts, key=lambda key: (-counts[key], key))[:_MOST_FEATURES]
+        return [key for key in ranked if counts[key]]
 
 
 def read_log(
@@ -123,8 +122,7 @@ def join_log(
                 ANTI JOIN twins ON both_tables.row_order = twins.dropped"""
     )
     features = dict(sorted(({key: key for key in logged.features} | own.features).items()))
-    headers = own.headers | {*logged.features}
-    return replace(own, view="joined_rows", features=features, headers=headers)
+    return replace(own, view="joined_rows", features=features)
 
 
 def _without_unknown_labels(db: sql.Connection, own: str, logged: str, known: list[str]) -> str:

@@ -17,7 +17,9 @@ requests = st.lists(
 def pairs_of(own, logged):
     with sql.connect() as db:
         for name, records in (("own_rows", own), ("logged_rows", logged)):
-            frame = pd.DataFrame(records, columns=["key", "second"]).assign(intent="a")
+            frame = pd.DataFrame(records, columns=["key", "second"]).assign(
+                intent="a", shop_id="a", user_id="u"
+            )
             frame["timestamp"] = START + pd.to_timedelta(frame["second"], unit="s")
             db.register(name, frame.assign(id=frame.index, day=START.date()))
         found = nearest_pairs(db, "own_rows", "logged_rows")

@@ -74,7 +74,7 @@ def test_a_request_becomes_a_row_with_its_features_trace_and_label_source(live_s
     for at, feedback in [
         (0, {"intent": shown}),
         (1, {"intent": "call me on 555-0100"}),
-        (4, {"intent": "from the log", "source": "review"}),
+        (4, {"intent": "refund_help", "source": "review"}),
         (2, {"intent": "order_help", "source": "agent"}),
         (2, {"intent": shown}),
         (3, {"satisfied": False}),
@@ -92,7 +92,8 @@ def test_a_request_becomes_a_row_with_its_features_trace_and_label_source(live_s
         ["order_help", "agent"],
         ["", ""],
     ]
-    assert snapshot.examples.column("intent").tolist().count("from the log") == 1
+    exported = frame_of(snapshot.examples).set_index("request_id").loc[[replies[4]["request_id"]]]
+    assert list(exported["intent"]) == ["refund_help"]
     cells = found.filter(like="feature:").iloc[0]
     assert cells[cells != ""].rename(lambda name: name[8:]).to_dict() == {
         "tier": "plus",

@@ -206,6 +206,7 @@ CHAT_TWINS = {
     "the export goes on": (("a", 1, [*SERVED, "bye"]), [[*ONCE, "bye"]]),
     "so it does under another id": (("a", 77, [*SERVED, "bye"]), [[*ONCE, "bye"]]),
     "the export was cut at midnight": (("a", 1, ["hi"]), [ONCE]),
+    "the export began before the server": (("a", 1, ["old", "hi", "price?"]), [["old", *ONCE]]),
     "another shop's": (("b", 1, SERVED), [SERVED, ONCE]),
     "the same id and greeting": ((None, 1, ["hi", "cancel"]), [["hi", "cancel"], ONCE]),
 }
@@ -253,3 +254,59 @@ def test_the_gate_can_slice_served_turns_by_their_shop(recent_bot, serve):
         labelled(client, CHAT, "price", shop_id=shop_id, conversation_id=number, text="hi")
     assert list(rows_on(recent_bot, today())["feature:shop_id"]) == ["a", "a", "b"]
     assert problems(recent_bot, today()) == []
+
+
+def test_a_request_of_another_shop_is_no_twin(live_shop, serve):
+    export(live_shop, ("1", "u", at(1), A), shop_id="a", label_source="click")
+    labelled(serve(live_shop), SUGGEST, B, request_id=1, shop_id="b", user_id="u", timestamp=at(0))
+    found = rows_on(live_shop, day(7))[["intent", "feature:shop_id"]]
+    assert found.to_numpy().tolist() == [[A, "a"], [B, ""]]
+
+
+def test_a_clients_misspelling_does_not_fail_the_check_of_the_specs_names(live_shop, serve):
+    client = serve(live_shop.log_days([7]).configure(features={"ignore": ["customer_name"]}))
+    for _ in range(3):
+        post(client, SUGGEST, timestamp=at(0), features={"custmer_name": "x"})
+    assert problems(live_shop, day(7)) == []
+
+
+def test_a_phone_is_masked_under_a_name_in_camel_case(live_shop, serve):
+    export(live_shop, ("t", "u", at(1), A), customerPhone="4155552671")
+    post(serve(live_shop), SUGGEST, timestamp=at(0), features={"customerPhone": 4155552671})
+    assert list(rows_on(live_shop, day(7))["feature:customerphone"]) == ["[phone]"] * 2
+
+
+def test_where_each_copy_of_a_chat_has_turns_of_its_own_no_turn_counts_twice(recent_bot, serve):
+    client = serve(recent_bot)
+    for text in ("hi", "price?", "thanks"):
+        labelled(client, CHAT, "price", shop_id="a", conversation_id=1, text=text)
+    export_chats(recent_bot, ("a", 1, ["old", "hi", "price?"]))
+    assert chats(recent_bot) == [["old", "hi=price", "price?=price"], ["thanks=price"]]
+
+
+def test_chats_match_in_time_whether_or_not_the_bot_names_their_user(recent_bot, serve):
+    client = serve(recent_bot)
+    for text, user in [("one", None), ("two", "u"), ("three", "another")]:
+        post(client, INTERPRET, turns=[{"text": text}], user_id=user)
+    export_chats(
+        recent_bot, *(("a", text, [text]) for text in ("one", "two", "three")), user_id="u"
+    )
+    assert chats(recent_bot) == [["one"], ["three"], ["three"], ["two"]]
+
+
+def test_labels_find_their_turns_when_the_bot_sends_only_the_last_two(recent_bot, serve):
+    client, texts = serve(recent_bot), ["return it?", "yes", "and my parcel?", "yes"]
+    labels = ["return_item"] * 2 + ["order_status"] * 2
+    for end, label in enumerate(labels, start=1):
+        turns = [{"text": text} for text in texts[max(0, end - 2) : end]]
+        labelled(client, INTERPRET, label, conversation_id=1, turns=turns)
+    export_chats(recent_bot, (None, 1, texts))
+    assert chats(recent_bot) == [list(map("{}={}".format, texts, labels))]
+
+
+def test_a_conversation_id_that_is_used_again_gives_nobody_anothers_words(recent_bot, serve):
+    client = serve(recent_bot)
+    post(client, INTERPRET, conversation_id=1, user_id="a", turns=[{"text": "hi"}])
+    post(client, INTERPRET, conversation_id=1, user_id="b", turns=[{"text": "hi"}, {"text": "x"}])
+    found = rows_on(recent_bot, today())[["user_id", "text"]]
+    assert found.to_numpy().tolist() == [["a", "hi"], ["b", "hi"], ["b", "x"]]

@@ -24,6 +24,7 @@ from askahead.tasks.interpret.inference.interpreter import InterpreterInfo
 from askahead.tasks.interpret.model.pretrained import Origin
 from askahead.tasks.suggest.encoder import FeatureEncoder
 from testkit.shop import Shop, command, day
+from testkit.traffic import snapshot_of
 
 KEPT = Path(__file__).with_name("ea8075f")
 EXPECTED = KEPT / "expected"
@@ -225,7 +226,12 @@ def test_a_rollback_finds_the_version_before_and_keeps_the_log(models, name):
 def test_the_next_night_meets_the_live_model_and_learns_from_the_traffic(models, name):
     """The day has no export, so all that is new comes from the database."""
     model, kept = models[name], read(EXPECTED / name / "next_night.json")
+    with connect(model.task.spec.database) as connection:  # so that every label is an operator's
+        connection.execute("DELETE FROM keys")
     record = model.night((dt.date.fromisoformat(kept["date"]) - day(0)).days)
+    # Events that were sent now stay with their request, and a label of one or two users waits.
+    kept["data"]["tables"].pop("events", None)
+    assert 0 <= kept["decision"].pop("new_rows") - record.decision.new_rows <= 2
     assert_holds(record.model_dump(mode="json"), kept)  # for drift, and not for changed settings
     assert "live" in record.evaluation.metrics
 
@@ -234,6 +240,12 @@ def test_the_next_night_meets_the_live_model_and_learns_from_the_traffic(models,
     assert {run["run_id"] for run in found["runs"]} > {run["run_id"] for run in then["runs"]}
     output_of("promote", model.spec_path, record.candidate_version, "--override", "--reason=A test")
     assert ONLY_IN_THE_TRAFFIC[name] in set(predictions(model, top_k=100).iloc[0])
+
+
+def test_a_stored_label_makes_no_intent_if_a_shops_key_may_have_given_it(models):
+    table = snapshot_of(models["chat"], dt.date(2027, 1, 2)).examples
+    assert table.labelled[table.is_logged].any()
+    assert ONLY_IN_THE_TRAFFIC["chat"] not in table.column("intent").tolist()
 
 
 def test_the_database_keeps_every_row_key_and_canary(models, database, recorded):

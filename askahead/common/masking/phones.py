@@ -88,6 +88,8 @@ _PHONE_WORD_BEFORE = re.compile(rf"(?:{_PHONE_WORDS.pattern})(?: ?no)?[ .:#_-]{{
 _PHONE_NAME = re.compile(
     rf"(?:^| )(?:(?:{_PHONE})s?(?: ?(?:no|nr|num|numbers?|home|work|e ?164))?"
     r"|(?:contact|callback|caller|calling) ?(?:no|number))(?: ?\d)?$|电话|手机|電話"
+    # A column's key has lost the capitals that parted `customerPhone`.
+    r"|(?:phone|(?<!auto)mobile|msisdn|whatsapp)(?:no|nr|num|number)?\d?$"
 )
 
 

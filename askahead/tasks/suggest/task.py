@@ -1,6 +1,8 @@
 """Builds the suggest task from its spec."""
 
-from askahead.data.schema import Source, TableSchema
+from dataclasses import replace
+
+from askahead.data.schema import ANY_CELL, RowRules, Source, TableSchema, column_key
 from askahead.protocols.inference import Inference
 from askahead.protocols.monitoring import Monitoring
 from askahead.protocols.recipe import Recipe
@@ -66,14 +68,18 @@ def _requests_schema(spec: SuggestSpec) -> TableSchema:
     schema = TableSchema(
         "requests",
         required=("user_id", "timestamp", "intent", "request_id"),
-        optional=("label_source",),
+        optional=("label_source", "shop_id"),
         identity=("request_id",),
         has_features=True,
         history_column="intent",
+        rules=RowRules(checks={"shop_id": ANY_CELL}),
         ignored=frozenset(spec.features.ignore),
         kinds=spec.features.kinds,
         not_leaks=frozenset(spec.features.not_leaks),
         renamed=spec.columns,
     )
+    # The shop tells whose a request is, and is a feature like any other column too.
+    shop_columns = {column_key(name) for name in schema.spellings("shop_id")}
+    schema = replace(schema, only_features=frozenset(shop_columns) - schema.ignored)
     is_named_in_spec = schema.spellings("request_id") != ["request_id"]
     return schema if is_named_in_spec else schema.without_requiring("request_id")

@@ -1,6 +1,7 @@
 """Turns the server's log into rows of the requests table, and finds those that an export has."""
 
 import functools
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -21,6 +22,8 @@ from askahead.protocols.traffic import LoggedRows, Traffic
 from askahead.tasks.suggest.queries import masked_name
 
 _NAMES_REMEMBERED = 100_000
+_REQUESTS_FOR_A_NEW_FEATURE = 3
+_MOST_NEW_FEATURES = 2_000
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,7 @@ class SuggestTraffic(Traffic):
         self, batches: Iterable[pa.Table], styles: Mapping[str, CellStyle]
     ) -> Iterator[LoggedRows]:
         mask = functools.lru_cache(_NAMES_REMEMBERED)(lambda name: masked_name(name, self.masker))
+        wanted = set(styles)
         for batch in batches:
             users, sent, sent_features = [], [], _SentFeatures()
             for row, text in enumerate(batch["query"].to_pylist()):
@@ -52,21 +56,24 @@ class SuggestTraffic(Traffic):
                 "asker": pc.coalesce(batch["subject"], batch["request_id"]),
                 "sent": pa.array(sent, pa.large_string()),
             }
-            yield LoggedRows(pa.table(columns), self._cells(sent_features, styles))
+            wanted.update(sent_features.recurring())
+            yield LoggedRows(pa.table(columns), self._cells(sent_features, wanted, styles))
 
     def twins(self, db: sql.Connection, own: str, logged: str) -> pa.Table:
-        # Shops may number their requests alike, so a client's id needs the same user and days too.
+        # Clients may number their requests alike, so their ids need more to agree than ours do.
         db.execute(
             f"""CREATE TEMP TABLE same_id AS
                 SELECT logged.row_order AS dropped, own.row_order AS kept
                 FROM {logged} AS logged JOIN {own} AS own USING (request_id)
                 WHERE NOT is_named_by_client OR (
-                    coalesce(own.user_id = logged.user_id, true) AND abs(own.day - logged.day) <= 1)
+                    coalesce(own.shop_id = logged.shop_id, true)
+                    AND coalesce(own.user_id = logged.user_id, true)
+                    AND abs(own.day - logged.day) <= 1)
                 QUALIFY row_number() OVER (PARTITION BY kept ORDER BY
                     abs(epoch_us(own.timestamp) - epoch_us(logged.timestamp)), dropped) = 1"""
         )
         # Where most of a shop's day is found by id, the rest are requests that the export lacks.
-        fields = "row_order AS id, user_id AS key, timestamp, day, intent"
+        fields = "row_order AS id, user_id AS key, timestamp, day, intent, shop_id, user_id"
         db.execute(
             f"""CREATE TEMP TABLE without_shared_id AS
                 SELECT {fields} FROM {logged} LEFT JOIN same_id ON row_order = dropped
@@ -78,12 +85,15 @@ class SuggestTraffic(Traffic):
         db.register("near", nearest_pairs(db, unmatched, "without_shared_id"))
         return db.sql("FROM same_id UNION ALL SELECT logged, own FROM near").to_arrow_table()
 
-    def _cells(self, sent: "_SentFeatures", styles: Mapping[str, CellStyle]) -> dict[str, Cells]:
+    def _cells(
+        self, sent: "_SentFeatures", wanted: set[str], styles: Mapping[str, CellStyle]
+    ) -> dict[str, Cells]:
         # A feature that bears the name of the label's column would pass for it, or give it away.
         spellings = (name for ours in self.schema.columns for name in self.schema.spellings(ours))
-        left_out = {"", *self.schema.columns, *map(column_key, spellings), *self.schema.ignored}
+        ours = {*self.schema.columns, *map(column_key, spellings)} - self.schema.only_features
+        left_out = {"", *ours, *self.schema.ignored}
         found = {}
-        for key in sent.columns.keys() - left_out:
+        for key in (sent.columns.keys() & wanted) - left_out:
             style = styles.get(key) or CellStyle.by_default(self.schema.kind(key))
             found[key] = _encoded(*sent.columns[key], key, style, self.masker)
         return found
@@ -105,6 +115,12 @@ class _SentFeatures:
             rows, values = by_name[name]
             rows.append(row)
             values.append(value)
+
+    def recurring(self) -> list[str]:
+        """The keys that enough requests have for a model to learn from. Clients can make up any."""
+        counts = Counter({key: len(rows) for key, (rows, _) in self.columns.items()})
+        commonest = counts.most_common(_MOST_NEW_FEATURES)
+        return [key for key, count in commonest if count >= _REQUESTS_FOR_A_NEW_FEATURE]
 
 
 def _encoded(

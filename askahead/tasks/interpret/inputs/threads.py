@@ -82,15 +82,22 @@ class Threads:
         for turn in turns:
             prefixes.append(prefix := hash((prefix, turn)))
         # With no id, the same words on another occasion are another conversation.
-        same = self._by_prefix.get(prefixes[-1])
+        same = self._turn_at(prefixes[-1], thread.user_id)
         if same and time - same.time <= (DAY if thread.conversation_id else _RETRY_WINDOW):
             return same
-        known = next(filter(None, map(self._by_prefix.get, reversed(prefixes[:-1]))), None)
+        known = next(
+            filter(None, (self._turn_at(p, thread.user_id) for p in prefixes[-2::-1])), None
+        )
         if known and known.number == known.thread.length - 1:
             thread = known.thread
         for prefix, turn in list(zip(prefixes, turns, strict=True))[thread.length :]:
             self._by_prefix[prefix] = self._append(thread, turn, time)
         return self.turns[-1]
+
+    def _turn_at(self, prefix: int, user_id: str | None) -> LoggedTurn | None:
+        """The turn that ends a prefix, unless another user has had that conversation's id."""
+        turn = self._by_prefix.get(prefix)
+        return turn if turn and (not user_id or turn.thread.user_id in (None, user_id)) else None
 
     def _append(self, thread: Thread, turn: Spoken, time: int) -> LoggedTurn:
         self.turns.append(LoggedTurn(thread, thread.length, *turn, time))

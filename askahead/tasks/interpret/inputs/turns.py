@@ -1,7 +1,7 @@
 """The table of chat turns: its columns, its speakers, and which turns belong together."""
 
 from askahead.data.intent_tree import UNK
-from askahead.data.schema import CellCheck, RowRules, TableSchema, column_key
+from askahead.data.schema import ANY_CELL, CellCheck, RowRules, TableSchema, column_key
 from askahead.tasks.interpret.spec import InterpretSpec
 
 USER_ROLES = ("user", "customer", "client", "human", "visitor", "buyer")
@@ -28,7 +28,7 @@ _NORMALIZED = {
 _CONVERSATION = """if(shop_id IS NULL, conversation_id, shop_id || chr(31) || conversation_id)"""
 _CHECKS = {
     "role": CellCheck("role NOT IN ('user', 'agent')", "Write user or agent"),
-    "user_id": CellCheck("false", ""),  # no model reads it, so a rounded one does no harm
+    "user_id": ANY_CELL,
     "turn": CellCheck(
         r"NOT regexp_full_match(turn, '-?\d{1,18}')",
         "Number the turns, or leave the column out to go by time or by the order in the file",
