@@ -33,6 +33,8 @@ from testkit.s3 import PASSWORD
 from testkit.server import add_version
 from testkit.shop import SMALL_MODEL, askahead, command, day
 
+pytestmark = pytest.mark.slow
+
 WALLET = {"wallet": "payment_help"}
 
 
@@ -41,7 +43,6 @@ def about_to_retrain(tmp_path_factory):
     return kills.shop_about_to_retrain(tmp_path_factory.mktemp("kills") / "shop")
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("server", [None, "bucket"])
 def test_a_night_may_be_killed_at_any_point(about_to_retrain, request, server):
     bucket = server and request.getfixturevalue(server)
@@ -74,7 +75,6 @@ def test_a_killed_runs_working_files_go_and_a_running_ones_stay(tmp_path, monkey
     assert list(tmp_path.iterdir()) == []
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("server", [None, "minio_bucket"])
 def test_twelve_runs_promotions_and_rollbacks_at_once(live_shop, request, server):
     live_shop.log_days([7], WALLET)
@@ -287,7 +287,6 @@ def test_models_with_other_features_and_intents_are_scored_on_the_same_rows(live
     assert main.candidate > 0.2
 
 
-@pytest.mark.slow
 def test_a_credential_that_an_error_quotes_reaches_no_log_record_or_report(live_shop, s3_faults):
     live_shop.configure(store="store")
     s3_faults["GET .*prefix="] = error(

@@ -13,6 +13,8 @@ from askahead.training.export import quantize
 from testkit.published import publish
 from testkit.shop import day
 
+pytestmark = pytest.mark.slow
+
 WITH_GIFT_WRAP = (*USUAL_INTENTS, "gift_wrap")
 
 

@@ -14,6 +14,8 @@ from askahead.records.training import TrainingSummary
 from askahead.registry import promotion
 from testkit.shop import SALE, SMALL_MODEL, day, shuffle_labels
 
+pytestmark = pytest.mark.slow
+
 WALLET = {"wallet": "payment_help"}
 
 

@@ -17,6 +17,8 @@ from testkit.server import post
 from testkit.shop import Shop, day
 from testkit.traffic import CHAT, INTERPRET, SUGGEST, labelled, logged_rows
 
+pytestmark = pytest.mark.slow
+
 CARD = "4111 1111 1111 1111"
 # Each example is a batch of requests, since a night costs far more than a request.
 batches = settings(max_examples=6, phases=[Phase.generate], suppress_health_check=list(HealthCheck))

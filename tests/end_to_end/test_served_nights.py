@@ -7,6 +7,8 @@ from testkit.server import post, query_for, records
 from testkit.shop import SALE, day
 from testkit.traffic import FEEDBACK, SUGGEST, problems
 
+pytestmark = pytest.mark.slow
+
 
 def serve_day(shop, client, number, rows, source, relabel=lambda intent: intent):
     """The bot sends each user's history. Users click what is shown, or an agent labels it all."""

@@ -17,6 +17,8 @@ from testkit.searching import database_holds, files_holding, logged
 from testkit.server import post, serving_process
 from testkit.shop import ASKAHEAD, Shop, askahead, command, day
 
+pytestmark = pytest.mark.slow
+
 CARD = "4111 1111 1111 1111"
 TODAY = dt.datetime.now(dt.UTC).date()
 

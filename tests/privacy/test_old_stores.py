@@ -15,6 +15,8 @@ from testkit import ROOT
 from testkit.searching import database_holds, files_holding, logged
 from testkit.shop import Shop, command, day
 
+pytestmark = pytest.mark.slow
+
 KEPT = ROOT / "tests" / "releases" / "ea8075f"
 CARD, EMAIL = "4111 1111 1111 1111", "jo.doe@example.com"
 

@@ -25,6 +25,8 @@ from testkit.s3 import PASSWORD
 from testkit.shop import command, day
 from testkit.stand_ins.pipelines import defaults_of
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def compiled(tmp_path):
@@ -123,7 +125,6 @@ def test_what_a_cluster_cannot_use_is_refused(compiled, tmp_path, keys, message)
     assert not (tmp_path / "pipeline.yaml").exists()
 
 
-@pytest.mark.slow
 def test_the_compiled_file_runs_a_night_with_no_launcher(shop, gs_bucket, tmp_path):
     """As a schedule would start it. The data ends long before yesterday, so it ends early."""
     shop.move_to(f"gs://{gs_bucket}/my shop")
