@@ -15,7 +15,7 @@ from askahead.protocols.task import Task
 
 warnings.filterwarnings("ignore", "divide by zero")  # in the chi-squared test of the defaults
 
-_NOT_WATCHED = {"request_id", "label_source", "user_id", "timestamp"}
+_NOT_WATCHED = {"request_id", "shop_id", "label_source", "user_id", "timestamp"}
 
 
 def baseline_of(task: Task, snapshot: Snapshot) -> Baseline:

@@ -39,7 +39,7 @@ def snapshot_of(location, date=None, **keys):
 def read(location, date=dt.date(2026, 6, 1), **keys):
     return (
         snapshot_of(location, date, **keys)
-        .drop(columns=["request_id", "label_source", "day", "row_order", "known_at"])
+        .drop(columns=["request_id", "label_source", "shop_id", "day", "row_order", "known_at"])
         .to_dict("list")
     )
 

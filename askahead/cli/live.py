@@ -11,7 +11,6 @@ from askahead.cli.options import AsJson, InputTable, SpecPath
 from askahead.cli.terminal import outcome_lines
 from askahead.errors import Refusal
 from askahead.files.sources import covers
-from askahead.night.conclusion import finalize_run, outcome_of
 from askahead.records.evaluation import title_of
 from askahead.registry.runs import REPORT_FILE, Runs
 from askahead.registry.store import Store
@@ -23,6 +22,8 @@ _RUNS_SHOWN = 10
 
 def status(spec_path: SpecPath, as_json: AsJson = False) -> None:
     """Show the live version and the last runs."""
+    from askahead.night.conclusion import finalize_run, outcome_of
+
     spec = load_task(spec_path).spec
     store = Store(spec)
     pointer, runs = store.shown_pointer(), Runs(store)

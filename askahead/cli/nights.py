@@ -16,11 +16,8 @@ from askahead.errors import AskaheadError, Refusal, some_of
 from askahead.night.opening import YESTERDAY, night_date, parse_date
 from askahead.registry.runs import SITE, Runs
 from askahead.registry.store import Store
-from askahead.reports import webhook
-from askahead.reports.site import HOME
 from askahead.runners.base import RunnerName, StillRunning
 from askahead.runners.console import stderr, stdout, step_lines
-from askahead.runners.launch import INTERRUPTED, run_night
 from askahead.runners.result import NightResult
 from askahead.spec.base import Spec
 from askahead.tasks.lookup import load_task
@@ -82,6 +79,9 @@ def demo(
 ) -> None:
     """Run several nights of a simulated bot, offline."""
     from askahead.demo.scenario import STORIES, set_up
+    from askahead.reports import webhook
+    from askahead.reports.site import HOME
+    from askahead.runners.launch import INTERRUPTED
 
     set_up(folder)
     os.environ.pop(webhook.URL_VARIABLE, None)  # nobody should be woken by a simulated night
@@ -107,6 +107,8 @@ def _replay(
     quiet: bool,
     notes: dict[dt.date, str] | None = None,
 ) -> list[NightResult]:
+    from askahead.runners.launch import INTERRUPTED
+
     results = []
     for date in dates:
         note = (notes or {}).get(date, "")
@@ -128,6 +130,8 @@ def _night(
     quiet: bool,
     note: str = "",
 ) -> NightResult:
+    from askahead.runners.launch import run_night
+
     stderr.print(Text(f"{spec.name}, {date or 'latest day'}", "bold"), Text(note, "dim"))
     with step_lines() as show:
         record = run_night(spec, date, force, show, runner)
@@ -146,6 +150,8 @@ def _night(
 
 def _refused(error: AskaheadError, name: str, date: dt.date | None) -> NightResult:
     """Report a run that failed before it had a record, to the webhook too if it is unattended."""
+    from askahead.reports import webhook
+
     show_error(str(error))
     if not isinstance(error, StillRunning) and not stderr.is_terminal:
         webhook.announce(f"{name}: failed.", str(error))

@@ -12,7 +12,6 @@ from askahead.errors import AskaheadError, Refusal
 from askahead.records.evaluation import title_of
 from askahead.registry import promotion
 from askahead.registry.store import Store
-from askahead.reports.site import write_site
 from askahead.runners.console import stderr, stdout
 from askahead.spec.base import Spec
 from askahead.tasks.lookup import load_task
@@ -28,6 +27,8 @@ canary = typer.Typer(no_args_is_help=True, help="Try a version on a fraction of 
 @contextmanager
 def _changing(spec: Spec) -> Iterator[Store]:
     """Yield the store for a change, and then rewrite the report site."""
+    from askahead.reports.site import write_site
+
     yield (store := Store(spec))
     try:
         write_site(spec, store)

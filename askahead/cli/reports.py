@@ -11,8 +11,6 @@ from askahead.errors import Refusal
 from askahead.registry.promotion import verify
 from askahead.registry.runs import SITE, Runs
 from askahead.registry.store import Store
-from askahead.reports.site import HOME, copy_attachments, write_site
-from askahead.reports.templating import render
 from askahead.runners.console import stdout
 from askahead.storage.base import in_bucket
 from askahead.storage.connect import open_storage
@@ -34,6 +32,8 @@ def report(
     ] = True,
 ) -> None:
     """Write the HTML report of all runs, and open it."""
+    from askahead.reports.site import HOME, copy_attachments, write_site
+
     spec = load_task(spec_path).spec
     output = output or (Path(f"{spec.name}-report") if in_bucket(spec.store) else None)
     if output and not (output / _MARKER).exists() and any(output.glob("*")):
@@ -63,6 +63,8 @@ def gate(
 
     Exits with 1 if the version failed the gate, or was withdrawn or rolled back.
     """
+    from askahead.reports.templating import render
+
     spec = load_task(spec_path).spec
     runs = Runs(store := Store(spec))
     if version == "latest":

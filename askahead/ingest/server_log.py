@@ -1,9 +1,10 @@
 """Reads the server's log as rows of the table of examples, and joins them to the spec's own."""
 
 import datetime as dt
+import gc
 from collections import Counter
-from collections.abc import Iterable, Mapping
-from contextlib import closing
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -66,7 +67,7 @@ def read_log(
     blocks: list[Block] = []
     row_order, masker = FIRST_LOGGED_ROW, spec.masker
     (folder := scratch / "log").mkdir()
-    with closing(Database(spec.database)) as database:
+    with closing(Database(spec.database)) as database, _without_cycle_collection():
         batches = Log(database, spec.name).traffic(*times)
         batches = filter(len, (logged_rows_without(batch, forgotten) for batch in batches))
         for rows, features in task.traffic.rows((_masked(b, masker) for b in batches), styles):
@@ -86,6 +87,16 @@ def read_log(
             FROM read_parquet([{files}], hive_partitioning = false)"""
     )
     return LoggedTable("logged_rows", blocks)
+
+
+@contextmanager
+def _without_cycle_collection() -> Iterator[None]:
+    """Rows make millions of objects and no cycles. Searching them takes a third of the time."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
 
 
 def _masked(batch: pa.Table, masker: Masker) -> pa.Table:
