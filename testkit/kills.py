@@ -10,6 +10,7 @@ import json
 import multiprocessing
 import os
 import random
+import re
 import shutil
 import signal
 import tempfile
@@ -111,7 +112,10 @@ def points_for(shop, bucket, count, seed):
     moments, draw = whole["moments"], random.Random(seed)
     writes = draw.sample(range(len(moments)), min(len(moments), round(count * _AROUND_WRITES)))
     times = [draw.uniform(0, 0.9 * whole["seconds"]) for _ in range(count - len(writes))]
-    return [moments.index("after live.json"), *writes[1:], *times]
+    moved = next(
+        n for n, each in enumerate(moments) if re.fullmatch(r"after (.*/)?live.json", each)
+    )
+    return [moved, *writes[1:], *times]
 
 
 def check_what_is_left(shop):
