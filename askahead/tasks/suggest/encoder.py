@@ -73,9 +73,11 @@ class FeatureEncoder(Document):
     ) -> Self:
         """Build the vocabularies from the training rows and their events."""
         settings, requests = spec.model, snapshot.examples
-        found, owners = [], owners_of(requests)[rows]
+        found, seen, owners = [], set(), owners_of(requests)[rows]
         for feature in requests.features:
             column = requests.feature(feature, rows)
+            if column.null_count < len(column):  # a header alone may come from a later day's file
+                seen.add(feature)
             for binner in _binners(column, spec, feature):
                 found.append((feature, binner, *_most_frequent(column, binner, owners)))
         threshold = _count_threshold([counts for *_, counts in found], settings.min_count)
@@ -94,7 +96,7 @@ class FeatureEncoder(Document):
             trace_length=settings.trace_length,
             past_intents=settings.past_intents,
             history_days=settings.history_days,
-            styles=snapshot.info.styles,
+            styles={key: style for key, style in snapshot.info.styles.items() if key in seen},
         )
 
     def cell_styles(self) -> dict[str, CellStyle]:
