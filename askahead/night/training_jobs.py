@@ -37,12 +37,14 @@ class Training(Document):
 
     def run(self, step: StepContext, on_progress: OnProgress) -> JobResult:
         from askahead.training import ranks  # which imports torch
+        from askahead.training.checkpoint import Checkpoint
 
         storage, key = step.store.storage, f"{CHECKPOINTS}{self._digest(step)}.safetensors"
         resumed = "resumed, and " if key in storage.list_keys(CHECKPOINTS) else ""
         tree = IntentTree.load(self.tree)
+        checkpoint = Checkpoint(storage, key, step.task.spec.training.checkpoint_seconds)
         fit, export = step.task.recipe.train(
-            self.features, self.encoder, tree, storage, key, on_progress
+            self.features, self.encoder, tree, checkpoint, on_progress
         )
         if not ranks.is_first():
             return JobResult()

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from numpy.typing import NDArray
 
@@ -11,6 +11,9 @@ from askahead.data.snapshot import Snapshot
 from askahead.data.split import Split, SplitStrategy
 from askahead.records.training import Fit, OnProgress
 from askahead.storage.base import Storage
+
+if TYPE_CHECKING:  # it imports torch
+    from askahead.training.checkpoint import Checkpoint
 
 
 class TrainedModel(NamedTuple):
@@ -52,8 +55,7 @@ class Recipe(Protocol):
         features: Path,
         encoder: Path,
         tree: IntentTree,
-        storage: Storage,
-        checkpoint_key: str,
+        checkpoint: "Checkpoint",
         on_progress: OnProgress,
     ) -> TrainedModel:
-        """Train a candidate. If `storage` has a checkpoint under that key, resume from it."""
+        """Train a candidate. If the checkpoint has been saved before, resume from it."""

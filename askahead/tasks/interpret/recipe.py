@@ -5,7 +5,7 @@ The methods that need torch import it themselves, since the features step has no
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from numpy.typing import NDArray
 
@@ -18,6 +18,9 @@ from askahead.storage.base import Storage
 from askahead.tasks.interpret.inputs.conversations import Corpus
 from askahead.tasks.interpret.inputs.tables import corpus_of
 from askahead.tasks.interpret.spec import InterpretSpec
+
+if TYPE_CHECKING:  # it imports torch
+    from askahead.training.checkpoint import Checkpoint
 
 _CORPUS_FILE = "corpus.json"
 
@@ -58,15 +61,12 @@ class InterpretRecipe(Recipe):
         features: Path,
         encoder: Path,
         tree: IntentTree,
-        storage: Storage,
-        checkpoint_key: str,
+        checkpoint: "Checkpoint",
         on_progress: OnProgress,
     ) -> TrainedModel:
         from askahead.tasks.interpret.model.pretrained import Pretrained
         from askahead.tasks.interpret.train.train import train
-        from askahead.training.checkpoint import Checkpoint
 
         corpus, start = Corpus.load(features / _CORPUS_FILE), Pretrained.load(encoder)
         model, training = self.spec.model, self.spec.training
-        checkpoint = Checkpoint(storage, checkpoint_key, training.checkpoint_seconds)
         return train(corpus, start, tree, model, training, on_progress, checkpoint)

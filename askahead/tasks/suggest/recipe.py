@@ -5,15 +5,18 @@ Each method imports its own libraries: the features step has no torch, and the o
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from askahead.data.intent_tree import IntentTree
 from askahead.data.snapshot import Snapshot
 from askahead.data.split import BY_TIME, Split
 from askahead.protocols.recipe import Recipe, TrainedModel
 from askahead.records.training import OnProgress
-from askahead.storage.base import Storage
 from askahead.tasks.suggest.examples import Array
 from askahead.tasks.suggest.spec import SuggestSpec
+
+if TYPE_CHECKING:  # it imports torch
+    from askahead.training.checkpoint import Checkpoint
 
 
 @dataclass(frozen=True)
@@ -38,12 +41,9 @@ class SuggestRecipe(Recipe):
         features: Path,
         encoder: Path,
         tree: IntentTree,
-        storage: Storage,
-        checkpoint_key: str,
+        checkpoint: "Checkpoint",
         on_progress: OnProgress,
     ) -> TrainedModel:
         from askahead.tasks.suggest.train import train
-        from askahead.training.checkpoint import Checkpoint
 
-        checkpoint = Checkpoint(storage, checkpoint_key, self.spec.training.checkpoint_seconds)
         return train(self.spec, features, tree, on_progress, checkpoint)
