@@ -61,7 +61,7 @@ class FeatureBinner(Document):
 
     def names(self, cell: str) -> list[str]:
         """The values in one cell. `instances` does the same for a whole column."""
-        if self.edges is not None and _IS_NUMBER(cell) and math.isfinite(number := float(cell)):
+        if self.edges is not None and (number := as_number(cell)) is not None:
             return [self.bins[bisect.bisect_left(self.edges, number)]]
         return _names_in(cell, self.kind)
 
@@ -82,6 +82,11 @@ class FeatureBinner(Document):
             np.concatenate([np.searchsorted(self.edges, numbers[rows]), words.codes + len(bins)]),
             bins + words.names,
         )
+
+
+def as_number(cell: str) -> float | None:
+    """Parse one cell as a number, or return None if it holds none."""
+    return number if _IS_NUMBER(cell) and math.isfinite(number := float(cell)) else None
 
 
 def as_numbers(column: pa.Array) -> NDArray[np.float64]:

@@ -28,7 +28,9 @@ _FEATURES_AT_ONCE = 64
 
 
 class SuggestResponder:
-    def __init__(self, bundle: Path, ignored: Iterable[str] = ()) -> None:
+    def __init__(
+        self, bundle: Path, ignored: Iterable[str] = (), memory: Path | None = None
+    ) -> None:
         self._encoder = encoder = FeatureEncoder.load(bundle / ENCODER_FILE)
         self._model = OnnxModel(bundle, threads=1)
         self._zone = ZoneInfo(encoder.timezone)

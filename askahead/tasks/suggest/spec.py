@@ -9,6 +9,9 @@ from askahead.spec.base import Location, Spec
 from askahead.spec.settings import Settings
 from askahead.spec.training import TrainingSettings
 
+COUNTED_ROWS = 50_000
+"""The most labelled rows that the counts of one day read."""
+
 
 class DataSettings(Settings):
     requests: Location

@@ -1,0 +1,96 @@
+"""The keys under which a request's intent is counted: one for each of its feature values.
+
+A key is a digest, so stored counts name no value. It depends on nothing that was fitted, so the
+same counts serve every version of the model.
+"""
+
+import hashlib
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from askahead.data.schema import Kind
+from askahead.data.snapshot import Rows, Table
+from askahead.data.values import FeatureBinner, as_number
+from askahead.tasks.suggest.examples import Array
+
+_BINS_A_DOUBLING = 2
+_BINNERS = {kind: FeatureBinner(kind=kind) for kind in ("auto", "categorical", "multi_valued")}
+
+
+@dataclass(frozen=True)
+class Keys:
+    """The keys of some requests. Those of request `i` lie from `starts[i]` to `starts[i + 1]`."""
+
+    starts: Array
+    digests: Array
+    features: Array
+    """The position of each key's feature in the list that the keys were made for."""
+
+    @classmethod
+    def of_rows(
+        cls, table: Table, rows: Rows, features: Iterable[str], kinds: Mapping[str, Kind]
+    ) -> Self:
+        owners, digests, numbers = ([np.empty(0, each)] for each in (np.int32, np.int64, np.int16))
+        for number, feature in enumerate(features):
+            kind = kinds.get(feature, "auto")
+            found = _binner(kind).instances(table.feature(feature, rows))
+            named = np.array([_digest(feature, name, kind) for name in found.names], np.int64)
+            owners.append(found.rows.astype(np.int32))
+            digests.append(named[found.codes])
+            numbers.append(np.full(len(found.rows), number, np.int16))
+        owner = np.concatenate(owners)
+        by_row = np.argsort(owner, kind="stable")
+        starts = np.append(0, np.bincount(owner, minlength=len(rows)).cumsum())
+        return cls(starts, np.concatenate(digests)[by_row], np.concatenate(numbers)[by_row])
+
+    @classmethod
+    def of_cells(
+        cls, cells: Mapping[str, str], numbers: Mapping[str, int], kinds: Mapping[str, Kind]
+    ) -> Self:
+        """The keys of a single request. `numbers` gives the position of each feature."""
+        found = [
+            (_digest(feature, name, kind), numbers[feature])
+            for feature in sorted(cells.keys() & numbers.keys())
+            for kind in [kinds.get(feature, "auto")]
+            for name in _binner(kind).names(cells[feature])
+        ]
+        digests, features = np.array(found, np.int64).reshape(-1, 2).T
+        return cls(np.array([0, len(found)]), digests, features)
+
+    def __len__(self) -> int:
+        return len(self.starts) - 1
+
+    @property
+    def owners(self) -> Array:
+        """The request that each key belongs to."""
+        return np.arange(len(self)).repeat(np.diff(self.starts))
+
+    def take(self, rows: Array) -> Self:
+        starts, stops = self.starts[rows], self.starts[rows + 1]
+        at = spanned(starts, stops)
+        return type(self)(
+            np.append(0, (stops - starts).cumsum()), self.digests[at], self.features[at]
+        )
+
+
+def spanned(starts: Array, stops: Array) -> Array:
+    """Every position of each [start, stop), one span after another."""
+    sizes = stops - starts
+    return np.arange(sizes.sum()) + (starts - sizes.cumsum() + sizes).repeat(sizes)
+
+
+def _binner(kind: Kind) -> FeatureBinner:
+    return _BINNERS.get(kind, _BINNERS["auto"])
+
+
+def _digest(feature: str, name: str, kind: Kind) -> int:
+    """An amount is binned on a fixed logarithmic scale. A whole number may be an id, and is not."""
+    is_amount = kind == "numeric" or (kind == "auto" and "." in name)
+    if is_amount and (number := as_number(name)):
+        name = f"{'-' * (number < 0)}2^{math.floor(_BINS_A_DOUBLING * math.log2(abs(number)))}"
+    digest = hashlib.blake2b(f"{feature}\x1f{name}".encode(), digest_size=8).digest()
+    return int.from_bytes(digest, "little", signed=True)

@@ -1,0 +1,66 @@
+"""The labelled rows from which the counts of any day can be worked out.
+
+One rule picks a day's rows, for training, the gate, `predict` and the server's memory alike. It
+looks only at earlier days, and only at rows that each of them has in its snapshot.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from askahead.data.snapshot import MAX_LABEL_LAG, Rows, Table
+from askahead.data.values import positions_in
+from askahead.tasks.suggest.blend.count_table import CountTable
+from askahead.tasks.suggest.blend.keys import Keys
+from askahead.tasks.suggest.examples import Array
+from askahead.tasks.suggest.spec import COUNTED_ROWS, SuggestSpec
+
+
+@dataclass(frozen=True)
+class Ledger:
+    intents: list[str]
+    labels: Array
+    times: Array
+    days: Array
+    is_logged: Array
+    keys: Keys
+
+    @classmethod
+    def of(cls, spec: SuggestSpec, table: Table, days: Array) -> Self:
+        """Read the rows that the counts of any of `days` need."""
+        labelled = np.flatnonzero(table.labelled)
+        dates, is_logged = table.days[labelled], table.is_logged[labelled]
+        is_needed = np.zeros(len(labelled), bool)
+        for day in np.unique(days):
+            is_needed[_counted(spec, dates, is_logged, day)] = True
+        rows = labelled[is_needed]
+        labels = table.column("intent", rows)
+        intents = sorted(labels.unique().to_pylist())
+        return cls(
+            intents,
+            positions_in(intents, labels),
+            table.times[rows],
+            dates[is_needed],
+            is_logged[is_needed],
+            Keys.of_rows(table, rows, table.features, spec.features.kinds),
+        )
+
+    def before(self, spec: SuggestSpec, day: np.datetime64) -> CountTable:
+        """The counts as they stood at the midnight with which `day` began."""
+        rows = _counted(spec, self.days, self.is_logged, day)
+        return CountTable.of(
+            self.intents, self.labels[rows], self.times[rows], self.keys.take(rows)
+        )
+
+
+def _counted(spec: SuggestSpec, days: Array, is_logged: Array, day: np.datetime64) -> Rows:
+    """The newest rows before `day`, as far back from the last of them as a snapshot reaches."""
+    if not (stop := int(np.searchsorted(days, day))):
+        return np.empty(0, np.int64)
+    window = spec.longest_window_days
+    own_days = max(window, spec.model.history_days)
+    logged_days = window - min(MAX_LABEL_LAG, window // 2)  # a night reads the log for one window
+    first = int(np.searchsorted(days, days[stop - 1] - own_days, side="right"))
+    has_expired = is_logged[first:stop] & (days[first:stop] <= days[stop - 1] - logged_days)
+    return np.flatnonzero(~has_expired)[-COUNTED_ROWS:] + first
