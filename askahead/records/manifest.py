@@ -18,6 +18,9 @@ class Manifest(Document):
     """A hash of the settings that the model was trained with."""
     passed_gate: bool
     metrics: dict[str, float]
+    days: dict[dt.date, str] | None = None
+    """The days that the model learned from, each with a digest of the rows that it learned from.
+    Versions before 0.2 have none."""
     askahead: str = __version__
     files: dict[str, str] = Field(default_factory=dict)
     """Each file's SHA-256."""

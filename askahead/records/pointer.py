@@ -15,7 +15,7 @@ from askahead.common.document import Document
 from askahead.errors import Refusal
 
 
-def _this_user() -> str:
+def this_user() -> str:
     with suppress(KeyError, OSError):
         return getpass.getuser()
     return f"uid {os.getuid()}"  # a container's user often has no name
@@ -36,7 +36,7 @@ class AuditEntry(Document):
     restarts_figures: bool = False
     """Whether a running canary's figures start anew, because its share changed."""
     at: dt.datetime = Field(default_factory=lambda: dt.datetime.now(dt.UTC))
-    by: str = Field(default_factory=_this_user)
+    by: str = Field(default_factory=this_user)
 
 
 class Canary(Document):

@@ -16,7 +16,7 @@ Edit = Callable[[str, str | None], str]
 
 _MESSAGES = {"message", "problem", "reason", "summary", "warning"}
 _VALUES = {"value", "new_values", "rows_name", "text", "examples", "words", "row"}
-_INTENTS = {"truth", "answer", "live", "candidate", "intents", "some"}
+_INTENTS = {"intent", "truth", "answer", "live", "candidate", "intents", "some"}
 _DUPLICATED_IDS = re.compile(r"(with a row that differs): .*(\. Keep one row for each id)", re.S)
 _IN_QUOTES = re.compile(r"(?<!\w)'(.+?)…?'(?!\w)")
 _SHORTEST_QUOTE = 12  # a shorter one may be a column's name

@@ -15,6 +15,7 @@ from askahead.records.drift import Decision, Drift
 from askahead.records.drift_sentences import MOST_SIGNALS_DESCRIBED, describe_drift
 from askahead.records.evaluation import Evaluation, Verdict
 from askahead.records.gate_sentences import describe_failures
+from askahead.records.labels import LabelCheck
 from askahead.records.training import TrainingSummary
 from askahead.records.validation import DataCheck
 
@@ -91,6 +92,7 @@ class RunRecord(Document):
     launcher: Launcher | None = None
     steps: list[Step] = Field(default_factory=list)
     data_checks: list[DataCheck] = Field(default_factory=list)
+    labels: LabelCheck | None = None
     drift: Drift | None = None
     decision: Decision | None = None
     data: DataUsed | None = None

@@ -67,6 +67,14 @@ class Store:
     def read(self, key: str, kind: type[D]) -> D | None:
         return self._parse(key, self.storage.read(key), kind)
 
+    def update(self, key: str, kind: type[D], change: Callable[[D], D]) -> None:
+        """Change a document by compare-and-swap, again if someone else changed it meanwhile."""
+        while True:
+            stored = self.storage.read(key)
+            new = change(self._parse(key, stored, kind) or kind()).to_bytes()
+            if new == stored or self.storage.swap(key, stored, new):
+                return
+
     def pointer(self) -> Pointer:
         return self.read(_POINTER_KEY, Pointer) or Pointer()
 

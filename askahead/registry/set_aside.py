@@ -1,0 +1,63 @@
+"""Keeps the days that are set aside: those that people excluded, and the label check's verdicts."""
+
+import datetime as dt
+from contextlib import suppress
+
+from pydantic import Field
+
+from askahead.common.document import Document
+from askahead.records.exclusions import Exclusions, Ruling
+from askahead.records.labels import SuspectDay
+from askahead.registry.store import Damaged, Store
+
+_EXCLUSIONS_KEY = "exclusions.json"
+_VERDICTS_KEY = "labels.json"
+
+
+class DayVerdict(Document):
+    """What the label check last found on one day."""
+
+    digest: str
+    """The digest of the labelled rows that were checked."""
+    checked_on: dt.date
+    """The date of the run that checked them."""
+    suspect: SuspectDay | None = None
+
+
+class DayVerdicts(Document):
+    days: dict[dt.date, DayVerdict] = Field(default_factory=dict)
+
+
+class SetAside:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    def exclusions(self) -> Exclusions:
+        return self._store.read(_EXCLUSIONS_KEY, Exclusions) or Exclusions()
+
+    def add_ruling(self, ruling: Ruling) -> None:
+        ruling = ruling.model_copy(update={"reason": self._store.masker.text(ruling.reason)})
+
+        def with_ruling(seen: Exclusions) -> Exclusions:
+            return seen if ruling in seen.audit else Exclusions(audit=[*seen.audit, ruling])
+
+        self._store.update(_EXCLUSIONS_KEY, Exclusions, with_ruling)
+
+    def verdicts(self) -> dict[dt.date, DayVerdict]:
+        """The verdict on each checked day. If the file is lost, the next night checks anew."""
+        with suppress(Damaged):
+            return (self._store.read(_VERDICTS_KEY, DayVerdicts) or DayVerdicts()).days
+        return {}
+
+    def keep_verdicts(self, days: dict[dt.date, DayVerdict]) -> None:
+        self._store.storage.write(_VERDICTS_KEY, DayVerdicts(days=days).to_bytes())
+
+    def suspect_days(self) -> list[SuspectDay]:
+        """The days that are suspect now, less those on which a person has ruled."""
+        exclusions = self.exclusions()
+        return [
+            verdict.suspect
+            for day, verdict in sorted(self.verdicts().items())
+            if verdict.suspect
+            and not (exclusions.is_excluded(day) or exclusions.is_vouched_for(day))
+        ]
