@@ -1,5 +1,7 @@
 """The plan for a candidate's holdout: its size, which rows it may take, and the model to beat."""
 
+import datetime as dt
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Self
 
@@ -45,6 +47,8 @@ class RowCounts:
     """The number of undated rows that were added or changed since the live model was trained."""
     unbiased: Supply = field(default_factory=Supply)
     with_clicks: Supply = field(default_factory=Supply)
+    newest_day: int = 0
+    """The number of rows on the last day that has any."""
 
     @classmethod
     def of(
@@ -54,7 +58,9 @@ class RowCounts:
         live: TrainedRows | None = None,
         live_age_days: int = 0,
         drift_days: int = 0,
+        repair_days: Sequence[dt.date] = (),
     ) -> Self:
+        """Count the rows. None of `repair_days` is fair to the candidate, so they supply none."""
         table, window_days = snapshot.examples, spec.training.window_days
         window = snapshot.window(window_days, labelled=True)
         undated = int(table.undated[window].sum())
@@ -62,6 +68,7 @@ class RowCounts:
             return cls(len(window), undated, new=len(window))
         added, untrained = live.added(table), live.untrained(table, window)
         added = added[table.labelled[added]]
+        untrained = untrained[~np.isin(table.days[untrained], np.array(repair_days, "M8[D]"))]
 
         def new_in(days: int) -> Rows:
             return np.concatenate([added, snapshot.recent(min(days, window_days), labelled=True)])
@@ -77,6 +84,7 @@ class RowCounts:
             added=len(added),
             unbiased=supply(unbiased_labels(table, spec.gate)),
             with_clicks=supply(table.labelled),
+            newest_day=int((table.days[window] == table.days[window[-1:]]).sum()),
         )
 
 
@@ -87,15 +95,22 @@ class HoldoutPlan:
     needs_canary: bool = False
     """Whether the holdout must use clicks, as other labels are too few. Clicks favour the live
     model, which chose what could be clicked, so a canary compares the two instead."""
+    judged_alone: bool = False
+    """Whether the live model is left out altogether, as it learned from rows that were wrong."""
 
     @classmethod
     def of(cls, decision: Decision) -> Self:
-        return cls(decision.holdout_rows, decision.live_version, decision.needs_canary)
+        return cls(
+            decision.holdout_rows,
+            decision.live_version,
+            decision.needs_canary,
+            decision.judged_alone,
+        )
 
     @property
     def rival(self) -> str | None:
         """The version that the candidate is compared with on this holdout."""
-        return None if self.needs_canary else self.live_version
+        return None if self.needs_canary or self.judged_alone else self.live_version
 
     def split(
         self, snapshot: Snapshot, spec: Spec, strategy: SplitStrategy, live: TrainedRows | None
@@ -103,6 +118,7 @@ class HoldoutPlan:
         """Divide the training window into training, dev and holdout rows."""
         table, rows = snapshot.examples, snapshot.window(spec.training.window_days, labelled=True)
         eligible = rows[unbiased_labels(table, spec.gate)[rows]] if self.rival else rows
+        live = None if self.judged_alone else live
         return strategy.split(
             SplitRequest(table, rows, eligible, self.size, live, spec.training.seed)
         )
@@ -144,6 +160,19 @@ def plan_holdout(
     full = max(_FULL_HOLDOUT, rows.window * _FULL_HOLDOUT_SHARE)
     size = int(max(min_rows, min(offer.available * offer.share, full)))
     return HoldoutPlan(size, live_version, needs_canary)
+
+
+def plan_alone(rows: RowCounts, min_rows: int, live_version: str) -> HoldoutPlan | Shortage:
+    """Plan the holdout of a candidate that replaces the live model without meeting it.
+
+    It is a first model's, cut to half a day where that is enough: the candidate should not lose
+    the last days, which the live model had learned.
+    """
+    first = plan_holdout(rows, min_rows, None, drifted=False, for_drift=False)
+    if isinstance(first, Shortage):
+        return first
+    most = first.size if 2 * rows.undated > rows.window else max(2 * min_rows, rows.newest_day // 2)
+    return HoldoutPlan(min(first.size, most), live_version, judged_alone=True)
 
 
 def _offer(

@@ -192,12 +192,15 @@ class Snapshot:
 
     def newest_labels(self, days: int) -> Rows:
         """Return the labelled rows of the last `days` days, or up to a week more if labels lag."""
+        return self.recent(days + self.label_lag(days), labelled=True)
+
+    def label_lag(self, days: int) -> int:
+        """The number of days before the last `days` that it takes to have enough labels."""
         enough = min(_ENOUGH_LABELS, len(self.recent(days)) / 2)
-        for lag in range(MAX_LABEL_LAG + 1):
-            rows = self.recent(days + lag, labelled=True)
-            if len(rows) >= enough:
-                break
-        return rows
+        for lag in range(MAX_LABEL_LAG):
+            if len(self.recent(days + lag, labelled=True)) >= enough:
+                return lag
+        return MAX_LABEL_LAG
 
     def first_of(self, days: int) -> dt.date:
         """Return the first date of a window of `days` days that ends on the run's date."""

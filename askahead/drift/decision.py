@@ -5,11 +5,25 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from askahead.common.wording import counted
-from askahead.data.holdout import HoldoutPlan, RowCounts, Shortage, plan_holdout
+from askahead.data.holdout import HoldoutPlan, RowCounts, Shortage, plan_alone, plan_holdout
 from askahead.records.drift import Decision, Drift, Rule
 from askahead.records.drift_sentences import describe_drift
 from askahead.records.manifest import Manifest
 from askahead.spec.base import Spec
+
+_SIGNALS_OF_LABELS = ("intents", "quality")
+_DAYS_BETWEEN_REPAIRS = 2
+
+
+@dataclass(frozen=True)
+class Repair:
+    """Days that the live model learned from were since corrected, excluded or found suspect."""
+
+    days: tuple[dt.date, ...]
+    """At least one day."""
+    reason: str
+    digest: str = ""
+    """A hash of what those days hold now, so that a second correction is tried at once."""
 
 
 @dataclass(frozen=True)
@@ -42,6 +56,8 @@ class RetrainContext:
     force: bool = False
     canary: str | None = None
     """The version that is in a canary, if one is running."""
+    repair: Repair | None = None
+    """What is wrong with the live model. `rows` must be counted with its days as `repair_days`."""
 
     @property
     def drifted(self) -> list[str]:
@@ -49,8 +65,14 @@ class RetrainContext:
 
     @property
     def attempt(self) -> str:
-        """A fingerprint of every setting that could change the gate's verdict."""
-        return self.spec.fingerprint + self.spec.gate.model_dump_json()
+        """A fingerprint of the settings, and of any repair, that could change the verdict."""
+        repair = [*map(str, self.repair.days), self.repair.digest] if self.repair else []
+        return " ".join([self.spec.fingerprint + self.spec.gate.model_dump_json(), *repair])
+
+    @property
+    def live_is_too_old(self) -> bool:
+        age = (self.date - self.live.date).days if self.live else 0
+        return age >= self.spec.drift.max_model_age_days
 
     @property
     def last_candidate(self) -> EarlierNight | None:
@@ -78,6 +100,8 @@ def decide(night: RetrainContext) -> Decision:
             holdout_rows=holdout.size if holdout else 0,
             needs_canary=bool(holdout and holdout.needs_canary),
             drifted=night.drifted,
+            repair_days=sorted(night.repair.days) if night.repair else [],
+            judged_alone=bool(holdout and holdout.judged_alone),
         )
 
     if live and live.date > night.date:
@@ -87,13 +111,14 @@ def decide(night: RetrainContext) -> Decision:
         return decision(rule, reason)
     if wait := _wait_after_last_candidate(night):
         return decision("tried_recently", f"{reason} {wait}")
+    min_rows = night.spec.gate.min_rows
     holdout = plan_holdout(
-        night.rows,
-        night.spec.gate.min_rows,
-        live_version,
-        drifted=bool(night.drifted),
-        for_drift=rule == "drift",
+        night.rows, min_rows, live_version, drifted=bool(night.drifted), for_drift=rule == "drift"
     )
+    if live and night.repair and (why := _why_no_rival(night, holdout)):
+        holdout = plan_alone(night.rows, min_rows, live.version)
+        if isinstance(holdout, HoldoutPlan):
+            reason += f" The candidate is judged as a first model is, since {why}."
     if isinstance(holdout, Shortage):
         wait = (
             f"The retrain waits for more data: it takes {holdout.needed:,} new labelled rows, "
@@ -109,8 +134,21 @@ def decide(night: RetrainContext) -> Decision:
     return decision(rule, reason, holdout)
 
 
-def days_of_drift(date: dt.date, drift: Drift, earlier: Sequence[EarlierNight]) -> int:
-    """Count the days of this drift: tonight's window, and earlier nights that flagged it too."""
+def _why_no_rival(night: RetrainContext, holdout: HoldoutPlan | Shortage) -> str | None:
+    """Say why a live model that needs repair gets no chance to win, if it gets none."""
+    if isinstance(holdout, Shortage) or holdout.needs_canary:
+        return "too few rows could compare it fairly with the live model"
+    # Or it could stay for ever, by having had more rows than are left.
+    return "the live model is also past its age limit" if night.live_is_too_old else None
+
+
+def days_of_drift(
+    date: dt.date, drift: Drift, earlier: Sequence[EarlierNight], label_lag: int = 0
+) -> int:
+    """Count the days of this drift: tonight's window, and earlier nights that flagged it too.
+
+    `label_lag` is the number of days before its window from which the check had to take labels.
+    """
     first = date
     for each in (each for each in earlier if each.date < date):
         if {*each.decision.drifted} & {*drift.drifted}:
@@ -118,7 +156,8 @@ def days_of_drift(date: dt.date, drift: Drift, earlier: Sequence[EarlierNight]) 
         # a night with few rows does not show that it had stopped
         elif 2 * each.rows_checked >= drift.rows:
             break
-    return (date - min(first, drift.first_day)).days + 1
+    in_labels = any(each.drifted and each.kind in _SIGNALS_OF_LABELS for each in drift.findings)
+    return (date - min(first, drift.first_day)).days + 1 + (label_lag if in_labels else 0)
 
 
 def _trigger(night: RetrainContext) -> tuple[Rule, str]:
@@ -130,11 +169,13 @@ def _trigger(night: RetrainContext) -> tuple[Rule, str]:
         return "forced", "The run was forced."
     if night.live.fingerprint != night.spec.fingerprint:
         return "settings_changed", "The spec's model settings changed."
+    if night.repair:
+        return "repair", night.repair.reason
     if night.drift and night.drifted:
         return "drift", " ".join(describe_drift(night.drift))
     if night.labels_corrected:
         return "labels_corrected", "Undated examples were relabelled, or an intent was removed."
-    if age >= night.spec.drift.max_model_age_days:
+    if night.live_is_too_old:
         return "too_old", f"The live model is {counted(age, 'day')} old, and due for a retrain."
     if not night.drift or not night.drift.rows:
         return "quiet", "There are no new rows to check."
@@ -164,7 +205,13 @@ def _wait_after_last_candidate(night: RetrainContext) -> str | None:
         return None
     tried, retry_date = last.decision, night.retry_date(last)
     same_cause = tried.attempt == night.attempt and {*night.drifted} <= {*tried.drifted}
-    if not same_cause or new_rows >= 2 * max(1, tried.new_rows) or night.date >= retry_date:
+    if not same_cause or night.date >= retry_date:
+        return None
+    if new_rows >= 2 * max(1, tried.new_rows):
+        # A repair does not wait for new rows, so a single day may double them.
+        soonest = last.date + dt.timedelta(_DAYS_BETWEEN_REPAIRS)
+        if night.repair and night.date < soonest:
+            return f"The candidate of {last.date} did not go live, so the next waits for {soonest}."
         return None
     return (
         f"The candidate of {last.date} did not go live, so the next retrain waits until the new "

@@ -39,7 +39,13 @@ Mask = NDArray[np.bool_]
 
 
 def evaluate(
-    task: Task, snapshot: Snapshot, split: Split, candidate: Path, live: Path | None
+    task: Task,
+    snapshot: Snapshot,
+    split: Split,
+    candidate: Path,
+    live: Path | None,
+    *,
+    is_repair: bool = False,
 ) -> Evaluation:
     """Score every model on the holdout, and compare the candidate with its rivals.
 
@@ -78,6 +84,8 @@ def evaluate(
     ]
     guards += [(name, mask, scorecard.main) for name, mask in slices]
     guards = [(name, mask, metric) for name, mask, metric in guards if mask.any()]
+    if is_repair:  # a model that learned to overuse a label would win on that label's rows
+        guards = guards[:1]
     tail = task.spec.gate.significance
     models = {name: rankings[name] for name in bundles}
     trees = {name: IntentTree.load(bundle / TREE_FILE) for name, bundle in bundles.items()}
@@ -89,6 +97,7 @@ def evaluate(
         against_live=[compare(LIVE, *guard, tail / len(guards)) for guard in guards if live],
         overconfidence=rankings[CANDIDATE].overconfidence,
         breakdown=break_down(snapshot, rows, models, trees, popularity, scorecard.main),
+        is_repair=is_repair,
     )
 
 

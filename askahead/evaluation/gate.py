@@ -11,6 +11,7 @@ from askahead.records.evaluation import (
     MARGIN_CHECK,
     PLAUSIBILITY_CHECK,
     POPULARITY_CHECK,
+    REPAIR_CHECK,
     Check,
     Evaluation,
     Verdict,
@@ -38,7 +39,17 @@ def plausible_ceiling(popularity: float, live_when_shipped: float | None) -> flo
 
 def judge(evaluation: Evaluation, export_error: float, settings: GateSettings) -> Verdict:
     """Run every check on a candidate's evaluation."""
-    return Verdict(checks=list(_checks(evaluation, export_error, settings)))
+    return Verdict(checks=list(_checks(evaluation, export_error, settings)), note=_note(evaluation))
+
+
+def _note(evaluation: Evaluation) -> str | None:
+    if not evaluation.is_repair:
+        return None
+    return "The live model learned from days that were since corrected or set aside, so " + (
+        "it stays only if it is clearly far better on the days after them."
+        if evaluation.against_live
+        else "the candidate was judged as a first model is."
+    )
 
 
 def _checks(evaluation: Evaluation, export_error: float, settings: GateSettings) -> Iterator[Check]:
@@ -52,24 +63,7 @@ def _checks(evaluation: Evaluation, export_error: float, settings: GateSettings)
         comparison=popularity,
     )
     if evaluation.against_live:
-        main = evaluation.against_live[0]
-        yield Check(
-            name=MARGIN_CHECK,
-            measure=f"lead in {title_of(main.metric)}",
-            value=main.lead,
-            must_be="≥",
-            limit=-settings.margin,
-            comparison=main,
-        )
-    for guard in evaluation.against_live:
-        yield Check(
-            name=f"{GUARD_CHECK} {title_of(guard.metric)} on {guard.rows_name}",
-            measure="upper bound of the lead",
-            value=guard.high,
-            must_be="≥",
-            limit=0,
-            comparison=guard,
-        )
+        yield from _against_live(evaluation, settings)
     if evaluation.plausible_up_to is not None:
         yield Check(
             name=PLAUSIBILITY_CHECK,
@@ -94,3 +88,34 @@ def _checks(evaluation: Evaluation, export_error: float, settings: GateSettings)
         must_be="≤",
         limit=MAX_EXPORT_ERROR,
     )
+
+
+def _against_live(evaluation: Evaluation, settings: GateSettings) -> Iterator[Check]:
+    main = evaluation.against_live[0]
+    if evaluation.is_repair:  # the burden of proof is on the live model
+        yield Check(
+            name=REPAIR_CHECK,
+            measure=f"upper bound of the lead in {title_of(main.metric)}",
+            value=main.high,
+            must_be="≥",
+            limit=-settings.margin,
+            comparison=main,
+        )
+        return
+    yield Check(
+        name=MARGIN_CHECK,
+        measure=f"lead in {title_of(main.metric)}",
+        value=main.lead,
+        must_be="≥",
+        limit=-settings.margin,
+        comparison=main,
+    )
+    for guard in evaluation.against_live:
+        yield Check(
+            name=f"{GUARD_CHECK} {title_of(guard.metric)} on {guard.rows_name}",
+            measure="upper bound of the lead",
+            value=guard.high,
+            must_be="≥",
+            limit=0,
+            comparison=guard,
+        )

@@ -11,6 +11,7 @@ Rule = Literal[
     "no_live_model",
     "forced",
     "settings_changed",
+    "repair",
     "drift",
     "labels_corrected",
     "too_old",
@@ -111,10 +112,14 @@ class Decision(Document):
     live_version: str | None
     """The version that was live at the time, and that a candidate is compared with."""
     attempt: str
-    """A fingerprint of the model's and the gate's settings, to recognise a repeated attempt."""
+    """A fingerprint of the settings and of any repair, to recognise a repeated attempt."""
     new_rows: int
     """The number of labelled rows dated after the live model, or undated and added since."""
     holdout_rows: int = 0
     needs_canary: bool = False
     """Whether the holdout includes clicks, which are too biased to compare with the live model."""
     drifted: list[str] = Field(default_factory=list)
+    repair_days: list[dt.date] = Field(default_factory=list)
+    """The days that the live model learned from, and that were since corrected or set aside."""
+    judged_alone: bool = False
+    """Whether the candidate of a repair is judged as a first model is, with no rival."""

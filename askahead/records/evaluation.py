@@ -9,6 +9,7 @@ CANDIDATE, LIVE, POPULARITY = "candidate", "live", "popularity"
 # The names of checks and slices are stored, and say which sentence describes a failure.
 POPULARITY_CHECK = "Clearly beats popularity"
 MARGIN_CHECK = "Keeps up with the live model"
+REPAIR_CHECK = "Is not far behind the model that it repairs"
 PLAUSIBILITY_CHECK = "Is not too good to be true"
 EXPORT_CHECK = "The bundle agrees with the trained model"
 GUARD_CHECK = "Not significantly worse in"  # followed by a metric and a slice
@@ -132,6 +133,8 @@ class Evaluation(Document):
     breakdown: Breakdown | None = None
     plausible_up_to: float | None = None
     """The highest main metric that is believed. Above it, the inputs must hold the label."""
+    is_repair: bool = False
+    """Whether the live model learned from days that were since corrected or set aside."""
 
 
 class Check(Document):
@@ -157,6 +160,8 @@ class Verdict(Document):
     """The gate's result. A candidate passes only if it passes every check."""
 
     checks: list[Check]
+    note: str | None = None
+    """Why the live model counted for less than usual, or not at all."""
 
     @property
     def failures(self) -> list[Check]:

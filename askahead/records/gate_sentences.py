@@ -15,6 +15,7 @@ from askahead.records.evaluation import (
     MARGIN_CHECK,
     PLAUSIBILITY_CHECK,
     POPULARITY_CHECK,
+    REPAIR_CHECK,
     TAIL_INTENTS,
     Check,
     Comparison,
@@ -60,6 +61,8 @@ def describe_failure(check: Check) -> str:
     if check.name == POPULARITY_CHECK:
         how = "not clearly" if found.lead > 0 else "no"
         claim = f"is {how} better than always answering with the most common intents"
+    elif check.name == REPAIR_CHECK:
+        claim = "is clearly worse than the live model, even though that one needs repair"
     elif check.name == MARGIN_CHECK and check.limit:
         claim = f"is worse than the live model by more than the allowed {-check.limit:g}"
     elif found.rows_name == ALL_ROWS:

@@ -6,7 +6,7 @@ from typing import get_args
 import pytest
 
 from askahead.data.holdout import RowCounts, Supply
-from askahead.drift.decision import EarlierNight, RetrainContext, days_of_drift, decide
+from askahead.drift.decision import EarlierNight, Repair, RetrainContext, days_of_drift, decide
 from askahead.records.drift import Decision, Drift, Finding, Rule
 from askahead.records.manifest import Manifest
 from askahead.tasks.lookup import task_from
@@ -18,8 +18,8 @@ def spec(**keys):
     return task_from({"name": "x", "task": "suggest", "data": {"requests": "r"}} | keys).spec
 
 
-def drift(*names, rows=500, first_day=10):
-    facts = {"kind": "feature", "change": "appeared", "distance": 0.5, "limit": 0.1}
+def drift(*names, rows=500, first_day=10, kind="feature"):
+    facts = {"kind": kind, "change": "appeared", "distance": 0.5, "limit": 0.1}
     facts |= {"reference_from": day(0), "same_weekdays": False, "shares": [], "new_values": []}
     findings = [Finding(name=name, drifted=True, **facts) for name in names]
     findings.append(Finding(name="steady", drifted=False, **facts))
@@ -43,6 +43,7 @@ LIVE = Manifest(
 QUIET = RetrainContext(spec(), day(10), rows(600), LIVE, drift())
 OTHER_MODEL, OTHER_GATE = spec(model={"embedding_size": 7}), spec(gate={"margin": 0.3})
 SALE = {"drift": drift("sale")}
+REPAIR = {"repair": Repair((day(-1),), "A day was corrected.", "first")}
 
 
 def earlier(number, drifted=("sale",), new_rows=500, **facts):
@@ -62,6 +63,11 @@ def better(number):
 
 def rolled_back(number):
     return earlier(number, shipped=True)
+
+
+def failed_repair(number, new_rows=0):
+    decision = decide(replace(QUIET, date=day(number), rows=rows(new_rows), **REPAIR))
+    return EarlierNight(day(number), decision, candidate_held_back=True)
 
 
 def after(*nights):
@@ -107,6 +113,35 @@ CASES = {
     "the same, forced": (
         {"canary": "v2", "rows": rows(600, clicks=True), "force": True},
         "forced",
+        300,
+    ),
+    # A repair waits for nothing but enough rows to train on.
+    "repair": (REPAIR, "repair", 300),
+    "repair, and drift": (REPAIR | SALE, "repair", 300),
+    "repair, and drift on 149 rows": (REPAIR | SALE | {"rows": rows(149)}, "repair", 100),
+    "repair on the live model's own date": (
+        REPAIR | {"date": day(0), "drift": None, "rows": rows(0)},
+        "repair",
+        200,
+    ),
+    "repair after a large day": (
+        REPAIR | {"rows": replace(rows(0), newest_day=1_000)},
+        "repair",
+        500,
+    ),
+    "repair, with nearly all rows excluded": (REPAIR | {"rows": RowCounts(199)}, "too_few_rows", 0),
+    "repair during a canary": (
+        REPAIR | {"canary": "v2", "rows": rows(600, clicks=True)},
+        "repair",
+        200,
+    ),
+    "repair after another rejection": (REPAIR | after(held_back(9)), "repair", 300),
+    "the same repair failed yesterday": (REPAIR | after(failed_repair(9)), "tried_recently", 0),
+    "it failed two days ago": (REPAIR | after(failed_repair(8)), "repair", 300),
+    "it failed on nearly these rows": (REPAIR | after(failed_repair(8, 400)), "tried_recently", 0),
+    "it failed, and the day was corrected again": (
+        {"repair": replace(REPAIR["repair"], digest="second")} | after(failed_repair(10)),
+        "repair",
         300,
     ),
     # After a candidate that did not ship.
@@ -174,6 +209,29 @@ def test_a_decision_keeps_what_later_steps_and_nights_need(clicks):
     decision = decide(replace(QUIET, rows=rows(600, clicks), **SALE))
     assert (decision.live_version, decision.attempt) == ("v1", QUIET.attempt)
     assert (decision.drifted, decision.new_rows, decision.needs_canary) == (["sale"], 600, clicks)
+
+
+@pytest.mark.parametrize(
+    ("changes", "alone"),
+    [
+        ({}, False),
+        ({"force": True}, False),
+        ({"rows": rows(99)}, True),
+        ({"rows": rows(99), "force": True}, True),
+        ({"rows": rows(600, clicks=True)}, True),
+        ({"date": day(30)}, True),
+    ],
+)
+def test_a_model_that_needs_repair_is_a_rival_only_on_fair_rows_and_not_for_ever(changes, alone):
+    decision = decide(replace(QUIET, **REPAIR, **changes))
+    assert (decision.repair_days, decision.live_version) == ([day(-1)], "v1")
+    assert (decision.judged_alone, decision.needs_canary) == (alone, False)
+    assert ("as a first model" in decision.reason) == alone
+
+
+@pytest.mark.parametrize(("kind", "days"), [("intents", 3), ("quality", 3), ("feature", 1)])
+def test_drift_in_labels_that_lag_dates_from_those_labels(kind, days):
+    assert days_of_drift(day(10), drift("it", kind=kind), [], label_lag=2) == days
 
 
 @pytest.mark.parametrize(

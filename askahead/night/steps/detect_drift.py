@@ -41,7 +41,8 @@ def _gather(step: StepContext, snapshot: Snapshot) -> RetrainContext:
         return RetrainContext(spec, date, rows, earlier=earlier, force=step.night.force)
     drift = step.record.drift = _check_drift(step, snapshot, live)
     trained = step.trained_rows(live.version)
-    drift_days = days_of_drift(date, drift, earlier) if drift else 0
+    lag = snapshot.label_lag((date - drift.first_day).days + 1) if drift else 0
+    drift_days = days_of_drift(date, drift, earlier, lag) if drift else 0
     return RetrainContext(
         spec,
         date,
