@@ -64,12 +64,12 @@ def eventually(condition):
         time.sleep(0.02)
 
 
-def add_version(shop, name, edit=lambda bundle: None, passed=True):
+def add_version(shop, name, edit=lambda bundle: None, passed=True, **described):
     """A copy of the live version, with sound checksums for whatever `edit` makes of it."""
     store, live = shop.store, shop.store.live()
     with store.bundle(live.version) as bundle:
         edit(bundle)
-        manifest = live.model_copy(update={"version": name, "passed_gate": passed})
+        manifest = live.model_copy(update={"version": name, "passed_gate": passed} | described)
         store.add_version(manifest, list(bundle.iterdir()))
     return name
 

@@ -5,16 +5,28 @@ from typing import Annotated
 
 import typer
 
-from askahead.cli import clusters, live, nights, privacy, releases, reports, server, specs
+from askahead.cli import (
+    clusters,
+    days,
+    live,
+    nights,
+    privacy,
+    releases,
+    reports,
+    server,
+    specs,
+    status,
+    versions,
+)
 from askahead.cli.terminal import run_app
 from askahead.common.version import __version__
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 _COMMANDS: list[Callable[..., None]] = [
     *(nights.demo, specs.init, nights.run, nights.backfill),
-    *(live.status, reports.report, reports.gate, live.predict, live.evaluate),
+    *(status.status, versions.versions, reports.report, reports.gate, live.predict, live.evaluate),
     *(server.serve, releases.promote, releases.rollback, clusters.schedule, specs.schema),
-    *(privacy.forget, privacy.mask),
+    *(days.exclude, days.include, privacy.forget, privacy.mask),
 ]
 for command in _COMMANDS:
     app.command()(command)

@@ -3,6 +3,7 @@
 import datetime as dt
 import json
 import os
+import shlex
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated
@@ -10,10 +11,10 @@ from typing import Annotated
 import typer
 from rich.text import Text
 
-from askahead.cli.options import AsJson, SpecPath, Where
-from askahead.cli.terminal import outcome_lines, show_error
-from askahead.errors import AskaheadError, Refusal, some_of
-from askahead.night.opening import YESTERDAY, night_date, parse_date
+from askahead.cli.options import AsJson, FirstDate, SpecPath, Where, parse_range
+from askahead.cli.terminal import outcome_lines, show_error, show_warning
+from askahead.errors import AskaheadError, some_of
+from askahead.night.opening import YESTERDAY, night_date
 from askahead.registry.runs import SITE, Runs
 from askahead.registry.store import Store
 from askahead.runners.base import RunnerName, StillRunning
@@ -21,8 +22,6 @@ from askahead.runners.console import stderr, stdout, step_lines
 from askahead.runners.result import NightResult
 from askahead.spec.base import Spec
 from askahead.tasks.lookup import load_task
-
-MAX_BACKFILL_NIGHTS = 3_660
 
 
 def run(
@@ -38,11 +37,12 @@ def run(
     as_json: AsJson = False,
 ) -> None:
     """Run the pipeline once: check for drift, retrain if needed, and deploy if the gate passes."""
+    spec = None
     try:
         spec = load_task(spec_path).spec
-        result = _night(spec, night_date(date, spec), force, runner, quiet=as_json)
+        result = _night(spec, spec_path, night_date(date, spec), force, runner, quiet=as_json)
     except AskaheadError as error:
-        result = _refused(error, spec_path.name, None)
+        result = _refused(error, spec_path.name, spec, None)
     if as_json:
         print(json.dumps(result.public()))
     raise typer.Exit(result.exit_status)
@@ -50,23 +50,15 @@ def run(
 
 def backfill(
     spec_path: SpecPath,
-    first: Annotated[str, typer.Option("--from", help="The first date, YYYY-MM-DD.")],
+    first: FirstDate,
     last: Annotated[str, typer.Option("--to", help="The last date, YYYY-MM-DD.")],
     runner: Where = "local",
     as_json: AsJson = False,
 ) -> None:
     """Run the pipeline for each date in a range, in order. A failed run does not stop the next."""
-    spec = load_task(spec_path).spec
-    start, end = parse_date(first, "--from"), parse_date(last, "--to")
-    nights = (end - start).days + 1
-    if nights < 1:
-        raise Refusal(f"--from {start} is after --to {end}. Swap them.")
-    if nights > MAX_BACKFILL_NIGHTS:
-        raise Refusal(
-            f"That is {nights:,} nights; the limit is {MAX_BACKFILL_NIGHTS:,}. Narrow it."
-        )
-    dates = (start + dt.timedelta(n) for n in range(nights))
-    results = _replay(spec, dates, runner, quiet=as_json)
+    start, end = parse_range(first, last, "nights")
+    dates = (start + dt.timedelta(n) for n in range((end - start).days + 1))
+    results = _replay(spec_path, dates, runner, quiet=as_json)
     if as_json:
         print(json.dumps([result.public() for result in results]))
     raise typer.Exit(max(result.exit_status for result in results))
@@ -88,9 +80,7 @@ def demo(
     results: list[NightResult] = []
     for name, story in STORIES.items():
         if not results or results[-1].error != INTERRUPTED.message:
-            results += _replay(
-                load_task(folder / name).spec, story, "local", quiet=False, notes=story
-            )
+            results += _replay(folder / name, story, "local", quiet=False, notes=story)
     stdout.print(
         f"\nThe data is simulated. Its specs are in {folder.absolute()}: {some_of(STORIES)}"
     )
@@ -100,7 +90,7 @@ def demo(
 
 
 def _replay(
-    spec: Spec,
+    spec_path: Path,
     dates: Iterable[dt.date],
     runner: RunnerName,
     *,
@@ -109,13 +99,13 @@ def _replay(
 ) -> list[NightResult]:
     from askahead.runners.launch import INTERRUPTED
 
-    results = []
+    spec, results = load_task(spec_path).spec, []
     for date in dates:
         note = (notes or {}).get(date, "")
         try:
-            results.append(_night(spec, date, False, runner, quiet=quiet, note=note))
+            results.append(_night(spec, spec_path, date, False, runner, quiet=quiet, note=note))
         except AskaheadError as error:  # the store is out of reach, for later nights too
-            return [*results, _refused(error, spec.name, date)]
+            return [*results, _refused(error, spec.name, spec, date)]
         if results[-1].error == INTERRUPTED.message:
             break
     return results
@@ -123,6 +113,7 @@ def _replay(
 
 def _night(
     spec: Spec,
+    spec_path: Path,
     date: dt.date | None,
     force: bool,
     runner: RunnerName,
@@ -138,22 +129,23 @@ def _night(
     result = NightResult.of(record, Runs(Store(spec)))
     stderr.print(Text("  ✓", "green"), f"{'report':<20}", result.report)
     if record.warning:
-        stderr.print(Text("warning:", "bold yellow"), record.warning)
+        show_warning(record.warning)
+    sentences = record.sentences(spec=shlex.quote(str(spec_path)))
     if record.failure:
-        show_error(record.failure.message)
-    sentences = [] if record.failure else record.sentences()
+        show_error(sentences.pop(0))
     console = stderr if quiet else stdout  # with --json, stdout holds only the JSON
     if sentences or not quiet:
         console.print(outcome_lines(record.date, record.outcome or "", sentences))
     return result
 
 
-def _refused(error: AskaheadError, name: str, date: dt.date | None) -> NightResult:
+def _refused(
+    error: AskaheadError, name: str, spec: Spec | None, date: dt.date | None
+) -> NightResult:
     """Report a run that failed before it had a record, to the webhook too if it is unattended."""
     from askahead.reports import webhook
 
     show_error(str(error))
     if not isinstance(error, StillRunning) and not stderr.is_terminal:
         webhook.announce(f"{name}: failed.", str(error))
-    day = str(date) if date else None
-    return NightResult(date=day, error=str(error), exit_status=error.exit_status)
+    return NightResult.refused(error, spec, date)

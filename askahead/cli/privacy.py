@@ -5,12 +5,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
-from rich.text import Text
 
 from askahead.cli.options import SpecPath
+from askahead.cli.terminal import show_warning
 from askahead.common.wording import counted
 from askahead.errors import Refusal, some_of
-from askahead.runners.console import printable, stderr, stdout
+from askahead.runners.console import printable, stdout
 from askahead.spec.base import Spec
 from askahead.storage.permissions import is_open_to_all
 from askahead.tasks.lookup import load_task
@@ -101,4 +101,4 @@ def _finish(spec: Spec, warnings: list[str]) -> None:
             "old rows until they expire."
         )
     for warning in warnings:
-        stderr.print(Text("warning:", "bold yellow"), printable(warning))
+        show_warning(warning)

@@ -8,16 +8,19 @@ from typing import Annotated
 import typer
 
 from askahead.cli.options import AsJson, SpecPath
+from askahead.cli.terminal import show_warning
 from askahead.errors import AskaheadError, Refusal
 from askahead.records.evaluation import title_of
 from askahead.registry import promotion
 from askahead.registry.store import Store
+from askahead.registry.versions import stored_version
+from askahead.reports.days_aside import DaysAside
 from askahead.runners.console import stderr, stdout
 from askahead.spec.base import Spec
 from askahead.tasks.lookup import load_task
 
 Version = Annotated[
-    str, typer.Argument(metavar="VERSION", help="A version, as `askahead status` shows it.")
+    str, typer.Argument(metavar="VERSION", help="A version, as `askahead versions` lists it.")
 ]
 Reason = Annotated[str | None, typer.Option(help="The reason, for the audit log.")]
 
@@ -25,7 +28,7 @@ canary = typer.Typer(no_args_is_help=True, help="Try a version on a fraction of 
 
 
 @contextmanager
-def _changing(spec: Spec) -> Iterator[Store]:
+def changing(spec: Spec) -> Iterator[Store]:
     """Yield the store for a change, and then rewrite the report site."""
     from askahead.reports.site import write_site
 
@@ -34,6 +37,13 @@ def _changing(spec: Spec) -> Iterator[Store]:
         write_site(spec, store)
     except AskaheadError as error:  # the change itself has been made
         stderr.print(f"The report site is out of date. {error}")
+
+
+def _warn_of_days_aside(spec: Spec, store: Store, version: str) -> None:
+    stored = stored_version(spec, store, store.pointer(), version)
+    if warning := DaysAside.of(store).warning_about(stored):
+        then = " The next night retrains without those rows." if stored.role == "live" else ""
+        show_warning(warning + then)
 
 
 def promote(
@@ -46,18 +56,21 @@ def promote(
     ] = False,
 ) -> None:
     """Make a stored version live."""
-    with _changing(load_task(spec_path).spec) as store:
+    with changing(spec := load_task(spec_path).spec) as store:
         entry = promotion.promote(store, version, reason, override=override)
     stdout.print(f"{version} is live{'' if entry else ' already'}.")
+    _warn_of_days_aside(spec, store, version)
 
 
 def rollback(spec_path: SpecPath, reason: Reason = None) -> None:
     """Go back to the version that was live before."""
-    with _changing(load_task(spec_path).spec) as store:
+    with changing(spec := load_task(spec_path).spec) as store:
         entry = promotion.rollback(store, reason)
     stdout.print(
         f"{entry and entry.version} is live. New candidates now wait for `askahead promote`."
     )
+    if entry:
+        _warn_of_days_aside(spec, store, entry.version)
 
 
 @canary.command()
@@ -75,15 +88,16 @@ def start(
     share = spec.release.canary_share if share is None else share
     if not 0 < share < 1:
         raise Refusal(f"--share {share:g} is not between 0 and 1. A tenth is 0.1.")
-    with _changing(spec) as store:
+    with changing(spec) as store:
         promotion.start_canary(store, version, share, reason)
     stdout.print(f"{version} is in a canary, serving {share:.0%} of users.")
+    _warn_of_days_aside(spec, store, version)
 
 
 @canary.command()
 def stop(spec_path: SpecPath, reason: Reason = None) -> None:
     """Stop the canary, and send all users to the live version."""
-    with _changing(load_task(spec_path).spec) as store:
+    with changing(load_task(spec_path).spec) as store:
         promotion.stop_canary(store, reason)
     stdout.print("The canary is withdrawn.")
 

@@ -11,6 +11,7 @@ import typer
 from rich.text import Text
 
 from askahead.errors import AskaheadError, explain, is_disk_full
+from askahead.records.evaluation import title_of
 from askahead.runners.console import printable, stderr
 
 OUTCOME_STYLES = {
@@ -37,6 +38,14 @@ def outcome_lines(
     head.append(f" (candidate {candidate})" if candidate else "")
     lines = [Text(f"{' ' * indent}  {printable(sentence)}") for sentence in sentences]
     return Text("\n").join([head, *lines])
+
+
+def metrics_line(metrics: dict[str, float]) -> str:
+    return ", ".join(f"{title_of(name)} {value:.4f}" for name, value in metrics.items())
+
+
+def show_warning(message: str) -> None:
+    stderr.print(Text("warning:", "bold yellow"), printable(message))
 
 
 def show_error(message: str) -> None:

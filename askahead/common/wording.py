@@ -1,10 +1,16 @@
 """Helpers that put figures, and names from users' data, into sentences."""
 
+import datetime as dt
+import itertools
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+
+ANY_SPEC = "SPEC"
+"""Stands for the spec's path in a command, where that path is not known."""
 
 _LONGEST_NAME = 60
 _MOST_DECIMALS = 6
+_MOST_RANGES = 6
 
 
 def shortened(name: str) -> str:
@@ -25,6 +31,23 @@ def joined(words: Sequence[str]) -> str:
 def counted(count: int, noun: str) -> str:
     """Write a count with its noun, as in "1 row" or "1,200 rows"."""
     return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def day_range(first: dt.date, last: dt.date) -> str:
+    return str(first) if first == last else f"{first} to {last}"
+
+
+def day_ranges(days: Iterable[dt.date]) -> str:
+    """Write days as in "2026-03-02 to 2026-03-17 and 2026-03-19". Of many, count the oldest."""
+    numbered = enumerate(sorted(set(days)))
+    runs = [
+        [day for _, day in run]
+        for _, run in itertools.groupby(numbered, lambda pair: pair[1].toordinal() - pair[0])
+    ]
+    ranges = [day_range(run[0], run[-1]) for run in runs[-_MOST_RANGES:]]
+    if earlier := sum(map(len, runs[:-_MOST_RANGES])):
+        ranges.append(f"{counted(earlier, 'earlier day')} since {runs[0][0]}")
+    return joined(ranges)
 
 
 def scores(first: float, second: float) -> tuple[str, str]:

@@ -67,7 +67,7 @@ def _close(spec: Spec, store: Store, record: RunRecord) -> None:
         store.discard_unfinished(version_of(record.date, record.run_id))
     runs.attach(record.run_id, REPORT_FILE, run_page(spec.name, runs, record).encode())
     runs.save(record)
-    is_news = record.outcome != "skipped" or _live_changed(record, pointer)
+    is_news = record.outcome != "skipped" or _live_changed(record, pointer) or _days_moved(record)
     if is_news and not is_repeat and (trouble := _announce(spec, runs, record)):
         record.warning = trouble
         runs.save(record)
@@ -87,6 +87,11 @@ def close_abandoned(spec: Spec, store: Store) -> None:
 def _live_changed(record: RunRecord, pointer: Pointer) -> bool:
     """Whether the pointer changed during the run, as when a skipped night ends a canary."""
     return any(entry.at >= record.started for entry in pointer.audit)
+
+
+def _days_moved(record: RunRecord) -> bool:
+    """Whether a day became suspect, or came back. One that stays suspect is no news."""
+    return bool(record.labels and (record.labels.newly_suspect or record.labels.returned))
 
 
 def _announce(spec: Spec, runs: Runs, record: RunRecord) -> str | None:

@@ -17,6 +17,7 @@ from askahead.protocols.queries import MAX_TEXT
 from askahead.protocols.task import Task
 from askahead.records.quotes import masked, masked_text
 from askahead.registry.caches import drop_encoders_masked_otherwise
+from askahead.registry.set_aside import SetAside
 from askahead.registry.store import Store
 from askahead.spec.base import Spec
 
@@ -50,6 +51,7 @@ def _mask_store(spec: Spec, done: Masking) -> None:
     store, masker = Store(spec), spec.masker
     mask = functools.partial(masked_text, masker=masker)
     store.reword_reasons(mask)
+    SetAside(store).reword_reasons(mask)
     for old in stored_records(store, done.warnings):
         rewrite_log(store, old.run_id, mask)
         if (new := masked(old, masker)).to_bytes() != old.to_bytes():

@@ -19,6 +19,7 @@ from askahead.records import quotes
 from askahead.records.forgotten import Forgotten
 from askahead.records.run import RunRecord
 from askahead.registry.attributions import Attributions
+from askahead.registry.set_aside import SetAside
 from askahead.registry.store import Store
 
 ERASED = "[erased]"
@@ -68,6 +69,7 @@ class Traces:
         """Erase their words from the records and reports. Returns the number of runs changed."""
         spec, store, count = self.task.spec, self.store, 0
         store.reword_reasons(self._without_own_quotes)
+        SetAside(store).reword_reasons(self._without_own_quotes)
         for old in stored_records(store, warnings):
             rewrite_log(store, old.run_id, self._without_own_quotes)
             values = self._own(quotes.values_in(old))

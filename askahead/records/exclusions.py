@@ -6,6 +6,7 @@ from typing import Literal
 from pydantic import Field
 
 from askahead.common.document import Document
+from askahead.common.wording import day_range
 from askahead.records.pointer import this_user
 
 
@@ -19,13 +20,20 @@ class Ruling(Document):
     at: dt.datetime = Field(default_factory=lambda: dt.datetime.now(dt.UTC))
     by: str = Field(default_factory=this_user)
 
+    @property
+    def span(self) -> str:
+        return day_range(self.first, self.last)
+
+    def covers(self, day: dt.date) -> bool:
+        return self.first <= day <= self.last
+
 
 class Exclusions(Document):
     audit: list[Ruling] = Field(default_factory=list)
     """Oldest first. The newest ruling on a day is the one that holds."""
 
     def ruling_on(self, day: dt.date) -> Ruling | None:
-        return next((each for each in reversed(self.audit) if each.first <= day <= each.last), None)
+        return next((each for each in reversed(self.audit) if each.covers(day)), None)
 
     def is_excluded(self, day: dt.date) -> bool:
         ruling = self.ruling_on(day)

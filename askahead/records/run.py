@@ -10,11 +10,13 @@ from pydantic import Field
 
 from askahead.common.document import Document
 from askahead.common.version import __version__
+from askahead.common.wording import ANY_SPEC
 from askahead.errors import AskaheadError, some_of
 from askahead.records.drift import Decision, Drift
 from askahead.records.drift_sentences import MOST_SIGNALS_DESCRIBED, describe_drift
 from askahead.records.evaluation import Evaluation, Verdict
 from askahead.records.gate_sentences import describe_failures
+from askahead.records.label_sentences import describe_labels
 from askahead.records.labels import LabelCheck
 from askahead.records.training import TrainingSummary
 from askahead.records.validation import DataCheck
@@ -22,6 +24,8 @@ from askahead.records.validation import DataCheck
 Outcome = Literal["skipped", "promoted", "rejected", "pending", "failed"]
 
 _LONGEST_RUN = dt.timedelta(3)
+_RECENT = dt.timedelta(7)
+_NOTHING_DRIFTED = "Nothing drifted."
 
 
 class Step(Document):
@@ -126,11 +130,26 @@ class RunRecord(Document):
         """Why the run ended as it did, as one paragraph."""
         return " ".join(self.sentences())
 
-    def sentences(self, most: int = MOST_SIGNALS_DESCRIBED) -> list[str]:
-        """Explain the run, describing up to `most` drifted signals and `most` failed checks."""
+    @property
+    def recent_suspect_days(self) -> list[dt.date]:
+        return list(filter(self.is_recent, self.labels.suspect_days if self.labels else []))
+
+    def is_recent(self, suspect_day: dt.date) -> bool:
+        """Whether a suspect day lies in the run's last week, or this run first named it."""
+        is_news = bool(self.labels and suspect_day in self.labels.newly_suspect)
+        return is_news or not self.date or self.date - suspect_day < _RECENT
+
+    def sentences(
+        self, most: int = MOST_SIGNALS_DESCRIBED, spec: str | None = ANY_SPEC
+    ) -> list[str]:
+        """Explain the run, describing up to `most` drifted signals and `most` failed checks.
+
+        `spec` is the spec's path in the commands to run, which are left out if it is None.
+        """
+        labels = describe_labels(self.labels, spec) if self.labels else []
         if self.failure:
-            return [self.failure.message]
-        reasons = self.decision_sentences(most)
+            return [self.failure.message, *labels]
+        reasons = [*labels, *self.decision_sentences(most)]
         if self.outcome == "rejected" and self.verdict:
             return [*reasons, *describe_failures(self.verdict, most)]
         held_because = self.held_because or "it is not live"
@@ -146,6 +165,8 @@ class RunRecord(Document):
         if not self.decision:
             return []
         reason = self.decision.reason
+        if reason == _NOTHING_DRIFTED and self.labels and self.date in self.labels.suspect_days:
+            return ["Nothing drifted in the rest of the data."]
         if self.drift and self.drifted:
             names_only = f"Drift in {some_of(self.drifted)}."  # as the first release wrote it
             for opening in (" ".join(describe_drift(self.drift)), names_only):

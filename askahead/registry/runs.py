@@ -81,6 +81,10 @@ class Runs:
     def read(self, run_id: str, name: str) -> bytes | None:
         return self._store.storage.read(f"{SITE}{run_id}/{name}")
 
+    @property
+    def store(self) -> Store:
+        return self._store
+
     def locate(self, run_id: str, name: str) -> str:
         """Return the path or URI of a run's attachment."""
         return self._store.storage.locate(f"{SITE}{run_id}/{name}")

@@ -1,6 +1,7 @@
 """Keeps the days that are set aside: those that people excluded, and the label check's verdicts."""
 
 import datetime as dt
+from collections.abc import Callable
 from contextlib import suppress
 
 from pydantic import Field
@@ -42,6 +43,16 @@ class SetAside:
             return seen if ruling in seen.audit else Exclusions(audit=[*seen.audit, ruling])
 
         self._store.update(_EXCLUSIONS_KEY, Exclusions, with_ruling)
+
+    def reword_reasons(self, edit: Callable[[str], str]) -> None:
+        """Edit the reasons of the rulings, and nothing else."""
+
+        def reworded(seen: Exclusions) -> Exclusions:
+            audit = [each.model_copy(update={"reason": edit(each.reason)}) for each in seen.audit]
+            return Exclusions(audit=audit)
+
+        if self.exclusions().audit:
+            self._store.update(_EXCLUSIONS_KEY, Exclusions, reworded)
 
     def verdicts(self) -> dict[dt.date, DayVerdict]:
         """The verdict on each checked day. If the file is lost, the next night checks anew."""

@@ -48,7 +48,7 @@ class Line(Document):
             started=run.started,
             date=run.date or run.started.date() - dt.timedelta(1),
             outcome=run.outcome,
-            explanation=" ".join(run.sentences(most=1))[:_LONGEST_EXPLANATION],
+            explanation=" ".join(run.sentences(most=1, spec=None))[:_LONGEST_EXPLANATION],
             seconds=sum(step.seconds for step in run.steps),
             retraining_seconds=sum(s.seconds for s in run.steps if s.name not in _EVERY_NIGHT),
             candidate_version=run.candidate_version,

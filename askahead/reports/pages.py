@@ -2,12 +2,14 @@
 
 import json
 from collections.abc import Container
+from contextlib import suppress
 from typing import Any
 
 import yaml
 
 from askahead.records.run import RunRecord
 from askahead.registry.runs import EVIDENTLY_FILE, EXPECTATIONS_FILE, REPORT_FILE, SPEC_FILE, Runs
+from askahead.registry.store import Damaged
 from askahead.reports.templating import render
 
 _LINKED_PAGES = {
@@ -43,8 +45,12 @@ def about(runs: Runs, run: RunRecord, folder: str) -> dict[str, Any]:
     titles = {REPORT_FILE: "That night's report"} | _LINKED_PAGES if folder else _LINKED_PAGES
     spec = json.loads(runs.read(run.run_id, SPEC_FILE) or "{}")
     settings = {key: spec[key] for key in _MODEL_CARD_KEYS if spec.get(key)}
+    days = None
+    with suppress(Damaged):
+        days = runs.store.manifest(run.candidate_version).days if run.candidate_version else None
     return {
         "run": run,
+        "days_learned": days,
         "links": {title: folder + file for file, title in titles.items() if file in files},
         "settings": yaml.safe_dump(settings, sort_keys=False, allow_unicode=True),
     }

@@ -11,7 +11,9 @@ from askahead.records.pointer import Pointer
 from askahead.records.quotes import masked, masked_text
 from askahead.registry.runs import LIBRARY_PAGES, LOG_FILE, REPORT_FILE, SITE, Runs
 from askahead.registry.store import Store
+from askahead.registry.versions import stored_version
 from askahead.reports import trends
+from askahead.reports.days_aside import DaysAside
 from askahead.reports.history import HISTORY_FILE, Line, RunHistory
 from askahead.reports.pages import about, run_page
 from askahead.reports.templating import render
@@ -33,7 +35,7 @@ def write_site(
     With `anew`, ignore the cached history and rewrite each run's own page too.
     """
     site = site or open_storage(store.storage.locate(SITE))
-    runs, pointer = Runs(store), store.shown_pointer()
+    runs, pointer, aside = Runs(store), store.shown_pointer(), DaysAside.of(store)
     history, now = RunHistory.refreshed(store, anew=anew), dt.datetime.now(dt.UTC)
     for line in history.lines if anew else ():
         if line.outcome:
@@ -45,6 +47,9 @@ def write_site(
         if not line:
             return {"run": None}
         return about(runs, runs.load(line.run_id), f"{line.run_id}/")
+
+    def warning_about(version: str | None) -> str | None:
+        return version and aside.warning_about(stored_version(spec, store, pointer, version))
 
     ended = [line for line in history.lines if line.outcome]
     pages = {
@@ -63,10 +68,12 @@ def write_site(
         },
     }
     shared = {"name": spec.name, "root": "", "now": now, "pointer": pointer, "history": history}
+    shared |= {"aside": aside, "warning_about": warning_about}
     for file, values in pages.items():
         site.write(file, render(file, **shared, **values).encode())
     site.write(HISTORY_FILE, history.to_bytes())
-    if store.shown_pointer() != pointer:  # or these stale pages may overwrite newer ones
+    # Without this, stale pages may overwrite newer ones.
+    if (store.shown_pointer(), DaysAside.of(store)) != (pointer, aside):
         write_site(spec, store, site)
 
 

@@ -1,10 +1,16 @@
 """The result of a run, for `run --json` and the Python API."""
 
+import datetime as dt
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from typing import Self
 
+from askahead.errors import AskaheadError
 from askahead.records.run import Outcome, RunRecord
 from askahead.registry.runs import REPORT_FILE, Runs
+from askahead.registry.set_aside import SetAside
+from askahead.registry.store import Store
+from askahead.spec.base import Spec
 
 
 @dataclass
@@ -14,6 +20,7 @@ class NightResult:
     date: str | None = None
     outcome: Outcome | None = "failed"
     drifted: list[str] = field(default_factory=list)
+    suspect_days: list[str] = field(default_factory=list)
     candidate_version: str | None = None
     live_version: str | None = None
     report: str | None = None
@@ -26,6 +33,7 @@ class NightResult:
             date=str(record.date) if record.date else None,
             outcome=record.outcome,
             drifted=record.drifted,
+            suspect_days=_suspect_days(runs.store, record),
             candidate_version=record.candidate_version,
             live_version=record.live_version,
             report=runs.locate(record.run_id, REPORT_FILE),
@@ -33,5 +41,22 @@ class NightResult:
             exit_status=record.failure.exit_status if record.failure else 0,
         )
 
+    @classmethod
+    def refused(cls, error: AskaheadError, spec: Spec | None, date: dt.date | None) -> Self:
+        """The result of a run that failed before it had a record."""
+        day = str(date) if date else None
+        result = cls(date=day, error=str(error), exit_status=error.exit_status)
+        with suppress(AskaheadError):  # the store itself may be what failed
+            result.suspect_days = _suspect_days(Store(spec)) if spec else []
+        return result
+
     def public(self) -> dict[str, object]:
         return {key: value for key, value in asdict(self).items() if key != "exit_status"}
+
+
+def _suspect_days(store: Store, record: RunRecord | None = None) -> list[str]:
+    """The store knows them even if this run stopped before it checked any labels."""
+    suspect = record.labels.suspect if record and record.labels else []
+    with suppress(AskaheadError):
+        suspect = SetAside(store).suspect_days()
+    return [str(each.day) for each in suspect]

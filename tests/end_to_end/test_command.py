@@ -45,6 +45,7 @@ def test_from_logs_on_s3_to_predictions(shop, bucket, tmp_path):
         "date": "2026-03-08",
         "outcome": "promoted",
         "drifted": [],
+        "suspect_days": [],
         "candidate_version": version,
         "live_version": version,
         "error": None,

@@ -271,3 +271,13 @@ def test_the_server_gives_the_same_replies(models, recorded, serve):
         if response.is_success:
             reply = response.text if path.endswith(".csv") else response.json()
             assert_holds(reply, kept["reply"], tolerance=1e-4, at=path)
+
+
+@each_model
+def test_its_versions_are_listed_with_an_inferred_lineage(models, name):
+    spec, kept = models[name].spec_path, read(EXPECTED / name / "status.json")
+    listed = json.loads(output_of("versions", spec, "--json"))
+    assert {each["version"] for each in listed} == set(models[name].store.versions())
+    assert [each["version"] for each in listed if each["state"] == "live"] == [kept["live_version"]]
+    assert all(each["days_inferred"] and each["state"] != "damaged" for each in listed)
+    assert "inferred" in output_of("versions", spec, "--trained-on", "2026-12-25")

@@ -1,0 +1,102 @@
+"""The command that shows what is live, what is set aside, and how the last runs went."""
+
+import itertools
+import json
+import shlex
+from collections.abc import Iterator
+from pathlib import Path
+
+from askahead.cli.options import AsJson, SpecPath
+from askahead.cli.terminal import metrics_line, outcome_lines, show_warning
+from askahead.common.wording import counted, day_ranges
+from askahead.records.drift_sentences import MOST_SIGNALS_DESCRIBED
+from askahead.records.label_sentences import describe_remedies, describe_sign
+from askahead.records.pointer import Pointer
+from askahead.registry.runs import REPORT_FILE, Runs
+from askahead.registry.store import Store
+from askahead.registry.versions import stored_version
+from askahead.reports.days_aside import DaysAside
+from askahead.runners.console import printable, stdout
+from askahead.spec.base import Spec
+from askahead.tasks.lookup import load_task
+
+_RUNS_SHOWN = 10
+_DAYS_SHOWN = 5
+
+
+def status(spec_path: SpecPath, as_json: AsJson = False) -> None:
+    """Show the live version, the days that are set aside, and the last runs."""
+    from askahead.night.conclusion import finalize_run, outcome_of
+
+    spec = load_task(spec_path).spec
+    store = Store(spec)
+    pointer, runs = store.shown_pointer(), Runs(store)
+    live = store.manifest(pointer.version) if pointer.version else None
+    records = list(itertools.islice(runs.newest_first(), _RUNS_SHOWN))
+    reports = [runs.locate(r.run_id, REPORT_FILE) if r.outcome else None for r in records]
+    for record in records:
+        if record.is_abandoned or (not record.outcome and outcome_of(record, pointer)):
+            finalize_run(record, pointer)
+    aside = DaysAside.of(store)
+    if aside.damage:
+        show_warning(aside.damage)
+
+    if as_json:
+        fields = {"run_id", "date", "outcome", "candidate_version"}
+        listed = [
+            record.model_dump(mode="json", include=fields)
+            | {"drifted": record.drifted, "explanation": record.explanation, "report": report}
+            for record, report in zip(records, reports, strict=True)
+        ]
+        summary = {
+            "name": spec.name,
+            "live_version": pointer.version,
+            "live_metrics": live.metrics if live else None,
+            "canary": pointer.canary.model_dump(mode="json") if pointer.canary else None,
+            "runs": listed,
+            "audit": [entry.model_dump(mode="json") for entry in pointer.audit],
+            "suspect_days": [str(day) for day in aside.suspect_days],
+            "exclusions": [ruling.model_dump(mode="json") for ruling in aside.exclusions.audit],
+        }
+        print(json.dumps(summary))
+        return
+
+    for line in (*_in_use(spec, store, pointer, aside), *_days_aside(aside, spec_path)):
+        stdout.print(printable(line))
+    for record in records:
+        # Only the newest run is told in full, so that ten of them fit on a screen.
+        sentences = record.sentences(MOST_SIGNALS_DESCRIBED if record is records[0] else 1, None)
+        outcome, candidate = record.outcome or "unfinished", record.candidate_version
+        stdout.print(outcome_lines(record.date, outcome, sentences, candidate, indent=2))
+    if report := next(filter(None, reports), None):
+        stdout.print(f"Last report: {report}")
+
+
+def _in_use(spec: Spec, store: Store, pointer: Pointer, aside: DaysAside) -> Iterator[str]:
+    if pointer.version:
+        metrics = metrics_line(store.manifest(pointer.version).metrics)
+        yield f"{spec.name}: {pointer.version} is live. On its holdout: {metrics}"
+    else:
+        yield f"{spec.name}: no model is live. Train one with `askahead run`."
+    if canary := pointer.canary:
+        yield f"{canary.version} is in a canary, serving {canary.share:.0%} of users."
+    if pointer.is_held:
+        yield "After the rollback, no candidate goes live until you run `askahead promote`."
+    for version in filter(None, [pointer.version, canary.version if canary else None]):
+        if warning := aside.warning_about(stored_version(spec, store, pointer, version)):
+            yield warning
+
+
+def _days_aside(aside: DaysAside, spec_path: Path) -> Iterator[str]:
+    for each in aside.suspect[-_DAYS_SHOWN:]:
+        yield f"The labels of {each.day} are set aside as suspect. {describe_sign(each)}"
+    if earlier := aside.suspect_days[:-_DAYS_SHOWN]:
+        yield f"So are the labels of {day_ranges(earlier)}."
+    if aside.suspect:
+        remedies = describe_remedies(aside.suspect_days, shlex.quote(str(spec_path)))
+        yield from (f"  {remedy}" for remedy in remedies)
+    if unlisted := aside.exclusions.audit[:-_DAYS_SHOWN]:
+        yield f"{counted(len(unlisted), 'earlier change')} to the excluded days: see `--json`."
+    for ruling in aside.exclusions.audit[-_DAYS_SHOWN:]:
+        when, why = f"{ruling.at:%Y-%m-%d %H:%M} UTC", ruling.reason or "no reason was given"
+        yield f"{ruling.by} {ruling.action}d {ruling.span} at {when}: {why}"
