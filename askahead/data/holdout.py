@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from askahead.data.labels import unbiased_labels
-from askahead.data.snapshot import Rows, Snapshot
+from askahead.data.snapshot import Rows, Snapshot, Table
 from askahead.data.split import MIN_HOLDOUT_ROWS, Split, SplitRequest, SplitStrategy
 from askahead.data.trained_rows import TrainedRows
 from askahead.records.drift import Decision
@@ -19,6 +19,7 @@ _FULL_HOLDOUT = 1_000
 _FULL_HOLDOUT_SHARE = 0.02  # of the training window, where that is more
 _FIRST_HOLDOUT_SHARE = 0.25
 _UNDATED_HOLDOUT_SHARE = 0.15  # less, since these rows never age into training
+_MOST_DAYS_LOST = 3
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,8 @@ class RowCounts:
     with_clicks: Supply = field(default_factory=Supply)
     newest_day: int = 0
     """The number of rows on the last day that has any."""
+    affordable: int | None = None
+    """The number of unbiased rows that can be held out without losing days of later clicks."""
 
     @classmethod
     def of(
@@ -76,16 +79,31 @@ class RowCounts:
         def supply(eligible: NDArray[np.bool_]) -> Supply:
             return Supply(int(eligible[untrained].sum()), int(eligible[new_in(drift_days)].sum()))
 
+        unbiased = unbiased_labels(table, spec.gate)
         return cls(
             window=len(window),
             undated=undated,
             new=len(new_in(live_age_days)),
             logged=len(snapshot.recent(live_age_days, labelled=True)),
             added=len(added),
-            unbiased=supply(unbiased_labels(table, spec.gate)),
+            unbiased=supply(unbiased),
             with_clicks=supply(table.labelled),
             newest_day=int((table.days[window] == table.days[window[-1:]]).sum()),
+            affordable=len(_affordable(table, window, untrained[unbiased[untrained]])),
         )
+
+
+def _affordable(table: Table, window: Rows, eligible: Rows) -> Rows:
+    """Keep the eligible rows after which the others add up to no more than a few days of rows.
+
+    A candidate trains on nothing later than its holdout, so those others are lost to it.
+    """
+    dated = window[~table.undated[window]]
+    _, day, rows_of_day = np.unique(table.days[dated], return_inverse=True, return_counts=True)
+    lost = np.where(np.isin(dated, eligible), 0, 1 / rows_of_day[day])
+    days_lost_from = np.append(lost[::-1].cumsum()[::-1], 0)
+    first_later = table.times[dated].searchsorted(table.times[eligible], "right")
+    return eligible[table.undated[eligible] | (days_lost_from[first_later] <= _MOST_DAYS_LOST)]
 
 
 @dataclass(frozen=True)
@@ -93,8 +111,8 @@ class HoldoutPlan:
     size: int
     live_version: str | None
     needs_canary: bool = False
-    """Whether the holdout must use clicks, as other labels are too few. Clicks favour the live
-    model, which chose what could be clicked, so a canary compares the two instead."""
+    """Whether the holdout must use clicks, as other labels are too few or too old. Clicks favour
+    the live model, which chose what could be clicked, so a canary compares the two instead."""
     judged_alone: bool = False
     """Whether the live model is left out altogether, as it learned from rows that were wrong."""
 
@@ -117,11 +135,13 @@ class HoldoutPlan:
     ) -> Split:
         """Divide the training window into training, dev and holdout rows."""
         table, rows = snapshot.examples, snapshot.window(spec.training.window_days, labelled=True)
-        eligible = rows[unbiased_labels(table, spec.gate)[rows]] if self.rival else rows
-        live = None if self.judged_alone else live
-        return strategy.split(
-            SplitRequest(table, rows, eligible, self.size, live, spec.training.seed)
-        )
+        live = None if self.judged_alone or self.needs_canary else live
+        eligible = live.untrained(table, rows) if live else rows
+        if self.rival:
+            unbiased = eligible[unbiased_labels(table, spec.gate)[eligible]]
+            eligible = _affordable(table, rows, unbiased)
+        least, seed = spec.gate.min_rows, spec.training.seed
+        return strategy.split(SplitRequest(table, rows, eligible, self.size, least, not live, seed))
 
 
 class Shortage(NamedTuple):
@@ -146,19 +166,23 @@ def plan_holdout(
     `drifted` says whether anything drifted, and `for_drift` whether that is the cause of the
     retrain, as opposed to a forced run or changed settings.
     """
-    needs_canary = False
+    needs_canary, most = False, max(_FULL_HOLDOUT, rows.window * _FULL_HOLDOUT_SHARE)
     if live_version is None:
         mostly_undated = 2 * rows.undated > rows.window
         share = _UNDATED_HOLDOUT_SHARE if mostly_undated else _FIRST_HOLDOUT_SHARE
         offer = _Offer(rows.window, 2 * min_rows, share)
     else:
         offer = _offer(rows, rows.unbiased, min_rows, drifted, for_drift)
-        if needs_canary := offer.available < offer.needed:
+        affordable = rows.window if rows.affordable is None else rows.affordable
+        if needs_canary := offer.available < offer.needed or affordable < min(
+            offer.needed, min_rows
+        ):
             offer = _offer(rows, rows.with_clicks, min_rows, drifted, for_drift)
+        else:
+            most = min(most, affordable)
     if offer.available < offer.needed:
         return Shortage(offer.available, offer.needed)
-    full = max(_FULL_HOLDOUT, rows.window * _FULL_HOLDOUT_SHARE)
-    size = int(max(min_rows, min(offer.available * offer.share, full)))
+    size = int(max(min_rows, min(offer.available * offer.share, most)))
     return HoldoutPlan(size, live_version, needs_canary)
 
 

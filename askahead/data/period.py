@@ -57,7 +57,8 @@ class Period:
         """Select the last `days` days that a candidate learned from, and the later holdout days."""
         period = cls.reference(snapshot, days)
         dates, trained = np.unique(period.days_of(split.train), return_counts=True)
-        held_out = np.sort(period.days_of(split.holdout))
+        left_out = np.setdiff1d(np.flatnonzero(snapshot.examples.labelled), split.train)
+        held_out = np.sort(period.days_of(np.setdiff1d(left_out, split.dev)))
         judged = held_out.searchsorted(dates, "right") - held_out.searchsorted(dates, "left")
         until = max(dates[trained >= _LEARNED_SHARE * (trained + judged)].tolist(), default=None)
         if until and (last := snapshot.info.last_day) and until < last:

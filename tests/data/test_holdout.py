@@ -109,5 +109,17 @@ def test_clicks_are_taken_only_for_want_of_other_labels(unbiased, with_clicks, e
     assert plan(rows, "drift") == expected
 
 
+@pytest.mark.parametrize(
+    ("affordable", "expected"),
+    [
+        (900, HoldoutPlan(450, "v1")),
+        (100, HoldoutPlan(100, "v1")),
+        (99, HoldoutPlan(450, "v1", needs_canary=True)),
+    ],
+)
+def test_a_holdout_that_would_cost_days_of_clicks_shrinks_or_gives_way(affordable, expected):
+    assert plan(counts(5_000, 900, 900, affordable=affordable), "drift") == expected
+
+
 def test_the_live_model_is_no_rival_on_clicks():
     assert [HoldoutPlan(100, "v1", clicks).rival for clicks in (False, True)] == ["v1", None]

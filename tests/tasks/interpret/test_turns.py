@@ -186,7 +186,9 @@ def test_no_conversation_is_cut_and_the_candidate_sees_nothing_of_the_holdout(lo
     assert len(train | dev | holdout) == len(train) + len(dev) + len(holdout) == 180
     assert min(int(chat.split("-")[1]) for chat in holdout) > 140
     corpus = corpus_of(snapshot.examples, split)
-    assert {turn.text for turn in turns_of(corpus.train)} == {*turns["text"]} - dev - holdout
+    start = turns.loc[turns["text"].isin(holdout), "timestamp"].min()
+    earlier = {*turns.loc[turns["timestamp"] <= start, "text"]}
+    assert {turn.text for turn in turns_of(corpus.train)} == earlier - dev - holdout
     assert {turn.text for turn in turns_of(corpus.dev)} == dev
 
 

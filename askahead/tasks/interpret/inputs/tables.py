@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from askahead.data.owners import owners_of
 from askahead.data.snapshot import Rows, Table
-from askahead.data.split import Split
+from askahead.data.split import Split, holdout_start
 from askahead.tasks.interpret.inputs.conversations import Conversation, Corpus, Turn
 
 
@@ -17,14 +17,17 @@ class Chats(NamedTuple):
     """For each conversation, the table's row of each of its turns."""
 
 
-def chats_around(table: Table, rows: Rows) -> Chats:
+def chats_around(table: Table, rows: Rows, until: int | None = None) -> Chats:
     """The whole conversations that these rows are in. Only these rows keep their labels.
 
-    Turns go by their number, then by time, then by their order in the file.
+    Turns go by their number, then by time, then by their order in the file. Those with a time
+    after `until` are left out.
     """
     owners = table.column("thread").dictionary_encode().indices.fill_null(-1).to_numpy()
     owners = np.where(owners < 0, -1 - np.arange(len(table)), owners)  # a turn alone is its own
     members = np.flatnonzero(np.isin(owners, owners[rows]))
+    if until is not None:
+        members = members[table.times[members] <= until]
     numbers = table.column("turn", members)
     # One turn without a number would otherwise go to an end of its conversation.
     unnumbered = np.isin(owners[members], owners[members][numbers.is_null().to_numpy(False)])
@@ -47,9 +50,11 @@ def corpus_of(table: Table, split: Split) -> Corpus:
     """Collect the training and dev conversations, with unlabelled ones for pre-training."""
     aside = table.group_ids[np.concatenate([split.dev, split.holdout])]
     unlabelled = np.flatnonzero(~np.isin(table.group_ids, aside) & ~table.labelled)
-    train = chats_around(table, np.union1d(split.train, unlabelled))
+    learned = np.concatenate([split.train, split.dev])
+    until = max(holdout_start(table, split.holdout), int(table.times[learned].max()))
+    train = chats_around(table, np.union1d(split.train, unlabelled), until)
     return Corpus(
         train=train.conversations,
-        dev=chats_around(table, split.dev).conversations,
+        dev=chats_around(table, split.dev, until).conversations,
         owners=owners_of(table)[[rows[0] for rows in train.rows]].tolist(),
     )
