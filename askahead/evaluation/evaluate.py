@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -12,8 +13,9 @@ from askahead.data.owners import ONE_USERS_VALUE, owners_of, personal_values
 from askahead.data.schema import column_key
 from askahead.data.snapshot import Rows, Snapshot
 from askahead.data.split import Split
+from askahead.data.trained_rows import TrainedRows
 from askahead.data.values import FeatureBinner, by_frequency, positions_in
-from askahead.evaluation.bootstrap import paired_interval
+from askahead.evaluation.bootstrap import paired_interval, resampling_groups
 from askahead.evaluation.breakdown import break_down
 from askahead.protocols.task import Task
 from askahead.records.evaluation import (
@@ -35,7 +37,14 @@ _BINS_PER_SLICE = 4
 _FREQUENT_ROWS = 8  # holdout rows; with fewer, even a total loss is not significant
 _MOST_INTENTS_GUARDED = 100
 
+_ANCHOR = "anchor"
+
 Mask = NDArray[np.bool_]
+
+
+class EarlierModel(NamedTuple):
+    bundle: Path
+    trained: TrainedRows
 
 
 def evaluate(
@@ -46,13 +55,14 @@ def evaluate(
     live: Path | None,
     *,
     is_repair: bool = False,
+    anchor: EarlierModel | None = None,
 ) -> Evaluation:
     """Score every model on the holdout, and compare the candidate with its rivals.
 
     Each bundle encodes the rows itself, so the models' features and intents may differ.
     """
     table, rows, scorecard = snapshot.examples, split.holdout, task.scorecard
-    popularity, group_ids = Popularity(table, split.train), table.group_ids
+    popularity, group_ids = Popularity(table, split.train), resampling_groups(table, rows)
     bundles = {CANDIDATE: candidate} | ({LIVE: live} if live else {})
     scorers = {
         **{name: task.inference.load_scorer(bundle) for name, bundle in bundles.items()},
@@ -63,7 +73,7 @@ def evaluate(
 
     def compare(rival: str, name: str, mask: Mask, metric: str, tail: float) -> Comparison:
         ours, theirs = (rankings[each].per_row(metric)[mask] for each in (CANDIDATE, rival))
-        low, high = paired_interval(ours - theirs, tail, group_ids[rows][mask])
+        low, high = paired_interval(ours - theirs, tail, group_ids[mask])
         return Comparison(
             rows_name=name,
             rows=len(ours),
@@ -89,15 +99,21 @@ def evaluate(
     tail = task.spec.gate.significance
     models = {name: rankings[name] for name in bundles}
     trees = {name: IntentTree.load(bundle / TREE_FILE) for name, bundle in bundles.items()}
+    metrics = {name: ranking.summary(scorecard.shown) for name, ranking in rankings.items()}
+    against_anchor = None
+    if anchor and (unseen := np.isin(rows, anchor.trained.untrained(table, rows))).mean() >= 0.5:
+        rankings[_ANCHOR] = rank(task.inference.load_scorer(anchor.bundle), table, rows, snapshot)
+        against_anchor = compare(_ANCHOR, ALL_ROWS, unseen, scorecard.main, tail)
     return Evaluation(
         rows=len(rows),
-        metrics={name: ranking.summary(scorecard.shown) for name, ranking in rankings.items()},
+        metrics=metrics,
         against_popularity=compare(POPULARITY, *guards[0], tail),
         # Bonferroni correction: the guards share one false-alarm rate.
         against_live=[compare(LIVE, *guard, tail / len(guards)) for guard in guards if live],
         overconfidence=rankings[CANDIDATE].overconfidence,
         breakdown=break_down(snapshot, rows, models, trees, popularity, scorecard.main),
         is_repair=is_repair,
+        against_anchor=against_anchor,
     )
 
 

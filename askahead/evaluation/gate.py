@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 
 from askahead.records.evaluation import (
+    ANCHOR_CHECK,
     CANDIDATE,
     EXPORT_CHECK,
     FLOOR_CHECK,
@@ -110,6 +111,16 @@ def _against_live(evaluation: Evaluation, settings: GateSettings) -> Iterator[Ch
         limit=-settings.margin,
         comparison=main,
     )
+    # A clear step up is always welcome, even if the anchor suits today's rows better still.
+    if (earlier := evaluation.against_anchor) and not main.is_clear_win:
+        yield Check(
+            name=f"{ANCHOR_CHECK} {evaluation.anchor_version}",
+            measure=f"lead in {title_of(earlier.metric)}",
+            value=earlier.lead,
+            must_be="≥",
+            limit=-settings.margin,
+            comparison=earlier,
+        )
     for guard in evaluation.against_live:
         yield Check(
             name=f"{GUARD_CHECK} {title_of(guard.metric)} on {guard.rows_name}",

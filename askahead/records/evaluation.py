@@ -3,12 +3,14 @@
 from typing import Literal
 
 from askahead.common.document import Document
+from askahead.records.manifest import Anchor
 
 CANDIDATE, LIVE, POPULARITY = "candidate", "live", "popularity"
 
 # The names of checks and slices are stored, and say which sentence describes a failure.
 POPULARITY_CHECK = "Clearly beats popularity"
 MARGIN_CHECK = "Keeps up with the live model"
+ANCHOR_CHECK = "Keeps up with the earlier model"  # followed by its version
 REPAIR_CHECK = "Is not far behind the model that it repairs"
 PLAUSIBILITY_CHECK = "Is not too good to be true"
 EXPORT_CHECK = "The bundle agrees with the trained model"
@@ -47,6 +49,10 @@ class Comparison(Document):
     @property
     def lead(self) -> float:
         return self.candidate - self.rival
+
+    @property
+    def is_clear_win(self) -> bool:
+        return self.low > 0
 
 
 class Band(Document):
@@ -135,6 +141,15 @@ class Evaluation(Document):
     """The highest main metric that is believed. Above it, the inputs must hold the label."""
     is_repair: bool = False
     """Whether the live model learned from days that were since corrected or set aside."""
+    against_anchor: Comparison | None = None
+    anchor_version: str | None = None
+    """The live model's anchor: an earlier version that the candidate must keep up with too."""
+    next_anchor: Anchor | None = None
+    """The anchor that the candidate is stored with."""
+
+    @property
+    def clearly_beats_live(self) -> bool:
+        return bool(self.against_live) and self.against_live[0].is_clear_win
 
 
 class Check(Document):

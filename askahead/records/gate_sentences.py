@@ -8,6 +8,7 @@ import math
 from askahead.common.wording import counted, quoted, scores, shortened
 from askahead.records.evaluation import (
     ALL_ROWS,
+    ANCHOR_CHECK,
     EXPORT_CHECK,
     FLOOR_CHECK,
     GUARD_CHECK,
@@ -61,6 +62,12 @@ def describe_failure(check: Check) -> str:
     if check.name == POPULARITY_CHECK:
         how = "not clearly" if found.lead > 0 else "no"
         claim = f"is {how} better than always answering with the most common intents"
+    elif check.name.startswith(ANCHOR_CHECK):
+        claim = (
+            f"is more than the allowed {abs(check.limit):g} behind "
+            f"{check.name.removeprefix(ANCHOR_CHECK).strip()}, which was live earlier, "
+            "so small losses are adding up"
+        )
     elif check.name == REPAIR_CHECK:
         claim = "is clearly worse than the live model, even though that one needs repair"
     elif check.name == MARGIN_CHECK and check.limit:

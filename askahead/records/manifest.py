@@ -8,6 +8,13 @@ from askahead.common.document import Document
 from askahead.common.version import __version__
 
 
+class Anchor(Document):
+    """An earlier live version, which later candidates must keep up with too."""
+
+    version: str
+    date: dt.date
+
+
 class Manifest(Document):
     version: str
     date: dt.date
@@ -21,6 +28,8 @@ class Manifest(Document):
     days: dict[dt.date, str] | None = None
     """The days that the model learned from, each with a digest of the rows that it learned from.
     Versions before 0.2 have none."""
+    anchor: Anchor | None = None
+    """The earlier version that this one had not clearly beaten, if there is one."""
     askahead: str = __version__
     files: dict[str, str] = Field(default_factory=dict)
     """Each file's SHA-256."""

@@ -65,6 +65,20 @@ def test_a_candidate_fails_just_the_checks_that_it_should(given, failed):
     assert judged.passed == (not failed)
 
 
+@pytest.mark.parametrize(("high", "passed"), [(-0.02, True), (-0.021, False)])
+def test_a_model_that_needs_repair_stays_only_if_it_is_clearly_far_better(high, passed):
+    evaluation = Evaluation(
+        rows=500,
+        metrics={CANDIDATE: {}},
+        against_popularity=AHEAD,
+        against_live=[lead(-0.05, -0.08, high)],
+        is_repair=True,
+    )
+    judged = judge(evaluation, 0, GateSettings())
+    assert judged.passed == passed
+    assert "corrected or set aside" in judged.note
+
+
 @pytest.mark.parametrize(("low", "passed"), [(0.05, True), (-0.05, False)])
 def test_a_first_model_need_only_beat_popularity_and_export_well(low, passed):
     judged = verdict(lead(0.1, low, 0.2), live=[], floors={})

@@ -22,6 +22,7 @@ def run(
     """Store the candidate even if it was rejected, so that someone can look into it."""
     run_id, passed = step.night.run_id, Verdict.load(verdict).passed
     summary = ProfileSummary.load(profile / SUMMARY_FILE)
+    scores = Evaluation.load(evaluation)
     manifest = Manifest(
         version=version_of(summary.date, run_id),
         date=summary.date,
@@ -29,7 +30,8 @@ def run(
         trained_until=summary.trained_until,
         fingerprint=step.spec.fingerprint,
         passed_gate=passed,
-        metrics=Evaluation.load(evaluation).metrics[CANDIDATE],
+        metrics=scores.metrics[CANDIDATE],
+        anchor=scores.next_anchor,
     )
     files = [*bundle.iterdir(), *(profile / FILES_FOLDER).iterdir()]
     step.store.add_version(manifest, sorted(files))

@@ -94,5 +94,4 @@ def nights_since(live: Manifest | None, runs: Runs) -> list[EarlierNight]:
 
 
 def _beat_the_live_model(record: RunRecord) -> bool:
-    against_live = record.evaluation.against_live if record.evaluation else []
-    return bool(against_live) and against_live[0].low > 0
+    return bool(record.evaluation and record.evaluation.clearly_beats_live)
