@@ -10,7 +10,7 @@ from askahead.cli.options import SpecPath
 from askahead.errors import Refusal
 from askahead.registry.promotion import verify
 from askahead.registry.runs import SITE, Runs
-from askahead.registry.store import Store
+from askahead.registry.store import Store, is_version_of
 from askahead.runners.console import stdout
 from askahead.storage.base import in_bucket
 from askahead.storage.connect import open_storage
@@ -68,11 +68,18 @@ def gate(
     spec = load_task(spec_path).spec
     runs = Runs(store := Store(spec))
     if version == "latest":
-        candidates = (run.candidate_version for run in runs.newest_first())
+        candidates = (_candidate_of(run_id, runs, store) for run_id in reversed(runs.ids()))
         version = next(filter(None, candidates), version)
     verify(store, version)
     manifest = store.manifest(version)
-    run = runs.load(manifest.run_id) if manifest.run_id in runs.ids() else None
+    run = runs.readable(manifest.run_id) if manifest.run_id in runs.ids() else None
     verdict = {"passed": manifest.passed_gate, "taken_back": store.pointer().took_back(version)}
     print(render("gate.md", name=spec.name, version=version, run=run, **verdict))
     raise typer.Exit(0 if verdict["passed"] and not verdict["taken_back"] else 1)
+
+
+def _candidate_of(run_id: str, runs: Runs, store: Store) -> str | None:
+    """Name a run's candidate even if its record is damaged, or an older one would pass for it."""
+    if record := runs.readable(run_id):
+        return record.candidate_version
+    return next((version for version in store.versions() if is_version_of(version, run_id)), None)

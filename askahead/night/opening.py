@@ -53,7 +53,7 @@ def begin_night(
         store.storage.write(_job_key(job), _JobRun(failure=failure).to_bytes())
         raise
     # a finished run means a cloned job
-    if run_id != NEW_RUN and not Runs(store).load(run_id).outcome:
+    if run_id != NEW_RUN and (record := Runs(store).readable(run_id)) and not record.outcome:
         return Night(run_id=run_id, spec=spec.model_dump(mode="json"), date=day, force=force)
     night = open_night(spec, store, day, force)
     store.storage.write(_job_key(job), _JobRun(run_id=night.run_id).to_bytes())

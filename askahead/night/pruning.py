@@ -6,7 +6,14 @@ from askahead.common.timeutil import DAY, now
 from askahead.records.pointer import Pointer
 from askahead.records.quotes import examples_in, without_examples
 from askahead.registry.attributions import Attributions
-from askahead.registry.runs import EVIDENTLY_FILE, EXPECTATIONS_FILE, LOG_FILE, REPORT_FILE, Runs
+from askahead.registry.runs import (
+    EVIDENTLY_FILE,
+    EXPECTATIONS_FILE,
+    LOG_FILE,
+    REPORT_FILE,
+    Runs,
+    is_run_id,
+)
 from askahead.registry.store import Damaged, Store
 from askahead.reports.pages import run_page
 from askahead.spec.base import Spec
@@ -18,7 +25,8 @@ def prune(spec: Spec, store: Store) -> None:
     """Apply the spec's `retention`. If this is interrupted, the next run finishes the work."""
     store.storage.sweep()
     runs, attributions = Runs(store), Attributions(store)
-    old, with_examples = {*runs.ids()[: -spec.retention.runs]}, attributions.run_ids()
+    ids = list(filter(is_run_id, runs.ids()))  # a stray file takes no run's place
+    old, with_examples = {*ids[: -spec.retention.runs]}, attributions.run_ids()
     for run_id in sorted((runs.having(_WORKING_FILES) | with_examples) & old):
         with suppress(Damaged):
             record = runs.load(run_id)
@@ -51,7 +59,12 @@ def prune_log(spec: Spec, store: Store) -> None:
 def _spare_versions(store: Store, pointer: Pointer, kept: int) -> list[str]:
     """List the versions that are neither in use, awaiting approval, nor among the newest kept."""
     needed = {*pointer.lineage[-kept - 1 :], pointer.version}
-    needed |= {pointer.canary.version} if pointer.canary else set()
+    in_canary = pointer.canary.version if pointer.canary else None
+    for version in filter(None, (pointer.version, in_canary)):
+        needed.add(version)
+        with suppress(Damaged):
+            if anchor := store.manifest(version).anchor:  # the gate still scores it
+                needed.add(anchor.version)
     others = {*store.versions()} - needed - {*pointer.pruned}
     last_logged = {
         v: n for n, entry in enumerate(pointer.audit) for v in (entry.previous, entry.version)

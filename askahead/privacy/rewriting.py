@@ -15,6 +15,7 @@ from askahead.spec.base import Spec
 def stored_records(store: Store, warnings: list[str]) -> Iterator[RunRecord]:
     """Each record exactly as it is stored."""
     runs = Runs(store)
+    warnings += [f"{runs.describe_damage(key)} It was left as it is." for key in runs.strays()]
     for run_id in runs.ids():
         try:
             yield runs.as_stored(run_id)

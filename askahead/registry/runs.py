@@ -3,11 +3,12 @@
 import hashlib
 import re
 from collections.abc import Container, Iterator
+from contextlib import suppress
 
 from askahead.errors import AskaheadError
 from askahead.records.quotes import masked
 from askahead.records.run import RunRecord
-from askahead.registry.store import Store
+from askahead.registry.store import Damaged, Store
 
 SITE = "reports/"
 REPORT_FILE = "report.html"
@@ -18,6 +19,30 @@ LOG_FILE = "kfp.log"
 LIBRARY_PAGES = (EVIDENTLY_FILE, EXPECTATIONS_FILE)
 
 _LARGE_SCRIPT = 1_000_000
+_FOLDER = "runs/"
+_RECORD_KEY = re.compile(r"runs/([\w.-]+)\.json")
+_RUN_ID = re.compile(r"\d{8}T\d{6}\.\d{3}Z-[0-9a-f]{6}")
+
+
+def is_run_id(name: str) -> bool:
+    """Whether a record's name is one that a run would give it."""
+    return bool(_RUN_ID.fullmatch(name))
+
+
+def key_of(run_id: str) -> str:
+    return f"{_FOLDER}{run_id}.json"
+
+
+def _is_whole(record: RunRecord) -> bool:
+    """Whether the record has each part that its other parts imply, and that its readers rely on."""
+    judged = record.decision and record.evaluation
+    has_drift = record.decision or not record.drift or record.outcome in (None, "failed")
+    return bool(
+        record.started.tzinfo
+        and has_drift
+        and (judged or not record.verdict)
+        and (record.verdict or not record.candidate_version)
+    )
 
 
 class Runs:
@@ -30,25 +55,55 @@ class Runs:
         self._store, self.masker = store, store.masker
 
     def save(self, record: RunRecord) -> None:
-        self._store.storage.write(
-            f"runs/{record.run_id}.json", masked(record, self.masker).to_bytes()
-        )
+        self._store.storage.write(key_of(record.run_id), masked(record, self.masker).to_bytes())
 
     def load(self, run_id: str) -> RunRecord:
         return masked(self.as_stored(run_id), self.masker)
 
     def as_stored(self, run_id: str) -> RunRecord:
         """The record unmasked, if it is from before masking was on."""
-        if record := self._store.read(f"runs/{run_id}.json", RunRecord):
-            return record
-        raise AskaheadError(f"The record of run {run_id} is gone from the store. Run again.")
+        try:
+            record = self._store.read(key_of(run_id), RunRecord)
+        except Damaged:
+            raise self._damaged(run_id) from None
+        if not record:
+            raise AskaheadError(f"The record of run {run_id} is gone from the store. Run again.")
+        if record.run_id != run_id or not _is_whole(record):
+            raise self._damaged(run_id)
+        return record
+
+    def readable(self, run_id: str) -> RunRecord | None:
+        """The record, or None if it is damaged."""
+        with suppress(Damaged):
+            return self.load(run_id)
+        return None
 
     def ids(self) -> list[str]:
-        keys = self._store.storage.list_keys("runs/")
-        return [key.removeprefix("runs/").removesuffix(".json") for key in keys]
+        """List the names of the records. Some of them may be damaged."""
+        found = map(_RECORD_KEY.fullmatch, self._store.storage.list_keys(_FOLDER))
+        return [match[1] for match in found if match]
 
-    def newest_first(self) -> Iterator[RunRecord]:
-        return map(self.load, reversed(self.ids()))
+    def strays(self) -> list[str]:
+        """List the keys of the files that lie among the records, but are not named as one."""
+        keys = self._store.storage.list_keys(_FOLDER)
+        return [key for key in keys if not _RECORD_KEY.fullmatch(key)]
+
+    def newest_first(self, damaged: list[str] | None = None) -> Iterator[RunRecord]:
+        """Yield the readable records, and add the keys of those passed over to `damaged`."""
+        for run_id in reversed(self.ids()):
+            if record := self.readable(run_id):
+                yield record
+            elif damaged is not None:
+                damaged.append(key_of(run_id))
+
+    def describe_damage(self, key: str) -> str:
+        return (
+            f"{self._store.storage.locate(key)} is damaged, or is not a run's record. "
+            "Restore it from a backup, or delete it."
+        )
+
+    def _damaged(self, run_id: str) -> Damaged:
+        return Damaged(self.describe_damage(key_of(run_id)))
 
     def attach(self, run_id: str, name: str, content: bytes) -> None:
         self._store.storage.write(f"{SITE}{run_id}/{name}", content)

@@ -189,5 +189,9 @@ def version_of(date: dt.date, run_id: str) -> str:
     return f"{date}-{run_id.rpartition('-')[2]}"
 
 
+def is_version_of(version: str, run_id: str) -> bool:
+    return version.rpartition("-")[2] == run_id.rpartition("-")[2]
+
+
 def _key(version: str, file: str) -> str:
     return f"versions/{version}/{file}"

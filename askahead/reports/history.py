@@ -11,13 +11,14 @@ from askahead.common.document import Document
 from askahead.records.drift import Estimate
 from askahead.records.quotes import masked_text
 from askahead.records.run import Outcome, RunRecord
-from askahead.registry.runs import SITE, Runs
-from askahead.registry.store import Damaged, Store
+from askahead.registry.runs import SITE, Runs, is_run_id, key_of
+from askahead.registry.store import Store
 
 MOST_RUNS = 1_000
 HISTORY_FILE = "history.json"
 
 _LONGEST_EXPLANATION = 600
+_ALWAYS_READ = 30  # the newest records, so that damage to one is noticed
 _EVERY_NIGHT = ("canary", "ingest", "validate", "drift")
 
 
@@ -62,6 +63,10 @@ class Line(Document):
 class RunHistory(Document):
     lines: list[Line] = Field(default_factory=list)
     """The runs, in the order in which they started."""
+    damaged: list[str] = Field(default_factory=list, exclude=True)
+    """The keys of the records that could not be read, and of stray files among them."""
+    last_is_damaged: bool = Field(False, exclude=True)
+    """Whether nothing is known of how the newest run ended."""
 
     @classmethod
     def refreshed(cls, store: Store, *, anew: bool = False) -> Self:
@@ -74,13 +79,27 @@ class RunHistory(Document):
         for kept_line in finished.values():
             kept_line.explanation = masked_text(kept_line.explanation, store.masker)
 
+        ids = runs.ids()[-MOST_RUNS:]
+        # The site's pages show the last candidate and the last drift check in full.
+        shown = (
+            max((each.run_id for each in finished.values() if getattr(each, field)), default="")
+            for field in ("candidate_version", "compared_with")
+        )
+        unread = finished.keys() - {*ids[-_ALWAYS_READ:], *shown}
+
         def line(run_id: str) -> Line | None:
-            with suppress(Damaged):  # one bad record must not take the whole site with it
-                return finished.get(run_id) or Line.of(runs.load(run_id))
-            return None
+            if run_id in unread:
+                return finished[run_id]
+            return Line.of(record) if (record := runs.readable(run_id)) else None
 
         with ThreadPoolExecutor(8) as pool:
-            return cls(lines=list(filter(None, pool.map(line, runs.ids()[-MOST_RUNS:]))))
+            lines = dict(zip(ids, pool.map(line, ids), strict=True))
+        last = max(filter(is_run_id, ids), default=None)
+        return cls(
+            lines=list(filter(None, lines.values())),
+            damaged=[key_of(each) for each in ids if not lines[each]] + runs.strays(),
+            last_is_damaged=bool(last and not lines[last]),
+        )
 
     @property
     def by_date(self) -> dict[dt.date, Line]:

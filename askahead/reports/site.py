@@ -43,10 +43,9 @@ def write_site(
             site.write(f"{line.run_id}/{REPORT_FILE}", page.encode())
 
     def newest(lines: Iterable[Line]) -> dict[str, Any]:
-        line = max(lines, key=lambda line: line.run_id, default=None)
-        if not line:
-            return {"run": None}
-        return about(runs, runs.load(line.run_id), f"{line.run_id}/")
+        ids = sorted((line.run_id for line in lines), reverse=True)
+        record = next(filter(None, map(runs.readable, ids)), None)
+        return about(runs, record, f"{record.run_id}/") if record else {"run": None}
 
     def warning_about(version: str | None) -> str | None:
         return version and aside.warning_about(stored_version(spec, store, pointer, version))
