@@ -1,7 +1,7 @@
 """Splits labelled rows into a training set, a dev set for early stopping, and a holdout.
 
-No training or dev row is later than the holdout's first. A row that is later, and is not held
-out, is in none of the three.
+A row that is later than the holdout's first, and is not held out, is in none of the three. Only
+`_rare_and_new` and `_is_sorted_by_intent` find exceptions, for a candidate that would lack intents.
 """
 
 from collections.abc import Callable, Iterable
@@ -87,15 +87,17 @@ def _newest_rows(request: SplitRequest) -> Split:
 def _newest_groups(request: SplitRequest) -> Split:
     table, rows, groups = request.table, request.rows, request.table.group_ids
 
-    def besides(holdout: Rows) -> Rows:
-        return rows[~np.isin(groups[rows], groups[holdout])]
+    def apart(some: Rows, others: Rows) -> Rows:
+        return some[~np.isin(groups[some], groups[others])]
 
     holdout = _groups_from(request, _cut(request))
-    rest = _no_later_than(table, besides(holdout), holdout)
+    rest = _no_later_than(table, apart(rows, holdout), holdout)
     if request.is_first and _is_sorted_by_intent(table, rest, holdout):
         holdout = _set_aside(table, rows, _shuffled(request, rows), request.holdout_size, 3)
-        rest = besides(holdout)
-    dev = _set_aside(table, rest, _shuffled(request, rest), _dev_size(rest), at_most_one_in=2)
+        rest = apart(rows, holdout)
+    new = _rare_and_new(table, rows, rest)
+    holdout, for_dev = apart(holdout, new), apart(rest, new)
+    dev = _set_aside(table, for_dev, _shuffled(request, for_dev), _dev_size(rest), at_most_one_in=2)
     if len(holdout) < MIN_HOLDOUT_ROWS or not len(dev):
         in_chats = table.column("conversation_id", rows).null_count < len(rows)
         raise Refusal(
@@ -104,7 +106,7 @@ def _newest_groups(request: SplitRequest) -> Split:
             "some aside for testing. Give each intent several examples"
             + (", and check that `conversation_id` differs between chats." if in_chats else ".")
         )
-    return Split(np.setdiff1d(rest, dev), dev, holdout)
+    return Split(np.union1d(np.setdiff1d(rest, dev), new), dev, holdout)
 
 
 BY_TIME = SplitStrategy(_newest_rows, TrainedRows.by_time)
@@ -114,7 +116,7 @@ BY_GROUP = SplitStrategy(_newest_groups, TrainedRows.by_group)
 
 
 def holdout_start(table: Table, holdout: Rows) -> int:
-    """The time of the holdout's first dated row. A candidate may see nothing that is later."""
+    """The time of the holdout's first dated row, or the end of time."""
     return int(table.times[holdout[~table.undated[holdout]]].min(initial=_END_OF_TIME))
 
 
@@ -153,6 +155,16 @@ def _groups_from(request: SplitRequest, cut: int) -> Rows:
     rest = rows[~np.isin(groups[rows], groups[later])]
     wanted = request.holdout_size - len(later)
     return np.union1d(later, _set_aside(table, rest, groups[others][::-1], wanted, 3, others))
+
+
+def _rare_and_new(table: Table, rows: Rows, earlier: Rows) -> Rows:
+    """Find the rows of rare intents that have no earlier row.
+
+    They are trained on and never judged, so the candidate knows the intent but scores no higher.
+    """
+    labels = _label_codes(table, rows)
+    is_new = ~np.isin(labels, labels[rows.searchsorted(earlier)])
+    return rows[is_new & (np.bincount(labels)[labels] < _ROWS_TO_LEARN_FROM)]
 
 
 def _is_sorted_by_intent(table: Table, rest: Rows, holdout: Rows) -> bool:

@@ -28,7 +28,7 @@ def log(seed=0, unbiased=0.3, precision="s", chat_rows=3, chat_span=20):
             "user_id": chats,
             "conversation_id": chats,
             "text": [f"row {n}" for n in range(ROWS)],
-            "intent": np.minimum(random.zipf(1.5, ROWS), 40).astype(str),
+            "intent": np.minimum(random.zipf(1.5, ROWS), 20).astype(str),
             "label_source": np.where(random.random(ROWS) < unbiased, "agent", "click"),
         }
     )
@@ -89,6 +89,17 @@ def test_an_intent_that_began_late_in_the_day_is_still_learned(tmp_path):
     learned = np.union1d(split.train, split.dev)
     assert table.column("intent", learned).tolist().count("new") >= 39
     assert table.times[learned].max() <= table.times[split.holdout].min()
+
+
+def test_a_rare_new_intent_is_learned_but_not_judged(tmp_path):
+    rows = log(unbiased=1)
+    rows.loc[[ROWS - 50, ROWS - 9], "intent"] = "new"
+    table, _, split, _ = night(tmp_path, "interpret", rows, live_until=9)
+    learned = np.union1d(split.train, split.dev)
+    later = learned[table.times[learned] > table.times[split.holdout].min()]
+    assert table.column("intent", later).tolist() == ["new", "new"]
+    assert not np.isin(table.group_ids[split.holdout], table.group_ids[later]).any()
+    assert [turn.intent for turn in turns_of(corpus_of(table, split).train)].count("new") == 2
 
 
 def test_examples_that_were_written_one_intent_after_another_give_a_first_model(tmp_path):

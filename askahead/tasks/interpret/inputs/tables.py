@@ -21,13 +21,14 @@ def chats_around(table: Table, rows: Rows, until: int | None = None) -> Chats:
     """The whole conversations that these rows are in. Only these rows keep their labels.
 
     Turns go by their number, then by time, then by their order in the file. Those with a time
-    after `until` are left out.
+    after `until` are left out, unless their conversation has one of these rows after it.
     """
     owners = table.column("thread").dictionary_encode().indices.fill_null(-1).to_numpy()
     owners = np.where(owners < 0, -1 - np.arange(len(table)), owners)  # a turn alone is its own
     members = np.flatnonzero(np.isin(owners, owners[rows]))
     if until is not None:
-        members = members[table.times[members] <= until]
+        is_needed = np.isin(owners[members], owners[rows[table.times[rows] > until]])
+        members = members[is_needed | (table.times[members] <= until)]
     numbers = table.column("turn", members)
     # One turn without a number would otherwise go to an end of its conversation.
     unnumbered = np.isin(owners[members], owners[members][numbers.is_null().to_numpy(False)])
@@ -50,8 +51,8 @@ def corpus_of(table: Table, split: Split) -> Corpus:
     """Collect the training and dev conversations, with unlabelled ones for pre-training."""
     aside = table.group_ids[np.concatenate([split.dev, split.holdout])]
     unlabelled = np.flatnonzero(~np.isin(table.group_ids, aside) & ~table.labelled)
-    learned = np.concatenate([split.train, split.dev])
-    until = max(holdout_start(table, split.holdout), int(table.times[learned].max()))
+    until = holdout_start(table, split.holdout)
+    unlabelled = unlabelled[table.times[unlabelled] <= until]
     train = chats_around(table, np.union1d(split.train, unlabelled), until)
     return Corpus(
         train=train.conversations,
