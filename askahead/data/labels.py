@@ -31,5 +31,14 @@ def by_label_source(table: Table, rows: Rows) -> dict[str, Rows]:
 
 def is_click(table: Table, unstated: str = "own") -> NDArray[np.bool_]:
     """Return a mask of the rows whose label a user gave, after seeing the live model's answer."""
-    sources = pc.utf8_lower(table.column("label_source").fill_null(unstated))
-    return positions_in(list(BIASED_SOURCES), sources) >= 0
+    return _is_from(table, BIASED_SOURCES, unstated)
+
+
+def is_review(table: Table) -> NDArray[np.bool_]:
+    """Return a mask of the rows whose label a person gave in a review."""
+    return _is_from(table, ("review",))
+
+
+def _is_from(table: Table, sources: tuple[str, ...], unstated: str = "own") -> NDArray[np.bool_]:
+    given = pc.utf8_lower(table.column("label_source").fill_null(unstated))
+    return positions_in(list(sources), given) >= 0

@@ -59,6 +59,8 @@ class SnapshotInfo(Document):
     styles: dict[str, CellStyle]
     """How the files spell each feature, by its key."""
     log: LogCounts
+    excluded: list[dt.date]
+    """The days whose rows were left out, because a person excluded them."""
 
 
 class Table:

@@ -1,16 +1,15 @@
 """Records which rows a model was trained on, so that later runs can tell which rows are new."""
 
-import zlib
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
 import numpy as np
-import pyarrow as pa
 from numpy.typing import NDArray
 from safetensors import safe_open
 from safetensors.numpy import save_file
 
+from askahead.data.digests import checksums
 from askahead.data.snapshot import Rows, Table
 
 TRAINED_ROWS_FILE = "experience.safetensors"
@@ -86,7 +85,7 @@ class TrainedRows:
             return False
         then, now = self.undated_labels.T, _undated_labels(table).T
         gone, come = then[1, ~np.isin(then[0], now[0])], now[1, ~np.isin(now[0], then[0])]
-        intents = _checksums(table.column("intent").drop_null().unique())
+        intents = checksums(table.column("intent").drop_null().unique())
         return bool(np.isin(gone, come).any() or not np.isin(then[2], intents).all())
 
 
@@ -94,9 +93,5 @@ def _undated_labels(table: Table) -> Hashes:
     rows = np.flatnonzero(table.undated & table.labelled)
     group_ids = table.column("group_id", rows).to_numpy()
     return np.column_stack(
-        [table.fingerprints[rows], group_ids, _checksums(table.column("intent", rows))]
+        [table.fingerprints[rows], group_ids, checksums(table.column("intent", rows))]
     )
-
-
-def _checksums(names: pa.Array) -> Hashes:
-    return np.array([zlib.crc32(name.encode()) for name in names.tolist()], np.int64)

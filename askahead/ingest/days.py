@@ -9,6 +9,7 @@ from typing import NamedTuple, Self
 from askahead.data import sql
 from askahead.data.snapshot import FIRST_LOGGED_ROW
 from askahead.errors import Refusal
+from askahead.records.exclusions import Exclusions
 
 DAYS_COUNTED = 35  # enough to tell what each day of the week usually brings
 _STRAY_ROWS = 10
@@ -28,9 +29,10 @@ class Days:
     dated: list[Day]
     """Oldest first."""
     has_undated: bool
+    _exclusions: Exclusions
 
     @classmethod
-    def of(cls, db: sql.Connection, view: str) -> Self:
+    def of(cls, db: sql.Connection, view: str, exclusions: Exclusions) -> Self:
         is_logged = f"row_order >= {FIRST_LOGGED_ROW}"
         counts = db.execute(
             f"""SELECT day, count(*) FILTER (NOT {is_logged}), count(*) FILTER ({is_logged}),
@@ -38,7 +40,11 @@ class Days:
                 FROM {view} GROUP BY 1 ORDER BY 1"""
         ).fetchall()
         dated = [Day(*row) for row in counts if row[0]]
-        return cls(dated, has_undated=len(dated) < len(counts))
+        return cls(dated, len(dated) < len(counts), exclusions)
+
+    @property
+    def excluded(self) -> list[dt.date]:
+        return [day.date for day in self.dated if self._exclusions.is_excluded(day.date)]
 
     def check_covers(self, date: dt.date | None, location: str) -> None:
         """Refuse a table with no rows, and a date before its first."""
@@ -65,7 +71,11 @@ class Days:
         return counts[0][0]
 
     def last_until(self, date: dt.date) -> dt.date | None:
-        return max((day.date for day in self.dated if day.date <= date), default=None)
+        kept = {day.date for day in self.dated if day.date <= date} - {*self.excluded}
+        return max(kept, default=None)
+
+    def export_is_due(self, date: dt.date) -> bool:
+        return not (self._exclusions.is_excluded(date) or self.log_stands_in(date))
 
     def exported_until(self, date: dt.date) -> dict[dt.date, int]:
         """The rows that the spec's own files had on each of their last days."""

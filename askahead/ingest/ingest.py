@@ -20,6 +20,7 @@ from askahead.data.snapshot import (
     SnapshotInfo,
     Table,
 )
+from askahead.data.suspect_labels import set_labels_aside
 from askahead.errors import Refusal
 from askahead.files.features import Block
 from askahead.files.table import RawTable, read_table
@@ -37,6 +38,8 @@ from askahead.ingest.server_log import LoggedTable, join_log, read_log
 from askahead.ingest.writing import write_examples, write_rows
 from askahead.protocols.task import Task
 from askahead.registry.forgotten import ForgottenList
+from askahead.registry.set_aside import SetAside
+from askahead.registry.store import Store
 from askahead.spec.base import Spec
 
 
@@ -52,6 +55,7 @@ def ingest(
     Labels in the server's log may name any of `live_intents`, even one that no table has now.
     """
     spec, masker, file_index = task.spec, task.spec.masker, file_index or FileIndex()
+    exclusions = SetAside(Store(spec)).exclusions()
     window = dt.timedelta(spec.longest_window_days)
     history, until = window + dt.timedelta(task.history_days), date or dt.date.max
     wanted = partial(
@@ -61,7 +65,7 @@ def ingest(
         tables = [read_table(db, each, spec.date_order, scratch, wanted) for each in task.sources]
         for table in tables:
             _note_days(db, table, file_index)
-        own_days = Days.of(db, tables[0].view)
+        own_days = Days.of(db, tables[0].view, exclusions)
         earliest = date or own_days.latest(spec.yesterday)  # the log can only make it later
         with_features = (own_days.last_until(earliest) or earliest) - window
         recent = between(with_features - dt.timedelta(MAX_LABEL_LAG), until)
@@ -75,7 +79,7 @@ def ingest(
             examples = join_log(db, task, examples, logged, live_intents)
             examples = with_users_of_twins(db, examples, logged.view)
             blocks += logged.blocks
-        days = Days.of(db, examples.view) if logged else own_days
+        days = Days.of(db, examples.view, exclusions) if logged else own_days
         days.check_covers(date, task.examples.name)
         date = date or days.latest(spec.yesterday)
         snapshot = _Draft(db, spec, folder, date - history, date)
@@ -108,7 +112,10 @@ def ingest_for_queries(
                 db, spec, tables, [], between(dt.date.min, last)
             )
             snapshot = _Draft(db, spec, folder, dt.date.min, last)
-            snapshot.write(examples, context, [], Days([], False), {}, repeats, LogCounts())
+            set_aside = SetAside(Store(spec))
+            days = Days.of(db, examples.view, set_aside.exclusions())
+            past = snapshot.write(examples, context, [], days, {}, repeats, LogCounts())
+            set_labels_aside(past.examples.path, [each.day for each in set_aside.suspect_days()])
         return Table(path), Snapshot(folder)
 
 
@@ -146,7 +153,7 @@ class _Draft:
     ) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         self._db, self._spec, self._folder = db, spec, folder
-        self._date, self._in_window = last, between(first, last)
+        self._first, self._date, self._in_window = first, last, between(first, last)
 
     def write_log(self, logged: LoggedTable) -> LogCounts:
         """Write what the logged requests were sent with, and count what became of them."""
@@ -179,7 +186,9 @@ class _Draft:
             return self._folder / f"{table.schema.name}.parquet"
 
         db, where, date = self._db, self._in_window, self._date
-        rows = {examples.schema.name: write_examples(db, examples, blocks, where, path(examples))}
+        excluded = ", ".join(f"'{day}'" for day in days.excluded)
+        kept = f"{where} AND NOT coalesce(day IN ({excluded}), false)" if excluded else where
+        rows = {examples.schema.name: write_examples(db, examples, blocks, kept, path(examples))}
         rows |= {table.schema.name: write_rows(db, table, where, path(table)) for table in context}
         SnapshotInfo(
             date=date,
@@ -189,12 +198,13 @@ class _Draft:
             headers=sorted(examples.headers),
             last_day=days.last_until(date),
             rows_by_day=days.exported_until(date),
-            export_is_due=not days.log_stands_in(date),
+            export_is_due=days.export_is_due(date),
             timezone=self._spec.timezone,
             styles={
                 key: styles.get(key) or CellStyle.by_default(examples.schema.kind(key))
                 for key in examples.features
             },
             log=log,
+            excluded=[day for day in days.excluded if self._first <= day <= date],
         ).save(self._folder / INFO_FILE)
         return Snapshot(self._folder)

@@ -14,3 +14,4 @@ class ProfileSummary(Document):
 
     date: dt.date
     trained_until: int
+    days: dict[dt.date, str]

@@ -1,9 +1,10 @@
-"""One night: ingest, validate, detect drift and, only if that calls for it, retrain."""
+"""One night: ingest, validate, check labels, detect drift and, if that calls for it, retrain."""
 
 from kfp import dsl
 
 from askahead.components.begin import begin
 from askahead.components.build_features import build_features
+from askahead.components.check_labels import check_labels
 from askahead.components.cluster_intents import cluster_intents
 from askahead.components.deploy import deploy
 from askahead.components.detect_drift import detect_drift
@@ -24,9 +25,10 @@ def nightly(spec: str, date: str, force: bool, run_id: str, due_at: str) -> None
     with dsl.ExitHandler(report(**run)):
         night = begin(**run, date=date, force=force, due_at=due_at).output
         settled = settle_canary(night=night)
-        snapshot = ingest(night=night).after(settled).outputs["snapshot"]
-        validated = validate(night=night, snapshot=snapshot)
-        drift = detect_drift(night=night, snapshot=snapshot).after(validated)
+        ingested = ingest(night=night).after(settled).output
+        validated = validate(night=night, snapshot=ingested)
+        snapshot = check_labels(night=night, snapshot=ingested).after(validated).output
+        drift = detect_drift(night=night, snapshot=snapshot)
         decision = drift.outputs["decision"]
         tonight = {"night": night, "snapshot": snapshot, "decision": decision}
 

@@ -1,4 +1,4 @@
-"""The part of a task that says what to watch for drift."""
+"""The part of a task that says what to watch for drift, and what its labels depend on."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -7,11 +7,15 @@ from typing import Protocol
 from askahead.data.period import Period
 from askahead.data.signal import DriftSignal
 from askahead.data.snapshot import Rows, Snapshot
+from askahead.data.values import Instances
 
 
 class Monitoring(Protocol):
     def data_signals(self, period: Period) -> Iterable[DriftSignal]:
         """The signals in the data itself, such as each feature and the intents."""
+
+    def inputs(self, snapshot: Snapshot, rows: Rows) -> Iterable[Instances]:
+        """What these rows hold that bears on their labels, for the label check. No label may."""
 
     def model_signals(self, period: Period, bundle: Path) -> Iterable[DriftSignal]:
         """The signals that come from running a model on the data. By default there are none."""

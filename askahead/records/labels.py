@@ -25,6 +25,20 @@ class SuspectDay(Document):
     is no better than chance."""
 
 
+class DayVerdict(Document):
+    """What the label check last found on one day."""
+
+    digest: str
+    """The digest of the labelled rows that were checked."""
+    checked_on: dt.date
+    """The date of the run that checked them."""
+    suspect: SuspectDay | None = None
+    named_by: str | None = None
+    """The run that first found the day suspect."""
+    is_change: bool = False
+    """Whether a change began on this day, which the next days have confirmed."""
+
+
 class ReturnedDay(Document):
     """A day that was suspect until tonight."""
 

@@ -8,21 +8,11 @@ from pydantic import Field
 
 from askahead.common.document import Document
 from askahead.records.exclusions import Exclusions, Ruling
-from askahead.records.labels import SuspectDay
+from askahead.records.labels import DayVerdict, SuspectDay
 from askahead.registry.store import Damaged, Store
 
 _EXCLUSIONS_KEY = "exclusions.json"
 _VERDICTS_KEY = "labels.json"
-
-
-class DayVerdict(Document):
-    """What the label check last found on one day."""
-
-    digest: str
-    """The digest of the labelled rows that were checked."""
-    checked_on: dt.date
-    """The date of the run that checked them."""
-    suspect: SuspectDay | None = None
 
 
 class DayVerdicts(Document):

@@ -21,6 +21,7 @@ STEPS = {
     "settle_canary": Needs("canary", 1, 2),
     "ingest": Needs("ingest", 2, 8),
     "validate": Needs("validate", 2, 8),
+    "check_labels": Needs("labels", 2, 8),
     "detect_drift": Needs("drift", 2, 8),
     "build_features": Needs("features", 2, 8),
     "pretrain": Needs("train", 4, 16, trains=True),

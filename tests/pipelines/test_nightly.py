@@ -30,7 +30,8 @@ def test_retraining_lies_under_a_condition_and_the_report_runs_whatever_happens(
     night = spec.components["comp-exit-handler-1"].dag.tasks
     (branch,) = (task for task in night.values() if task.trigger_policy.condition)
     assert "detect-drift-Output" in branch.trigger_policy.condition
-    assert "validate" in night["detect-drift"].dependent_tasks
+    assert "validate" in night["check-labels"].dependent_tasks
+    assert night["detect-drift"].dependent_tasks == ["begin", "check-labels"]
     retraining = set(spec.components[branch.component_ref.name].dag.tasks)
     assert retraining == {
         "build-features",

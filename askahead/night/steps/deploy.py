@@ -28,6 +28,7 @@ def run(
         date=summary.date,
         run_id=run_id,
         trained_until=summary.trained_until,
+        days=summary.days,
         fingerprint=step.spec.fingerprint,
         passed_gate=passed,
         metrics=scores.metrics[CANDIDATE],

@@ -9,6 +9,7 @@ from askahead.data.snapshot import Snapshot
 from askahead.drift.decision import EarlierNight, RetrainContext, days_of_drift, decide
 from askahead.night.attribution import attribute_examples
 from askahead.night.context import StepContext, pipeline_step
+from askahead.night.repair import repair_for
 from askahead.records.drift import Drift
 from askahead.records.manifest import Manifest
 from askahead.records.run import RunRecord
@@ -50,6 +51,7 @@ def _gather(step: StepContext, snapshot: Snapshot) -> RetrainContext:
         live,
         drift,
         labels_corrected=trained.is_corrected_by(snapshot.examples),
+        repair=repair_for(step, snapshot, live),
         earlier=earlier,
         force=step.night.force,
         canary=pointer.canary.version if pointer.canary else None,

@@ -23,6 +23,7 @@ def run(step: StepContext, snapshot: Path) -> None:
         log.rows and f"{log.rows:,} from the server's log",
         log.twins and f"{log.twins:,} in both the log and your files counted once",
         repeats and f"left out {counted(repeats, 'row')} delivered twice",
+        info.excluded and f"left out {counted(len(info.excluded), 'excluded day')}",
         log.waiting_labels
         and f"left out {counted(log.waiting_labels, 'label')} of no known intent",
     ]

@@ -1,10 +1,12 @@
-"""The step that records the candidate's drift baseline, which later data is compared with."""
+"""The step that records the candidate's drift baseline and lineage, for later nights to check."""
 
 import itertools
 from pathlib import Path
 
 import numpy as np
 
+from askahead.data.digests import day_digests
+from askahead.data.lineage import Lineage
 from askahead.data.period import Period
 from askahead.data.snapshot import Snapshot
 from askahead.data.split import Split
@@ -21,7 +23,8 @@ def run(
     """Profile the candidate even if it was rejected, since someone may still promote it."""
     task, monitoring = step.task, step.task.monitoring
     data, rows, scores = Snapshot(snapshot), Split.load(split), Evaluation.load(evaluation)
-    trained = task.recipe.split_strategy.remember(data.examples, np.union1d(rows.train, rows.dev))
+    learned = np.union1d(rows.train, rows.dev)
+    trained = task.recipe.split_strategy.remember(data.examples, learned)
     period = Period.of_candidate(data, step.spec.drift.reference_days, rows, trained)
     signals = itertools.chain(
         monitoring.data_signals(period), monitoring.model_signals(period, bundle)
@@ -33,7 +36,9 @@ def run(
 
     baseline.save(profile / FILES_FOLDER / BASELINE_FILE)
     trained.save(profile / FILES_FOLDER)
-    summary = ProfileSummary(date=data.info.date, trained_until=trained.trained_until)
+    Lineage.of(data.examples, learned).save(profile / FILES_FOLDER)
+    days = day_digests(data.examples, learned)
+    summary = ProfileSummary(date=data.info.date, trained_until=trained.trained_until, days=days)
     summary.save(profile / SUMMARY_FILE)
     step.say(
         f"drift baseline of {len(baseline.profiles):,} signals, from {len(period.rows):,} rows"

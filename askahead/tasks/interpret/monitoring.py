@@ -13,14 +13,15 @@ from askahead.data.labels import by_label_source
 from askahead.data.period import Period
 from askahead.data.schema import Kind
 from askahead.data.signal import DriftSignal, SignalKind
-from askahead.data.snapshot import Rows
-from askahead.data.values import positions_in
+from askahead.data.snapshot import Rows, Snapshot
+from askahead.data.values import Instances, positions_in
 from askahead.protocols.monitoring import Monitoring
 from askahead.tasks.interpret.inference.interpreter import words_in
 from askahead.tasks.interpret.inference.scorers import BundleScorer
 from askahead.tasks.interpret.spec import InterpretSpec
 
 _MAX_TURNS_SCORED = 3_000
+_MOST_CHARACTERS = 1_000
 _FAR = "(far from every intent)"
 
 
@@ -37,6 +38,15 @@ class InterpretMonitoring(Monitoring):
         for name, labelled in by_label_source(table, period.labelled).items():
             rows = period.independent(labelled)
             yield _signal("intents", name, table.column("intent", rows), period, rows)
+
+    def inputs(self, snapshot: Snapshot, rows: Rows) -> Iterator[Instances]:
+        """Yield each turn's own words. Its context would fit a neighbour's label just as well."""
+        texts = snapshot.examples.column("text", rows).fill_null("").tolist()
+        words = [[*words_in(text[:_MOST_CHARACTERS]).values()] for text in texts]
+        by_row = pa.array(words, pa.list_(pa.string()))
+        coded = by_row.flatten().dictionary_encode()
+        holders = pc.list_parent_indices(by_row).to_numpy()
+        yield Instances(holders, coded.indices.to_numpy(), coded.dictionary.tolist())
 
     def model_signals(self, period: Period, bundle: Path) -> Iterator[DriftSignal]:
         """Yield new intents, unseen words, the UNK rate, and each turn's nearest intent group."""

@@ -15,12 +15,15 @@ from askahead.data.owners import owners_of
 from askahead.data.period import Period
 from askahead.data.signal import DriftSignal
 from askahead.data.snapshot import FIRST_LOGGED_ROW, Rows, Snapshot
-from askahead.data.values import positions_in
+from askahead.data.values import FeatureBinner, Instances, positions_in
 from askahead.protocols.monitoring import Monitoring
 from askahead.tasks.suggest.feature_importance import feature_importance
+from askahead.tasks.suggest.history import histories
 from askahead.tasks.suggest.spec import SuggestSpec
 
 _NEW_INTENTS_SHARE = 0.05
+_BINS = 8
+_LAST_EVENTS = 3
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,19 @@ class SuggestMonitoring(Monitoring):
             yield DriftSignal("intents", key, name, intents, requests.days[rows], "categorical")
         if "events" in snapshot.tables:
             yield _events_signal(snapshot, period.days)
+
+    def inputs(self, snapshot: Snapshot, rows: Rows) -> Iterator[Instances]:
+        """Yield each feature, the user, and the user's last events."""
+        requests, as_written = snapshot.examples, FeatureBinner(kind="categorical")
+        for key in requests.features:
+            cells, kind = requests.feature(key, rows), self.spec.features.kinds.get(key, "auto")
+            yield FeatureBinner.fit(cells, kind, _BINS).instances(cells)
+        yield as_written.instances(requests.column("user_id", rows))
+        events = histories(requests, rows, snapshot).events
+        last = events.spans[:, 1:] - np.arange(1, _LAST_EVENTS + 1)
+        exists = last >= events.spans[:, :1]
+        found = as_written.instances(events.items.take(last[exists]))
+        yield Instances(exists.nonzero()[0][found.rows], found.codes, found.names)
 
     def model_signals(self, period: Period, bundle: Path) -> Iterator[DriftSignal]:
         """Users may name a new intent before the baseline has any clicks to compare with."""

@@ -1,0 +1,127 @@
+"""A version's lineage: the dated rows that it learned from, so that a correction is noticed."""
+
+import datetime as dt
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple, Self
+
+import numpy as np
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+from safetensors import safe_open
+from safetensors.numpy import save_file
+
+from askahead.data.days import sample_of_days
+from askahead.data.digests import (
+    Hashes,
+    checksums,
+    combined,
+    feature_hashes,
+    row_keys,
+)
+from askahead.data.labels import is_click
+from askahead.data.snapshot import Rows, Table
+from askahead.data.suspect_labels import SUSPECT_COLUMN
+
+LINEAGE_FILE = "lineage.safetensors"
+
+_ROWS_A_DAY = 500
+# A day counts as changed if this many of its learned rows have, or half of them if that is fewer.
+_FEWEST_CHANGED, _LEAST_CHANGED_SHARE = 3, 0.02
+
+
+class WrongDays(NamedTuple):
+    corrected: list[dt.date]
+    """The days on which rows that the model learned from have since been changed or deleted."""
+    suspect: list[dt.date]
+    """The days on which the very rows that it learned from are now set aside as suspect."""
+
+
+@dataclass(frozen=True)
+class Lineage:
+    """A sample of the rows that a model learned from on each day, as hashes."""
+
+    features: list[str]
+    days: NDArray[np.int64]
+    """Each row's date, in days since 1970."""
+    keys: Hashes
+    labelled_keys: Hashes
+    """The hash of each row's key together with its label."""
+    inputs: Hashes
+    is_click: NDArray[np.bool_]
+    is_logged: NDArray[np.bool_]
+
+    @classmethod
+    def of(cls, table: Table, learned: Rows) -> Self:
+        dated = learned[~table.undated[learned]]
+        rows = np.concatenate([dated[:0], *sample_of_days(table, dated, _ROWS_A_DAY).values()])
+        keys = row_keys(table, rows)
+        return cls(
+            features=table.features,
+            days=table.days[rows].astype(np.int64),
+            keys=keys,
+            labelled_keys=combined(keys, checksums(table.column("intent", rows))),
+            inputs=feature_hashes(table, rows, table.features),
+            is_click=is_click(table)[rows],
+            is_logged=table.is_logged[rows],
+        )
+
+    @classmethod
+    def load(cls, bundle: Path) -> Self:
+        with safe_open(bundle / LINEAGE_FILE, "numpy") as file:
+            arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+            return cls(json.loads(file.metadata()["features"]), **arrays)
+
+    def save(self, bundle: Path) -> None:
+        arrays = dict(vars(self))
+        save_file(arrays, bundle / LINEAGE_FILE, {"features": json.dumps(arrays.pop("features"))})
+
+    def wrong_days(self, table: Table, features_from: dt.date) -> WrongDays:
+        """Compare with tonight's rows, which have their features from `features_from` on.
+
+        Added rows change nothing. Nor do rows that have merely expired, or a click that an agent's
+        label has since replaced.
+        """
+        labels = pc.coalesce(table.column("intent"), table.column(SUSPECT_COLUMN))
+        is_given = labels.is_valid().to_numpy(zero_copy_only=False)
+        rows = np.flatnonzero(is_given & np.isin(table.days.astype(np.int64), self.days))
+        days, keys = table.days[rows].astype(np.int64), row_keys(table, rows)
+        now = _on_day(days, combined(keys, checksums(labels.take(rows))))
+        then = _on_day(self.days, self.labelled_keys)
+        is_there, is_same = np.isin(then, now), np.isin(now, then)
+
+        is_lost = _is_missing(then, now) & ~self._is_excused(table, rows, _on_day(days, keys))
+        inputs = feature_hashes(table, rows[is_same], self.features)
+        has_other_inputs = ~np.isin(then ^ self.inputs, now[is_same] ^ inputs)
+        has_other_inputs &= ~self.is_logged & (self.days.astype("M8[D]") >= features_from)
+        changed = self._days_with_many(is_lost | (is_there & has_other_inputs))
+        set_aside = self._days_with_many(is_there & ~np.isin(then, now[table.labelled[rows]]))
+        # Where a day was spoilt after the model had learned it, the model is right as it is.
+        suspect = {*np.unique(table.days[is_given & ~table.labelled]).tolist()}
+        return WrongDays(corrected=sorted(changed - suspect), suspect=sorted(set_aside - changed))
+
+    def _is_excused(self, table: Table, rows: Rows, keys: NDArray[np.int64]) -> NDArray[np.bool_]:
+        """Mark the rows that have expired, and the clicks that a better label has replaced."""
+        own_days = table.days[~table.is_logged & ~table.undated].astype(np.int64)
+        may_expire = self.is_logged | (self.days <= own_days.min(initial=2**31))
+        then = _on_day(self.days, self.keys)
+        is_replaced = self.is_click & np.isin(then, keys[~is_click(table)[rows]])
+        return is_replaced | (may_expire & ~np.isin(then, keys))
+
+    def _days_with_many(self, rows: NDArray[np.bool_]) -> set[dt.date]:
+        days, day_of, sizes = np.unique(self.days, return_inverse=True, return_counts=True)
+        many = np.maximum(np.minimum(_FEWEST_CHANGED, sizes / 2), _LEAST_CHANGED_SHARE * sizes)
+        return {*days[np.bincount(day_of, rows, len(days)) >= many].astype("M8[D]").tolist()}
+
+
+def _on_day(days: NDArray[np.int64], hashes: Hashes) -> NDArray[np.int64]:
+    return days << 32 | hashes
+
+
+def _is_missing(then: NDArray[np.int64], now: NDArray[np.int64]) -> NDArray[np.bool_]:
+    """Mark the items of `then` that `now` lacks. Where it has fewer copies, the rest are marked."""
+    order, now = then.argsort(kind="stable"), np.sort(now)
+    copy = np.empty(len(then), np.int64)
+    copy[order] = np.arange(len(then)) - then[order].searchsorted(then[order])
+    return copy >= now.searchsorted(then, "right") - now.searchsorted(then)

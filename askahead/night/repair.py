@@ -1,0 +1,47 @@
+"""Finds out whether the live model learned from rows that have since turned out to be wrong."""
+
+import datetime as dt
+
+import numpy as np
+
+from askahead.common.wording import joined
+from askahead.data.digests import day_digests
+from askahead.data.lineage import LINEAGE_FILE, Lineage, WrongDays
+from askahead.data.snapshot import Snapshot
+from askahead.drift.decision import Repair
+from askahead.errors import some_of
+from askahead.night.context import StepContext
+from askahead.records.manifest import Manifest
+from askahead.records.traffic import digest_of
+from askahead.registry.lineage import days_learned
+from askahead.registry.set_aside import SetAside
+
+
+def repair_for(step: StepContext, snapshot: Snapshot, live: Manifest) -> Repair | None:
+    """Return the days that call for a repair and the reason in words, if there are any."""
+    if live.date > snapshot.info.date:  # a backfill lacks the model's newest days
+        return None
+    learned = days_learned(live, step.spec)
+    excluded = {*filter(SetAside(step.store).exclusions().is_excluded, learned)}
+    if LINEAGE_FILE in live.files:
+        with step.store.bundle(live.version, only=LINEAGE_FILE) as folder:
+            first = snapshot.first_of(step.spec.training.window_days)
+            wrong = Lineage.load(folder).wrong_days(snapshot.examples, first)
+    else:
+        suspect = step.record.labels.suspect_days if step.record.labels else []
+        wrong = WrongDays(corrected=[], suspect=[*learned.intersection(suspect)])
+    causes = {
+        "have since been corrected": {*wrong.corrected} - excluded,
+        "are now excluded": excluded,
+        "are now set aside as suspect": {*wrong.suspect},
+    }
+    if not (days := set[dt.date]().union(*causes.values())):
+        return None
+    clauses = [
+        f"rows of {some_of(map(str, sorted(some)))} that {what}"
+        for what, some in causes.items()
+        if some
+    ]
+    now = day_digests(snapshot.examples, np.flatnonzero(snapshot.examples.labelled))
+    content = digest_of([now.get(day) for day in sorted(days)])
+    return Repair(tuple(sorted(days)), f"The live model learned from {joined(clauses)}.", content)

@@ -1,0 +1,29 @@
+"""The step that sets aside the labels of suspect days, before anything learns from them."""
+
+import shutil
+from pathlib import Path
+
+from askahead.common.wording import counted
+from askahead.data.snapshot import Snapshot
+from askahead.data.suspect_labels import set_labels_aside
+from askahead.errors import some_of
+from askahead.label_check.check import check_labels, summary
+from askahead.night.context import StepContext, pipeline_step
+from askahead.registry.set_aside import SetAside
+
+
+@pipeline_step("labels")
+def run(step: StepContext, snapshot: Path, checked: Path) -> None:
+    data, set_aside, run_id = Snapshot(snapshot), SetAside(step.store), step.night.run_id
+    before, exclusions = set_aside.verdicts(), set_aside.exclusions()
+    after = check_labels(step.task, data, before, exclusions, run_id)
+    found = step.record.labels = summary(before, after, data, exclusions, run_id)
+    if after != before:
+        set_aside.keep_verdicts(after)
+    shutil.copytree(snapshot, checked, dirs_exist_ok=True, copy_function=shutil.copyfile)
+    set_labels_aside(checked / data.examples.path.name, found.suspect_days)
+
+    days = sum(day <= data.info.date for day in after)
+    suspect = some_of(map(str, reversed(found.suspect_days)), 3)
+    verdict = f"set aside as suspect: {suspect}" if suspect else "none is suspect"
+    step.say(f"{counted(days, 'day')} checked; {verdict}" if days else "no dated days to check")

@@ -1,0 +1,115 @@
+"""Which changes to the rows that a model learned from count as corrections."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from askahead.data.digests import day_digests
+from askahead.data.lineage import Lineage
+from askahead.data.snapshot import Table
+from askahead.data.suspect_labels import set_labels_aside
+from askahead.demo.bot import Bot
+from askahead.ingest.ingest import ingest
+from askahead.tasks.lookup import task_from
+from testkit.label_faults import in_table, overwritten, shuffled
+from testkit.shop import SALE, day
+
+DAYS = [
+    Bot(users=300, seed=1).day(day(n), 200, SALE)[0].assign(label_source="agent") for n in range(3)
+]
+
+
+def table_of(folder, days, suffix="parquet", **options):
+    rows, file = pd.concat(days), folder / f"requests.{suffix}"
+    getattr(rows, f"to_{suffix}")(file, index=False, **options)
+    task = task_from({"name": "x", "task": "suggest", "data": {"requests": str(file)}})
+    return ingest(task, day(2), folder / "snapshot").examples
+
+
+def learned(folder, days=DAYS):
+    table = table_of(folder, days)
+    rows = np.flatnonzero(table.labelled)
+    Lineage.of(table, rows).save(folder)
+    return Lineage.load(folder), day_digests(table, rows)
+
+
+@pytest.fixture(scope="module")
+def model(tmp_path_factory):
+    return learned(tmp_path_factory.mktemp("learned"))
+
+
+def with_second_day(edit, days=DAYS):
+    return [days[0], edit(days[1]), days[2]]
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        in_table(shuffled),
+        in_table(overwritten(0.05, "other")),
+        lambda rows: rows[:150],
+        lambda rows: rows[:0],
+        lambda rows: rows.assign(intent=None),
+        lambda rows: rows.assign(basket_value=rows["basket_value"] * 100),
+        lambda rows: rows.assign(tier=rows["tier"][::-1].to_numpy()),
+    ],
+)
+def test_a_corrected_day_is_noticed(model, tmp_path, edit):
+    assert model[0].wrong_days(table_of(tmp_path, with_second_day(edit)), day(0)) == ([day(1)], [])
+
+
+@pytest.mark.parametrize(
+    "days",
+    [
+        with_second_day(lambda rows: pd.concat([rows, rows[:50].assign(request_id=None)])),
+        with_second_day(lambda rows: rows[2:]),
+        [each.assign(new_column=1) for each in DAYS],
+        DAYS[1:],
+        [DAYS[0][120:], *DAYS[1:]],
+    ],
+    ids=["late rows", "two rows gone", "a new column", "an old file gone", "a rolling export"],
+)
+def test_other_changes_are_no_correction(model, tmp_path, days):
+    assert model[0].wrong_days(table_of(tmp_path, days), day(0)) == ([], [])
+
+
+@settings(max_examples=6)
+@given(seed=st.integers(0, 99), separator=st.sampled_from(",;\t"), zone=st.booleans())
+def test_the_same_rows_saved_another_way_are_the_same(
+    model, tmp_path_factory, seed, separator, zone
+):
+    rows = (
+        pd.concat(DAYS).sample(frac=1, random_state=seed).sample(frac=1, axis=1, random_state=seed)
+    )
+    rows["basket_value"] = rows["basket_value"].astype("float32").astype(float)
+    rows["tier"] = rows["tier"].str.upper()
+    rows["timestamp"] = rows["timestamp"].dt.tz_convert("Asia/Tokyo" if zone else None)
+    rows = rows.drop(columns="request_id").rename(columns=str.upper)
+    table = table_of(tmp_path_factory.mktemp("saved"), [rows], "csv", sep=separator)
+    assert model[0].wrong_days(table, day(0)) == ([], [])
+    assert day_digests(table, np.arange(len(table))) == model[1]
+
+
+def test_a_click_that_an_agent_relabels_is_a_late_label_and_no_correction(tmp_path):
+    clicks = [each.assign(label_source="click") for each in DAYS]
+    lineage, _ = learned(tmp_path, clicks)
+    by_agents = with_second_day(in_table(shuffled))
+    assert lineage.wrong_days(table_of(tmp_path, by_agents), day(0)).corrected == []
+    corrected = with_second_day(in_table(shuffled), clicks)
+    assert lineage.wrong_days(table_of(tmp_path, corrected), day(0)).corrected == [day(1)]
+
+
+def test_a_suspect_day_is_wrong_only_for_a_model_that_learned_those_labels(model, tmp_path):
+    def set_aside(days):
+        set_labels_aside(path := table_of(tmp_path, days).path, [day(1)])
+        return Table(path)
+
+    spoilt = with_second_day(in_table(overwritten(0.4, "other")))
+    assert model[0].wrong_days(set_aside(spoilt), day(0)) == ([], [])
+    assert learned(tmp_path, spoilt)[0].wrong_days(set_aside(spoilt), day(0)) == ([], [day(1)])
+
+    reviewed = with_second_day(lambda rows: rows.assign(label_source=["review", "agent"] * 100))
+    table = set_aside(reviewed)
+    assert Lineage.of(table, np.flatnonzero(table.labelled)).wrong_days(table, day(0)) == ([], [])
