@@ -43,11 +43,9 @@ class Lineage:
     """A sample of the rows that a model learned from on each day, as hashes."""
 
     features: list[str]
-    days: NDArray[np.int64]
-    """Each row's date, in days since 1970."""
-    keys: Hashes
-    labelled_keys: Hashes
-    """The hash of each row's key together with its label."""
+    keys: NDArray[np.int64]
+    """Each row's date in the high half, and what it is known by in the low half."""
+    labels: Hashes
     inputs: Hashes
     is_click: NDArray[np.bool_]
     is_logged: NDArray[np.bool_]
@@ -56,12 +54,10 @@ class Lineage:
     def of(cls, table: Table, learned: Rows) -> Self:
         dated = learned[~table.undated[learned]]
         rows = np.concatenate([dated[:0], *sample_of_days(table, dated, _ROWS_A_DAY).values()])
-        keys = row_keys(table, rows)
         return cls(
             features=table.features,
-            days=table.days[rows].astype(np.int64),
-            keys=keys,
-            labelled_keys=combined(keys, checksums(table.column("intent", rows))),
+            keys=_dated_keys(table, rows),
+            labels=checksums(table.column("intent", rows)),
             inputs=feature_hashes(table, rows, table.features),
             is_click=is_click(table)[rows],
             is_logged=table.is_logged[rows],
@@ -77,6 +73,11 @@ class Lineage:
         arrays = dict(vars(self))
         save_file(arrays, bundle / LINEAGE_FILE, {"features": json.dumps(arrays.pop("features"))})
 
+    @property
+    def days(self) -> NDArray[np.int64]:
+        """Each row's date, in days since 1970."""
+        return self.keys >> 32
+
     def wrong_days(self, table: Table, features_from: dt.date) -> WrongDays:
         """Compare with tonight's rows, which have their features from `features_from` on.
 
@@ -86,28 +87,29 @@ class Lineage:
         labels = pc.coalesce(table.column("intent"), table.column(SUSPECT_COLUMN))
         is_given = labels.is_valid().to_numpy(zero_copy_only=False)
         rows = np.flatnonzero(is_given & np.isin(table.days.astype(np.int64), self.days))
-        days, keys = table.days[rows].astype(np.int64), row_keys(table, rows)
-        now = _on_day(days, combined(keys, checksums(labels.take(rows))))
-        then = _on_day(self.days, self.labelled_keys)
-        is_there, is_same = np.isin(then, now), np.isin(now, then)
+        keys = _dated_keys(table, rows)
+        now, then = _with(keys, checksums(labels.take(rows))), _with(self.keys, self.labels)
 
-        is_lost = _is_missing(then, now) & ~self._is_excused(table, rows, _on_day(days, keys))
-        inputs = feature_hashes(table, rows[is_same], self.features)
-        has_other_inputs = ~np.isin(then ^ self.inputs, now[is_same] ^ inputs)
-        has_other_inputs &= ~self.is_logged & (self.days.astype("M8[D]") >= features_from)
-        changed = self._days_with_many(is_lost | (is_there & has_other_inputs))
-        set_aside = self._days_with_many(is_there & ~np.isin(then, now[table.labelled[rows]]))
+        is_lost, gone = _is_missing(then, now), self.keys[_is_missing(self.keys, keys)]
+        is_lost &= ~(self.is_click & np.isin(self.keys, keys[~is_click(table)[rows]]))
+        own_days = table.days[~table.is_logged & ~table.undated].astype(np.int64)
+        may_expire = is_lost & (self.is_logged | (self.days <= own_days.min(initial=2**31)))
+        is_lost[may_expire] = _is_missing(self.keys[may_expire], gone)
+
+        same = np.isin(keys, self.keys)
+        inputs = _with(keys[same], feature_hashes(table, rows[same], self.features))
+        has_inputs = ~self.is_logged & (self.days.astype("M8[D]") >= features_from)
+        is_altered = (
+            has_inputs & ~np.isin(_with(self.keys, self.inputs), inputs) & ~np.isin(self.keys, gone)
+        )
+
+        changed = self._days_with_many(is_lost | is_altered)
+        set_aside = self._days_with_many(
+            np.isin(then, now) & ~np.isin(then, now[table.labelled[rows]])
+        )
         # Where a day was spoilt after the model had learned it, the model is right as it is.
         suspect = {*np.unique(table.days[is_given & ~table.labelled]).tolist()}
         return WrongDays(corrected=sorted(changed - suspect), suspect=sorted(set_aside - changed))
-
-    def _is_excused(self, table: Table, rows: Rows, keys: NDArray[np.int64]) -> NDArray[np.bool_]:
-        """Mark the rows that have expired, and the clicks that a better label has replaced."""
-        own_days = table.days[~table.is_logged & ~table.undated].astype(np.int64)
-        may_expire = self.is_logged | (self.days <= own_days.min(initial=2**31))
-        then = _on_day(self.days, self.keys)
-        is_replaced = self.is_click & np.isin(then, keys[~is_click(table)[rows]])
-        return is_replaced | (may_expire & ~np.isin(then, keys))
 
     def _days_with_many(self, rows: NDArray[np.bool_]) -> set[dt.date]:
         days, day_of, sizes = np.unique(self.days, return_inverse=True, return_counts=True)
@@ -115,8 +117,12 @@ class Lineage:
         return {*days[np.bincount(day_of, rows, len(days)) >= many].astype("M8[D]").tolist()}
 
 
-def _on_day(days: NDArray[np.int64], hashes: Hashes) -> NDArray[np.int64]:
-    return days << 32 | hashes
+def _dated_keys(table: Table, rows: Rows) -> NDArray[np.int64]:
+    return table.days[rows].astype(np.int64) << 32 | row_keys(table, rows)
+
+
+def _with(keys: NDArray[np.int64], hashes: Hashes) -> NDArray[np.int64]:
+    return keys >> 32 << 32 | combined(keys.astype(np.uint32), hashes)
 
 
 def _is_missing(then: NDArray[np.int64], now: NDArray[np.int64]) -> NDArray[np.bool_]:
