@@ -1,5 +1,7 @@
 """The plan for a candidate's holdout: its size, which rows it may take, and the model to beat."""
 
+import datetime as dt
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Self
 
@@ -7,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from askahead.data.labels import unbiased_labels
-from askahead.data.snapshot import Rows, Snapshot
+from askahead.data.snapshot import Rows, Snapshot, Table
 from askahead.data.split import MIN_HOLDOUT_ROWS, Split, SplitRequest, SplitStrategy
 from askahead.data.trained_rows import TrainedRows
 from askahead.records.drift import Decision
@@ -17,6 +19,7 @@ _FULL_HOLDOUT = 1_000
 _FULL_HOLDOUT_SHARE = 0.02  # of the training window, where that is more
 _FIRST_HOLDOUT_SHARE = 0.25
 _UNDATED_HOLDOUT_SHARE = 0.15  # less, since these rows never age into training
+_MOST_DAYS_LOST = 3
 
 
 @dataclass(frozen=True)
@@ -45,6 +48,10 @@ class RowCounts:
     """The number of undated rows that were added or changed since the live model was trained."""
     unbiased: Supply = field(default_factory=Supply)
     with_clicks: Supply = field(default_factory=Supply)
+    newest_day: int = 0
+    """The number of rows on the last day that has any."""
+    affordable: int | None = None
+    """The number of unbiased rows that can be held out without losing days of later clicks."""
 
     @classmethod
     def of(
@@ -54,7 +61,9 @@ class RowCounts:
         live: TrainedRows | None = None,
         live_age_days: int = 0,
         drift_days: int = 0,
+        repair_days: Sequence[dt.date] = (),
     ) -> Self:
+        """Count the rows. None of `repair_days` is fair to the candidate, so they supply none."""
         table, window_days = snapshot.examples, spec.training.window_days
         window = snapshot.window(window_days, labelled=True)
         undated = int(table.undated[window].sum())
@@ -62,6 +71,7 @@ class RowCounts:
             return cls(len(window), undated, new=len(window))
         added, untrained = live.added(table), live.untrained(table, window)
         added = added[table.labelled[added]]
+        untrained = untrained[~np.isin(table.days[untrained], np.array(repair_days, "M8[D]"))]
 
         def new_in(days: int) -> Rows:
             return np.concatenate([added, snapshot.recent(min(days, window_days), labelled=True)])
@@ -69,15 +79,31 @@ class RowCounts:
         def supply(eligible: NDArray[np.bool_]) -> Supply:
             return Supply(int(eligible[untrained].sum()), int(eligible[new_in(drift_days)].sum()))
 
+        unbiased = unbiased_labels(table, spec.gate)
         return cls(
             window=len(window),
             undated=undated,
             new=len(new_in(live_age_days)),
             logged=len(snapshot.recent(live_age_days, labelled=True)),
             added=len(added),
-            unbiased=supply(unbiased_labels(table, spec.gate)),
+            unbiased=supply(unbiased),
             with_clicks=supply(table.labelled),
+            newest_day=int((table.days[window] == table.days[window[-1:]]).sum()),
+            affordable=len(_affordable(table, window, untrained[unbiased[untrained]])),
         )
+
+
+def _affordable(table: Table, window: Rows, eligible: Rows) -> Rows:
+    """Keep the eligible rows after which the others add up to no more than a few days of rows.
+
+    A candidate trains on nothing later than its holdout, so those others are lost to it.
+    """
+    dated = window[~table.undated[window]]
+    _, day, rows_of_day = np.unique(table.days[dated], return_inverse=True, return_counts=True)
+    lost = np.where(np.isin(dated, eligible), 0, 1 / rows_of_day[day])
+    days_lost_from = np.append(lost[::-1].cumsum()[::-1], 0)
+    first_later = table.times[dated].searchsorted(table.times[eligible], "right")
+    return eligible[table.undated[eligible] | (days_lost_from[first_later] <= _MOST_DAYS_LOST)]
 
 
 @dataclass(frozen=True)
@@ -85,27 +111,37 @@ class HoldoutPlan:
     size: int
     live_version: str | None
     needs_canary: bool = False
-    """Whether the holdout must use clicks, as other labels are too few. Clicks favour the live
-    model, which chose what could be clicked, so a canary compares the two instead."""
+    """Whether the holdout must use clicks, as other labels are too few or too old. Clicks favour
+    the live model, which chose what could be clicked, so a canary compares the two instead."""
+    judged_alone: bool = False
+    """Whether the live model is left out altogether, as it learned from rows that were wrong."""
 
     @classmethod
     def of(cls, decision: Decision) -> Self:
-        return cls(decision.holdout_rows, decision.live_version, decision.needs_canary)
+        return cls(
+            decision.holdout_rows,
+            decision.live_version,
+            decision.needs_canary,
+            decision.judged_alone,
+        )
 
     @property
     def rival(self) -> str | None:
         """The version that the candidate is compared with on this holdout."""
-        return None if self.needs_canary else self.live_version
+        return None if self.needs_canary or self.judged_alone else self.live_version
 
     def split(
         self, snapshot: Snapshot, spec: Spec, strategy: SplitStrategy, live: TrainedRows | None
     ) -> Split:
         """Divide the training window into training, dev and holdout rows."""
         table, rows = snapshot.examples, snapshot.window(spec.training.window_days, labelled=True)
-        eligible = rows[unbiased_labels(table, spec.gate)[rows]] if self.rival else rows
-        return strategy.split(
-            SplitRequest(table, rows, eligible, self.size, live, spec.training.seed)
-        )
+        live = None if self.judged_alone or self.needs_canary else live
+        eligible = live.untrained(table, rows) if live else rows
+        if self.rival:
+            unbiased = eligible[unbiased_labels(table, spec.gate)[eligible]]
+            eligible = _affordable(table, rows, unbiased)
+        least, seed = spec.gate.min_rows, spec.training.seed
+        return strategy.split(SplitRequest(table, rows, eligible, self.size, least, not live, seed))
 
 
 class Shortage(NamedTuple):
@@ -130,20 +166,37 @@ def plan_holdout(
     `drifted` says whether anything drifted, and `for_drift` whether that is the cause of the
     retrain, as opposed to a forced run or changed settings.
     """
-    needs_canary = False
+    needs_canary, most = False, max(_FULL_HOLDOUT, rows.window * _FULL_HOLDOUT_SHARE)
     if live_version is None:
         mostly_undated = 2 * rows.undated > rows.window
         share = _UNDATED_HOLDOUT_SHARE if mostly_undated else _FIRST_HOLDOUT_SHARE
         offer = _Offer(rows.window, 2 * min_rows, share)
     else:
         offer = _offer(rows, rows.unbiased, min_rows, drifted, for_drift)
-        if needs_canary := offer.available < offer.needed:
+        affordable = rows.window if rows.affordable is None else rows.affordable
+        if needs_canary := offer.available < offer.needed or affordable < min(
+            offer.needed, min_rows
+        ):
             offer = _offer(rows, rows.with_clicks, min_rows, drifted, for_drift)
+        else:
+            most = min(most, affordable)
     if offer.available < offer.needed:
         return Shortage(offer.available, offer.needed)
-    full = max(_FULL_HOLDOUT, rows.window * _FULL_HOLDOUT_SHARE)
-    size = int(max(min_rows, min(offer.available * offer.share, full)))
+    size = int(max(min_rows, min(offer.available * offer.share, most)))
     return HoldoutPlan(size, live_version, needs_canary)
+
+
+def plan_alone(rows: RowCounts, min_rows: int, live_version: str) -> HoldoutPlan | Shortage:
+    """Plan the holdout of a candidate that replaces the live model without meeting it.
+
+    It is a first model's, cut to half a day where that is enough: the candidate should not lose
+    the last days, which the live model had learned.
+    """
+    first = plan_holdout(rows, min_rows, None, drifted=False, for_drift=False)
+    if isinstance(first, Shortage):
+        return first
+    most = first.size if 2 * rows.undated > rows.window else max(2 * min_rows, rows.newest_day // 2)
+    return HoldoutPlan(min(first.size, most), live_version, judged_alone=True)
 
 
 def _offer(

@@ -3,12 +3,15 @@
 from typing import Literal
 
 from askahead.common.document import Document
+from askahead.records.manifest import Anchor
 
 CANDIDATE, LIVE, POPULARITY = "candidate", "live", "popularity"
 
 # The names of checks and slices are stored, and say which sentence describes a failure.
 POPULARITY_CHECK = "Clearly beats popularity"
 MARGIN_CHECK = "Keeps up with the live model"
+ANCHOR_CHECK = "Keeps up with the earlier model"  # followed by its version
+REPAIR_CHECK = "Is not far behind the model that it repairs"
 PLAUSIBILITY_CHECK = "Is not too good to be true"
 EXPORT_CHECK = "The bundle agrees with the trained model"
 GUARD_CHECK = "Not significantly worse in"  # followed by a metric and a slice
@@ -46,6 +49,10 @@ class Comparison(Document):
     @property
     def lead(self) -> float:
         return self.candidate - self.rival
+
+    @property
+    def is_clear_win(self) -> bool:
+        return self.low > 0
 
 
 class Band(Document):
@@ -132,6 +139,17 @@ class Evaluation(Document):
     breakdown: Breakdown | None = None
     plausible_up_to: float | None = None
     """The highest main metric that is believed. Above it, the inputs must hold the label."""
+    is_repair: bool = False
+    """Whether the live model learned from days that were since corrected or set aside."""
+    against_anchor: Comparison | None = None
+    anchor_version: str | None = None
+    """The live model's anchor: an earlier version that the candidate must keep up with too."""
+    next_anchor: Anchor | None = None
+    """The anchor that the candidate is stored with."""
+
+    @property
+    def clearly_beats_live(self) -> bool:
+        return bool(self.against_live) and self.against_live[0].is_clear_win
 
 
 class Check(Document):
@@ -157,6 +175,8 @@ class Verdict(Document):
     """The gate's result. A candidate passes only if it passes every check."""
 
     checks: list[Check]
+    note: str | None = None
+    """Why the live model counted for less than usual, or not at all."""
 
     @property
     def failures(self) -> list[Check]:

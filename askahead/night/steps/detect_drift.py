@@ -9,6 +9,7 @@ from askahead.data.snapshot import Snapshot
 from askahead.drift.decision import EarlierNight, RetrainContext, days_of_drift, decide
 from askahead.night.attribution import attribute_examples
 from askahead.night.context import StepContext, pipeline_step
+from askahead.night.repair import repair_for
 from askahead.records.drift import Drift
 from askahead.records.manifest import Manifest
 from askahead.records.run import RunRecord
@@ -41,7 +42,8 @@ def _gather(step: StepContext, snapshot: Snapshot) -> RetrainContext:
         return RetrainContext(spec, date, rows, earlier=earlier, force=step.night.force)
     drift = step.record.drift = _check_drift(step, snapshot, live)
     trained = step.trained_rows(live.version)
-    drift_days = days_of_drift(date, drift, earlier) if drift else 0
+    lag = snapshot.label_lag((date - drift.first_day).days + 1) if drift else 0
+    drift_days = days_of_drift(date, drift, earlier, lag) if drift else 0
     return RetrainContext(
         spec,
         date,
@@ -49,6 +51,7 @@ def _gather(step: StepContext, snapshot: Snapshot) -> RetrainContext:
         live,
         drift,
         labels_corrected=trained.is_corrected_by(snapshot.examples),
+        repair=repair_for(step, snapshot, live),
         earlier=earlier,
         force=step.night.force,
         canary=pointer.canary.version if pointer.canary else None,
@@ -93,5 +96,4 @@ def nights_since(live: Manifest | None, runs: Runs) -> list[EarlierNight]:
 
 
 def _beat_the_live_model(record: RunRecord) -> bool:
-    against_live = record.evaluation.against_live if record.evaluation else []
-    return bool(against_live) and against_live[0].low > 0
+    return bool(record.evaluation and record.evaluation.clearly_beats_live)
