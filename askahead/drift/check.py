@@ -36,6 +36,7 @@ def check_drift(
     baseline = Baseline.load(live_bundle / BASELINE_FILE)
     trained_rows = TrainedRows.load(live_bundle, live.trained_until)
     table, model = snapshot.examples, task.inference.load_scorer(live_bundle)
+    trained_intents = {*model.intents}
     days = min(task.spec.drift.window_days, (snapshot.info.date - live.date).days)
     period = Period.newest(snapshot, days, trained_rows)
     signals = itertools.chain(
@@ -49,7 +50,7 @@ def check_drift(
     for finding in drift.findings:
         if finding.kind == "quality":
             finding.metric = task.scorecard.main
-    drift.new_intents, drift.fading_intents = new_and_fading(period, baseline, {*model.intents})
+    drift.new_intents, drift.fading_intents = new_and_fading(period, baseline, trained_intents)
     if len(unseen := np.union1d(period.untrained, trained_rows.untrained(table, period.labelled))):
         answers = Answers.of(model, snapshot, unseen)
         drift.estimates = estimates(answers, period, baseline.overconfidence)

@@ -14,11 +14,11 @@ Inputs = Mapping[str, NDArray[Any]]
 
 
 class OnnxModel:
-    def __init__(self, bundle: Path, threads: int | None = None) -> None:
+    def __init__(self, bundle: Path, threads: int | None = None, file: str = MODEL_FILE) -> None:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = threads or 0  # 0 means one thread for each core
         self._session = onnxruntime.InferenceSession(
-            bundle / MODEL_FILE, options, providers=["CPUExecutionProvider"]
+            bundle / file, options, providers=["CPUExecutionProvider"]
         )
         # The export leaves out inputs that the model's settings do not use.
         self._input_names = [each.name for each in self._session.get_inputs()]

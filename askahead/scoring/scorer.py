@@ -14,7 +14,8 @@ class Scorer(Protocol):
     """A model or a baseline."""
 
     @property
-    def intents(self) -> list[str]: ...
+    def intents(self) -> list[str]:
+        """The model's own intents. `scores` may add those that it finds in the snapshot."""
 
     def scores(self, table: Table, rows: Rows, snapshot: Snapshot) -> Iterator[NDArray[np.float32]]:
         """Yield batches of scores, with a row for each of `rows` and a column for each intent.

@@ -138,9 +138,13 @@ class Spec(Settings):
     @property
     def fingerprint(self) -> str:
         """A hash of the settings that affect the trained model. A change causes a retrain."""
+        settings = json.dumps(self._model_settings(), sort_keys=True)
+        return hashlib.sha256(settings.encode()).hexdigest()[:16]
+
+    def _model_settings(self) -> dict[str, Any]:
         excluded = dict.fromkeys(_NOT_FINGERPRINTED, True)
         relevant = self.model_dump(exclude={**excluded, "training": _TRAINING_NOT_FINGERPRINTED})
         if self.privacy == PrivacySettings():  # as in the fingerprints from before this section
             del relevant["privacy"]
         relevant["data"] = [table for table, location in relevant["data"].items() if location]
-        return hashlib.sha256(json.dumps(relevant, sort_keys=True).encode()).hexdigest()[:16]
+        return relevant

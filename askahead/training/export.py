@@ -16,7 +16,11 @@ WEIGHTS_FILE = "weights.safetensors"
 
 
 def export_onnx(
-    model: nn.Module, example: Inputs, axes: Mapping[str, Sequence[str]], bundle: Path
+    model: nn.Module,
+    example: Inputs,
+    axes: Mapping[str, Sequence[str]],
+    bundle: Path,
+    file: str = MODEL_FILE,
 ) -> None:
     """Write the model into the bundle as ONNX.
 
@@ -28,7 +32,7 @@ def export_onnx(
         torch.onnx.export(
             model,
             tuple(torch.from_numpy(example[name]) for name in axes),
-            bundle / MODEL_FILE,
+            bundle / file,
             input_names=list(axes),
             output_names=["scores"],
             dynamic_axes=dynamic | {"scores": {0: "rows"}},
@@ -43,9 +47,10 @@ def export_error(
     batches: Iterable[Inputs],
     bundle: Path,
     as_scores: Callable[[NDArray[np.float32]], NDArray[np.float32]] = lambda output: output,
+    file: str = MODEL_FILE,
 ) -> float:
     """The largest difference between the torch and the ONNX scores. NaN if either gives NaN."""
-    exported, differences = OnnxModel(bundle), []
+    exported, differences = OnnxModel(bundle, file=file), []
     for batch in batches:
         expected = model(*map(torch.from_numpy, batch.values())).numpy()
         differences.append(np.abs(as_scores(expected) - as_scores(exported.scores(batch))).max())

@@ -67,23 +67,29 @@ class Examples:
             now,
             horizon,
         )
-        past, past_age = _recent(
-            self.past_ids,
-            self.past_times,
-            self.past_spans[rows],
-            encoder.past_intents,
-            now,
-            horizon,
-        )
+        past, past_age = self.past(rows, encoder)
         start, stop = self.bag_spans[rows].T
         return {
             "bag": _padded(self.bag_ids, start, np.minimum(stop, start + MAX_BAG)),
             "clock": self.clock[rows].astype(np.int64),
             "trace": trace,
             "trace_age": trace_age,
-            "past": past,
+            "past": np.where(past > len(encoder.intents), PADDING, past),
             "past_age": past_age,
         }
+
+    def past(self, rows: Array, encoder: FeatureEncoder) -> tuple[Array, Array]:
+        """The past intents and their ages. Any ids beyond the encoder's intents are kept."""
+        spans, horizon = self.past_spans[rows], encoder.history_days * SECONDS_A_DAY
+        return _recent(
+            self.past_ids, self.past_times, spans, encoder.past_intents, self.times[rows], horizon
+        )
+
+    def weights(self, half_life_days: float | None) -> Array:
+        """Each row's weight in training, which halves with each `half_life_days` of age."""
+        age_days = (self.times.max() - self.times) / 1e6 / SECONDS_A_DAY
+        weights = 0.5 ** (age_days / (half_life_days or np.inf))
+        return (weights / weights.mean()).astype(np.float32)
 
     def in_order(
         self, encoder: FeatureEncoder, batch_size: int = 512

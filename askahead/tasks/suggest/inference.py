@@ -26,7 +26,7 @@ class SuggestInference(Inference):
     def load_scorer(self, bundle: Path) -> Scorer:
         from askahead.tasks.suggest.scorers import Suggester
 
-        return Suggester(bundle)
+        return Suggester(bundle, self.spec)
 
     def baselines(self, snapshot: Snapshot, train: Rows) -> dict[str, Scorer]:
         from askahead.tasks.suggest.scorers import OwnPastIntents

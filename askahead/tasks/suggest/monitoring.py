@@ -68,7 +68,7 @@ class SuggestMonitoring(Monitoring):
             yield DriftSignal("unknown", name, name, new, requests.days[rows], "categorical")
 
     def feature_importance(self, bundle: Path, snapshot: Snapshot, rows: Rows) -> dict[str, float]:
-        return feature_importance(bundle, snapshot, rows)
+        return feature_importance(self.spec, bundle, snapshot, rows)
 
 
 def _events_signal(snapshot: Snapshot, days: int) -> DriftSignal:

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from askahead.data.intent_tree import IntentTree
 from askahead.data.snapshot import Snapshot
 from askahead.data.split import BY_TIME, Split
@@ -25,9 +27,12 @@ class SuggestRecipe(Recipe):
     split_strategy = BY_TIME
 
     def build_features(self, snapshot: Snapshot, split: Split, features: Path) -> str:
+        from askahead.tasks.suggest.blend.sample import write_sample
         from askahead.tasks.suggest.features import build_features
 
         encoder = build_features(self.spec, snapshot, split, features)
+        if self.spec.model.fresh_counts:
+            write_sample(self.spec, snapshot, split, encoder, features)
         values = sum(len(vocabulary.values) for vocabulary in encoder.vocabularies)
         return f"{values:,} feature values, {len(encoder.events):,} kinds of event"
 
@@ -44,6 +49,13 @@ class SuggestRecipe(Recipe):
         checkpoint: "Checkpoint",
         on_progress: OnProgress,
     ) -> TrainedModel:
+        from askahead.tasks.suggest.blend.fit import add_blend
         from askahead.tasks.suggest.train import train
 
-        return train(self.spec, features, tree, on_progress, checkpoint)
+        network = train(self.spec, features, tree, on_progress, checkpoint)
+
+        def export(bundle: Path) -> float:
+            errors = [network.export(bundle), add_blend(self.spec, features, bundle)]
+            return float(np.max(errors))  # which, unlike max, keeps a NaN
+
+        return network._replace(export=export)

@@ -9,6 +9,10 @@ import numpy as np
 
 from askahead.data.schema import column_key
 from askahead.scoring.onnx_model import OnnxModel
+from askahead.tasks.suggest.blend.blender import Blender
+from askahead.tasks.suggest.blend.candidates import Requests
+from askahead.tasks.suggest.blend.count_table import CountTable
+from askahead.tasks.suggest.blend.keys import Keys
 from askahead.tasks.suggest.encoder import (
     ENCODER_FILE,
     MAX_BAG,
@@ -34,13 +38,23 @@ class SuggestResponder:
         self._encoder = encoder = FeatureEncoder.load(bundle / ENCODER_FILE)
         self._model = OnnxModel(bundle, threads=1)
         self._zone = ZoneInfo(encoder.timezone)
-        self.intents = encoder.intents
+        self._blender = blender = Blender.of(bundle, threads=1)
+        self._counts = blender.info.lookup(CountTable.load(memory)) if blender and memory else None
+        self.intents = self._counts.intents if self._counts else encoder.intents
+        self._feature_numbers = {key: number for number, key in enumerate(sorted(encoder.styles))}
         self._styles = encoder.cell_styles()
         self._expected = {*self._styles, *ignored}
         self._intent_ids = {name: at for at, name in enumerate(encoder.intents, PADDING + 1)}
 
     def scores(self, query: SuggestQuery, time: int) -> Array:
-        return self._model.scores(self.inputs(query, time))[0]
+        return self._scores(self.inputs(query, time), self._requests(query, time))[0]
+
+    def _scores(self, inputs: Batch, requests: Requests | None) -> Array:
+        """Without a memory, the network answers alone."""
+        network = self._model.scores(inputs)
+        if self._blender and self._counts and requests:
+            return self._blender.scores(self._counts, requests, network)
+        return network
 
     def details(self, query: SuggestQuery, time: int, best: list[int]) -> dict[str, Any]:
         unknown = [name for name in query.features if column_key(name) not in self._expected]
@@ -50,15 +64,18 @@ class SuggestResponder:
     def _drivers(self, query: SuggestQuery, time: int, best: list[int]) -> dict[str, list[Driver]]:
         """A feature drove a suggestion as far as the score falls when that feature is left out."""
         inputs, instances = self.inputs(query, time), self._encoder.instances_of(self._cells(query))
-        with_all = self._model.scores(inputs)[0, best]
+        requests = self._requests(query, time)
+        with_all = self._scores(inputs, requests)[0, best]
         effects: dict[str, Array] = {}
-        features = [feature for feature, ids in instances.items() if ids]
+        features = sorted(self._cells(query))
         for first in range(0, len(features), _FEATURES_AT_ONCE):
             some = features[first : first + _FEATURES_AT_ONCE]
             batch = {name: array.repeat(len(some), axis=0) for name, array in inputs.items()}
             for bag, feature in zip(batch["bag"], some, strict=True):
-                bag[np.isin(bag, instances[feature])] = PADDING
-            effects |= zip(some, with_all - self._model.scores(batch)[:, best], strict=True)
+                bag[np.isin(bag, instances.get(feature, []))] = PADDING
+            numbers = np.array([self._feature_numbers.get(feature, -1) for feature in some])
+            rest = requests and requests.without(np.zeros(len(some), int), numbers)
+            effects |= zip(some, with_all - self._scores(batch, rest)[:, best], strict=True)
 
         def drivers(rank: int) -> list[Driver]:
             strongest = sorted(effects, key=lambda name: -effects[name][rank])[:_DRIVERS]
@@ -81,6 +98,18 @@ class SuggestResponder:
             "past": _row([self._intent_ids.get(name, PADDING) for _, name in past], np.int64),
             "past_age": _row([age for age, _ in past], np.float32),
         }
+
+    def _requests(self, query: SuggestQuery, time: int) -> Requests | None:
+        """What the query's counts are looked up by, if there are any."""
+        if not (counts := self._counts):
+            return None
+        past = self._recent(query.timelines(self._zone, time)[1], time, self._encoder.past_intents)
+        return Requests(
+            np.array([time]),
+            Keys.of_cells(self._cells(query), self._feature_numbers, counts.table.kinds),
+            _row([counts.columns.get(name, -1) + 1 for _, name in past], np.int64),
+            _row([age for age, _ in past], np.float32),
+        )
 
     def _cells(self, query: SuggestQuery) -> dict[str, str]:
         """The text of each feature that is present and that the model knows, by its key."""

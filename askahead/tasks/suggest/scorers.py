@@ -9,23 +9,43 @@ from askahead.data.snapshot import Rows, Snapshot, Table
 from askahead.data.values import positions_in
 from askahead.scoring.onnx_model import OnnxModel
 from askahead.scoring.popularity import Popularity
+from askahead.tasks.suggest.blend.blender import Blender
+from askahead.tasks.suggest.blend.counted_rows import CountedRows
 from askahead.tasks.suggest.encoder import ENCODER_FILE, FeatureEncoder
 from askahead.tasks.suggest.examples import Array
 from askahead.tasks.suggest.features import encode
 from askahead.tasks.suggest.history import histories
+from askahead.tasks.suggest.spec import SuggestSpec
 
 
 class Suggester:
-    """Scores requests with an exported aDMSCN."""
+    """Scores requests with an exported model, and with the counts of each one's last midnight."""
 
-    def __init__(self, bundle: Path) -> None:
+    def __init__(self, bundle: Path, spec: SuggestSpec) -> None:
+        self._spec = spec
         self._encoder = FeatureEncoder.load(bundle / ENCODER_FILE)
-        self._model = OnnxModel(bundle)
+        self._model, self._blender = OnnxModel(bundle), Blender.of(bundle)
         self.intents = self._encoder.intents
 
     def scores(self, table: Table, rows: Rows, snapshot: Snapshot) -> Iterator[Array]:
-        for _, batch in encode(self._encoder, table, rows, snapshot).in_order(self._encoder):
-            yield self._model.scores(batch)
+        if not self._blender:
+            batches = encode(self._encoder, table, rows, snapshot).in_order(self._encoder)
+            return (self._model.scores(batch) for _, batch in batches)
+        counted = CountedRows.of(self._spec, self._encoder, table, rows, snapshot)
+        self.intents = counted.intents
+        return self._blended(counted, self._blender)
+
+    def _blended(self, counted: CountedRows, blender: Blender) -> Iterator[Array]:
+        for batch in counted.by_day(self._spec, self._encoder, blender.info):
+            network = self._model.scores(counted.examples.batch(batch.rows, self._encoder))
+            scores = np.zeros((len(network), len(counted.intents)), np.float32)
+            if batch.counts:  # whose intents are some of all the days', in the same order
+                scores[:, batch.columns >= 0] = blender.scores(
+                    batch.counts, batch.requests, network
+                )
+            else:
+                scores[:, : network.shape[1]] = network
+            yield scores
 
 
 class OwnPastIntents(Popularity):

@@ -51,6 +51,9 @@ class ModelSettings(Settings):
     preset: Literal["default", "paper"] = "default"
     """A named set of defaults for the other `model` keys: `default`, or `paper` for the settings
     of the aDMSCN paper."""
+    fresh_counts: bool = True
+    """Whether the network's scores are blended with decayed counts of the intents, which are
+    brought up to date on every night."""
     embedding_size: int | None = Field(64, ge=1, le=1024)
     """The size of the embeddings of feature values, events and past intents. null uses the
     paper's rule, `6 * N ** 0.25` for a vocabulary of N."""
@@ -110,6 +113,7 @@ class ModelSettings(Settings):
 
 
 _PAPER = {  # the paper's section 5.4, with all of our additions turned off
+    "fresh_counts": False,
     "embedding_size": None,
     "hidden_sizes": [1024, 512, 512],
     "trace_length": 300,
@@ -140,3 +144,9 @@ class SuggestSpec(Spec):
     model: ModelSettings = ModelSettings()
     """The architecture and hyperparameters of the aDMSCN model."""
     training: SuggestTraining = SuggestTraining()
+
+    def _model_settings(self) -> dict[str, Any]:
+        settings = super()._model_settings()
+        if self.model.fresh_counts == (self.model.preset != "paper"):
+            del settings["model"]["fresh_counts"]  # as in the fingerprints from before this key
+        return settings

@@ -101,9 +101,7 @@ def _export_check_batches(dev: Examples, encoder: FeatureEncoder) -> Iterator[Ba
 def dataset(examples: Examples, encoder: FeatureEncoder, half_life_days: float | None) -> Dataset:
     """Wrap examples for the trainer, with weights that halve with each `half_life_days` of age."""
     known = np.flatnonzero(examples.labels >= 0)  # a dev row may have an intent new to training
-    age_days = (examples.times.max() - examples.times) / 1e6 / SECONDS_A_DAY
-    weights = 0.5 ** (age_days / (half_life_days or np.inf))
-    weights = (weights / weights.mean()).astype(np.float32)
+    weights = examples.weights(half_life_days)
 
     def batch(indices: Array, _: np.random.Generator) -> Batch:
         rows = known[indices]

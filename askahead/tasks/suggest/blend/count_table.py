@@ -12,6 +12,7 @@ from safetensors.numpy import load_file, save_file
 
 from askahead.common.document import Document
 from askahead.common.timeutil import DAY
+from askahead.data.schema import Kind
 from askahead.tasks.suggest.blend.keys import Keys
 from askahead.tasks.suggest.examples import Array
 
@@ -24,6 +25,7 @@ _PRIOR_ROWS = 10  # how many rows the overall shares weigh, when a key's own are
 class _Info(Document):
     intents: list[str]
     newest: int
+    kinds: dict[str, Kind]
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,8 @@ class CountTable:
     """The intents that were counted, in order of name."""
     newest: int
     """The time of the newest row. Ages count from it, so days without rows change no count."""
+    kinds: dict[str, Kind]
+    """The kinds that the spec gave to features when the keys were made."""
     overall: Array  # C, H
     digests: Array  # N, ascending
     totals: Array  # N, H
@@ -41,7 +45,9 @@ class CountTable:
     counts: Array  # P, H
 
     @classmethod
-    def of(cls, names: list[str], labels: Array, times: Array, keys: Keys) -> Self:
+    def of(
+        cls, names: list[str], labels: Array, times: Array, keys: Keys, kinds: dict[str, Kind]
+    ) -> Self:
         """Count some rows, oldest first. `labels` are positions in `names`, which is sorted."""
         counted, labels = np.unique(labels, return_inverse=True)
         size, newest, owners = len(counted), int(times.max(initial=0)), keys.owners
@@ -58,6 +64,7 @@ class CountTable:
         return cls(
             intents=[names[at] for at in counted],
             newest=newest,
+            kinds=kinds,
             overall=_columns([np.bincount(labels, each) for each in weights]),
             digests=digests,
             totals=_columns([np.bincount(key, each) for each in counts]),
@@ -67,14 +74,14 @@ class CountTable:
         )
 
     def save(self, folder: Path) -> None:
-        _Info(intents=self.intents, newest=self.newest).save(folder / INFO_FILE)
+        _Info(intents=self.intents, newest=self.newest, kinds=self.kinds).save(folder / INFO_FILE)
         arrays = {name: each for name, each in vars(self).items() if name not in _Info.model_fields}
         save_file(arrays, folder / ARRAYS_FILE)
 
     @classmethod
     def load(cls, folder: Path) -> Self:
         info = _Info.load(folder / INFO_FILE)
-        return cls(info.intents, info.newest, **load_file(folder / ARRAYS_FILE))
+        return cls(info.intents, info.newest, info.kinds, **load_file(folder / ARRAYS_FILE))
 
 
 def _columns(columns: list[Array]) -> Array:

@@ -69,6 +69,10 @@ class Keys:
         """The request that each key belongs to."""
         return np.arange(len(self)).repeat(np.diff(self.starts))
 
+    def only(self, kept: Array) -> Self:
+        starts = np.append(0, kept.cumsum())[self.starts]
+        return type(self)(starts, self.digests[kept], self.features[kept])
+
     def take(self, rows: Array) -> Self:
         starts, stops = self.starts[rows], self.starts[rows + 1]
         at = spanned(starts, stops)

@@ -49,9 +49,8 @@ class Ledger:
     def before(self, spec: SuggestSpec, day: np.datetime64) -> CountTable:
         """The counts as they stood at the midnight with which `day` began."""
         rows = _counted(spec, self.days, self.is_logged, day)
-        return CountTable.of(
-            self.intents, self.labels[rows], self.times[rows], self.keys.take(rows)
-        )
+        labels, times, keys = self.labels[rows], self.times[rows], self.keys.take(rows)
+        return CountTable.of(self.intents, labels, times, keys, spec.features.kinds)
 
 
 def _counted(spec: SuggestSpec, days: Array, is_logged: Array, day: np.datetime64) -> Rows:

@@ -1,0 +1,183 @@
+"""Picks each request's likeliest intents, and looks up what the blend reads about each of them.
+
+Only these candidates are scored by the blend, so its cost does not grow with the intents.
+
+Shapes: B requests, C intents, K candidates, L keys, P past intents, H half-lives, V views of the
+user's own past.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from askahead.common.timeutil import DAY
+from askahead.tasks.suggest.blend.count_table import CountTable
+from askahead.tasks.suggest.blend.keys import Keys, spanned
+from askahead.tasks.suggest.encoder import PADDING
+from askahead.tasks.suggest.examples import SECONDS_A_DAY, Array, Batch
+
+CANDIDATES = 32
+MOST_KEYS = 8  # of a request's keys, those that have predicted their rows best
+
+_OWN_HALF_LIVES = np.array([0.005, 0.1, 2, 14, 90, np.inf], np.float32)  # in days
+_OWN_HALF_RANKS = np.array([0.5, 4], np.float32)  # in requests
+_OWN_PERIODS = np.array([1, 7], np.float32)  # in days
+OWN_VIEWS = len(_OWN_HALF_LIVES) + len(_OWN_HALF_RANKS) + len(_OWN_PERIODS) + 1
+
+
+@dataclass(frozen=True)
+class Requests:
+    """What the counts are looked up by."""
+
+    times: Array  # B
+    keys: Keys
+    past: Array  # B, P: each past intent's column plus 1, oldest first, then padding
+    past_age: Array  # B, P, in seconds
+
+    def without(self, rows: Array, features: Array) -> Self:
+        """Some of the requests, each without the keys of one feature, given by its number."""
+        keys = self.keys.take(rows)
+        kept = keys.only(keys.features != features[keys.owners])
+        return type(self)(self.times[rows], kept, self.past[rows], self.past_age[rows])
+
+
+class Candidates(NamedTuple):
+    columns: Array  # B, K; a column from C on is padding
+    inputs: Batch
+    rough: Array  # B, C
+    """A rough probability of each intent that is no candidate, given that none of those is it."""
+
+    def spread(self, blended: Array) -> Array:
+        """Turn the blend's probabilities, [B, K + 1], into those of all intents, [B, C]."""
+        scores, is_intent = self.rough * blended[:, -1:], self.inputs["is_intent"]
+        scores[is_intent.nonzero()[0], self.columns[is_intent]] = blended[:, :-1][is_intent]
+        return scores / scores.sum(1, keepdims=True)
+
+
+class CountLookup:
+    """One day's counts, laid out for a model. Its intents are the network's, then any others."""
+
+    def __init__(self, table: CountTable, network_intents: list[str], trained: Array) -> None:
+        """`trained` is the number of the network's training rows that had each of its intents."""
+        self.table, self._known = table, len(network_intents)
+        self.intents = list(dict.fromkeys([*network_intents, *table.intents]))
+        self.columns = {name: column for column, name in enumerate(self.intents)}
+        self._width = max(len(self.intents), CANDIDATES)
+        self._column_of = np.array([self.columns[name] for name in table.intents])
+        self._position_of = np.full(self._width, -1)
+        self._position_of[self._column_of] = np.arange(len(table.intents))
+        self._overall = np.zeros((self._width, table.overall.shape[1]), np.float32)
+        self._overall[self._column_of] = table.overall
+        self._total = table.overall.sum(0)
+        self._shares = self._overall / self._total
+        self._popularity = self._shares[:, 1:].mean(1)
+        self._trained = np.pad(trained, (0, self._width - self._known)).astype(np.float32)
+        self._trained_shares = self._trained / self._trained.sum()
+        self._key_starts = np.searchsorted(
+            table.pairs, np.arange(len(table.digests) + 1) * len(table.intents)
+        )
+        self.overlap = float(np.minimum(self._trained_shares, self._shares[:, 2]).sum())
+        """The share of the last weeks' mix of intents that the training rows' mix has too."""
+
+    def candidates(self, requests: Requests, network: Array) -> Candidates:
+        """`network` holds aDMSCN's probabilities of its own intents."""
+        table, size = self.table, len(requests.times)
+        keys, features = self._best_keys(requests.keys)  # B, L
+        own = _own_views(requests.past, requests.past_age)  # B, P, V
+        by_counts = self._rough(keys, requests.past, own[..., 4])  # B, C
+        by_network = np.zeros_like(by_counts)
+        by_network[:, : self._known] = network
+        rough = by_counts + by_network
+        columns = np.sort(np.argpartition(-rough, CANDIDATES - 1)[:, :CANDIDATES])  # B, K
+        chosen = np.arange(size)[:, None], columns
+        is_own = requests.past[:, None] == columns[..., None] + 1  # B, K, P
+        inputs = {
+            "is_intent": columns < len(self.intents),
+            "overall": self._overall[columns],
+            "overall_total": np.tile(self._total, (size, 1)),
+            "own": is_own.astype(np.float32) @ own,
+            "own_total": own.sum(1),
+            "keyed": self._keyed(keys, self._position_of[columns]),
+            "keyed_total": _at(table.totals, keys),
+            "gain": _at(table.gains, keys),
+            "feature": features,
+            "age": np.maximum(0, (requests.times - table.newest) / DAY).astype(np.float32),
+            "covered": by_counts[chosen].sum(1) / by_counts.sum(1),
+            "network": by_network[chosen],
+            "trained": self._trained[columns],
+            "trained_share": self._trained_shares[columns],
+            "overlap": np.full(size, self.overlap, np.float32),
+        }
+        rough[chosen] = 0
+        rough = rough[:, : len(self.intents)]
+        return Candidates(columns, inputs, rough / (rough.sum(1, keepdims=True) + 1e-30))
+
+    def _best_keys(self, keys: Keys) -> tuple[Array, Array]:
+        """Each request's best keys, or -1 for padding, and their features' numbers plus 1."""
+        at = _find(self.table.digests, keys.digests)
+        found = np.flatnonzero(at >= 0)
+        owners = keys.owners
+        found = found[np.lexsort((at[found], -self.table.gains[at[found]], owners[found]))]
+        places = np.arange(len(found)) - np.searchsorted(owners[found], owners[found])
+        found, places = found[places < MOST_KEYS], places[places < MOST_KEYS]
+        best = np.full((len(keys), MOST_KEYS), -1)
+        features = np.full_like(best, PADDING)
+        best[owners[found], places] = at[found]
+        features[owners[found], places] = keys.features[found] + 1
+        return best, features
+
+    def _rough(self, keys: Array, past: Array, own: Array) -> Array:
+        """The sum of each intent's shares: overall, of the user's past, and under the keys."""
+        table, (rows, places) = self.table, np.nonzero(keys >= 0)
+        at, cells = keys[rows, places], len(keys) * self._width
+        starts, stops = self._key_starts[at], self._key_starts[at + 1]
+        pairs, sizes = spanned(starts, stops), stops - starts
+        weights = 2 / (table.totals[at, 2:].sum(1) + 6) / np.bincount(rows)[rows]
+        shares = (table.counts[pairs, 2] + table.counts[pairs, 3]) * weights.repeat(sizes)
+        positions = table.pairs[pairs] - (at * len(table.intents)).repeat(sizes)
+        where = (rows * self._width).repeat(sizes) + self._column_of[positions]
+        rough = np.bincount(where, shares, cells).astype(np.float32).reshape(len(keys), -1)
+        own_shares = own / (own.sum(1, keepdims=True) + 1)
+        np.add.at(rough, (np.arange(len(keys))[:, None], past - 1), own_shares)
+        return rough + self._popularity
+
+    def _keyed(self, keys: Array, positions: Array) -> Array:
+        """The count of each candidate under each key, [B, K, L, H]."""
+        pairs = keys[:, None] * len(self.table.intents) + positions[..., None]
+        pairs[(keys[:, None] < 0) | (positions[..., None] < 0)] = -1
+        return _at(self.table.counts, _find(self.table.pairs, pairs))
+
+
+def _own_views(past: Array, age: Array) -> Array:
+    """The weight of each past intent in each view of the user's own past, [B, P, V].
+
+    A view favours the recent in time or in order, those from the same time of day or of the week,
+    or those that came right after the same intent as the last one.
+    """
+    present, days = past != PADDING, age[..., None] / SECONDS_A_DAY
+    later = (present.sum(1, keepdims=True) - present.cumsum(1)).astype(np.float32)
+    last = (past * (present & (later == 0))).sum(1, keepdims=True)
+    follows = np.zeros_like(days)
+    follows[:, 1:, 0] = past[:, :-1] == last
+    views = [
+        np.exp2(-np.minimum(days / _OWN_HALF_LIVES, 60)),
+        np.exp2(-np.minimum(later[..., None] / _OWN_HALF_RANKS, 60)),
+        np.exp(4 * (np.cos(2 * np.pi * days / _OWN_PERIODS) - 1)),
+        follows,
+    ]
+    return np.concatenate(views, -1) * present[..., None]
+
+
+def _find(ascending: Array, wanted: Array) -> Array:
+    """The position of each wanted number, or -1."""
+    at = np.searchsorted(ascending, wanted)
+    at[at == len(ascending)] = -1
+    return np.where(_at(ascending, at) == wanted, at, -1)
+
+
+def _at(values: Array, positions: Array) -> Array:
+    """The values at some positions, and zeros at -1."""
+    found = np.zeros((*positions.shape, *values.shape[1:]), values.dtype)
+    found[positions >= 0] = values[positions[positions >= 0]]
+    return found

@@ -1,0 +1,131 @@
+"""Trains the blend, after aDMSCN, and adds it to the bundle.
+
+The counts' network learns from training rows, each with the counts of its own last midnight. The
+trust in aDMSCN is fitted on dev rows, since aDMSCN is overconfident on rows that it trained on.
+"""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from askahead.scoring.onnx_model import OnnxModel
+from askahead.tasks.suggest.blend.blender import BLEND_FILE, BLEND_INFO_FILE, BlendInfo
+from askahead.tasks.suggest.blend.candidates import CANDIDATES
+from askahead.tasks.suggest.blend.counted_rows import CountedRows, DayBatch
+from askahead.tasks.suggest.blend.network import Blend, CountScorer, Inputs, Trust
+from askahead.tasks.suggest.blend.sample import BLEND_FOLDER, IS_DEV_FILE
+from askahead.tasks.suggest.encoder import ENCODER_FILE, FeatureEncoder
+from askahead.tasks.suggest.examples import Array, Batch, Examples
+from askahead.tasks.suggest.spec import SuggestSpec
+from askahead.training.export import export_error, export_onnx
+
+_EPOCHS, _FEWEST_STEPS, _BATCH_SIZE, _LEARNING_RATE = 5, 200, 128, 0.01
+_TRUST_STEPS, _TRUST_LEARNING_RATE = 60, 0.2
+
+
+def add_blend(spec: SuggestSpec, features: Path, bundle: Path) -> float:
+    """Blend the network that `bundle` holds. Returns the largest gap between torch and ONNX."""
+    if not (features / BLEND_FOLDER).exists():
+        return 0
+    encoder = FeatureEncoder.load(bundle / ENCODER_FILE)
+    info = blend_info(spec, encoder, Examples.load(features / "train"))
+    blend, example = fit_blend(spec, encoder, info, features, OnnxModel(bundle).scores)
+    info.save(bundle / BLEND_INFO_FILE)
+    export_onnx(blend, example, dict.fromkeys(example, ("rows",)), bundle, BLEND_FILE)
+    one_row = {name: each[:1] for name, each in example.items()}
+    return export_error(blend, [example, one_row], bundle, file=BLEND_FILE)
+
+
+def blend_info(spec: SuggestSpec, encoder: FeatureEncoder, train: Examples) -> BlendInfo:
+    weights = train.weights(spec.model.half_life_days)
+    trained = np.bincount(train.labels, weights / weights.max(), len(encoder.intents))
+    return BlendInfo(
+        intents=encoder.intents, trained=trained.tolist(), features=sorted(encoder.styles)
+    )
+
+
+def fit_blend(
+    spec: SuggestSpec,
+    encoder: FeatureEncoder,
+    info: BlendInfo,
+    features: Path,
+    network: Callable[[Batch], Array],
+) -> tuple[Blend, Batch]:
+    """Return the trained blend, and some of its inputs. `network` scores a batch with aDMSCN."""
+    counted = CountedRows.load(features / BLEND_FOLDER)
+    is_dev = np.load(features / BLEND_FOLDER / IS_DEV_FILE)
+    batches = [
+        _labelled_inputs(counted, batch, is_dev[batch.rows], encoder, network)
+        for batch in counted.by_day(spec, encoder, info)
+    ]
+    *columns, labels = (
+        torch.from_numpy(np.concatenate(each)) for each in zip(*batches, strict=True)
+    )
+    inputs, train, dev = Inputs(*columns), np.flatnonzero(~is_dev), np.flatnonzero(is_dev)
+
+    def rows_of(rows: Array) -> Inputs:
+        return Inputs(*(each[rows] for each in inputs))
+
+    torch.manual_seed(spec.training.seed)
+    random, counts = np.random.default_rng(spec.training.seed), CountScorer(len(info.features))
+    steps = max(_FEWEST_STEPS, _EPOCHS * len(train) // _BATCH_SIZE)
+    order = np.resize(random.permutation(train), (steps, _BATCH_SIZE))
+    _minimize(
+        counts,
+        lambda step: F.nll_loss(counts(rows_of(order[step])), labels[order[step]]),
+        steps,
+        _LEARNING_RATE,
+        weight_decay=min(2, 2_000 / len(train)),
+    )
+
+    trust, dev_inputs = Trust(float(inputs.overlap[-1])), rows_of(dev)
+    if len(dev):
+        with torch.no_grad():
+            by_counts = counts(dev_inputs)
+
+        def trust_loss(_: int) -> Tensor:
+            loss = F.nll_loss(trust(dev_inputs, by_counts), labels[dev], reduction="sum")
+            return (loss + trust.penalty()) / len(dev)
+
+        _minimize(trust, trust_loss, _TRUST_STEPS, _TRUST_LEARNING_RATE, weight_decay=0)
+    example = rows_of(np.concatenate([dev, train])[:256])._asdict()
+    return Blend(counts, trust).eval(), {name: each.numpy() for name, each in example.items()}
+
+
+def _labelled_inputs(
+    counted: CountedRows,
+    batch: DayBatch,
+    is_dev: Array,
+    encoder: FeatureEncoder,
+    network: Callable[[Batch], Array],
+) -> list[Array]:
+    """The blend's inputs, and then the place of each row's label among its candidates."""
+    assert batch.counts
+    by_network = np.zeros((len(batch.rows), len(encoder.intents)), np.float32)
+    if is_dev.any():
+        by_network[is_dev] = network(counted.examples.batch(batch.rows[is_dev], encoder))
+    candidates = batch.counts.candidates(batch.requests, by_network)
+    labels = np.append(batch.columns, -1)[counted.examples.labels[batch.rows]]
+    is_label = candidates.columns == labels[:, None]
+    places = np.where(is_label.any(1), is_label.argmax(1), CANDIDATES)
+    return [*candidates.inputs.values(), places]
+
+
+def _minimize(
+    model: nn.Module,
+    loss_at: Callable[[int], Tensor],
+    steps: int,
+    learning_rate: float,
+    weight_decay: float,
+) -> None:
+    optimizer = torch.optim.AdamW(model.parameters(), weight_decay=weight_decay, fused=True)
+    for step in range(steps):
+        optimizer.param_groups[0]["lr"] = learning_rate * min((step + 1) / 10, 1 - step / steps)
+        optimizer.zero_grad()
+        loss_at(step).backward()  # type: ignore[no-untyped-call]
+        nn.utils.clip_grad_norm_(model.parameters(), 1)
+        optimizer.step()
