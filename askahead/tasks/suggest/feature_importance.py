@@ -47,7 +47,7 @@ def feature_importance(
     rows_each = max(_MIN_ROWS_PER_INPUT, _RESCORED_ROWS // (len(features) + 1))
 
     def without(name: str, removed: Array, feature: int) -> float:
-        affected = shuffled[removed.any(axis=1)[shuffled]]
+        affected = shuffled[removed[shuffled].any(axis=1)]
         if not len(rescored := affected[:rows_each]):
             return 0
         batch: Batch = {key: values[rescored] for key, values in inputs.items()}

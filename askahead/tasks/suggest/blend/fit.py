@@ -126,6 +126,6 @@ def _minimize(
     for step in range(steps):
         optimizer.param_groups[0]["lr"] = learning_rate * min((step + 1) / 10, 1 - step / steps)
         optimizer.zero_grad()
-        loss_at(step).backward()  # type: ignore[no-untyped-call]
+        loss_at(step).backward()
         nn.utils.clip_grad_norm_(model.parameters(), 1)
         optimizer.step()
