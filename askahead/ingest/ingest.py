@@ -30,6 +30,7 @@ from askahead.ingest.forgotten import own_rows_without, with_users_of_twins
 from askahead.ingest.own_tables import (
     between,
     cell_styles,
+    first_counted_day,
     masked,
     masked_features,
     without_repeats,
@@ -71,6 +72,12 @@ def ingest(
         recent = between(with_features - dt.timedelta(MAX_LABEL_LAG), until)
         blocks = masked_features(db, tables[0], recent, masker, scratch)
         styles = cell_styles(tables[0], blocks)
+        counted = max(
+            first_counted_day(db, tables[0], earliest, task.counted_rows), earliest - history
+        )
+        is_older = f"file NOT IN (SELECT file FROM {tables[0].view} WHERE {recent})"
+        older = f"day BETWEEN '{counted}' AND '{earliest}' AND {is_older}"
+        blocks = masked_features(db, tables[0], older, masker, scratch) + blocks
         (examples, *context), repeats = _cleaned(
             db, spec, tables, blocks, between(earliest - history, until)
         )

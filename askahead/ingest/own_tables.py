@@ -57,6 +57,21 @@ def masked_features(
     return blocks
 
 
+def first_counted_day(db: sql.Connection, table: RawTable, day: dt.date, rows: int) -> dt.date:
+    """The day from which features are needed, if a model counts `rows` labelled rows before `day`.
+
+    It spans twice as many, since repeats and days that are set aside will not be counted.
+    """
+    (first,) = sql.one_row(
+        db,
+        f"""SELECT min(day) FROM (
+                SELECT day, sum(count(intent)) OVER (ORDER BY day DESC) - count(intent) AS later
+                FROM {table.view} WHERE day < '{day}' GROUP BY day)
+            WHERE later < {2 * rows}""",
+    )
+    return first or day
+
+
 def cell_styles(table: RawTable, blocks: list[Block]) -> dict[str, CellStyle]:
     """How the files spell each feature. Where they differ over commas, the last file counts."""
     commas = {key: meaning for block in blocks for key, meaning in block.commas.items()}

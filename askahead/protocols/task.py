@@ -33,6 +33,8 @@ class Task:
     """The task's other tables, such as the users' events."""
     history_days: int = 0
     """The number of days of a user's history that the model reads before an example."""
+    counted_rows: int = 0
+    """The most labelled rows, from before an example's day, whose features the model reads."""
 
     @property
     def sources(self) -> tuple[Source, ...]:

@@ -9,7 +9,7 @@ from askahead.protocols.recipe import Recipe
 from askahead.protocols.task import Task
 from askahead.protocols.traffic import Traffic
 from askahead.scoring.metrics import Scorecard
-from askahead.tasks.suggest.spec import SuggestSpec
+from askahead.tasks.suggest.spec import COUNTED_ROWS, SuggestSpec
 
 SCORECARD = Scorecard(
     main="mrr@6",
@@ -56,6 +56,7 @@ def suggest_task(spec: SuggestSpec) -> Task:
         examples=Source(requests, [spec.data.requests]),
         context=(Source(events, [spec.data.events]),) if spec.data.events else (),
         history_days=spec.model.history_days,
+        counted_rows=COUNTED_ROWS,
         load_traffic=traffic,
         load_monitoring=monitoring,
         load_recipe=recipe,
