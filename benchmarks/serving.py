@@ -79,7 +79,7 @@ def in_torch(task: Task, bundle: Path) -> Callable:
     model = ADMSCN(SamEncoder.load(bundle / ENCODER_FILE), task.spec.model).eval()
     weights = load_file(bundle / "weights.safetensors")
     model.load_state_dict({name: weights[f"model.{name}"] for name in model.state_dict()})
-    prepare = task.inference.load_responder(bundle).inputs
+    prepare = task.inference.load_responder(bundle, None).inputs
     return torch.inference_mode()(
         lambda *asked: model(*map(torch.from_numpy, prepare(*asked).values()))
     )
@@ -125,7 +125,7 @@ def load_side(spec: Path, side: str) -> None:
         scores = (
             makers[side](task, bundle)
             if side in makers
-            else task.inference.load_responder(bundle).scores
+            else task.inference.load_responder(bundle, None).scores
         )
     _side.update(
         parse=task.inference.query_type.model_validate,

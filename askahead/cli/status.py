@@ -12,6 +12,7 @@ from askahead.common.wording import counted, day_ranges
 from askahead.records.drift_sentences import MOST_SIGNALS_DESCRIBED
 from askahead.records.label_sentences import describe_remedies, describe_sign
 from askahead.records.pointer import Pointer
+from askahead.registry.memories import Memories
 from askahead.registry.runs import REPORT_FILE, Runs
 from askahead.registry.store import Store
 from askahead.registry.versions import stored_version
@@ -55,6 +56,7 @@ def status(spec_path: SpecPath, as_json: AsJson = False) -> None:
             "name": spec.name,
             "live_version": pointer.version,
             "live_metrics": live.metrics if live else None,
+            "memory": memory.name if (memory := Memories(store).current()) else None,
             "canary": pointer.canary.model_dump(mode="json") if pointer.canary else None,
             "runs": listed,
             "audit": [entry.model_dump(mode="json") for entry in pointer.audit],
@@ -81,6 +83,10 @@ def _in_use(spec: Spec, store: Store, pointer: Pointer, aside: DaysAside) -> Ite
         yield f"{spec.name}: {pointer.version} is live. On its holdout: {metrics}"
     else:
         yield f"{spec.name}: no model is live. Train one with `askahead run`."
+    if memory := Memories(store).current():
+        yield f"The memory {memory.name} is current. It holds the data up to {memory.date}."
+    elif pointer.version and store.manifest(pointer.version).uses_memory:
+        yield "There is no memory, so the model does worse. The next night writes one."
     if canary := pointer.canary:
         yield f"{canary.version} is in a canary, serving {canary.share:.0%} of users."
     if pointer.is_held:

@@ -4,6 +4,8 @@ import datetime as dt
 from time import time_ns
 
 DAY = 86_400 * 10**6  # microseconds, like every time here
+TWIN_WINDOW = 3_600 * 10**6
+"""The longest gap between the server's record of a request or an event, and the export's."""
 
 _EPOCH = dt.datetime(1970, 1, 1, tzinfo=dt.UTC)
 _MICROSECOND = dt.timedelta(microseconds=1)
@@ -28,6 +30,16 @@ def known_at(time: int, zone: dt.tzinfo) -> int:
         if time % DAY == 0 or local.time() == dt.time():
             return microseconds(local + dt.timedelta(1), zone) - 1_000
     return time + 10
+
+
+def day_of(time: int, zone: dt.tzinfo) -> dt.date:
+    return (_EPOCH + time * _MICROSECOND).astimezone(zone).date()
+
+
+def times_around(first: dt.date, last: dt.date) -> tuple[int, int]:
+    """Two times between which these days lie in any time zone."""
+    epoch = _EPOCH.date()
+    return ((first - epoch).days - 1) * DAY, ((last - epoch).days + 2) * DAY
 
 
 def microseconds(moment: dt.datetime, zone: dt.tzinfo) -> int:

@@ -4,10 +4,9 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from askahead.common.timeutil import TWIN_WINDOW
 from askahead.data import sql
 
-TWIN_WINDOW = 3_600 * 10**6
-"""The longest gap between the server's record of a request and the export's, in microseconds."""
 _LARGEST_BURST = 1_000  # records; a shared id such as "guest" may never fall silent
 _FORBIDDEN = 1e9
 _DETAILS = ("intent", "shop_id", "user_id")

@@ -18,12 +18,23 @@ INFO_FILE = "snapshot.json"
 MAX_LABEL_LAG = 7  # days
 SENT_FILE = "sent.parquet"
 """What requests in the server's log were sent with beyond their columns, by `row_order`."""
+EVENTS = "events"
+POSTED_FILE = "posted.parquet"
+"""The events that were posted to the server, and that the events table lacks."""
 FIRST_LOGGED_ROW = 2**62
 """The `row_order` from which the rows of the server's log are numbered, after all files'."""
 _ENOUGH_LABELS = 150
 
 Rows = NDArray[np.int64]
 """The indices of some rows of a table, in ascending order."""
+
+
+def copies_file(table: str) -> str:
+    """The file that notes which of a table's rows the server's database has too.
+
+    For each `row_order` it has the copy's `tag` and `shop_id`, and `has_logged_label`.
+    """
+    return f"{table}.copies.parquet"
 
 
 class LogCounts(Document):
@@ -34,6 +45,8 @@ class LogCounts(Document):
     """Rows that the spec's own table has too, and that count once."""
     waiting_labels: int = 0
     """Labels that were left out, since they name an intent that is not accepted yet."""
+    events: int = 0
+    """Posted events that the spec's own table lacks."""
 
 
 class SnapshotInfo(Document):

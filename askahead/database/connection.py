@@ -8,6 +8,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
+import pyarrow as pa
 import sqlalchemy as sa
 from alembic import command
 from alembic.config import Config
@@ -22,6 +23,8 @@ from askahead.storage.permissions import make_file, make_folder
 _MIGRATION_LOCK = 0x61736B  # the id of a PostgreSQL advisory lock; any fixed number will do
 _SQLITE_TIMEOUT_SECONDS = 30
 _CHECKPOINT_ATTEMPTS = 2
+_ROWS_AT_ONCE = 20_000
+_PRIVATE_TABLES = ("requests", "posted_events")
 _ALEMBIC_LOCK = threading.Lock()  # Alembic keeps its state in globals
 
 
@@ -73,6 +76,14 @@ class Database:
         with self.transaction(flushed=False) as connection:
             return connection.execute(query, values).all()
 
+    def batches(self, query: sa.Executable, schema: pa.Schema) -> Iterator[pa.Table]:
+        """Run a query and return its rows, a batch at a time."""
+        with self.transaction(flushed=False) as connection:
+            found = connection.execution_options(yield_per=_ROWS_AT_ONCE).execute(query)
+            for rows in found.partitions(_ROWS_AT_ONCE):
+                arrays = list(map(pa.array, zip(*rows, strict=True), schema.types))
+                yield pa.table(arrays, schema=schema)
+
     def insert(self, table: sa.Table) -> sqlite.Insert | postgresql.Insert:
         """An INSERT that can be told what to do on a conflict."""
         return (sqlite.insert if self._is_sqlite else postgresql.insert)(table)
@@ -89,15 +100,16 @@ class Database:
         """Rewrite the log's storage, so that no deleted or replaced value stays in it."""
         if self._is_sqlite:
             self._outside_transaction("VACUUM")
-        else:
-            file = sa.select(sa.func.pg_relation_filenode("requests"))
+        for table in () if self._is_sqlite else _PRIVATE_TABLES:
+            file = sa.select(sa.func.pg_relation_filenode(table))
             before, wait = self.rows(file), f"SET lock_timeout = '{_SQLITE_TIMEOUT_SECONDS}s'"
             # ANALYZE replaces the values that the planner has sampled.
-            self._outside_transaction(wait, "VACUUM (FULL, ANALYZE) requests", "RESET lock_timeout")
+            self._outside_transaction(wait, f"VACUUM (FULL, ANALYZE) {table}", "RESET lock_timeout")
             if self.rows(file) == before:  # PostgreSQL only warns
                 raise DatabaseTrouble(
                     f"The files of {self.name} still hold the old rows, since only the table's "
-                    "owner can rewrite them. As the owner, run `VACUUM (FULL, ANALYZE) requests`."
+                    "owner can rewrite them. As the owner, run "
+                    f"`VACUUM (FULL, ANALYZE) {', '.join(_PRIVATE_TABLES)}`."
                 )
         if not self.empty_journal():
             raise DatabaseTrouble(

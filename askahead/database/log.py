@@ -13,10 +13,9 @@ import pyarrow as pa
 import sqlalchemy as sa
 
 from askahead.database.connection import Database
-from askahead.database.tables import keys, requests
+from askahead.database.tables import keys, requests, tag_in
 from askahead.records.traffic import BIASED_SOURCES, LoggedRequest, UserTotals
 
-_ROWS_AT_ONCE = 20_000
 _LOGGED = [requests.c[field.name] for field in fields(LoggedRequest)]
 # Revision 1 did not record who gave a label. It was an operator unless the shop had a key.
 _BY_OPERATOR = sa.func.coalesce(
@@ -37,6 +36,7 @@ _FOR_NIGHTS: dict[str, tuple[sa.ColumnElement[Any], pa.DataType]] = {
     "label": (requests.c.label, pa.string()),
     "label_source": (requests.c.label_source, pa.string()),
     "label_by_operator": (_BY_OPERATOR, pa.bool_()),
+    "tag": (tag_in(requests), pa.int64()),
 }
 
 
@@ -115,21 +115,23 @@ class Log:
         rows = self.database.rows(query.order_by(requests.c.number.desc()).limit(limit))
         return [LoggedRequest(*row) for row in reversed(rows)]
 
-    def traffic(self, first: int, last: int) -> Iterator[pa.Table]:
+    def traffic(self, first: int, last: int, whole_from: int | None = None) -> Iterator[pa.Table]:
         """The real requests between two times, oldest first, a batch at a time.
 
-        The columns are named as in `LoggedRequest`, and `query` is JSON text.
+        The columns are named as in `LoggedRequest`, and `query` is JSON text. Requests from before
+        `whole_from` are only history: those with no label are left out, and so is the body.
         """
-        columns, types = zip(*_FOR_NIGHTS.values(), strict=True)
-        query = self._select(*columns).where(
-            requests.c.time.between(first, last), ~requests.c.trial
-        )
-        with self.database.transaction(flushed=False) as connection:
-            streaming = connection.execution_options(yield_per=_ROWS_AT_ONCE)
-            found = streaming.execute(query.order_by(requests.c.time, requests.c.number))
-            for rows in found.partitions(_ROWS_AT_ONCE):
-                arrays = list(map(pa.array, zip(*rows, strict=True), types))
-                yield pa.table(arrays, list(_FOR_NIGHTS))
+        c, columns = requests.c, {name: column for name, (column, _) in _FOR_NIGHTS.items()}
+        is_wanted = c.time.between(first, last) & ~c.trial
+        if whole_from is not None and whole_from > first:
+            is_wanted &= (c.time >= whole_from) | c.label.is_not(None)
+            # Where the subject is the conversation's id, only the body tells if it is a user's too.
+            conversation = sa.func.coalesce(c.shop_id, "") + "/" + c.conversation_id
+            needs_body = (c.time >= whole_from) | (c.subject == conversation)
+            columns["query"] = sa.case((needs_body, columns["query"]), else_="{}")
+        query = self._select(*columns.values()).where(is_wanted).order_by(c.time, c.number)
+        schema = pa.schema({name: kind for name, (_, kind) in _FOR_NIGHTS.items()})
+        return self.database.batches(query, schema)
 
     def intent_counts(self, shop_id: str, since: int) -> dict[str, int]:
         """By the label where there is one, and otherwise by the model's answer."""

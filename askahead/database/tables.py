@@ -4,6 +4,7 @@ import sqlalchemy as sa
 
 metadata = sa.MetaData()
 _NAMED = sa.text("client_id IS NOT NULL")
+_LABELLED = sa.text("label IS NOT NULL")
 
 requests = sa.Table(
     "requests",
@@ -33,6 +34,27 @@ requests = sa.Table(
     sa.Index("requests_by_time", "model", "time"),
     sa.Index("requests_by_shop", "shop_id", "conversation_id"),
     sa.Index("requests_by_experiment", "experiment"),
+    sa.Index(
+        "labels_by_subject",
+        "model",
+        "subject",
+        "time",
+        sqlite_where=_LABELLED,
+        postgresql_where=_LABELLED,
+    ),
+)
+
+events = sa.Table(
+    "posted_events",
+    metadata,
+    sa.Column("number", sa.BigInteger().with_variant(sa.Integer, "sqlite"), primary_key=True),
+    sa.Column("model", sa.Text, nullable=False),
+    sa.Column("shop_id", sa.Text, nullable=False),  # empty for no shop, since nulls never clash
+    sa.Column("user_id", sa.Text, nullable=False),
+    sa.Column("time", sa.BigInteger, nullable=False),
+    sa.Column("digest", sa.Text, nullable=False),  # of the masked name, to tell a repeated post
+    sa.Column("name", sa.Text, nullable=False),
+    sa.Index("events_by_user", "model", "shop_id", "user_id", "time", "digest", unique=True),
 )
 
 answers = sa.Table(
@@ -67,3 +89,8 @@ forgotten = sa.Table(
     metadata,
     sa.Column("entry", sa.Text, primary_key=True),  # JSON, with a salted digest of an id
 )
+
+
+def tag_in(table: sa.Table) -> sa.ColumnElement[int]:
+    """32 bits that tell a row from its user's others. SQLite reuses the numbers of deleted rows."""
+    return (table.c.time + table.c.number).bitwise_and(sa.literal(2**32 - 1, sa.BigInteger))

@@ -24,6 +24,7 @@ from askahead.data.suspect_labels import set_labels_aside
 from askahead.errors import Refusal
 from askahead.files.features import Block
 from askahead.files.table import RawTable, read_table
+from askahead.ingest.activity import read_posted, write_copies_of_examples, write_posted
 from askahead.ingest.days import DAYS_COUNTED, Days
 from askahead.ingest.file_index import FileIndex
 from askahead.ingest.forgotten import own_rows_without, with_users_of_twins
@@ -82,7 +83,10 @@ def ingest(
             db, spec, tables, blocks, between(earliest - history, until)
         )
         forgotten = ForgottenList(spec).read()
-        if logged := read_log(db, task, earliest - window, until, styles, scratch, forgotten):
+        posted = read_posted(db, task, earliest - history, until, scratch, forgotten)
+        if logged := read_log(
+            db, task, earliest - window, until, styles, scratch, forgotten, task.history_days
+        ):
             examples = join_log(db, task, examples, logged, live_intents)
             examples = with_users_of_twins(db, examples, logged.view)
             blocks += logged.blocks
@@ -91,6 +95,10 @@ def ingest(
         date = date or days.latest(spec.yesterday)
         snapshot = _Draft(db, spec, folder, date - history, date)
         log = snapshot.write_log(logged) if logged else LogCounts()
+        if logged and task.history_days:
+            write_copies_of_examples(db, task, logged.view, folder)
+        if posted:
+            log.events = write_posted(db, posted, context, date - history, date, folder)
         return snapshot.write(examples, context, blocks, days, styles, repeats, log)
 
 

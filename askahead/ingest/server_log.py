@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from askahead.common.masking import Masker
-from askahead.common.timeutil import DAY
+from askahead.common.timeutil import DAY, times_around
 from askahead.data import sql
 from askahead.data.cell_text import CellStyle
 from askahead.data.snapshot import FIRST_LOGGED_ROW
@@ -54,21 +54,24 @@ def read_log(
     styles: Mapping[str, CellStyle],
     scratch: Path,
     forgotten: Forgotten,
+    history_days: int = 0,
 ) -> LoggedTable | None:
-    """The requests between two days, or None if there are none or the spec does not want them."""
-    spec, epoch = task.spec, dt.date(1970, 1, 1)
+    """The requests between two days, or None if there are none or the spec does not want them.
+
+    Of the `history_days` before those, it has only the labels, with their users and times.
+    """
+    spec = task.spec
     if not spec.serving.learn or not spec.has_database:
         return None
     from askahead.database.connection import Database  # slow to import
     from askahead.database.log import Log
 
-    # With a day to spare at each end, since days begin in the spec's time zone.
-    times = ((first - epoch).days - 1) * DAY, ((last - epoch).days + 2) * DAY
+    start, end = times_around(first, last)
     blocks: list[Block] = []
     row_order, masker = FIRST_LOGGED_ROW, spec.masker
     (folder := scratch / "log").mkdir()
     with closing(Database(spec.database)) as database, _without_cycle_collection():
-        batches = Log(database, spec.name).traffic(*times)
+        batches = Log(database, spec.name).traffic(start - history_days * DAY, end, start)
         batches = filter(len, (logged_rows_without(batch, forgotten) for batch in batches))
         for rows, features in task.traffic.rows((_masked(b, masker) for b in batches), styles):
             numbered = rows.append_column("row_order", pa.array(row_order + np.arange(len(rows))))
@@ -110,7 +113,7 @@ def join_log(
 ) -> RawTable:
     """One table of both, in which what both have stands once, with the better of its labels.
 
-    It leaves the tables `twins` and `waiting_labels` in `db`, for those who count them.
+    It leaves the tables `twins`, `twin_labels` and `waiting_labels` in `db`.
     """
     known = [*live_intents, *task.traffic.built_in_intents]
     vetted = _without_unknown_labels(db, own.view, logged.view, known)
@@ -120,7 +123,8 @@ def join_log(
     db.execute(
         f"""CREATE VIEW both_tables AS {both};
             CREATE TEMP TABLE twin_labels AS
-                SELECT kept AS row_order, intent AS best_intent, label_source AS best_source
+                SELECT kept AS row_order, intent AS best_intent, label_source AS best_source,
+                       both_tables.row_order >= {FIRST_LOGGED_ROW} AS is_from_log
                 FROM (SELECT kept, unnest([dropped, kept]) AS row_order FROM twins)
                 JOIN both_tables USING (row_order)
                 WHERE intent IS NOT NULL AND kept IS NOT NULL

@@ -6,7 +6,7 @@ from askahead.errors import AskaheadError
 from askahead.night.pruning import prune, prune_log
 from askahead.records.pointer import Pointer
 from askahead.records.quotes import masked_text
-from askahead.records.run import Failure, Outcome, RunRecord
+from askahead.records.run import MEMORY_STEP, Failure, Outcome, RunRecord
 from askahead.registry.runs import REPORT_FILE, Runs
 from askahead.registry.store import Store, version_of
 from askahead.reports import webhook
@@ -47,9 +47,13 @@ def finalize_run(record: RunRecord, pointer: Pointer) -> None:
         if step.status == "running":
             step.status = "failed"
     if record.outcome != "failed":
+        if any(step.name == MEMORY_STEP and step.status == "failed" for step in record.steps):
+            cause = record.failure.message if record.failure else "Its step was cut short."
+            record.warning = f"The memory was not refreshed. {cause}"
         record.failure = None  # the error came too late to change the outcome
     elif record.failure is None:
-        last = f"in or after the {record.steps[-1].name} step" if record.steps else "at its start"
+        steps = [step for step in record.steps if step.name != MEMORY_STEP]  # which runs anyway
+        last = f"in or after the {steps[-1].name} step" if steps else "at its start"
         causes = "it was killed, or ran out of memory or disk space"
         record.failure = Failure(message=f"The run was cut short {last}: {causes}. Run it again.")
 
@@ -69,7 +73,7 @@ def _close(spec: Spec, store: Store, record: RunRecord) -> None:
     runs.save(record)
     is_news = record.outcome != "skipped" or _live_changed(record, pointer) or _days_moved(record)
     if is_news and not is_repeat and (trouble := _announce(spec, runs, record)):
-        record.warning = trouble
+        record.warning = f"{record.warning or ''} {trouble}".strip()
         runs.save(record)
 
 
@@ -103,7 +107,9 @@ def _announce(spec: Spec, runs: Runs, record: RunRecord) -> str | None:
         versions += f" Candidate: {record.candidate_version}."
     canary = [f"Canary: {step.summary}" for step in record.steps if step.name == "canary"]
     headline = f"{spec.name}, {record.date or 'latest day'}: {record.outcome}. {versions}"
-    return webhook.announce(headline, " ".join([record.explanation, *canary]), report)
+    return webhook.announce(
+        headline, " ".join(filter(None, [record.explanation, *canary, record.warning])), report
+    )
 
 
 def outcome_of(record: RunRecord, pointer: Pointer) -> Outcome | None:

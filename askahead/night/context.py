@@ -89,14 +89,17 @@ def running(night_json: str, name: str) -> Iterator[StepContext]:
     step = StepContext(night_json, name)
     # A cluster repeats a step that failed or was pre-empted, and the last try is what counts.
     step.record.steps = [*(each for each in step.record.steps if each.name != name), step.entry]
-    step.record.failure = None
+    # An exit handler runs after a failure, and must leave that as the run's cause.
+    has_failed = any(each.status != "done" for each in step.record.steps[:-1])
+    earlier_failure = step.record.failure = step.record.failure if has_failed else None
     step.save_record()
     try:
         yield step
         step.entry.status = "done"
     except Exception as error:
         step.entry.status = "failed"
-        step.record.failure = failure = Failure.of(explain(error, f"The {name} step"))
+        failure = Failure.of(explain(error, f"The {name} step"))
+        step.record.failure = earlier_failure or failure
         failure.message = step.spec.masker.text(failure.message)  # it may quote a cell
         if isinstance(error, AskaheadError):
             error.args = (failure.message,)

@@ -1,4 +1,6 @@
-"""One night: ingest, validate, check labels, detect drift and, if that calls for it, retrain."""
+"""One night: check the data, retrain only if it has drifted, and refresh the memory."""
+
+from collections.abc import Callable
 
 from kfp import dsl
 
@@ -13,21 +15,36 @@ from askahead.components.gate import gate
 from askahead.components.ingest import ingest
 from askahead.components.pretrain import pretrain
 from askahead.components.profile_model import profile_model
+from askahead.components.refresh_memory import refresh_memory
 from askahead.components.report import report
 from askahead.components.settle_canary import settle_canary
 from askahead.components.train import train
 from askahead.components.validate import validate
 
 
-@dsl.pipeline(name="askahead-nightly")
-def nightly(spec: str, date: str, force: bool, run_id: str, due_at: str) -> None:
+def wire_night(
+    spec: str,
+    date: str,
+    force: bool,
+    run_id: str,
+    due_at: str,
+    update: Callable[..., dsl.PipelineTask],
+) -> None:
+    """`update` is the pipeline `update_model`, or a copy of it that is equipped for a target."""
     run = {"spec": spec, "run_id": run_id, "job": dsl.PIPELINE_JOB_ID_PLACEHOLDER}
     with dsl.ExitHandler(report(**run)):
         night = begin(**run, date=date, force=force, due_at=due_at).output
         settled = settle_canary(night=night)
         ingested = ingest(night=night).after(settled).output
         validated = validate(night=night, snapshot=ingested)
-        snapshot = check_labels(night=night, snapshot=ingested).after(validated).output
+        checked = check_labels(night=night, snapshot=ingested).after(validated).output
+        update(night=night, snapshot=checked).set_caching_options(False)
+
+
+# Only an exit handler can follow an If, and one exit handler can hold another only as a pipeline.
+@dsl.pipeline(name="update-model")
+def update_model(night: str, snapshot: dsl.Input[dsl.Dataset]) -> None:
+    with dsl.ExitHandler(refresh_memory(night=night, snapshot=snapshot)):
         drift = detect_drift(night=night, snapshot=snapshot)
         decision = drift.outputs["decision"]
         tonight = {"night": night, "snapshot": snapshot, "decision": decision}
@@ -48,3 +65,8 @@ def nightly(spec: str, date: str, force: bool, run_id: str, due_at: str) -> None
                 profile_model(**candidate, snapshot=snapshot, split=split).after(judged).output
             )
             deploy(**candidate, decision=decision, profile=profile, verdict=judged.output)
+
+
+@dsl.pipeline(name="askahead-nightly")
+def nightly(spec: str, date: str, force: bool, run_id: str, due_at: str) -> None:
+    wire_night(spec, date, force, run_id, due_at, update_model)

@@ -36,8 +36,11 @@ class Inference(Protocol):
     def reply_type(self) -> type[Reply]:
         """The body that the task's route returns."""
 
-    def load_responder(self, bundle: Path) -> Responder:
-        """Load a model for the server."""
+    def load_responder(self, bundle: Path, memory: Path | None) -> Responder:
+        """Load a model for the server, with the folder of a memory if there is one.
+
+        Both folders are deleted once this returns.
+        """
 
     def load_scorer(self, bundle: Path) -> Scorer:
         """Load a model for scoring the rows of a table."""

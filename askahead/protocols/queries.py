@@ -3,13 +3,14 @@
 import datetime as dt
 from typing import Annotated, Self
 
-from pydantic import BaseModel, ConfigDict, Field, StringConstraints
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints
 
 from askahead.common.masking import Masker
 
 MAX_TEXT = 20_000
 MAX_NAME = 200
 MAX_TOP_K = 100
+MAX_HISTORY = 5_000
 
 _NO_NUL = r"^[^\x00]*$"  # PostgreSQL cannot store one
 Name = Annotated[
@@ -17,6 +18,18 @@ Name = Annotated[
     StringConstraints(strip_whitespace=True, min_length=1, max_length=MAX_NAME, pattern=_NO_NUL),
 ]
 Text = Annotated[str, StringConstraints(max_length=MAX_TEXT, pattern=_NO_NUL)]
+History = dict[str, list[tuple[int, str]]]
+"""For some keys of a query, the names that the server found, each after the time from which it was
+known. No list is empty, and each is oldest first."""
+
+
+def _in_range(moment: dt.datetime) -> dt.datetime:
+    if not 1902 <= moment.year < 8999:
+        raise ValueError("the year must be from 1902 to 8998")
+    return moment
+
+
+Moment = Annotated[dt.datetime, AfterValidator(_in_range)]
 
 
 class Body(BaseModel):
@@ -25,6 +38,13 @@ class Body(BaseModel):
     model_config = ConfigDict(
         extra="forbid", use_attribute_docstrings=True, coerce_numbers_to_str=True
     )
+
+
+class Happening(Body):
+    """An event or a past intent, with the time at which it happened."""
+
+    name: Name
+    timestamp: Moment | None = None
 
 
 class Query(Body):
@@ -50,6 +70,10 @@ class Query(Body):
     def masked(self, masker: Masker) -> Self:
         """The query as it is answered and logged, with private data replaced."""
         raise NotImplementedError
+
+    def with_history(self, history: History) -> Self:
+        """The query with the history that the server has looked up for it."""
+        return self
 
     def time(self, zone: dt.tzinfo, received: int) -> int:
         """When the user asks, by the client's clock. Times are microseconds since 1970."""
@@ -78,7 +102,14 @@ class Reply(ResponseBody):
     """The id of this request, for sending feedback on it."""
     version: str
     """The version of the model that answered."""
+    memory: str | None = None
+    """The memory that the model read, whose name begins with its date. It is absent if the model
+    read none."""
     intents: list[Scored]
     """The `top_k` most probable intents, best first."""
     unknown_features: list[str] | None = None
     """The features that were sent but that the model was not trained with, if there were any."""
+
+
+def masked_name(name: str, masker: Masker) -> str:
+    return masker.text(name)[:MAX_NAME]

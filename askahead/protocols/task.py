@@ -4,8 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
-from askahead.data.schema import Source
+from askahead.data.schema import Source, TableSchema
 from askahead.protocols.inference import Inference
+from askahead.protocols.memory import Memory
 from askahead.protocols.monitoring import Monitoring
 from askahead.protocols.recipe import Recipe
 from askahead.protocols.traffic import Traffic
@@ -29,12 +30,16 @@ class Task:
     load_monitoring: Callable[[], Monitoring]
     load_recipe: Callable[[], Recipe]
     load_inference: Callable[[], Inference]
+    load_memory: Callable[[], Memory] | None = None
+    """None for a task whose models remember nothing."""
     context: tuple[Source, ...] = ()
     """The task's other tables, such as the users' events."""
     history_days: int = 0
     """The number of days of a user's history that the model reads before an example."""
     counted_rows: int = 0
     """The most labelled rows, from before an example's day, whose features the model reads."""
+    events: TableSchema | None = None
+    """The schema of the users' events, if the server takes them."""
 
     @property
     def sources(self) -> tuple[Source, ...]:
@@ -55,3 +60,7 @@ class Task:
     @cached_property
     def inference(self) -> Inference:
         return self.load_inference()
+
+    @cached_property
+    def memory(self) -> Memory | None:
+        return self.load_memory() if self.load_memory else None

@@ -4,7 +4,7 @@ import hashlib
 import re
 import secrets
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Literal, NamedTuple
 
 from pydantic import ConfigDict, Field
@@ -65,6 +65,11 @@ class Forgotten(Document):
         digests, salts = {e.digest for e in self.entries}, {e.salt for e in self.entries}
         return [each for salt in salts for each in ids if id_digest(salt, kind, each) in digests]
 
+    def user_filter(self) -> Callable[[str], bool]:
+        """A test of whether one user's id has an entry in any shop, for many single calls."""
+        digests, salts = {e.digest for e in self.entries}, {e.salt for e in self.entries}
+        return lambda user: any(id_digest(salt, "user", user) in digests for salt in salts)
+
     def covers(self, speakers: Sequence[Speaker]) -> list[bool]:
         """Whether each speaker is forgotten."""
         covered = [False] * len(speakers)
@@ -99,7 +104,11 @@ class Forgotten(Document):
 
 
 def id_digest(salt: str, kind: str, given: str) -> str:
-    return hashlib.sha256(f"{salt}\x1f{kind}\x1f{plain_id(given)}".encode()).hexdigest()[:32]
+    return hashlib.sha256((digest_prefix(salt, kind) + plain_id(given)).encode()).hexdigest()[:32]
+
+
+def digest_prefix(salt: str, kind: str) -> str:
+    return f"{salt}\x1f{kind}\x1f"
 
 
 def plain_id(given: str) -> str:

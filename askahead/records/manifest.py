@@ -30,6 +30,8 @@ class Manifest(Document):
     Versions before 0.2 have none."""
     anchor: Anchor | None = None
     """The earlier version that this one had not clearly beaten, if there is one."""
+    uses_memory: bool = False
+    """Whether it is served with the store's memory. Versions from before 0.2 are not."""
     askahead: str = __version__
     files: dict[str, str] = Field(default_factory=dict)
     """Each file's SHA-256."""

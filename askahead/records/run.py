@@ -23,6 +23,8 @@ from askahead.records.validation import DataCheck
 
 Outcome = Literal["skipped", "promoted", "rejected", "pending", "failed"]
 
+MEMORY_STEP = "memory"
+
 _LONGEST_RUN = dt.timedelta(3)
 _RECENT = dt.timedelta(7)
 _NOTHING_DRIFTED = "Nothing drifted."
@@ -109,6 +111,8 @@ class RunRecord(Document):
     """The reason that a candidate which passed the gate did not go live."""
     live_version: str | None = None
     """The version that was live when the run ended."""
+    memory: str | None = None
+    """The memory that was current after the run's memory step."""
     failure: Failure | None = None
     warning: str | None = None
     """A problem that did not change the outcome, such as an unreachable webhook."""

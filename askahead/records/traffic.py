@@ -9,6 +9,25 @@ from askahead.records.forgotten import NO_SHOP, Speaker
 
 BIASED_SOURCES = ("click", "user")
 """The sources whose labels depend on what the live model showed, and so favour it."""
+LOOKED_UP = "looked_up"
+"""The key under which a logged body holds the history that the server added to it."""
+
+
+class User(NamedTuple):
+    """A person. The same id in two shops is two people."""
+
+    shop_id: str | None
+    user_id: str
+
+
+class LoggedItem(NamedTuple):
+    """A posted event, or the label of a logged request."""
+
+    tag: int
+    """Tells it from the user's other items, so that a memory can say which of them it holds."""
+    time: int
+    name: str
+    source: str | None = None
 
 
 @dataclass(frozen=True)
@@ -49,11 +68,15 @@ class LoggedRequest:
         return self.client_id or self.request_id
 
 
+def subject_of(shop_id: str | None, who: str) -> str:
+    return f"{shop_id or ''}/{who}"
+
+
 def speaker_of(
     shop_id: str | None, subject: str | None, conversation_id: str | None, has_user: bool
 ) -> Speaker:
     """Who is behind a logged request. `has_user` says whether its body names a user."""
-    who = (subject or "").removeprefix(f"{shop_id or ''}/") or None
+    who = (subject or "").removeprefix(subject_of(shop_id, "")) or None
     user = who if has_user or who != conversation_id else None
     return Speaker(shop_id or NO_SHOP, user, conversation_id)
 

@@ -19,9 +19,13 @@ class ForgottenList:
     def __init__(self, spec: Spec) -> None:
         store = spec.store.rstrip("/")
         self._storage = open_storage(f"{store}/{_FOLDER}", like=f"{store}/{spec.name}")
+        self._last: tuple[bytes | None, Forgotten] = None, Forgotten()
 
     def read(self) -> Forgotten:
-        return self._parse(self._storage.read(_KEY))
+        """Read the list. It is the same object as last time if nothing has changed."""
+        if (stored := self._storage.read(_KEY)) != self._last[0]:
+            self._last = stored, self._parse(stored)
+        return self._last[1]
 
     def update(self, change: Callable[[Forgotten], Forgotten] = lambda same: same) -> Forgotten:
         """Apply a change by compare-and-swap. The first call also fixes the store's salt."""

@@ -9,6 +9,7 @@ from typing import Any
 from askahead.errors import AskaheadError, Refusal
 from askahead.records.pointer import Pointer
 from askahead.records.quotes import masked, masked_text
+from askahead.registry.memories import Memories
 from askahead.registry.runs import LIBRARY_PAGES, LOG_FILE, REPORT_FILE, SITE, Runs
 from askahead.registry.store import Store
 from askahead.registry.versions import stored_version
@@ -54,6 +55,7 @@ def write_site(
     pages = {
         HOME: newest(history.lines)
         | {
+            "memory": Memories(store).current(),
             "months": trends.months(history),
             "savings": trends.savings(history),
             "overdue": bool(history.lines) and now - history.lines[-1].started > _OVERDUE,

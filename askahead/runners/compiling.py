@@ -6,7 +6,7 @@ from typing import Any, Literal
 from kfp import compiler, dsl, kubernetes
 from kfp.dsl.pipeline_context import Pipeline
 
-from askahead.pipelines.nightly import nightly
+from askahead.pipelines.nightly import nightly, update_model, wire_night
 from askahead.runners.arguments import Arguments
 from askahead.runners.base import Target
 from askahead.runners.placement import image_for, pipeline_root, uses_gpu
@@ -33,6 +33,22 @@ def equipped(settings: Spec, target: Target | Literal["docker"], given: Argument
     """Return the nightly pipeline, with each step's image and resources set for `target`."""
     root = None if target == "docker" else pipeline_root(settings, target)
 
+    def equip_steps() -> None:
+        for name, task in Pipeline.get_default_pipeline().tasks.items():
+            if name == update_model.name:
+                continue
+            step = name.replace("-", "_")
+            task.set_container_image(image_for(settings, step))
+            if target != "docker":
+                _for_cluster(task, step, settings, target)
+            if target == "kubeflow":
+                _for_kubernetes(task, step, settings)
+
+    @dsl.pipeline(name=update_model.name)
+    def fitted_update(night: str, snapshot: dsl.Input[dsl.Dataset]) -> None:
+        update_model.pipeline_func(night, snapshot)
+        equip_steps()
+
     @dsl.pipeline(name=nightly.name, pipeline_root=root)
     def fitted(
         spec: str = given.spec,
@@ -41,14 +57,8 @@ def equipped(settings: Spec, target: Target | Literal["docker"], given: Argument
         run_id: str = given.run_id,
         due_at: str = given.due_at,
     ) -> None:
-        nightly.pipeline_func(spec, date, force, run_id, due_at)
-        for name, task in Pipeline.get_default_pipeline().tasks.items():
-            step = name.replace("-", "_")
-            task.set_container_image(image_for(settings, step))
-            if target != "docker":
-                _for_cluster(task, step, settings, target)
-            if target == "kubeflow":
-                _for_kubernetes(task, step, settings)
+        wire_night(spec, date, force, run_id, due_at, fitted_update)
+        equip_steps()
 
     return fitted
 

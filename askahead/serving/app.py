@@ -23,6 +23,7 @@ from askahead.registry.canary import resolve_canary
 from askahead.serving import shops
 from askahead.serving.access import Access, Admitted
 from askahead.serving.chat import chat_routes
+from askahead.serving.events import event_routes
 from askahead.serving.guards import Guard, Problem, explain_errors
 from askahead.serving.inference_protocol import inference_routes
 from askahead.serving.metrics import PrometheusMetrics
@@ -59,7 +60,7 @@ def create_app(
         )
     models = [ServedModel(task, databases[task.spec.database], metrics) for task in tasks]
     for model in models:
-        model.reloader.refresh()
+        model.refresh()
 
     @asynccontextmanager
     async def polling(_: FastAPI) -> AsyncIterator[None]:
@@ -80,6 +81,8 @@ def create_app(
         inference_routes(models),
         _metrics_route(metrics),
     ]
+    if reading_events := [model for model in models if model.task.events]:
+        routers.append(event_routes(reading_events))
     if chat := next(
         (m for m in models if issubclass(m.task.inference.query_type, ChatQuery)), None
     ):
@@ -96,7 +99,7 @@ def _poll(model: ServedModel, poll_seconds: float, stop: threading.Event) -> Non
     next_check, last_error = 0.0, ""
     while not stop.wait(poll_seconds):
         try:
-            model.reloader.refresh()
+            model.refresh()
             active, now = model.reloader.active, time.monotonic()
             if active and active.canary and now >= next_check:
                 next_check = now + _POLLS_PER_CANARY_CHECK * poll_seconds

@@ -152,10 +152,9 @@ def _add_model_routes(
         """
         queries = _queries(model, inference.inputs[0])
         caller = admit(len(queries))
-        shops = [caller.acting_for(query.shop_id) for query in queries]
-        replies = [
-            model.answer(*each, live_only=pinned) for each in zip(queries, shops, strict=True)
-        ]
+        for query in queries:  # refuse the whole batch before any of it is logged
+            caller.acting_for(query.shop_id)
+        replies = [model.answer(query, caller, live_only=pinned) for query in queries]
         wanted: list[str] = [each.name for each in inference.outputs or ()] or list(_OUTPUTS)
         versions = {reply.version for reply in replies}
         return {

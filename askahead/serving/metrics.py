@@ -31,11 +31,30 @@ class PrometheusMetrics:
             ["model"],
             **common,
         )
+        self.memory = Info("memory", "The memory that the live version reads.", ["model"], **common)
+        self.memory_date = Gauge(
+            "memory_date_seconds",
+            "The last day that this memory holds, as the Unix time of its midnight in UTC.",
+            ["model"],
+            **common,
+        )
+        self.memory_behind = Gauge(
+            "memory_behind",
+            "1 while the live version needs a memory, and the current one cannot be loaded.",
+            ["model"],
+            **common,
+        )
         self.load_failures = Counter(
             "load_failures", "Failed attempts to load a version.", ["model"], **common
         )
         self.unknown_features = Counter(
             "unknown_features", "Features sent that the model does not know.", ["model"], **common
+        )
+        self.partial_histories = Counter(
+            "partial_histories",
+            "Histories looked up in the memory alone, with no database.",
+            ["model"],
+            **common,
         )
         self.unlogged = Counter(
             "unlogged", "Answers that could not be written to the log.", ["model"], **common

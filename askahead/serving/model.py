@@ -3,6 +3,7 @@
 import logging
 import uuid
 from dataclasses import dataclass, replace
+from functools import partial
 from zoneinfo import ZoneInfo
 
 from fastapi import HTTPException
@@ -11,11 +12,14 @@ from pydantic import BaseModel
 from askahead.common.timeutil import now
 from askahead.database.connection import Database, DatabaseTrouble
 from askahead.database.log import Log
-from askahead.protocols.queries import Query, Reply, Scored
+from askahead.errors import AskaheadError
+from askahead.protocols.queries import History, Query, Reply, Scored
 from askahead.protocols.task import Task
-from askahead.records.traffic import LoggedRequest, digest_of, request_key
+from askahead.records.traffic import LOOKED_UP, LoggedRequest, digest_of, request_key, subject_of
 from askahead.registry.store import Store
 from askahead.scoring.metrics import top_intents
+from askahead.serving.access import Caller
+from askahead.serving.history import UserHistories
 from askahead.serving.metrics import PrometheusMetrics
 from askahead.serving.reloading import ActiveVersions, ModelReloader
 
@@ -31,6 +35,8 @@ class RequestIdentity:
     """When the request first came, so that a retry gets the same answer."""
     client_id: str | None = None
     body_digest: str | None = None
+    looked_up: History | None = None
+    """For a retry, the history that the first try was given."""
 
     def check_same_body(self, earlier: LoggedRequest) -> None:
         if earlier.body_digest != self.body_digest:
@@ -45,6 +51,16 @@ class ServedModel:
         self.reloader = ModelReloader(task, self.store, metrics)
         self.log, self.masker = Log(database, self.name), task.spec.masker
         self._metrics, self._zone = metrics, ZoneInfo(task.spec.timezone)
+        self.histories = UserHistories(task.spec, database, metrics)
+
+    def refresh(self) -> None:
+        """Catch up with the store."""
+        self.reloader.refresh()
+        if self.task.events:
+            try:
+                self.histories.refresh()
+            except AskaheadError as error:  # the last list serves on, and the nights will tell
+                _logger.debug("%s", error)
 
     @property
     def active(self) -> ActiveVersions:
@@ -54,16 +70,17 @@ class ServedModel:
             503, f"No version of {self.name} is live. Train one with `askahead run`."
         )
 
-    def answer(self, query: Query, shop_id: str | None, *, live_only: bool = False) -> Reply:
+    def answer(self, query: Query, caller: Caller, *, live_only: bool = False) -> Reply:
         """Answer a query and log it. If the database is down, the user still gets the answer."""
         query = query.masked(self.masker)
-        identity = self.identify(query, query.request_id, shop_id)
+        identity = self.identify(query, query.request_id, caller.acting_for(query.shop_id))
+        infer = partial(self.infer, query, live_only=live_only, for_operator=not caller.shop_id)
         try:
             identity = self.as_first_received(identity)
         except DatabaseTrouble as error:
             self._count_unlogged(error)
-            return self.infer(query, identity, live_only=live_only)[0]
-        reply, logged = self.infer(query, identity, live_only=live_only)
+            return infer(identity, has_database=False)[0]
+        reply, logged = infer(identity)
         try:
             self.record(identity, logged)
         except DatabaseTrouble as error:
@@ -76,7 +93,12 @@ class ServedModel:
         """`body` must be masked already, or its digest could give a card number away."""
         if client_id is None:
             return RequestIdentity(uuid.uuid4().hex, shop_id, now())
-        digest = digest_of(body.model_dump(mode="json", exclude={"shop_id"}, exclude_defaults=True))
+        # An empty list differs from a key that is left out, which asks for a look-up.
+        emptied = {
+            key: value for key, value in body if value == [] and key in body.model_fields_set
+        }
+        given = body.model_dump(mode="json", exclude={"shop_id"}, exclude_defaults=True)
+        digest = digest_of(given | emptied)
         key = request_key(self.name, shop_id, client_id)
         return RequestIdentity(key, shop_id, now(), client_id, digest)
 
@@ -85,15 +107,33 @@ class ServedModel:
         if not (earlier := identity.client_id and self.log.find(identity.request_id)):
             return identity
         identity.check_same_body(earlier)
-        return replace(identity, received=earlier.time)
+        return replace(identity, received=earlier.time, looked_up=earlier.query.get(LOOKED_UP, {}))
 
     def infer(
-        self, query: Query, identity: RequestIdentity, *, live_only: bool
+        self,
+        query: Query,
+        identity: RequestIdentity,
+        *,
+        live_only: bool,
+        for_operator: bool = False,
+        has_database: bool = True,
     ) -> tuple[Reply, LoggedRequest]:
         """Answer a masked query. Returns the reply, and the entry for `record`."""
         who = query.user_id or query.conversation_id
-        subject = f"{identity.shop_id or ''}/{who}" if who else None
+        subject = subject_of(identity.shop_id, who) if who else None
         loaded, experiment = self.active.serving(None if live_only else subject)
+        body = query.model_dump(mode="json", exclude={"request_id"}, exclude_defaults=True)
+        if (history := identity.looked_up) is None:
+            history = self.histories.find(
+                loaded,
+                query,
+                identity.shop_id,
+                identity.received,
+                for_operator=for_operator,
+                has_database=has_database,
+            )
+        if history and loaded.history:
+            query, body = query.with_history(history), body | {LOOKED_UP: history}
         responder, asked = loaded.responder, query.time(self._zone, identity.received)
         scores = responder.scores(query, asked)
         best = top_intents(scores[None], query.top_k)[0].tolist()
@@ -102,7 +142,7 @@ class ServedModel:
             request_id=identity.request_id,
             version=loaded.version,
             time=min(asked, identity.received),  # a wrong clock must not date the next model
-            query=query.model_dump(mode="json", exclude={"request_id"}, exclude_defaults=True),
+            query=body,
             answer=names[0],
             shown=names,
             shop_id=identity.shop_id,
@@ -115,6 +155,7 @@ class ServedModel:
         reply = self.task.inference.reply_type(
             request_id=logged.public_id,
             version=loaded.version,
+            memory=loaded.memory.name if loaded.memory else None,
             intents=[
                 Scored(intent=n, score=s) for n, s in zip(names, scores[best].tolist(), strict=True)
             ],

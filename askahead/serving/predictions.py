@@ -82,7 +82,7 @@ def _add_route(router: APIRouter, model: ServedModel) -> None:
     task = model.task
 
     def answer(query: task.inference.query_type, admit: Admission) -> Response:  # type: ignore[name-defined]
-        reply = model.answer(query, admit().acting_for(query.shop_id))
+        reply = model.answer(query, admit())
         return Response(reply.model_dump_json(exclude_none=True), media_type="application/json")
 
     path = f"/models/{model.name}/{task.spec.task}"

@@ -1,29 +1,24 @@
-"""Loads the versions of a model that take traffic, and reloads them when the store changes."""
+"""Keeps the versions that take traffic, and their memory, in step with the store."""
 
+import calendar
 import logging
 import time
+from contextlib import suppress
 from dataclasses import dataclass
-from zoneinfo import ZoneInfo
 
-import numpy as np
-
-from askahead.common import timeutil
-from askahead.protocols.inference import Responder
+from askahead.errors import AskaheadError
 from askahead.protocols.task import Task
+from askahead.records.memory import MemoryManifest
 from askahead.records.pointer import Canary
 from askahead.registry.ab_test import in_canary
+from askahead.registry.memories import Memories
 from askahead.registry.store import Store
+from askahead.serving.loading import LoadedVersion, VersionLoader
 from askahead.serving.metrics import PrometheusMetrics
 
 _RETRY_SECONDS = 30
 
 _logger = logging.getLogger("askahead")
-
-
-@dataclass(frozen=True)
-class LoadedVersion:
-    version: str
-    responder: Responder
 
 
 @dataclass(frozen=True)
@@ -47,23 +42,24 @@ class ActiveVersions:
 
 
 class ModelReloader:
-    """Keeps `active` in step with the store's pointer to the live and canary versions."""
+    """Keeps `active` in step with the store's pointers to its versions and to its memory."""
 
     def __init__(self, task: Task, store: Store, metrics: PrometheusMetrics) -> None:
         self._task, self._store, self._metrics = task, store, metrics
+        self._loader, self._memories = VersionLoader(task, store), list[MemoryManifest]()
         self._retry_at: dict[str, float] = {}
         self.active: ActiveVersions | None = None
 
     def refresh(self) -> None:
-        """Load the versions that the pointer names.
+        """Load the versions that the pointer names, with the current memory.
 
         If the live version cannot be loaded, the current one keeps serving. At start-up, the newest
         earlier version that loads is served instead.
         """
-        pointer, before = self._store.pointer(), self.active
+        pointer, before, has_memory = self._store.pointer(), self.active, self._read_memories()
         live = self._load(pointer.version) if pointer.version else None
         canary = pointer.canary if live else None
-        live = live or (before.live if before else None)
+        live = live or (self._load(before.live.version) if before else None)
         for earlier in reversed(pointer.lineage[:-1]):
             live = live or self._load(earlier)
         if not live:
@@ -71,32 +67,43 @@ class ModelReloader:
         self.active = ActiveVersions(live, canary, self._load(canary.version) if canary else None)
         name = self._task.spec.name
         self._metrics.behind.labels(name).set(live.version != pointer.version)
+        is_current = has_memory and live.is_up_to_date(self._memories)
+        self._metrics.memory_behind.labels(name).set(live.uses_memory and not is_current)
         if not before or before.live is not live:
-            self._metrics.live.labels(name).info({"version": live.version})
-            _logger.info("%s: serving %s", name, live.version)
+            self._announce(live)
+
+    def _read_memories(self) -> bool:
+        """Return whether the store names a memory. A damaged pointer changes nothing."""
+        with suppress(AskaheadError):
+            if self._task.load_memory and (kept := Memories(self._store).kept()) != self._memories:
+                self._memories, self._retry_at = kept, {}
+            return bool(self._memories)
+        return False
 
     def _load(self, version: str) -> LoadedVersion | None:
-        for loaded in (self.active.live, self.active.candidate) if self.active else ():
-            if loaded and loaded.version == version:
-                return loaded
-        if time.monotonic() < self._retry_at.get(version, 0):
-            return None
+        serving = (self.active.live, self.active.candidate) if self.active else ()
+        held = next((each for each in serving if each and each.version == version), None)
+        is_settled = held and held.is_up_to_date(self._memories)
+        if is_settled or time.monotonic() < self._retry_at.get(version, 0):
+            return held
         try:
-            with self._store.bundle(version) as bundle:
-                responder = self._task.inference.load_responder(bundle)
-            self._warm_up(responder)
+            loaded = self._loader.load(version, self._memories, held)
         except Exception as error:  # whatever the cause, the old version must keep serving
             self._retry_at[version] = time.monotonic() + _RETRY_SECONDS
             self._metrics.load_failures.labels(self._task.spec.name).inc()
             _logger.error("%s: %s cannot serve: %s", self._task.spec.name, version, error)
-            return None
-        return LoadedVersion(version, responder)
+            return held
+        if held and not loaded.is_up_to_date(self._memories):
+            self._retry_at[version] = time.monotonic() + _RETRY_SECONDS
+        return loaded
 
-    def _warm_up(self, responder: Responder) -> None:
-        """Run sample queries, so that a broken model fails here and not on a user's request."""
-        for query in self._task.inference.query_type.warm_ups():
-            now = query.time(ZoneInfo(self._task.spec.timezone), timeutil.now())
-            scores = responder.scores(query, now)
-            if len(scores) != len(responder.intents) or not np.isclose(scores.sum(), 1, atol=1e-3):
-                raise ValueError("its scores are not probabilities")
-            responder.details(query, now, [0])
+    def _announce(self, live: LoadedVersion) -> None:
+        name, memory, metrics = self._task.spec.name, live.memory, self._metrics
+        metrics.live.labels(name).info({"version": live.version})
+        if self._task.load_memory:
+            metrics.memory.labels(name).info({"memory": memory.name if memory else ""})
+            metrics.memory_date.labels(name).set(
+                calendar.timegm(memory.date.timetuple()) if memory else 0
+            )
+        read = f", with the memory {memory.name}" if memory else ""
+        _logger.info("%s: serving %s%s", name, live.version, read)

@@ -267,7 +267,7 @@ def test_an_evaluation_that_ends_with_no_verdict_ships_nothing(live_shop):
     record = live_shop.night(7, before={"gate": stop})
     assert record.outcome == "failed"
     assert live_shop.stored() == stored
-    assert record.steps[-1].name == "evaluate"
+    assert [step.name for step in record.steps[-2:]] == ["evaluate", "memory"]
 
 
 def test_a_verdict_that_does_not_reach_deploy_ships_nothing(live_shop):

@@ -62,6 +62,7 @@ def test_from_logs_on_s3_to_predictions(shop, bucket, tmp_path):
         "gate",
         "profile",
         "deploy",
+        "memory",
     ]
     _, *step_lines, outcome, reason, ending = run.stderr.splitlines()
     assert [line.split()[1] for line in step_lines] == [*steps, "report"]

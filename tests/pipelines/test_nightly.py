@@ -27,11 +27,15 @@ def test_retraining_lies_under_a_condition_and_the_report_runs_whatever_happens(
     spec = nightly.pipeline_spec
     strategy = spec.root.dag.tasks["report"].trigger_policy
     assert strategy.strategy == strategy.ALL_UPSTREAM_TASKS_COMPLETED
-    night = spec.components["comp-exit-handler-1"].dag.tasks
+    checks = spec.components[spec.root.dag.tasks["exit-handler-1"].component_ref.name].dag.tasks
+    assert "validate" in checks["check-labels"].dependent_tasks
+    assert checks["update-model"].dependent_tasks == ["begin", "check-labels"]
+    update = spec.components["comp-update-model"].dag.tasks
+    assert update["refresh-memory"].trigger_policy.strategy == strategy.strategy
+    night = spec.components[update["exit-handler-1"].component_ref.name].dag.tasks
     (branch,) = (task for task in night.values() if task.trigger_policy.condition)
     assert "detect-drift-Output" in branch.trigger_policy.condition
-    assert "validate" in night["check-labels"].dependent_tasks
-    assert night["detect-drift"].dependent_tasks == ["begin", "check-labels"]
+    assert "detect-drift" in night
     retraining = set(spec.components[branch.component_ref.name].dag.tasks)
     assert retraining == {
         "build-features",
@@ -50,6 +54,7 @@ def test_steps_run_one_at_a_time_since_each_rewrites_the_runs_record():
     steps = list(steps_in(PIPELINE["root"]["dag"]))
     assert sorted(f"comp-{step}" for step in steps) == sorted(COMPONENTS)
     assert (steps[0], steps[-1]) == ("begin", "report")
+    assert steps[-3:-1] == ["deploy", "refresh-memory"]
     assert steps.index("settle-canary") < steps.index("detect-drift")
 
 

@@ -33,6 +33,7 @@ def run(
         passed_gate=passed,
         metrics=scores.metrics[CANDIDATE],
         anchor=scores.next_anchor,
+        uses_memory=step.task.load_memory is not None,
     )
     files = [*bundle.iterdir(), *(profile / FILES_FOLDER).iterdir()]
     step.store.add_version(manifest, sorted(files))

@@ -1,8 +1,7 @@
 """What each request's user did before it.
 
-A row of the spec's own table gets a point-in-time join with the spec's own tables. A request in
-the server's log gets what it was sent with, which is what the live model saw. The log is never
-anyone's history, so a request that both have cannot become its own past.
+A request in the server's log gets what the live model saw: what it was sent with, or what the
+server looked up. Any other row gets a point-in-time join with the spec's tables and the database.
 """
 
 import itertools
@@ -13,9 +12,20 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
+from pydantic_core import from_json
 
 from askahead.data import sql
-from askahead.data.snapshot import FIRST_LOGGED_ROW, SENT_FILE, Rows, Snapshot, Table
+from askahead.data.snapshot import (
+    EVENTS,
+    FIRST_LOGGED_ROW,
+    POSTED_FILE,
+    SENT_FILE,
+    Rows,
+    Snapshot,
+    Table,
+    copies_file,
+)
+from askahead.records.traffic import LOOKED_UP
 from askahead.tasks.suggest.queries import SuggestQuery, Timeline
 
 _ROWS_AT_ONCE = 10_000
@@ -40,8 +50,8 @@ class Histories(NamedTuple):
 def histories(requests: Table, rows: Rows, snapshot: Snapshot) -> Histories:
     is_logged, asked = requests.is_logged[rows], requests.times[rows]
     own, order = rows[~is_logged], [np.flatnonzero(~is_logged)]
-    events = [history_before(requests, own, snapshot.tables.get("events"), "event")]
-    intents = [history_before(requests, own, snapshot.examples, "intent")]
+    events = [history_before(requests, own, snapshot, "event")]
+    intents = [history_before(requests, own, snapshot, "intent")]
     if not is_logged.any():
         return Histories(events[0], intents[0], asked)
     zone = ZoneInfo(snapshot.info.timezone)
@@ -53,7 +63,7 @@ def histories(requests: Table, rows: Rows, snapshot: Snapshot) -> Histories:
         for batch in found.to_arrow_reader(_ROWS_AT_ONCE):
             order.append(batch["n"].to_numpy())
             logged_at = asked[order[-1]]
-            queries = [SuggestQuery.model_validate_json(t or "{}") for t in batch["sent"].tolist()]
+            queries = list(map(_logged_query, batch["sent"].tolist()))
             times = [q.time(zone, at) for q, at in zip(queries, logged_at.tolist(), strict=True)]
             asked[order[-1]] = times
             timelines = [
@@ -84,30 +94,83 @@ def _together(parts: list[UserHistory], in_order: NDArray[np.intp]) -> UserHisto
     )
 
 
-def history_before(requests: Table, rows: Rows, source: Table | None, column: str) -> UserHistory:
-    """Join each request with its user's strictly earlier values of `column` in `source`."""
-    if source is None or not len(rows):
-        no_spans = np.zeros((len(rows), 2), np.int64)
+def _logged_query(sent: str | None) -> SuggestQuery:
+    body = from_json(sent or "{}")
+    looked_up = body.pop(LOOKED_UP, {})
+    return SuggestQuery.model_validate(body).with_history(looked_up)
+
+
+def items_in(snapshot: Snapshot, column: str) -> str:
+    """SQL for every `event`, or every `intent`, that can be part of a history.
+
+    An item `is_shared` if the export does not say whose shop it is in. It then has the `shop_id` of
+    its copy in the server's database, if any.
+    """
+    name, folder = EVENTS if column == "event" else next(iter(snapshot.tables)), snapshot.folder
+    files = [snapshot.tables[name].path] if name in snapshot.tables else []
+    files += [path] if name == EVENTS and (path := folder / POSTED_FILE).exists() else []
+    fields = "user_id, shop_id, timestamp, known_at, row_order"
+    parts = [f"SELECT {fields}, {column} AS item FROM {sql.parquet(file)}" for file in files]
+    none = f"SELECT {fields}, intent AS item FROM {sql.parquet(snapshot.examples.path)} LIMIT 0"
+    return f"""
+        SELECT rows.* REPLACE (coalesce(rows.shop_id, copies.shop_id) AS shop_id),
+               rows.shop_id IS NULL AND row_order < {FIRST_LOGGED_ROW} AS is_shared,
+               tag, has_logged_label
+        FROM ({" UNION ALL ".join(parts) or none}) AS rows
+        LEFT JOIN {_copies(snapshot, name)} AS copies USING (row_order) WHERE item IS NOT NULL"""
+
+
+def _copies(snapshot: Snapshot, table: str) -> str:
+    if (path := snapshot.folder / copies_file(table)).exists():
+        return sql.parquet(path)
+    return "(SELECT 0 AS row_order, 0 AS tag, '' AS shop_id, false AS has_logged_label LIMIT 0)"
+
+
+def history_before(requests: Table, rows: Rows, snapshot: Snapshot, column: str) -> UserHistory:
+    """Join each request with its user's strictly earlier values of `column`.
+
+    A request reads the items of its own shop. Where it or a shared item names no shop, it reads
+    that item too.
+    """
+    if not len(rows):
+        no_spans = np.zeros((0, 2), np.int64)
         return UserHistory(pa.array([], pa.string()), np.empty(0, np.int64), no_spans)
     with sql.connect() as db:
-        asked = {name: requests.column(name, rows) for name in ("user_id", "timestamp")}
-        db.register("asked", pa.table({**asked, "n": rows}))
+        asked = {name: requests.column(name, rows) for name in ("user_id", "shop_id", "timestamp")}
+        db.register("given", pa.table({**asked, "n": rows}))
+        db.execute(f"CREATE VIEW source AS {items_in(snapshot, column)}")
+        # A reader is all the requests that see the same items. Shops with none of their own are ''.
+        db.execute(
+            f"""CREATE TEMP TABLE asked AS
+                SELECT n, timestamp, user_id, shop, reads_log,
+                       dense_rank() OVER (ORDER BY user_id, shop, reads_log) AS reader
+                FROM (SELECT given.*, {_reads_log(snapshot, column)} AS reads_log,
+                             if(given.shop_id IS NULL, NULL, coalesce(shops.shop_id, '')) AS shop
+                      FROM given LEFT JOIN (
+                          SELECT DISTINCT user_id, shop_id FROM source WHERE shop_id IS NOT NULL
+                      ) AS shops USING (user_id, shop_id));
+                CREATE TEMP TABLE readers AS
+                SELECT reader, user_id, shop, reads_log, max(timestamp) AS last
+                FROM asked GROUP BY ALL"""
+        )
+        readable = f"""SELECT reader, known_at, row_order, item FROM source JOIN readers
+                       ON source.user_id = readers.user_id AND known_at < last
+                       AND (reads_log OR row_order < {FIRST_LOGGED_ROW})"""
         db.execute(
             f"""CREATE TEMP TABLE items AS
-                SELECT user_id, known_at AS timestamp, {column} AS item,
-                       row_number() OVER (ORDER BY user_id, known_at, row_order) AS stop
-                FROM {sql.parquet(source.path)} AS source
-                SEMI JOIN (SELECT user_id, max(timestamp) AS last FROM asked GROUP BY 1) AS users
-                    ON source.user_id = users.user_id AND source.known_at < users.last
-                WHERE {column} IS NOT NULL AND row_order < {FIRST_LOGGED_ROW}"""
+                SELECT reader, known_at AS timestamp, item,
+                       row_number() OVER (ORDER BY reader, known_at, row_order) AS stop
+                FROM ({readable} AND shop_id IS NOT DISTINCT FROM shop
+                      UNION ALL
+                      {readable} AND is_shared AND (shop_id IS NULL) = (shop IS NOT NULL))"""
         )
         spans = db.execute(
             """SELECT coalesce(start, 0) AS start, coalesce(stop, 0) AS stop
                FROM asked ASOF LEFT JOIN (
-                   SELECT user_id, timestamp, max(stop) AS stop,
-                          min(min(stop)) OVER (PARTITION BY user_id) - 1 AS start
-                   FROM items GROUP BY user_id, timestamp) AS moments
-               ON asked.user_id = moments.user_id AND asked.timestamp > moments.timestamp
+                   SELECT reader, timestamp, max(stop) AS stop,
+                          min(min(stop)) OVER (PARTITION BY reader) - 1 AS start
+                   FROM items GROUP BY reader, timestamp) AS moments
+               ON asked.reader = moments.reader AND asked.timestamp > moments.timestamp
                ORDER BY n"""
         ).fetchnumpy()
         items = db.sql(
@@ -118,3 +181,18 @@ def history_before(requests: Table, rows: Rows, source: Table | None, column: st
         items["time"].to_numpy(),
         np.column_stack([spans["start"], spans["stop"]]),
     )
+
+
+def _reads_log(snapshot: Snapshot, column: str) -> str:
+    """SQL that is false for a row of the export whose copy in the log was not found.
+
+    The copy may be there all the same, under an earlier time, and would give the label away.
+    """
+    name = next(iter(snapshot.tables))
+    if column != "intent" or not (snapshot.folder / copies_file(name)).exists():
+        return "true"
+    return f"""NOT EXISTS (
+        FROM {sql.parquet(snapshot.examples.path)} AS own
+        ANTI JOIN {_copies(snapshot, name)} USING (row_order)
+        WHERE own.user_id = given.user_id AND own.timestamp = given.timestamp
+            AND coalesce(own.shop_id = given.shop_id, true))"""

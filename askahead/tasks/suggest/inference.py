@@ -20,8 +20,8 @@ class SuggestInference(Inference):
     query_type = SuggestQuery
     reply_type = SuggestReply
 
-    def load_responder(self, bundle: Path) -> Responder:
-        return SuggestResponder(bundle, self.spec.features.ignore)
+    def load_responder(self, bundle: Path, memory: Path | None) -> Responder:
+        return SuggestResponder(bundle, self.spec.features.ignore, memory)
 
     def load_scorer(self, bundle: Path) -> Scorer:
         from askahead.tasks.suggest.scorers import Suggester

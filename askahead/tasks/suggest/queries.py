@@ -5,39 +5,35 @@ import re
 from collections.abc import Sequence
 from typing import Annotated, Self
 
-from pydantic import AfterValidator, Field
+from pydantic import Field, PrivateAttr
 
 from askahead.common.masking import Masker
 from askahead.common.timeutil import known_at, microseconds
 from askahead.data.cell_text import masked_value
 from askahead.data.schema import MAX_COLUMNS, column_key
-from askahead.protocols.queries import MAX_NAME, Body, Name, Query, Reply, ResponseBody, Text
+from askahead.protocols.queries import (
+    MAX_HISTORY,
+    Happening,
+    History,
+    Moment,
+    Name,
+    Query,
+    Reply,
+    ResponseBody,
+    Text,
+    masked_name,
+)
 
-MAX_HISTORY = 5_000
 _SECOND = 10**6
 _EVENT_SPACING, _INTENT_SPACING = 60 * _SECOND, 86_400 * _SECOND
-_FASTEST_CLOCK = 3_600 * _SECOND  # ahead of the server's
+FASTEST_CLOCK = 3_600 * _SECOND  # ahead of the server's
 _WHOLE_NUMBER = re.compile(r"^(\d+)\.0$")
 
 
-def _in_range(moment: dt.datetime) -> dt.datetime:
-    if not 1902 <= moment.year < 8999:
-        raise ValueError("the year must be from 1902 to 8998")
-    return moment
-
-
-Moment = Annotated[dt.datetime, AfterValidator(_in_range)]
 Scalar = bool | int | float | Text | None
 Value = Scalar | Annotated[list[Scalar], Field(max_length=2_000)] | dict[Name, Scalar]
 Timeline = list[tuple[int, str]]
 """Names, oldest first, each after the time from which it was known."""
-
-
-class Happening(Body):
-    """An event or a past intent, with the time at which it happened."""
-
-    name: Name
-    timestamp: Moment | None = None
 
 
 class SuggestQuery(Query):
@@ -48,11 +44,13 @@ class SuggestQuery(Query):
     features: dict[Name, Value] = Field({}, max_length=MAX_COLUMNS)
     """The user's features, named as the columns of the requests table are."""
     events: list[Name | Happening] = Field([], max_length=MAX_HISTORY)
-    """What the user did, oldest first. Those that are not before `timestamp` are left out."""
+    """What the user did, oldest first. Those that are not before `timestamp` are left out.
+    Without this key, the server looks them up by `user_id`. An empty list means none."""
     past_intents: list[Name | Happening] = Field([], max_length=MAX_HISTORY)
-    """What the user asked before, oldest first."""
+    """What the user asked before, oldest first. They are looked up like `events`."""
     explain: bool = False
     """Whether to say which features drove each suggestion."""
+    _looked_up: History = PrivateAttr({})
 
     @classmethod
     def warm_ups(cls) -> list[Self]:
@@ -65,29 +63,33 @@ class SuggestQuery(Query):
                 return given
             return masked if isinstance(given, str) else given.model_copy(update={"name": masked})
 
-        features = self.features.items()
-        return self.model_copy(
-            update={
-                "features": {n: masked_value(v, column_key(n), masker) for n, v in features},
-                "events": list(map(item, self.events)),
-                "past_intents": list(map(item, self.past_intents)),
-            }
-        )
+        features = {n: masked_value(v, column_key(n), masker) for n, v in self.features.items()}
+        # A key that was left out must stay so, since it asks for a look-up.
+        sent = {"events", "past_intents"} & self.model_fields_set
+        history = {key: list(map(item, getattr(self, key))) for key in sent}
+        return self.model_copy(update={"features": features, **history})
+
+    def with_history(self, history: History) -> Self:
+        completed = self.model_copy()
+        completed._looked_up = history
+        return completed
 
     def time(self, zone: dt.tzinfo, received: int) -> int:
         if self.timestamp:
             return microseconds(self.timestamp, zone)
         # What a client reports has happened, so a time just ahead of ours shows a fast clock.
         timed = (each for each in (*self.events, *self.past_intents) if not isinstance(each, str))
-        times = (microseconds(each.timestamp, zone) for each in timed if each.timestamp)
-        ahead = [time for time in times if received <= time <= received + _FASTEST_CLOCK]
+        times = [microseconds(each.timestamp, zone) for each in timed if each.timestamp]
+        times += (timeline[-1][0] for timeline in self._looked_up.values())
+        ahead = [time for time in times if received <= time <= received + FASTEST_CLOCK]
         return max(ahead) + _SECOND if ahead else received
 
     def timelines(self, zone: dt.tzinfo, asked: int) -> tuple[Timeline, Timeline]:
         """The events, and the past intents, that were known strictly before `asked`."""
+        found = self._looked_up
         return (
-            _timeline(self.events, asked, _EVENT_SPACING, zone),
-            _timeline(self.past_intents, asked, _INTENT_SPACING, zone),
+            found.get("events") or _timeline(self.events, asked, _EVENT_SPACING, zone),
+            found.get("past_intents") or _timeline(self.past_intents, asked, _INTENT_SPACING, zone),
         )
 
 
@@ -102,10 +104,6 @@ class Driver(ResponseBody):
 class SuggestReply(Reply):
     drivers: dict[str, list[Driver]] | None = None
     """The features that drove each suggested intent, if the query asked for them."""
-
-
-def masked_name(name: str, masker: Masker) -> str:
-    return masker.text(name)[:MAX_NAME]
 
 
 def _timeline(

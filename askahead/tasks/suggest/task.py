@@ -3,7 +3,9 @@
 from dataclasses import replace
 
 from askahead.data.schema import ANY_CELL, RowRules, Source, TableSchema, column_key
+from askahead.data.snapshot import EVENTS
 from askahead.protocols.inference import Inference
+from askahead.protocols.memory import Memory
 from askahead.protocols.monitoring import Monitoring
 from askahead.protocols.recipe import Recipe
 from askahead.protocols.task import Task
@@ -23,8 +25,10 @@ SCORECARD = Scorecard(
 def suggest_task(spec: SuggestSpec) -> Task:
     requests = _requests_schema(spec)
     events = TableSchema(
-        "events",
+        EVENTS,
         ("user_id", "timestamp", "event"),
+        optional=("shop_id",),
+        rules=RowRules(checks={"shop_id": ANY_CELL}),
         renamed=spec.columns,
         private=("event",),
         history_column="event",
@@ -50,6 +54,11 @@ def suggest_task(spec: SuggestSpec) -> Task:
 
         return SuggestInference(spec)
 
+    def memory() -> Memory:
+        from askahead.tasks.suggest.memory import SuggestMemory
+
+        return SuggestMemory(spec)
+
     return Task(
         spec,
         SCORECARD,
@@ -57,10 +66,12 @@ def suggest_task(spec: SuggestSpec) -> Task:
         context=(Source(events, [spec.data.events]),) if spec.data.events else (),
         history_days=spec.model.history_days,
         counted_rows=COUNTED_ROWS,
+        events=events,
         load_traffic=traffic,
         load_monitoring=monitoring,
         load_recipe=recipe,
         load_inference=inference,
+        load_memory=memory,
     )
 
 

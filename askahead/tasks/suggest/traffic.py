@@ -18,8 +18,9 @@ from askahead.data.cell_text import CellStyle, masked_values
 from askahead.data.matching import nearest_pairs
 from askahead.data.schema import TableSchema, column_key
 from askahead.data.sparse_features import Cells
+from askahead.protocols.queries import masked_name
 from askahead.protocols.traffic import LoggedRows, Traffic
-from askahead.tasks.suggest.queries import masked_name
+from askahead.records.traffic import LOOKED_UP, speaker_of
 
 _NAMES_REMEMBERED = 100_000
 _REQUESTS_FOR_A_NEW_FEATURE = 3
@@ -39,9 +40,15 @@ class SuggestTraffic(Traffic):
         wanted = set(styles)
         for batch in batches:
             users, sent, sent_features = [], [], _SentFeatures()
-            for row, text in enumerate(batch["query"].to_pylist()):
-                query = from_json(text)
-                users.append(query.get("user_id"))
+            cells = (
+                batch[name].to_pylist()
+                for name in ("query", "shop_id", "subject", "conversation_id")
+            )
+            for row, (text, shop, subject, conversation) in enumerate(zip(*cells, strict=True)):
+                query = from_json(text)  # which is empty for an old request
+                users.append(
+                    query.get("user_id") or speaker_of(shop, subject, conversation, False).user
+                )
                 sent.append(_history_of(query, mask))
                 sent_features.add(row, query.get("features", {}))
             columns = {
@@ -55,6 +62,7 @@ class SuggestTraffic(Traffic):
                 "label_by_operator": batch["label_by_operator"],
                 "asker": pc.coalesce(batch["subject"], batch["request_id"]),
                 "sent": pa.array(sent, pa.large_string()),
+                "tag": batch["tag"],
             }
             wanted.update(sent_features.recurring())
             yield LoggedRows(pa.table(columns), self._cells(sent_features, wanted, styles))
@@ -62,7 +70,7 @@ class SuggestTraffic(Traffic):
     def twins(self, db: sql.Connection, own: str, logged: str) -> pa.Table:
         # Clients may number their requests alike, so their ids need more to agree than ours do.
         db.execute(
-            f"""CREATE TEMP TABLE same_id AS
+            f"""CREATE OR REPLACE TEMP TABLE same_id AS
                 SELECT logged.row_order AS dropped, own.row_order AS kept
                 FROM {logged} AS logged JOIN {own} AS own USING (request_id)
                 WHERE NOT is_named_by_client OR (
@@ -75,7 +83,7 @@ class SuggestTraffic(Traffic):
         # Where most of a shop's day is found by id, the rest are requests that the export lacks.
         fields = "row_order AS id, user_id AS key, timestamp, day, intent, shop_id, user_id"
         db.execute(
-            f"""CREATE TEMP TABLE without_shared_id AS
+            f"""CREATE OR REPLACE TEMP TABLE without_shared_id AS
                 SELECT {fields} FROM {logged} LEFT JOIN same_id ON row_order = dropped
                 QUALIFY dropped IS NULL
                     AND 2 * count(dropped) OVER (PARTITION BY shop_id, day)
@@ -141,7 +149,7 @@ def _encoded(
 
 def _history_of(query: dict[str, Any], mask: Callable[[str], str]) -> str | None:
     """The part of a body that `history.histories` reads, as JSON. Few rows ever need it decoded."""
-    history = {
+    history: dict[str, Any] = {
         name: [
             mask(item) if type(item) is str else item | {"name": mask(item["name"])}
             for item in items
@@ -149,6 +157,8 @@ def _history_of(query: dict[str, Any], mask: Callable[[str], str]) -> str | None
         for name in ("events", "past_intents")
         if (items := query.get(name))
     }
+    if found := query.get(LOOKED_UP):
+        history[LOOKED_UP] = {k: [(at, mask(name)) for at, name in v] for k, v in found.items()}
     if timestamp := query.get("timestamp"):
         history["timestamp"] = timestamp
     return as_json(history) if history else None

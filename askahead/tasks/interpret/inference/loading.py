@@ -14,7 +14,7 @@ class InterpretInference(Inference):
     query_type = InterpretQuery
     reply_type = InterpretReply
 
-    def load_responder(self, bundle: Path) -> Responder:
+    def load_responder(self, bundle: Path, memory: Path | None) -> Responder:
         return InterpretResponder(bundle)
 
     def load_scorer(self, bundle: Path) -> Scorer:

@@ -1,0 +1,45 @@
+"""Writes a task's memory from a checked snapshot."""
+
+import datetime as dt
+from collections.abc import Iterable
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+from askahead.data.snapshot import Snapshot
+from askahead.protocols.memory import Memory, MemoryInputs
+from askahead.records.forgotten import Forgotten
+from askahead.records.memory import DaysSetAside
+from askahead.registry.set_aside import SetAside
+from askahead.registry.store import Damaged, Store
+
+_DAYS_AROUND = range(-3_650, 367)  # the longest history, and days that are excluded in advance
+
+
+def write_memory(
+    memory: Memory,
+    store: Store,
+    snapshot: Snapshot,
+    suspect: Iterable[dt.date],
+    forgotten: Forgotten,
+    folder: Path,
+) -> str:
+    """Return a summary of one line. `suspect` holds the days whose labels the snapshot lacks."""
+    exclusions, date = SetAside(store).exclusions(), snapshot.info.date
+    days = (date + dt.timedelta(offset) for offset in _DAYS_AROUND) if exclusions.audit else ()
+    excluded = {*snapshot.info.excluded, *filter(exclusions.is_excluded, days)}
+    set_aside = DaysSetAside(excluded=excluded, suspect={*suspect})
+    with ExitStack() as stack:
+        inputs = MemoryInputs(snapshot, _serving(store, stack), set_aside, forgotten.salt)
+        summary = memory.write(inputs, folder)
+    memory.erase(folder, forgotten)  # someone may have been forgotten since the snapshot was taken
+    return summary
+
+
+def _serving(store: Store, stack: ExitStack) -> dict[str, Path]:
+    """The bundles of the live version and of any canary, as far as they are sound."""
+    pointer, bundles = store.pointer(), {}
+    canary = pointer.canary.version if pointer.canary else None
+    for version in filter(None, (pointer.version, canary)):
+        with suppress(Damaged):
+            bundles[version] = stack.enter_context(store.bundle(version))
+    return bundles

@@ -1,0 +1,42 @@
+"""The step that writes a new memory from the checked snapshot.
+
+It also runs when drift detection or training has failed, since the rows are sound all the same.
+"""
+
+import tempfile
+from pathlib import Path
+
+from askahead.data.snapshot import Snapshot
+from askahead.night.context import StepContext, pipeline_step
+from askahead.night.memory import write_memory
+from askahead.protocols.memory import Memory
+from askahead.records.memory import MemoryManifest
+from askahead.records.run import MEMORY_STEP
+from askahead.registry.forgotten import ForgottenList
+from askahead.registry.memories import Memories, is_newer
+
+
+@pipeline_step(MEMORY_STEP)
+def run(step: StepContext, snapshot: Path) -> None:
+    if not (memory := step.task.memory):
+        step.say("this task keeps none")
+        return
+    checked, run_id = Snapshot(snapshot), step.night.run_id
+    current, summary = Memories(step.store).current(), ""
+    if not current or not is_newer(current, checked.info.date, run_id):
+        current, summary = _refresh(step, memory, checked)
+    step.record.memory = current.name
+    is_ours = current.run_id == run_id
+    step.say(f"{current.name} is current: {summary if is_ours else 'it is newer than this run'}")
+
+
+def _refresh(step: StepContext, memory: Memory, snapshot: Snapshot) -> tuple[MemoryManifest, str]:
+    memories, listing = Memories(step.store), ForgottenList(step.spec)
+    forgotten = listing.update()
+    suspect = step.record.labels.suspect_days if step.record.labels else []
+    with tempfile.TemporaryDirectory(prefix="askahead-") as folder:
+        summary = write_memory(memory, step.store, snapshot, suspect, forgotten, Path(folder))
+        current = memories.add(snapshot.info.date, step.night.run_id, Path(folder))
+    if (latest := listing.read()).entries != forgotten.entries:  # `forget` ran meanwhile
+        memories.rewrite(lambda _, stored: memory.erase(stored, latest))
+    return memories.current() or current, summary

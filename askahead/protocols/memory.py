@@ -1,0 +1,34 @@
+"""The part of a task that keeps what a model remembers, as opposed to what it has learned."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import NamedTuple, Protocol
+
+from askahead.data.snapshot import Snapshot
+from askahead.protocols.history import HistoryLookup
+from askahead.records.forgotten import Forgotten
+from askahead.records.memory import DaysSetAside
+
+
+class MemoryInputs(NamedTuple):
+    snapshot: Snapshot
+    """The checked rows."""
+    bundles: Mapping[str, Path]
+    """The files of each version that takes traffic."""
+    set_aside: DaysSetAside
+    salt: str
+    """A user's id must be stored as its `id_digest` under this salt, by which `erase` finds it."""
+
+
+class Memory(Protocol):
+    """Writes and edits a memory, which is a folder of files. Responders read it."""
+
+    def write(self, inputs: MemoryInputs, folder: Path) -> str:
+        """Write the memory as of the end of the snapshot's date. Return a summary of one line."""
+
+    def erase(self, folder: Path, forgotten: Forgotten) -> bool:
+        """Remove what is stored under forgotten people's ids. Return whether there was any."""
+
+    def load_history(self, folder: Path | None) -> HistoryLookup | None:
+        """Load the users' histories for the server, if the task's queries have any."""
+        return None

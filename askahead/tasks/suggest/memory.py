@@ -1,0 +1,34 @@
+"""The memory of a suggest model: counts of the intents, and each user's last events and intents.
+
+The writers are imported late, because they need DuckDB and the server's image lacks it.
+"""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from askahead.common.wording import counted
+from askahead.protocols.history import HistoryLookup
+from askahead.protocols.memory import Memory, MemoryInputs
+from askahead.records.forgotten import Forgotten
+from askahead.tasks.suggest.history_lookup import SuggestHistory
+from askahead.tasks.suggest.spec import SuggestSpec
+from askahead.tasks.suggest.stored_history import erase_items
+
+
+@dataclass(frozen=True)
+class SuggestMemory(Memory):
+    spec: SuggestSpec
+
+    def write(self, inputs: MemoryInputs, folder: Path) -> str:
+        from askahead.tasks.suggest.counts import write_counts
+        from askahead.tasks.suggest.history_writing import write_history
+
+        write_counts(self.spec, inputs.snapshot, folder)
+        users = write_history(self.spec, inputs, folder)
+        return f"counts, and the history of {counted(users, 'user')}"
+
+    def erase(self, folder: Path, forgotten: Forgotten) -> bool:
+        return erase_items(folder, forgotten)
+
+    def load_history(self, folder: Path | None) -> HistoryLookup:
+        return SuggestHistory(self.spec, folder)
