@@ -2,7 +2,7 @@
 
 python -m benchmarks.accuracy FOLDER --date 2016-05-22
 
-FOLDER holds requests.parquet and events.parquet. Days end at midnight UTC.
+FOLDER holds requests.parquet and perhaps events.parquet. Days end at midnight UTC.
 """
 
 import argparse
@@ -30,7 +30,7 @@ def main() -> None:
     parser.add_argument("--keys", type=yaml.safe_load, default={}, help="more of the spec, as YAML")
     options = parser.parse_args()
 
-    data = {table: str(options.folder / f"{table}.parquet") for table in ("requests", "events")}
+    data = {path.stem: str(path) for path in options.folder.glob("*.parquet")}
     requests = pd.read_parquet(data["requests"])
     days = requests["timestamp"].dt.strftime("%Y-%m-%d")
     later = requests[(days > options.date) & (days <= (options.until or days.max()))]

@@ -5,9 +5,6 @@ import functools
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
-import torch
-
 from askahead.data.holdout import HoldoutPlan, RowCounts
 from askahead.data.intent_tree import IntentTree
 from askahead.data.split import BY_TIME
@@ -22,9 +19,8 @@ from askahead.tasks.suggest.features import build_features, encode
 
 
 def task_for(folder: Path, **keys):
-    data = {
-        table: str(next(folder.glob(f"{table}*"))) for table in ("requests", "events")
-    }  # a file or a folder
+    tables = ("requests", "events")  # each a file or a folder
+    data = {table: str(path) for table in tables for path in folder.glob(f"{table}*")}
     return task_from({"name": "x", "task": "suggest", "data": data} | keys)
 
 
@@ -61,7 +57,5 @@ class Problem:
     def ranking(self, batches, intents: list[str] | None = None) -> Ranking:
         return Ranking.of(batches, intents or self._encoder.intents, self.truth)
 
-    @torch.no_grad()
-    def ranking_of(self, network, encoder: FeatureEncoder) -> Ranking:
-        batches = (map(torch.from_numpy, each.values()) for _, each in self.test.in_order(encoder))
-        return self.ranking(np.asarray(network(*inputs)) for inputs in batches)
+    def ranking_of(self, scores, encoder: FeatureEncoder) -> Ranking:
+        return self.ranking(scores(batch) for _, batch in self.test.in_order(encoder))

@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from torch_rechub.basic.layers import CIN, FM, CrossNetwork, InteractingLayer
 
 from askahead.tasks.suggest.encoder import PADDING, UNSEEN_EVENT, FeatureEncoder
-from askahead.tasks.suggest.examples import Examples
+from askahead.tasks.suggest.examples import Batch
 from askahead.tasks.suggest.model import AttendedTrace, ModelOutput, embedding
 from askahead.tasks.suggest.spec import ModelSettings
 
@@ -138,24 +138,19 @@ class OtherLoss(nn.Module):
         return self.weights[labels] * (1 - (-losses).exp()) ** self.focus * losses
 
 
-def as_matrix(examples: Examples, encoder: FeatureEncoder) -> sparse.csr_array:
+def as_matrix(batch: Batch, encoder: FeatureEncoder) -> sparse.csr_matrix:
     """One-hot features and clock, the logarithm of each event's and past intent's count, and the
     last of each."""
-    sizes, blocks = vocabulary_sizes(encoder), []
-    for _, batch in examples.in_order(encoder, batch_size=8_192):
-        parts = []
-        for name, size in sizes.items():
-            ids = batch[name]
-            rows, places = np.nonzero(ids != PADDING if name != "clock" else ids >= 0)
-            counts = sparse.csr_array(
-                (np.ones(len(rows)), (rows, ids[rows, places])), (len(ids), size)
-            )
-            parts.append(counts.log1p() / np.log(2))
-            if name in ("trace", "past"):
-                last = ids[np.arange(len(ids)), (ids != PADDING).sum(1) - 1]
-                parts.append(sparse.eye_array(size, format="csr")[last])
-        blocks.append(sparse.hstack(parts))
-    return sparse.csr_matrix(sparse.vstack(blocks), dtype=np.float32)
+    parts = []
+    for name, size in vocabulary_sizes(encoder).items():
+        ids = batch[name]
+        rows, places = np.nonzero(ids != PADDING if name != "clock" else ids >= 0)
+        counts = sparse.csr_array((np.ones(len(rows)), (rows, ids[rows, places])), (len(ids), size))
+        parts.append(counts.log1p() / np.log(2))
+        if name in ("trace", "past"):
+            last = ids[np.arange(len(ids)), (ids != PADDING).sum(1) - 1]
+            parts.append(sparse.eye_array(size, format="csr")[last])
+    return sparse.csr_matrix(sparse.hstack(parts), dtype=np.float32)
 
 
 def logistic_regression(train, labels, dev, dev_labels, seed: int):

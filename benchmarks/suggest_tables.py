@@ -3,20 +3,24 @@
 python -m benchmarks.suggest_tables FOLDER --date 2016-05-22 --keep RESULTS
 
 Every network gets our defaults' optimizer, dropout and epochs, and keeps its best epoch on dev.
+No row has fresh counts: see benchmarks.suggest_counts for those.
 """
 
 import datetime as dt
 import functools
 import tempfile
 import warnings
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 import torch
+from scipy import sparse
 
 from askahead.scoring.metrics import PER_ROW, Ranking
 from askahead.scoring.popularity import Popularity
 from askahead.scoring.scorer import rank
+from askahead.tasks.suggest.encoder import FeatureEncoder
 from askahead.tasks.suggest.loss import Objective
 from askahead.tasks.suggest.scorers import OwnPastIntents
 from askahead.tasks.suggest.train import dataset, plan_for
@@ -25,7 +29,7 @@ from benchmarks import suggest_rivals as rivals
 from benchmarks.suggest_problem import Problem, task_for
 from benchmarks.tabulating import figure, half_width, once, table_options
 
-OURS = "askahead"
+NETWORK_ALONE = "aDMSCN alone"
 COUNTING = {"popularity": Popularity, "own past intents": OwnPastIntents}
 CLASSIC = {"logistic regression": rivals.logistic_regression, "LightGBM": rivals.boosted_trees}
 NETWORKS = ["MLP", "DCN", "DeepFM", "xDeepFM", "AutoInt"]
@@ -41,7 +45,8 @@ VARIANTS = {
 }
 
 
-def network(row: str, problem: Problem, seed: int, device: str) -> Ranking:
+def network(row: str, problem: Problem, seed: int, device: str) -> tuple[Callable, FeatureEncoder]:
+    """Train a network. Returns a function from a batch to its scores, and the batches' encoder."""
     training = {"seed": seed, "device": device}
     spec = task_for(problem.folder, model=VARIANTS.get(row), training=training).spec
     encoder = problem.encoder(spec.model)
@@ -61,56 +66,71 @@ def network(row: str, problem: Problem, seed: int, device: str) -> Ranking:
         dataset(problem.dev, encoder, None),
         lambda done, total: None,
     )
-    return problem.ranking_of(objective.model, encoder)
+
+    @torch.no_grad()
+    def scores(batch: dict) -> np.ndarray:
+        return objective.model(*map(torch.from_numpy, batch.values())).numpy()
+
+    return scores, encoder
 
 
-def classic(row: str, problem: Problem, seed: int) -> Ranking:
-    parts = (problem.train, problem.dev, problem.test)
-    train, dev, test = (rivals.as_matrix(each, problem.encoder()) for each in parts)
+def classic(row: str, problem: Problem, seed: int) -> Callable:
+    encoder = problem.encoder()
+    train, dev = (
+        sparse.vstack([rivals.as_matrix(batch, encoder) for _, batch in each.in_order(encoder)])
+        for each in (problem.train, problem.dev)
+    )
     known = problem.dev.labels >= 0
     with warnings.catch_warnings(action="ignore"):
         scores = CLASSIC[row](
             train, problem.train.labels, dev[known], problem.dev.labels[known], seed
         )
-    return problem.ranking([scores(test)])
+    return lambda batch: scores(rivals.as_matrix(batch, encoder))
 
 
-def run(row: str, problem: Problem, seed: int, device: str) -> dict:
+def run(problem: Problem, device: str, row: str, seed: int) -> Ranking:
     if row in COUNTING:
         scorer = COUNTING[row](problem.past.examples, problem.split.train)
-        ranking = rank(scorer, problem.whole.examples, problem.rows, problem.whole)
-    elif row in CLASSIC:
-        ranking = classic(row, problem, seed)
-    else:
-        ranking = network(row, problem, seed, device)
-    return {"ranks": ranking.ranks, "map": ranking.precisions.mean()}
+        return rank(scorer, problem.whole.examples, problem.rows, problem.whole)
+    if row in CLASSIC:
+        return problem.ranking_of(classic(row, problem, seed), problem.encoder())
+    return problem.ranking_of(*network(row, problem, seed, device))
+
+
+def print_table(problem: Problem, options, ours: str, run: Callable[[str, int], Ranking]) -> None:
+    users = np.array(problem.users.tolist())
+
+    def results(row: str, seed: int) -> dict:
+        ranking = run(row, seed)
+        return {"ranks": ranking.ranks, "map": ranking.precisions.mean()}
+
+    def runs_of(row: str) -> list[dict]:
+        seeds = range(1 if row in (*COUNTING, "logistic regression") else options.seeds)
+        return [once(options.keep, row, n, functools.partial(results, row, n)) for n in seeds]
+
+    def per_row(row: str, metric: str) -> np.ndarray:
+        return np.mean([PER_ROW[metric](each["ranks"]) for each in runs_of(row)], axis=0)
+
+    print(f"| model | HR@1 | HR@6 | MRR@6 | MAP | lead in HR@1 over {ours} |\n{'|---' * 6}|")
+    for row in options.rows:
+        scores = [per_row(row, metric).mean() for metric in ("hr@1", "hr@6", "mrr@6")]
+        scores.append(np.mean([each["map"] for each in runs_of(row)]))
+        lead = per_row(row, "hr@1") - per_row(ours, "hr@1")
+        against = f"{figure(lead.mean(), True)} ± {figure(half_width(lead, users))}"
+        cells = [row, *map(figure, scores), against * (row != ours)]
+        print(f"| {' | '.join(cells)} |", flush=True)
 
 
 def main() -> None:
-    parser = table_options(__doc__, [OURS, *COUNTING, *CLASSIC, *NETWORKS, *VARIANTS])
+    parser = table_options(__doc__, [NETWORK_ALONE, *COUNTING, *CLASSIC, *NETWORKS, *VARIANTS])
     parser.add_argument("--date", type=dt.date.fromisoformat, required=True)
     parser.add_argument("--until", type=dt.date.fromisoformat, help="for tuning, before the test")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         problem = Problem(options.folder, options.date, options.until, Path(scratch))
-        users = np.array(problem.users.tolist())
-
-        def runs_of(row: str) -> list[dict]:
-            seeds = range(1 if row in (*COUNTING, "logistic regression") else options.seeds)
-            jobs = (functools.partial(run, row, problem, seed, options.device) for seed in seeds)
-            return [once(options.keep, row, seed, job) for seed, job in enumerate(jobs)]
-
-        def per_row(row: str, metric: str) -> np.ndarray:
-            return np.mean([PER_ROW[metric](each["ranks"]) for each in runs_of(row)], axis=0)
-
-        print(f"| model | HR@1 | HR@6 | MRR@6 | MAP | lead in HR@1 over {OURS} |\n{'|---' * 6}|")
-        for row in options.rows:
-            scores = [per_row(row, metric).mean() for metric in ("hr@1", "hr@6", "mrr@6")]
-            scores.append(np.mean([each["map"] for each in runs_of(row)]))
-            lead = per_row(row, "hr@1") - per_row(OURS, "hr@1")
-            against = f"{figure(lead.mean(), True)} ± {figure(half_width(lead, users))}"
-            cells = [row, *map(figure, scores), against * (row != OURS)]
-            print(f"| {' | '.join(cells)} |", flush=True)
+        print_table(
+            problem, options, NETWORK_ALONE, functools.partial(run, problem, options.device)
+        )
 
 
 if __name__ == "__main__":

@@ -37,15 +37,10 @@ class Suggester:
 
     def _blended(self, counted: CountedRows, blender: Blender) -> Iterator[Array]:
         for batch in counted.by_day(self._spec, self._encoder, blender.info):
-            network = self._model.scores(counted.examples.batch(batch.rows, self._encoder))
-            scores = np.zeros((len(network), len(counted.intents)), np.float32)
-            if batch.counts:  # whose intents are some of all the days', in the same order
-                scores[:, batch.columns >= 0] = blender.scores(
-                    batch.counts, batch.requests, network
-                )
-            else:
-                scores[:, : network.shape[1]] = network
-            yield scores
+            scores = self._model.scores(counted.examples.batch(batch.rows, self._encoder))
+            if batch.counts:
+                scores = blender.scores(batch.counts, batch.requests, scores)
+            yield batch.widened(scores)
 
 
 class OwnPastIntents(Popularity):

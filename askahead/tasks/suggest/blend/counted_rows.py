@@ -35,7 +35,17 @@ class DayBatch(NamedTuple):
     """None if no earlier day has a label."""
     requests: Requests
     columns: Array
-    """For each intent of the whole set of rows, its column in `counts`, or -1."""
+    """For each intent of the whole set of rows, its column on this day, or -1."""
+
+    def labels(self, counted: "CountedRows") -> Array:
+        """The column of each row's label, or -1."""
+        return np.append(self.columns, -1)[counted.examples.labels[self.rows]]
+
+    def widened(self, scores: Array) -> Array:
+        """The day's scores, with zeros for the intents that only other days have."""
+        wide = np.zeros((len(scores), len(self.columns)), np.float32)
+        wide[:, self.columns >= 0] = scores  # both have their intents in the same order
+        return wide
 
 
 @dataclass(frozen=True)
@@ -74,7 +84,8 @@ class CountedRows:
         """Yield the rows in order, in batches, each with the counts of its last midnight."""
         for day in np.unique(self.days):
             counts = info.lookup(self.ledger.before(spec, day))
-            columns = np.array([counts.columns.get(n, -1) if counts else -1 for n in self.intents])
+            known = counts.columns if counts else {n: at for at, n in enumerate(encoder.intents)}
+            columns = np.array([known.get(name, -1) for name in self.intents])
             today = np.flatnonzero(self.days == day)
             for rows in np.split(today, range(batch_size, len(today), batch_size)):
                 past, ages = self.examples.past(rows, encoder)

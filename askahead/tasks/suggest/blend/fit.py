@@ -109,8 +109,7 @@ def _labelled_inputs(
     if is_dev.any():
         by_network[is_dev] = network(counted.examples.batch(batch.rows[is_dev], encoder))
     candidates = batch.counts.candidates(batch.requests, by_network)
-    labels = np.append(batch.columns, -1)[counted.examples.labels[batch.rows]]
-    is_label = candidates.columns == labels[:, None]
+    is_label = candidates.columns == batch.labels(counted)[:, None]
     places = np.where(is_label.any(1), is_label.argmax(1), CANDIDATES)
     return [*candidates.inputs.values(), places]
 
