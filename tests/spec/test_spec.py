@@ -71,6 +71,15 @@ def test_only_settings_that_shape_the_model_change_the_fingerprint(load):
         assert load(LEAST + line).fingerprint != plain
 
 
+def test_fresh_counts_change_the_fingerprint_only_where_they_depart_from_the_preset(load):
+    for preset, default in (("default", True), ("paper", False)):
+        unset, same, other = (
+            load(f"{LEAST}model: {{preset: {preset}{key}}}").fingerprint
+            for key in ("", f", fresh_counts: {default}", f", fresh_counts: {not default}")
+        )
+        assert unset == same != other
+
+
 EXAMPLES = [*ROOT.glob("feature_specs/*.yaml"), *ROOT.glob("askahead/demo/*.yaml")]
 
 
