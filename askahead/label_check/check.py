@@ -1,7 +1,7 @@
 """Checks the days that are new, that have changed, or that the next days may yet confirm."""
 
 import datetime as dt
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
@@ -38,20 +38,27 @@ def check_labels(
     }
     # A run for an earlier date knows nothing of the later days.
     verdicts = {day: each for day, each in known.items() if day in digests or day > date}
-    due = [day for day in digests if _is_due(day, verdicts.get(day), digests[day], date)]
+    due = {day: each for day, each in digests.items() if is_due(day, verdicts.get(day), each, date)}
+    return verdicts | judge_days(samples(task, snapshot, rows, [*due]), due, verdicts, date, run_id)
+
+
+def judge_days(
+    sources: Iterable[Days], due: dict[dt.date, str], known: Verdicts, date: dt.date, run_id: str
+) -> Verdicts:
+    """Judge the `due` days, which are given oldest first with their digests."""
     trust = Trust(
-        distrusted={day for day, each in verdicts.items() if each.suspect},
-        changes={day for day, each in verdicts.items() if each.is_change and day not in due},
+        distrusted={day for day, each in known.items() if each.suspect},
+        changes={day for day, each in known.items() if each.is_change and day not in due},
     )
-    judges = [Judge(days, trust) for days in samples(task, snapshot, rows, due)]
-    for day in due:
+    judges, verdicts = [Judge(days, trust) for days in sources], {}
+    for day, digest in due.items():
         if not (able := [judge for judge in judges if judge.can_judge(day)]):
             continue
         suspect = next(filter(None, (judge.judge(day) for judge in able)), None)
         (trust.distrusted.add if suspect else trust.distrusted.discard)(day)
-        was_named_by = verdicts[day].named_by if day in verdicts else None
+        was_named_by = known[day].named_by if day in known else None
         verdicts[day] = DayVerdict(
-            digest=digests[day],
+            digest=digest,
             checked_on=date,
             suspect=suspect,
             named_by=(was_named_by or run_id) if suspect else None,
@@ -85,7 +92,10 @@ def summary(
 
 
 def samples(task: Task, snapshot: Snapshot, rows: Rows, due: list[dt.date]) -> Iterator[Days]:
-    """Sample the days that are `due` and those around them: clicks apart from other labels."""
+    """Sample the days that are `due` and those around them, each in the order of its files.
+
+    Clicks have another mix of intents than other labels, so the two are sampled and judged apart.
+    """
     table = snapshot.examples
     for of_source in by_label_source(table, rows).values():
         chosen = {
@@ -96,10 +106,15 @@ def samples(task: Task, snapshot: Snapshot, rows: Rows, due: list[dt.date]) -> I
         if chosen.keys() & due:
             together = np.concatenate([*chosen.values()])
             sample = Sample.of(table, together, task.monitoring.inputs(snapshot, together))
-            yield {day: sample[part] for day, part in by_day(table, together)}
+            in_file = table.column("row_order", together).to_numpy()
+            yield {
+                day: sample[part.start + in_file[part].argsort()]
+                for day, part in by_day(table, together)
+            }
 
 
-def _is_due(day: dt.date, verdict: DayVerdict | None, now: str, date: dt.date) -> bool:
-    if verdict is None or verdict.digest != now:
+def is_due(day: dt.date, verdict: DayVerdict | None, digest: str, date: dt.date) -> bool:
+    """Whether a day is new, has changed, or is suspect and may yet be confirmed."""
+    if verdict is None or verdict.digest != digest:
         return True
     return bool(verdict.suspect) and verdict.checked_on <= min(date, day + LONGEST_WAIT)

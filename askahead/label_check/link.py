@@ -29,10 +29,18 @@ class Link(NamedTuple):
     promised: float
     """The strength that the inputs alone promise. It falls if telling values grow rare."""
     rows: int
+    if_shifted: float = 0
+    """The strength if each label were moved to the next row of its file, or to the one before."""
 
     @property
     def is_present(self) -> bool:
         return self.strength > _SIGNIFICANT * self.error
+
+    @property
+    def is_shifted(self) -> bool:
+        """Whether the labels fit neighbouring rows much better. Neighbours are often alike, so a
+        shift leaves part of the link, and may pass for an ordinary weak day."""
+        return self.if_shifted > max(2 * self.strength, _SIGNIFICANT * self.error)
 
 
 def faded_columns(day: Sample, reference: Sequence[Sample]) -> tuple[int, ...]:
@@ -63,12 +71,15 @@ def link_of(day: Sample, reference: Sample, without: tuple[int, ...] = ()) -> Li
     # Centred both ways, so that neither a row nor an intent gains by scoring high in general.
     scores -= scores.mean(axis=0)
     scores -= (scores @ shares)[:, None]
-    own = scores[np.arange(len(day)), np.searchsorted(known, day.labels)]
+    labels = np.searchsorted(known, day.labels)
+    own, *moved = (scores[np.arange(len(day)), np.roll(labels, by)] for by in (0, 1, -1))
     by_group = np.bincount(np.unique(day.groups, return_inverse=True)[1], own - own.mean())
     by_chance = (scores**2 @ shares).sum()
     error = np.sqrt(max((by_group**2).sum(), by_chance)) / len(day)
     promised = (special.softmax(scores + np.log(shares), axis=1) * scores).sum(axis=1).mean()
-    return Link(float(own.mean()), float(error), float(promised), len(day))
+    return Link(
+        float(own.mean()), float(error), float(promised), len(day), float(max(map(np.mean, moved)))
+    )
 
 
 def usual_strength(link: Link, others: Sequence[Link]) -> float:
@@ -85,7 +96,7 @@ def is_broken(link: Link, others: Sequence[Link]) -> bool:
     typical = _median([each.strength for each in others], others)
     spread = 1.48 * _median([abs(each.strength / typical - 1) for each in others], others)
     limit = np.clip(np.exp(-_USUAL_RANGE * spread), _LOWEST_LIMIT, _HIGHEST_LIMIT)
-    return link.strength < min(limit * usual, usual - _SIGNIFICANT * link.error)
+    return link.is_shifted or link.strength < min(limit * usual, usual - _SIGNIFICANT * link.error)
 
 
 def _scores(

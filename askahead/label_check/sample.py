@@ -58,7 +58,7 @@ class Sample:
     def __len__(self) -> int:
         return len(self.labels)
 
-    def __getitem__(self, rows: NDArray[np.bool_] | slice) -> Self:
+    def __getitem__(self, rows: NDArray[np.bool_] | NDArray[np.intp]) -> Self:
         return replace(
             self, labels=self.labels[rows], inputs=self.inputs[rows], groups=self.groups[rows]
         )

@@ -76,6 +76,10 @@ def test_a_bad_day_that_arrives_late_is_found_and_named_once(shop):
     assert (later.suspect_days, later.newly_suspect) == ([day(3)], [])
 
 
+def test_an_export_that_is_sorted_by_intent_is_not_taken_for_a_shifted_one(shop):
+    assert Nights(shop.log_days(range(8), edit=lambda r: r.sort_values("intent"))).suspect(7) == []
+
+
 def test_a_fault_in_one_channel_is_not_explained_by_that_channel(shop):
     def in_web(rows):
         return rows.assign(intent=rows["intent"].where(rows["channel"] != "web", "other"))
