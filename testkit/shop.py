@@ -11,7 +11,9 @@ from typer.testing import CliRunner
 
 from askahead.cli.app import app
 from askahead.demo.bot import Bot
+from askahead.records.exclusions import Ruling
 from askahead.registry.runs import Runs
+from askahead.registry.set_aside import SetAside
 from askahead.registry.store import Store
 from askahead.runners.arguments import Arguments
 from askahead.storage.connect import open_storage
@@ -92,6 +94,12 @@ class Shop:
         given = Arguments(spec=self.task.spec.model_dump_json(), date=str(day(number)), force=force)
         return Runs(self.store).load(run_components(given, before=before))
 
+    def rule(self, action, first, last=None):
+        """`exclude` or `include` some days. An included day passes the label check."""
+        days = {"first": day(first), "last": day(first if last is None else last)}
+        SetAside(self.store).add_ruling(Ruling(action=action, **days, reason="a test"))
+        return self
+
     def move_to(self, prefix):
         """Puts the logs, the store as it is, and all later versions into a bucket."""
         storage = open_storage(prefix)
@@ -104,7 +112,3 @@ class Shop:
 def frame_of(table):
     features = {f"feature:{key}": table.feature(key).to_pandas() for key in table.features}
     return pd.read_parquet(table.path).assign(**features)
-
-
-def shuffle_labels(requests):
-    return requests.assign(intent=requests["intent"].sample(frac=1, random_state=0).to_numpy())

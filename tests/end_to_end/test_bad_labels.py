@@ -4,20 +4,12 @@ import pandas as pd
 import pytest
 
 from askahead.api.prediction import predict
-from askahead.records.exclusions import Ruling
-from askahead.registry.set_aside import SetAside
 from testkit.label_faults import in_table, overwritten, shuffled
 from testkit.shop import day
 
 pytestmark = pytest.mark.slow
 
 OTHER = in_table(overwritten(0.4, "other"))
-WALLET = {"wallet": "payment_help"}
-
-
-def rule(shop, action, number):
-    ruling = Ruling(action=action, first=day(number), last=day(number), reason="a test")
-    SetAside(shop.store).add_ruling(ruling)
 
 
 @pytest.mark.parametrize("kind", ["live_shop", "live_bot"])
@@ -45,11 +37,11 @@ def test_a_real_change_of_the_labels_ships_two_nights_later(live_shop):
 @pytest.mark.parametrize("remedy", ["correct", "exclude"])
 @pytest.mark.parametrize("next_night", [7, 8])
 def test_a_model_that_learned_a_bad_day_is_repaired(live_shop, remedy, next_night):
-    rule(live_shop.log_days([7], edit=OTHER).log_days([8]), "include", 7)
+    live_shop.log_days([7], edit=OTHER).log_days([8]).rule("include", 7)
     assert live_shop.night(7).outcome == "promoted"
     assert day(7) in live_shop.store.live().days
 
-    live_shop.log_days([7]) if remedy == "correct" else rule(live_shop, "exclude", 7)
+    live_shop.log_days([7]) if remedy == "correct" else live_shop.rule("exclude", 7)
     night = live_shop.night(next_night)
     assert (night.decision.rule, night.outcome) == ("repair", "promoted")
     assert str(day(7)) in night.decision.reason
@@ -67,7 +59,7 @@ def test_excluding_a_day_gets_a_night_past_a_broken_or_missing_export(live_shop)
     live_shop.log_days([7], edit=lambda rows: rows.assign(request_id="same"))
     assert live_shop.night(7).outcome == "failed"
     for number in (7, 8):
-        rule(live_shop, "exclude", number)
+        live_shop.rule("exclude", number)
         night = live_shop.night(number, force=number == 8)
         assert (night.failure, night.labels.excluded) == (None, [day(7)])
     assert day(7) not in live_shop.store.manifest(night.candidate_version).days
@@ -84,5 +76,5 @@ def test_predict_reads_no_past_intent_from_a_day_that_is_set_aside(live_shop, ho
     without = predictions()
     live_shop.log_days([7], edit=in_table(shuffled))
     assert not predictions().equals(without)
-    live_shop.night(7) if how == "suspect" else rule(live_shop, "exclude", 7)
+    live_shop.night(7) if how == "suspect" else live_shop.rule("exclude", 7)
     pd.testing.assert_frame_equal(predictions(), without)

@@ -12,11 +12,13 @@ from askahead.night.conclusion import outcome_of
 from askahead.records.evaluation import Check, Verdict
 from askahead.records.training import TrainingSummary
 from askahead.registry import promotion
-from testkit.shop import SALE, SMALL_MODEL, day, shuffle_labels
+from testkit.label_faults import in_table, shuffled
+from testkit.shop import SALE, SMALL_MODEL, day
 
 pytestmark = pytest.mark.slow
 
 WALLET = {"wallet": "payment_help"}
+shuffle_labels = in_table(shuffled)
 
 
 def failures(record):
@@ -119,7 +121,7 @@ def test_a_rejected_candidate_is_followed_up_if_it_beat_the_live_model(live_shop
         return rows if case == "no better" else rows.assign(intent="new_" + rows["intent"])
 
     strict = {"floors": {"hr@1": 0.99}}
-    live_shop.configure(gate=strict, drift={"retry_days": 2})
+    live_shop.configure(gate=strict, drift={"retry_days": 2}).rule("include", 7)
     assert live_shop.log_days([7], edit=renamed).night(7, force=True).outcome == "rejected"
     if case == "since rolled back":
         assert live_shop.configure(gate={}).night(7).outcome == "promoted"
@@ -140,7 +142,7 @@ def test_drift_on_too_few_rows_waits_until_there_are_enough(live_shop):
 
 def test_labels_that_come_a_day_late_are_still_checked(live_shop):
     live_shop.log_days([7], edit=lambda rows: rows.assign(intent="new_" + rows["intent"]))
-    live_shop.log_days([8], edit=lambda rows: rows.assign(intent=None))
+    live_shop.rule("include", 7).log_days([8], edit=lambda rows: rows.assign(intent=None))
     assert sorted(live_shop.night(8).drifted) == ["(intents)", "(live model)"]
 
 
@@ -148,6 +150,7 @@ def test_a_model_that_loses_to_counting_has_drifted_though_its_holdout_was_no_be
     def outage(rows):
         return rows.assign(intent=rows["intent"].mask(rows.index % 2 == 0, "outage"))
 
+    shop.rule("include", 6, 7)
     assert shop.log_days([6, 7], edit=outage, rows=850).night(6).outcome == "promoted"
     changes = {f.name: f.change for f in shop.night(7).drift.findings if f.drifted}
     assert changes["(live model)"] == "scores below counting"
