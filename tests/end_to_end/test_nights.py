@@ -9,7 +9,7 @@ import pytest
 from askahead.data.snapshot import Snapshot
 from askahead.data.split import Split
 from askahead.night.conclusion import outcome_of
-from askahead.records.evaluation import Check, Verdict
+from askahead.records.evaluation import REPAIR_CHECK, Check, Verdict
 from askahead.records.training import TrainingSummary
 from askahead.registry import promotion
 from testkit.label_faults import in_table, shuffled
@@ -64,13 +64,24 @@ def test_a_first_model_on_shuffled_labels_is_rejected(shop):
     assert shop.store.live() is None
 
 
-def test_a_model_on_shuffled_labels_leaves_the_live_one_untouched(live_shop):
-    stored = live_shop.stored()
-    live_shop.log_days(range(7), edit=shuffle_labels)
-    live_shop.log_days([7], edit=lambda r: pd.concat([shuffle_labels(r[:250]), r[250:]]))
-    record = live_shop.night(7, force=True)
+def with_another_week(shop, edit):
+    """Replace the live model's days by later ones. Rewriting them would call for a repair."""
+    for number in range(7):
+        shop.log(number).unlink()
+    return shop.log_days(range(7, 14), edit=edit).rule("include", 7, 14)
+
+
+@pytest.mark.parametrize("is_repair", [False, True])
+def test_a_model_on_shuffled_labels_leaves_the_live_one_untouched(live_shop, is_repair):
+    stored, last = live_shop.stored(), 7 if is_repair else 14
+    if is_repair:
+        live_shop.log_days(range(7), edit=shuffle_labels)
+    else:
+        with_another_week(live_shop, shuffle_labels)
+    live_shop.log_days([last], rows=1000)
+    record = live_shop.night(last, force=True)
     assert record.outcome == "rejected"
-    assert "Keeps up with the live model" in failures(record)
+    assert (REPAIR_CHECK if is_repair else "Keeps up with the live model") in failures(record)
     assert stored.items() < live_shop.stored().items()
 
 
@@ -81,9 +92,9 @@ def test_a_model_that_is_better_overall_but_worse_on_a_slice_is_rejected(live_sh
         return rows.assign(intent=intent.mask(abroad & mislabel, "wrong"))
 
     live_shop.configure(gate={"slices": ["Region"]})
-    live_shop.log_days(range(7), edit=lambda rows: new_world(rows, True))
-    live_shop.log_days([7], rows=1000, edit=lambda rows: new_world(rows, rows.index < 500))
-    record = live_shop.night(7)
+    with_another_week(live_shop, lambda rows: new_world(rows, True))
+    live_shop.log_days([14], rows=1000, edit=lambda rows: new_world(rows, rows.index < 500))
+    record = live_shop.night(14)
     assert record.evaluation.against_live[0].low > 0
     assert record.outcome == "rejected"
     assert "Not significantly worse in MRR@6 on Region = abroad" in failures(record)
