@@ -15,7 +15,7 @@ import torch
 from sklearn.metrics import f1_score
 
 from askahead.data.intent_tree import IntentTree
-from askahead.ingest.ingest import ingest_for_queries
+from askahead.ingest.queries import ingest_for_queries
 from askahead.tasks.interpret.inputs.conversations import Conversation, Corpus, Turn, turns_of
 from askahead.tasks.interpret.inputs.sequences import Layout
 from askahead.tasks.interpret.inputs.vocabulary import TokenVocabulary

@@ -30,8 +30,12 @@ def database_holds(location, *words):
         return any(name.startswith(path.name) for name in files_holding(path.parent, *words))
     with psycopg.connect(location, autocommit=True) as connection:
         connection.execute("CHECKPOINT")
-        query = "SELECT pg_read_binary_file(pg_relation_filepath('requests'))"
-        content = connection.execute(query).fetchone()[0].lower()
+        query = "SELECT pg_read_binary_file(pg_relation_filepath(%s))"
+        files = (
+            connection.execute(query, [table]).fetchone()[0]
+            for table in ("requests", "posted_events")
+        )
+        content = b"".join(files).lower()
     return any(word.lower().encode() in content for word in words)
 
 

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from askahead.data.snapshot import Rows, Snapshot, Table
 from askahead.errors import Refusal
-from askahead.ingest.ingest import ingest_for_queries
+from askahead.ingest.queries import ingest_for_queries
 from askahead.protocols.task import Task
 from askahead.registry.store import Store
 from askahead.scoring.metrics import top_intents
@@ -78,9 +78,18 @@ def evaluate_with(task: Task, version: str, location: str) -> LiveMetrics:
 def _model_on(
     task: Task, version: str, location: str, *, labelled: bool
 ) -> Iterator[tuple[Scorer, Table, Snapshot]]:
+    store = Store(task.spec)
     with (
-        Store(task.spec).bundle(version) as bundle,
+        store.bundle(version) as bundle,
         tempfile.TemporaryDirectory(prefix="askahead-") as folder,
     ):
-        table, snapshot = ingest_for_queries(task, location, Path(folder), labelled=labelled)
-        yield task.inference.load_scorer(bundle), table, snapshot
+        model, uses_memory = task.inference.load_scorer(bundle), store.manifest(version).uses_memory
+        table, snapshot = ingest_for_queries(
+            task,
+            location,
+            Path(folder),
+            labelled=labelled,
+            intents=model.intents,
+            uses_memory=uses_memory,
+        )
+        yield model, table, snapshot

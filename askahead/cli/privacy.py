@@ -51,6 +51,10 @@ def _summary(done: "Erasure", kind: str) -> list[str]:
         ]
     elif done.was_forgotten:
         lines = [f"Found nothing more of this {kind}, as it was forgotten before."]
+    if done.events:
+        lines.append(f"Erased {counted(done.events, 'event')} that the server was sent.")
+    if done.has_new_memory:
+        lines.append("Replaced the memory. Running servers take the new one within seconds.")
     if done.dropped_caches:
         lines.append("Deleted the cached encoders and checkpoints, which a retrain makes anew.")
     if done.rows_in_files:
@@ -80,6 +84,8 @@ def mask(spec_path: SpecPath) -> None:
         f"Masked {counted(done.requests, 'logged request')}, "
         f"and the records and reports of {counted(done.runs, 'run')}."
     )
+    if done.events:
+        stdout.print(f"Masked {counted(done.events, 'event')} that the server was sent.")
     if done.versions:
         stdout.print("These versions still hold private data, and cannot be changed:")
         for version in done.versions:
@@ -97,8 +103,8 @@ def _open_to_all(spec: Spec) -> list[str]:
 def _finish(spec: Spec, warnings: list[str]) -> None:
     if "://" in spec.database:
         stdout.print(
-            "PostgreSQL's table was rewritten. Its write-ahead log, replicas and backups keep the "
-            "old rows until they expire."
+            "PostgreSQL's tables were rewritten. Its write-ahead log, replicas and backups keep "
+            "the old rows until they expire."
         )
     for warning in warnings:
         show_warning(warning)

@@ -36,6 +36,10 @@ def day_of(time: int, zone: dt.tzinfo) -> dt.date:
     return (_EPOCH + time * _MICROSECOND).astimezone(zone).date()
 
 
+def start_of(day: dt.date, zone: dt.tzinfo) -> int:
+    return microseconds(dt.datetime.combine(day, dt.time.min), zone)
+
+
 def times_around(first: dt.date, last: dt.date) -> tuple[int, int]:
     """Two times between which these days lie in any time zone."""
     epoch = _EPOCH.date()

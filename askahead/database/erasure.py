@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 
 from askahead.database.connection import Database
-from askahead.database.tables import forgotten, requests
+from askahead.database.tables import events, forgotten, requests
 from askahead.records.forgotten import Entry, Speaker
 from askahead.records.traffic import speaker_of
 
@@ -37,27 +37,43 @@ def logged_rows(database: Database) -> Iterator[LoggedRow]:
     """Who is behind every request in the log, for every model, staff's trials included."""
     c, has_user = requests.c, sa.cast(requests.c.query, sa.Text).contains('"user_id"')
     ids = (c.shop_id, c.subject, c.conversation_id, has_user)
-    for rows in _batches(database, c.model, c.time, c.label.is_not(None), *ids):
+    for rows in _batches(database, requests, c.model, c.time, c.label.is_not(None), *ids):
         for number, model, time, has_label, *cells in rows:
             yield LoggedRow(number, model, time, has_label, speaker_of(*cells))
 
 
-def delete_rows(database: Database, numbers: Sequence[int]) -> None:
+def posted_events(database: Database) -> Iterator[LoggedRow]:
+    """Who is behind every event that was posted, for every model."""
+    c = events.c
+    for rows in _batches(database, events, c.model, c.time, c.shop_id, c.user_id):
+        for number, model, time, shop, user in rows:
+            yield LoggedRow(number, model, time, False, Speaker(shop, user, None))
+
+
+def delete_events(database: Database, numbers: Sequence[int]) -> None:
+    delete_rows(database, numbers, events)
+
+
+def delete_rows(database: Database, numbers: Sequence[int], table: sa.Table = requests) -> None:
     for first in range(0, len(numbers), _ROWS_AT_ONCE):
         some = numbers[first : first + _ROWS_AT_ONCE]
         with database.transaction() as connection:
-            connection.execute(requests.delete().where(requests.c.number.in_(some)))
+            connection.execute(table.delete().where(table.c.number.in_(some)))
 
 
 def delete_older(database: Database, model: str, time: int, experiment: str | None) -> int:
-    """Delete a model's requests from before a time, except an experiment's. Returns how many."""
+    """Delete a model's old events and requests, except an experiment's. Returns how many."""
     c = requests.c
     query = sa.select(c.number).where(c.model == model, c.time < time)
     if experiment:
         query = query.where(c.experiment.is_distinct_from(experiment))
-    numbers = [row.number for row in database.rows(query)]
-    delete_rows(database, numbers)
-    return len(numbers)
+    old_events = sa.select(events.c.number).where(events.c.model == model, events.c.time < time)
+    count = 0
+    for table, old in ((requests, query), (events, old_events)):
+        numbers = [row.number for row in database.rows(old)]
+        delete_rows(database, numbers, table)
+        count += len(numbers)
+    return count
 
 
 def rewrite_rows(
@@ -65,7 +81,7 @@ def rewrite_rows(
 ) -> int:
     """Give `edit` each row's model and content, and store what it changes. Returns how many."""
     c, count = requests.c, 0
-    for rows in _batches(database, c.model, *(c[name] for name in _CONTENT)):
+    for rows in _batches(database, requests, c.model, *(c[name] for name in _CONTENT)):
         changes = []
         for number, model, *cells in rows:
             old = dict(zip(_CONTENT, cells, strict=True))
@@ -78,9 +94,24 @@ def rewrite_rows(
     return count
 
 
-def _batches(database: Database, *columns: sa.ColumnElement[Any]) -> Iterator[Sequence[Any]]:
+def rename_events(database: Database, rename: Callable[[str, str], str]) -> int:
+    """Give `rename` each event's model and name, and store what it changes. Returns how many."""
+    c, count = events.c, 0
+    for rows in _batches(database, events, c.model, c.name):
+        with database.transaction() as connection:
+            for number, model, name in rows:
+                if (new := rename(model, name)) != name:  # the old digest could give the name away
+                    change = events.update().where(c.number == number)
+                    connection.execute(change.values(name=new, digest=f"#{number}"))
+                    count += 1
+    return count
+
+
+def _batches(
+    database: Database, table: sa.Table, *columns: sa.ColumnElement[Any]
+) -> Iterator[Sequence[Any]]:
     """Every row's number and these columns."""
-    number, last = requests.c.number, -1
+    number, last = table.c.number, -1
     query = sa.select(number, *columns).order_by(number).limit(_ROWS_AT_ONCE)
     while rows := database.rows(query.where(number > last)):
         yield rows

@@ -133,6 +133,13 @@ class Log:
         schema = pa.schema({name: kind for name, (_, kind) in _FOR_NIGHTS.items()})
         return self.database.batches(query, schema)
 
+    def last_labelled(self, before: int) -> int | None:
+        """The time of the last labelled request before a time."""
+        c = requests.c
+        query = self._select(c.time).where(c.time < before, c.label.is_not(None))
+        rows = self.database.rows(query.order_by(c.time.desc()).limit(1))
+        return rows[0].time if rows else None
+
     def intent_counts(self, shop_id: str, since: int) -> dict[str, int]:
         """By the label where there is one, and otherwise by the model's answer."""
         intent = sa.func.coalesce(requests.c.label, requests.c.answer)

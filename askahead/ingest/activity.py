@@ -15,7 +15,7 @@ from askahead.data.matching import nearest_pairs
 from askahead.data.snapshot import EVENTS, FIRST_LOGGED_ROW, POSTED_FILE, copies_file
 from askahead.files.table import RawTable
 from askahead.ingest.forgotten import own_rows_without
-from askahead.ingest.own_tables import between, masked
+from askahead.ingest.own_tables import masked
 from askahead.protocols.task import Task
 from askahead.records.forgotten import NO_SHOP, Forgotten
 
@@ -41,7 +41,7 @@ def read_posted(
 ) -> RawTable | None:
     """The masked events that were posted between two days, or None if there are none to read."""
     spec, path = task.spec, scratch / POSTED_FILE
-    if not (task.events and spec.serving.learn and spec.has_database):
+    if not (task.events and spec.reads_log):
         return None
     batches = _posted(task, first, last)
     if (head := next(batches, None)) is None:
@@ -68,8 +68,7 @@ def write_posted(
     db: sql.Connection,
     posted: RawTable,
     context: list[RawTable],
-    first: dt.date,
-    last: dt.date,
+    where: str,
     folder: Path,
 ) -> int:
     """Write the posted events that the spec's own table lacks, and return their number."""
@@ -85,7 +84,7 @@ def write_posted(
         db,
         f"""COPY (SELECT user_id, shop_id, timestamp, event, row_order, {KNOWN_AT_SQL} AS known_at
                   FROM {posted.view} ANTI JOIN event_twins ON row_order = logged
-                  WHERE {between(first, last)})
+                  WHERE {where})
             TO {sql.literal(folder / POSTED_FILE)} (FORMAT parquet)""",
     )
     return count

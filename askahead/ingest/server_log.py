@@ -7,13 +7,14 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from askahead.common.masking import Masker
-from askahead.common.timeutil import DAY, times_around
+from askahead.common.timeutil import DAY, day_of, start_of, times_around
 from askahead.data import sql
 from askahead.data.cell_text import CellStyle
 from askahead.data.snapshot import FIRST_LOGGED_ROW
@@ -61,7 +62,7 @@ def read_log(
     Of the `history_days` before those, it has only the labels, with their users and times.
     """
     spec = task.spec
-    if not spec.serving.learn or not spec.has_database:
+    if not spec.reads_log:
         return None
     from askahead.database.connection import Database  # slow to import
     from askahead.database.log import Log
@@ -90,6 +91,19 @@ def read_log(
             FROM read_parquet([{files}], hive_partitioning = false)"""
     )
     return LoggedTable("logged_rows", blocks)
+
+
+def last_labelled_day(spec: Spec, before: dt.date) -> dt.date:
+    """The last day before `before` on which the log has a label, or else `before` itself."""
+    if not spec.reads_log:
+        return before
+    from askahead.database.connection import Database  # slow to import
+    from askahead.database.log import Log
+
+    zone = ZoneInfo(spec.timezone)
+    with closing(Database(spec.database)) as database:
+        time = Log(database, spec.name).last_labelled(start_of(before, zone))
+    return before if time is None else day_of(time, zone)
 
 
 @contextmanager

@@ -3,6 +3,7 @@
 Each step can be repeated. The log's rows go last, since the other steps find the person by them.
 """
 
+import functools
 import itertools
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -13,6 +14,7 @@ from askahead.database import erasure
 from askahead.database.connection import Database
 from askahead.errors import Refusal, some_of
 from askahead.ingest.everyone import Everyone, read_everyone
+from askahead.privacy.memory import erase_from_memory
 from askahead.privacy.models import models_in_store
 from askahead.privacy.traces import Traces
 from askahead.protocols.task import Task
@@ -36,6 +38,9 @@ class Erasure:
 
     requests: Counter[str] = field(default_factory=Counter)
     """The number of deleted requests of each shop."""
+    events: int = 0
+    """The number of deleted events that were posted to the server."""
+    has_new_memory: bool = False
     rows_in_files: int = 0
     runs: int = 0
     dropped_caches: bool = False
@@ -47,7 +52,9 @@ class Erasure:
 
     @property
     def found_any(self) -> bool:
-        return bool(self.requests or self.rows_in_files or self.runs)
+        return bool(
+            self.requests or self.events or self.has_new_memory or self.rows_in_files or self.runs
+        )
 
 
 def forget(task: Task, kind: IdKind, given: str, shop: str | None) -> Erasure:
@@ -69,20 +76,37 @@ def forget(task: Task, kind: IdKind, given: str, shop: str | None) -> Erasure:
         entries = _entries(before.salt, kind, given, shop and plain_id(shop), speakers, twins)
         person, done.was_forgotten = entries[0].person, entries[0] in before.entries
         forgotten, logged = listing.update(lambda each: each.with_entries(entries)), []
+        their_rows = functools.partial(_their_rows, forgotten.only(person), speakers)
         if database:
             erasure.note_forgotten(database, entries)
-            theirs = {*itertools.compress(speakers, forgotten.only(person).covers(speakers))}
-            logged = [row for row in erasure.logged_rows(database) if row.speaker in theirs]
+            logged = their_rows(erasure.logged_rows(database))
 
         traces = [Traces(*pair, forgotten, person) for pair in zip(tasks, data, strict=True)]
         versions = [version for each in traces for version in each.versions(logged)]
         done.versions = listing.update(lambda f: _noting(f, person, versions)).versions[person]
         for each, everyone in zip(traces, data, strict=True):
-            _erase_from_store(each, logged, done)
+            _erase_from_store(each, logged, forgotten, done)
             done.warnings += _doubts(each, everyone, has_shop=bool(shop))
         if database:
-            _erase_from_log(database, logged, {each.spec.name for each in tasks}, done)
+            # Until a server saw the list, it may have logged their history with a new request.
+            logged = their_rows(erasure.logged_rows(database))
+            posted = their_rows(erasure.posted_events(database))
+            _erase_from_log(database, logged, posted, {each.spec.name for each in tasks}, done)
     return done
+
+
+def _their_rows(
+    person: Forgotten, known: list[Speaker], rows: Iterable[erasure.LoggedRow]
+) -> list[erasure.LoggedRow]:
+    """The `known` speakers are judged together, since that tells whose each conversation is."""
+    verdicts = dict(zip(known, person.covers(known), strict=True))
+
+    def is_theirs(speaker: Speaker) -> bool:
+        if speaker not in verdicts:
+            (verdicts[speaker],) = person.covers([speaker])
+        return verdicts[speaker]
+
+    return [row for row in rows if is_theirs(row.speaker)]
 
 
 def _only_shop(conversation: str, speakers: Iterable[Speaker], forgotten: Forgotten) -> str:
@@ -128,11 +152,17 @@ def _noting(forgotten: Forgotten, person: str, versions: list[str]) -> Forgotten
     return forgotten.model_copy(update={"versions": forgotten.versions | {person: known}})
 
 
-def _erase_from_store(traces: Traces, logged: list[erasure.LoggedRow], done: Erasure) -> None:
+def _erase_from_store(
+    traces: Traces, logged: list[erasure.LoggedRow], forgotten: Forgotten, done: Erasure
+) -> None:
     done.rows_in_files += len(traces.own_rows)
     done.runs += (runs := traces.erase_from_records(done.warnings))
-    if runs or len(traces.own_rows) or any(row.model == traces.task.spec.name for row in logged):
+    has_rows = len(traces.own_rows) > 0 or any(row.model == traces.task.spec.name for row in logged)
+    if runs or has_rows:
         done.dropped_caches |= drop_caches(traces.store.storage)
+    done.has_new_memory |= erase_from_memory(
+        traces.task, forgotten, done.warnings, is_in_data=has_rows
+    )
 
 
 def _doubts(traces: Traces, data: Everyone, *, has_shop: bool) -> Iterator[str]:
@@ -146,12 +176,18 @@ def _doubts(traces: Traces, data: Everyone, *, has_shop: bool) -> Iterator[str]:
 
 
 def _erase_from_log(
-    database: Database, rows: list[erasure.LoggedRow], models: set[str], done: Erasure
+    database: Database,
+    rows: list[erasure.LoggedRow],
+    posted: list[erasure.LoggedRow],
+    models: set[str],
+    done: Erasure,
 ) -> None:
     erasure.delete_rows(database, [row.number for row in rows])
+    erasure.delete_events(database, [row.number for row in posted])
+    done.events = len(posted)
     done.requests.update(row.speaker.shop or NO_SHOP for row in rows)
     done.warnings += [
         f"They also used '{model}', of another store. Repeat this with its spec, for its reports."
-        for model in sorted({row.model for row in rows} - models)
+        for model in sorted({row.model for row in (*rows, *posted)} - models)
     ]
     database.scrub()

@@ -10,10 +10,11 @@ from typing import Any
 from askahead.common.masking import Masker
 from askahead.data.cell_text import masked_value
 from askahead.database.connection import Database
-from askahead.database.erasure import rewrite_rows
+from askahead.database.erasure import rename_events, rewrite_rows
+from askahead.privacy.memory import mask_memory
 from askahead.privacy.models import models_in_store
 from askahead.privacy.rewriting import rewrite_log, rewrite_run, rewrite_site, stored_records
-from askahead.protocols.queries import MAX_TEXT
+from askahead.protocols.queries import MAX_TEXT, masked_name
 from askahead.protocols.task import Task
 from askahead.records.quotes import masked, masked_text
 from askahead.registry.caches import drop_encoders_masked_otherwise
@@ -29,6 +30,7 @@ class Masking:
     """What `mask_in_place` did."""
 
     requests: int = 0
+    events: int = 0
     runs: int = 0
     versions: list[str] = field(default_factory=list)
     """The versions whose files still hold something, each as MODEL/VERSION."""
@@ -38,12 +40,13 @@ class Masking:
 def mask_in_place(task: Task) -> Masking:
     """Mask every model of the store, and its rows in the database, by its own `privacy.mask`."""
     done = Masking()
-    specs = [each.spec for each in models_in_store(task, done.warnings)]
+    tasks = models_in_store(task, done.warnings)
     if task.spec.has_database:
         with closing(Database(task.spec.database)) as database:
-            _mask_log(database, {spec.name: spec.masker for spec in specs}, done)
-    for spec in specs:
-        _mask_store(spec, done)
+            _mask_log(database, {each.spec.name: each.spec.masker for each in tasks}, done)
+    for each in tasks:
+        _mask_store(each.spec, done)
+        mask_memory(each, done.warnings)
     return done
 
 
@@ -93,7 +96,12 @@ def _mask_log(database: Database, maskers: Mapping[str, Masker], done: Masking) 
             return {}
         return {column: _masked(cell, maskers[model]) for column, cell in row.items()}
 
-    done.requests = rewrite_rows(database, edit)
+    @functools.cache
+    def rename(model: str, name: str) -> str:
+        others.update({model} - maskers.keys())
+        return masked_name(name, maskers[model]) if model in maskers else name
+
+    done.requests, done.events = rewrite_rows(database, edit), rename_events(database, rename)
     done.warnings += [
         f"The database also logs '{model}', of another store. Repeat this with its spec."
         for model in sorted(others)

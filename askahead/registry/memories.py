@@ -9,7 +9,7 @@ import hashlib
 import secrets
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -55,20 +55,25 @@ class Memories:
         `edit` returns whether it changed anything, and so does this. A damaged memory cannot be
         edited, so it is deleted too.
         """
-        while (stored := self._storage.read(_POINTER_KEY)) is not None:
-            try:
-                if not (kept := self.kept()):
-                    break
-                with self.folder(current := kept[0]) as folder:
-                    if is_changed := edit(current, folder):
-                        current = self._upload(current.date, current.run_id, folder)
-                    if self._switch(stored, [current], folder):
-                        return is_changed
-            except Damaged:
-                if self._storage.swap(_POINTER_KEY, stored, MemoryPointer().to_bytes()):
-                    break
-        self._prune()
+        while kept := _parsed(stored := self._storage.read(_POINTER_KEY)):
+            with ExitStack() as stack:
+                try:
+                    folder = stack.enter_context(self.folder(current := kept[0]))
+                except Damaged:
+                    if self._storage.read(_POINTER_KEY) == stored:
+                        break
+                    continue  # a night has replaced it
+                if is_changed := edit(current, folder):
+                    current = self._upload(current.date, current.run_id, folder)
+                if self._switch(stored, [current], folder):
+                    return is_changed
+        self.clear()
         return False
+
+    def clear(self) -> None:
+        """Delete every memory."""
+        self._storage.delete(_POINTER_KEY)
+        self._prune()
 
     @contextmanager
     def folder(self, memory: MemoryManifest) -> Iterator[Path]:

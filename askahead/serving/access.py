@@ -3,6 +3,7 @@
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Annotated
@@ -11,6 +12,7 @@ from fastapi import Depends, HTTPException, Request
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
 from askahead.common.network import LOOPBACK_NAMES
+from askahead.database.connection import DatabaseTrouble
 from askahead.database.keys import Keys
 
 _BURST_SECONDS = 2
@@ -60,6 +62,14 @@ class Access:
 
     def __init__(self, keys: list[Keys], on_loopback: bool, rate: float) -> None:
         self._keys, self._open, self._limit = keys, on_loopback, RateLimit(rate)
+        self.note_keys()
+
+    def note_keys(self) -> None:
+        """Close for good once a key exists. While the database is down, nothing changes."""
+        for keys in self._keys if self._open else ():
+            with suppress(DatabaseTrouble):
+                if keys.in_use():
+                    self._open = False
 
     def admit(self, secret: str | None, host: str | None, queries: int = 1) -> Caller:
         """Authenticate a request and charge it to the rate limit, or raise 401, 403 or 429."""
@@ -67,7 +77,7 @@ class Access:
         if key := next(filter(None, found), None):
             self._limit.spend(key.key_id, queries)
             return Caller(key.shop_id)
-        self._open = self._open and not any(keys.in_use() for keys in self._keys)
+        self.note_keys()
         if not self._open:
             message = "Authorization: send a valid key, as `Bearer KEY`."
             raise HTTPException(401, message, {"WWW-Authenticate": "Bearer"})

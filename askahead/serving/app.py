@@ -61,19 +61,21 @@ def create_app(
     models = [ServedModel(task, databases[task.spec.database], metrics) for task in tasks]
     for model in models:
         model.refresh()
+    access = Access(keys, on_loopback, rate)
 
     @asynccontextmanager
     async def polling(_: FastAPI) -> AsyncIterator[None]:
         stop = threading.Event()
         for model in models:
-            threading.Thread(target=_poll, args=(model, poll_seconds, stop), daemon=True).start()
+            given = (model, access, poll_seconds, stop)
+            threading.Thread(target=_poll, args=given, daemon=True).start()
         yield
         stop.set()
 
     app = FastAPIOffline(
         title="askahead", version=__version__, redoc_url=None, lifespan=polling, responses=_ERRORS
     )
-    app.state.access = Access(keys, on_loopback, rate)
+    app.state.access = access
     app.add_middleware(Guard, metrics=metrics)
     explain_errors(app)
     routers = [
@@ -94,12 +96,13 @@ def create_app(
     return app
 
 
-def _poll(model: ServedModel, poll_seconds: float, stop: threading.Event) -> None:
+def _poll(model: ServedModel, access: Access, poll_seconds: float, stop: threading.Event) -> None:
     """Until stopped, reload the model when its versions change, and try to resolve any canary."""
     next_check, last_error = 0.0, ""
     while not stop.wait(poll_seconds):
         try:
             model.refresh()
+            access.note_keys()
             active, now = model.reloader.active, time.monotonic()
             if active and active.canary and now >= next_check:
                 next_check = now + _POLLS_PER_CANARY_CHECK * poll_seconds

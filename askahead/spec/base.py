@@ -114,6 +114,11 @@ class Spec(Settings):
         return "://" in self.database or Path(self.database).exists()
 
     @property
+    def reads_log(self) -> bool:
+        """Whether there is a server's database that nights and `predict` learn from."""
+        return self.serving.learn and self.has_database
+
+    @property
     def training_steps(self) -> tuple[str, ...]:
         """The steps that train a network, and so run on `training.devices`."""
         return ("train",)

@@ -11,10 +11,13 @@ from askahead.database import activity
 from askahead.database.connection import Database
 from askahead.database.keys import Keys
 from askahead.ingest.ingest import ingest
+from askahead.night.pruning import prune_log
+from askahead.registry.promotion import promote
 from askahead.tasks.suggest.history import histories
 from testkit.history import EVENTS, at, looked_up, remember
-from testkit.server import post, query_for, records
-from testkit.shop import day
+from testkit.label_faults import in_table, overwritten
+from testkit.server import add_version, post, query_for, records
+from testkit.shop import command, day
 from testkit.traffic import FEEDBACK, SUGGEST, labelled, logged_rows
 
 A, B, C = "order_help", "refund_help", "coupon_problem"
@@ -195,12 +198,62 @@ def test_without_the_database_the_memory_answers(live_shop, serve, database):
     body = {"user_id": live_shop.rows(6)["user_id"][0], "timestamp": NOON}
     before = post(client, SUGGEST, **body)["intents"]
     with closing(Database(database)) as opened, opened.transaction() as connection:
-        for table in ("posted_events", "requests"):
+        for table in ("posted_events", "requests", "keys"):
             connection.execute(sa.text(f"DROP TABLE {table}"))
     assert post(client, SUGGEST, **body)["intents"] == before
     assert post(client, SUGGEST, **body, request_id="r")["intents"] == before
     assert 'askahead_partial_histories_total{model="shop"} 2.0' in client.get("/metrics").text
     assert client.post(EVENTS, json={"user_id": "u", "events": ["a"]}).status_code == 503
+
+
+def test_a_server_with_keys_stays_closed_without_the_database(live_shop, serve):
+    with closing(Database(live_shop.task.spec.database)) as opened:
+        Keys(opened).add("a")
+        client = serve(live_shop)
+        with opened.transaction() as connection:
+            connection.execute(sa.text("DROP TABLE keys"))
+    assert client.post(SUGGEST, json={"user_id": "u"}).status_code == 401
+
+
+def test_no_label_of_a_day_that_is_set_aside_is_anyones_past(live_shop, serve):
+    client = serve(live_shop)
+    live_shop.log_days([7], edit=in_table(overwritten(1, A)))
+    for number, intent, source in [
+        (5, A, "agent"),
+        (6, B, "agent"),
+        (7, A, "agent"),
+        (8, A, "agent"),
+    ]:
+        labelled(client, SUGGEST, intent, source, user_id="u", timestamp=at(day(number), 9))
+    late = [post(client, SUGGEST, user_id="u", timestamp=at(day(7), hour)) for hour in (12, 15)]
+    for number in (5, 8):
+        command("exclude", live_shop.spec_path, "--from", day(number), "--reason", "a bug")
+    remember(live_shop, 7, client)
+    for reply, (intent, source) in zip(late, [(A, "agent"), (C, "review")], strict=True):
+        post(client, FEEDBACK, request_id=reply["request_id"], intent=intent, source=source)
+    assert looked_up(live_shop, client, user_id="u", timestamp=NOON)[1] == [B, C]
+
+
+def test_old_events_leave_the_database_and_the_memory(live_shop, serve):
+    client, now = serve(live_shop.configure(retention={"log_days": 30})), dt.datetime.now(dt.UTC)
+    post(client, EVENTS, user_id="u", events=timed((at(day(6), 9), "old")))
+    post(client, EVENTS, user_id="u", events=["new"])
+    assert looked_up(live_shop, client, user_id="u", timestamp=NOON)[0] == ["old"]
+    remember(live_shop, 6, client)
+    prune_log(live_shop.task.spec, live_shop.store)
+    assert looked_up(live_shop, client, user_id="u", timestamp=NOON)[0] == []
+    later = (now + dt.timedelta(hours=1)).isoformat()
+    assert looked_up(live_shop, client, user_id="u", timestamp=later)[0] == ["new"]
+
+
+def test_a_version_from_before_the_memory_is_given_none(live_shop, serve):
+    old = add_version(live_shop, "old", uses_memory=False)
+    promote(live_shop.store, old, None)
+    client, body = serve(live_shop), {"user_id": live_shop.rows(6)["user_id"][0], "timestamp": NOON}
+    post(client, EVENTS, user_id=body["user_id"], events=timed((at(day(8), 9), "view")))
+    reply = post(client, SUGGEST, **body)
+    assert (reply["version"], "memory" in reply) == (old, False)
+    assert reply["intents"] == post(client, SUGGEST, **body, events=[], past_intents=[])["intents"]
 
 
 def test_sqlite_looks_a_user_up_by_index(tmp_path):

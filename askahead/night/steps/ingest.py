@@ -8,13 +8,16 @@ from askahead.ingest.file_index import FileIndex
 from askahead.ingest.forgotten import adopt_from_database
 from askahead.ingest.ingest import ingest
 from askahead.night.context import StepContext, pipeline_step
+from askahead.registry.store import Store
+from askahead.spec.base import Spec
 
 
 @pipeline_step("ingest")
 def run(step: StepContext, snapshot: Path) -> None:
     adopt_from_database(step.spec)
     file_index = FileIndex.kept_in(step.store.storage, step.spec)
-    info = ingest(step.task, step.night.date, snapshot, file_index, _live_intents(step)).info
+    known = live_intents(step.spec, step.store)
+    info = ingest(step.task, step.night.date, snapshot, file_index, known).info
     file_index.keep(step.store.storage)
     step.record.date = info.date
     tables = ", ".join(f"{rows:,} {table}" for table, rows in info.rows.items())
@@ -31,8 +34,9 @@ def run(step: StepContext, snapshot: Path) -> None:
     step.say("; ".join([f"{tables} up to {info.date}", *(note for note in notes if note)]))
 
 
-def _live_intents(step: StepContext) -> list[str]:
-    if not step.spec.has_database or not (version := step.store.pointer().version):
+def live_intents(spec: Spec, store: Store) -> list[str]:
+    """The intents of the live model, if there is a log whose labels could name them."""
+    if not spec.has_database or not (version := store.pointer().version):
         return []
-    with step.store.bundle(version, only=TREE_FILE) as bundle:
+    with store.bundle(version, only=TREE_FILE) as bundle:
         return IntentTree.load(bundle / TREE_FILE).intents

@@ -9,7 +9,7 @@ from collections.abc import Container
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
-from askahead.common.timeutil import DAY, TWIN_WINDOW, day_of, known_at, microseconds
+from askahead.common.timeutil import DAY, TWIN_WINDOW, day_of, known_at, start_of
 from askahead.protocols.history import HistoryLookup, UserActivity
 from askahead.protocols.queries import History
 from askahead.records.forgotten import plain_id
@@ -44,7 +44,7 @@ class SuggestHistory(HistoryLookup):
             self._most, self._horizon = info.most, info.days * DAY
             self._intents = {*self._stored["past_intents"].names}
             self._set_aside = info.set_aside
-            self._end = self._start_of(info.date + dt.timedelta(1))
+            self._end = start_of(info.date + dt.timedelta(1), self._zone)
 
     def find(
         self,
@@ -77,7 +77,7 @@ class SuggestHistory(HistoryLookup):
     def _first_logged(self, kind: Kind, asked: int) -> int:
         """The time from which the database is read."""
         if not self._info and kind == "past_intents":  # nobody knows which days are set aside
-            return self._start_of(day_of(asked, self._zone))
+            return start_of(day_of(asked, self._zone), self._zone)
         if self._info and not self._info.read_log:  # the export alone speaks for its days
             return self._end
         return asked - self._horizon - DAY
@@ -113,9 +113,6 @@ class SuggestHistory(HistoryLookup):
         if at is not None:
             items[at] = items[at]._replace(tag=logged.tag)
         return at
-
-    def _start_of(self, day: dt.date) -> int:
-        return microseconds(dt.datetime.combine(day, dt.time.min), self._zone)
 
 
 def _is_replaced(item: Item, label: LoggedItem) -> bool:

@@ -1,0 +1,132 @@
+"""The steps by which tables become a snapshot, for a night and for `predict` alike."""
+
+import datetime as dt
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from askahead.data import sql
+from askahead.data.cell_text import CellStyle
+from askahead.data.snapshot import (
+    INFO_FILE,
+    SENT_FILE,
+    LogCounts,
+    Snapshot,
+    SnapshotInfo,
+)
+from askahead.files.features import Block
+from askahead.files.table import RawTable
+from askahead.ingest.activity import write_copies_of_examples, write_posted
+from askahead.ingest.days import Days
+from askahead.ingest.forgotten import own_rows_without
+from askahead.ingest.own_tables import (
+    between,
+    masked,
+    without_repeats,
+)
+from askahead.ingest.server_log import LoggedTable
+from askahead.ingest.writing import write_examples, write_rows
+from askahead.protocols.task import Task
+from askahead.registry.forgotten import ForgottenList
+from askahead.spec.base import Spec
+
+
+@contextmanager
+def workspace(timezone: str) -> Iterator[tuple[sql.Connection, Path]]:
+    with tempfile.TemporaryDirectory(prefix="askahead-") as scratch, sql.connect(timezone) as db:
+        yield db, Path(scratch)
+
+
+def cleaned(
+    db: sql.Connection, spec: Spec, tables: list[RawTable], blocks: list[Block], where: str
+) -> tuple[list[RawTable], int]:
+    """The tables, masked and without repeats or forgotten people, and the number of repeats.
+
+    The first table has `blocks`.
+    """
+    forgotten = ForgottenList(spec).read()
+    tables = [own_rows_without(db, table, forgotten) for table in tables]
+    once = [without_repeats(db, t, blocks if t is tables[0] else [], where) for t in tables]
+    return [masked(db, table, spec.masker) for table, _ in once], sum(count for _, count in once)
+
+
+class Draft:
+    """A snapshot of the days from `first` to `last`, while it is being written."""
+
+    def __init__(
+        self, db: sql.Connection, spec: Spec, folder: Path, first: dt.date, last: dt.date
+    ) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        self._db, self._spec, self._folder = db, spec, folder
+        self._first, self._date, self._in_window = first, last, between(first, last)
+
+    def write_served(
+        self,
+        task: Task,
+        logged: LoggedTable | None,
+        posted: RawTable | None,
+        context: list[RawTable],
+    ) -> LogCounts:
+        """Write what the server's database adds to the tables, and count what became of it."""
+        db, folder = self._db, self._folder
+        counts = self._write_sent(logged) if logged else LogCounts()
+        if logged and task.history_days:
+            write_copies_of_examples(db, task, logged.view, folder)
+        if posted:
+            counts.events = write_posted(db, posted, context, self._in_window, folder)
+        return counts
+
+    def _write_sent(self, logged: LoggedTable) -> LogCounts:
+        """Write what the logged requests were sent with, and count what became of them."""
+        db, rows = self._db, f"{logged.view} WHERE {self._in_window}"
+        db.execute(
+            f"""COPY (SELECT row_order, sent FROM {rows}
+                        AND sent IS NOT NULL AND row_order NOT IN (SELECT dropped FROM twins))
+                TO {sql.literal(self._folder / SENT_FILE)} (FORMAT parquet)"""
+        )
+        kept, twins, waiting = sql.one_row(
+            db,
+            f"""SELECT count(*) FILTER (NOT is_twin), count(*) FILTER (is_twin),
+                       count(*) FILTER (intent IN (FROM waiting_labels))
+                FROM (SELECT intent, row_order IN (SELECT dropped FROM twins) AS is_twin
+                      FROM {rows})""",
+        )
+        return LogCounts(rows=kept, twins=twins, waiting_labels=waiting)
+
+    def write(
+        self,
+        examples: RawTable,
+        context: list[RawTable],
+        blocks: list[Block],
+        days: Days,
+        styles: dict[str, CellStyle],
+        repeats: int,
+        log: LogCounts,
+    ) -> Snapshot:
+        def path(table: RawTable) -> Path:
+            return self._folder / f"{table.schema.name}.parquet"
+
+        db, where, date = self._db, self._in_window, self._date
+        excluded = ", ".join(f"'{day}'" for day in days.excluded)
+        kept = f"{where} AND NOT coalesce(day IN ({excluded}), false)" if excluded else where
+        rows = {examples.schema.name: write_examples(db, examples, blocks, kept, path(examples))}
+        rows |= {table.schema.name: write_rows(db, table, where, path(table)) for table in context}
+        SnapshotInfo(
+            date=date,
+            rows=rows,
+            duplicates=repeats,
+            features=examples.features,
+            headers=sorted(examples.headers),
+            last_day=days.last_until(date),
+            rows_by_day=days.exported_until(date),
+            export_is_due=days.export_is_due(date),
+            timezone=self._spec.timezone,
+            styles={
+                key: styles.get(key) or CellStyle.by_default(examples.schema.kind(key))
+                for key in examples.features
+            },
+            log=log,
+            excluded=[day for day in days.excluded if self._first <= day <= date],
+        ).save(self._folder / INFO_FILE)
+        return Snapshot(self._folder)

@@ -1,0 +1,115 @@
+"""Reads a table of rows to be scored, and what a memory would have held for each of them."""
+
+import datetime as dt
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+
+from askahead.data import sql
+from askahead.data.schema import Source
+from askahead.data.snapshot import (
+    LogCounts,
+    Snapshot,
+    Table,
+)
+from askahead.data.suspect_labels import set_labels_aside
+from askahead.errors import Refusal
+from askahead.files.table import read_table
+from askahead.ingest.activity import read_posted
+from askahead.ingest.days import Days
+from askahead.ingest.draft import Draft, cleaned, workspace
+from askahead.ingest.own_tables import (
+    between,
+    cell_styles,
+    first_counted_day,
+    masked,
+    masked_features,
+)
+from askahead.ingest.query_twins import with_twins_moved
+from askahead.ingest.server_log import join_log, last_labelled_day, read_log
+from askahead.ingest.writing import write_examples
+from askahead.protocols.task import Task
+from askahead.registry.forgotten import ForgottenList
+from askahead.registry.set_aside import SetAside
+from askahead.registry.store import Store
+
+
+def ingest_for_queries(
+    task: Task,
+    location: str,
+    folder: Path,
+    *,
+    labelled: bool,
+    intents: Iterable[str] = (),
+    uses_memory: bool = True,
+) -> tuple[Table, Snapshot]:
+    """Read a table of rows to be scored, and the spec's data that came before the last of them.
+
+    The table is in time order like any other; its `row_order` column gives the order in the input.
+    `intents` and `uses_memory` describe the version that is to score it.
+    """
+    spec, schema, path = task.spec, task.examples.schema, folder / "queries.parquet"
+    schema = schema.without_requiring(*schema.identity, *([] if labelled else ["intent"]))
+    with workspace(spec.timezone) as (db, scratch):
+        queries = read_table(db, Source(schema, [location]), spec.date_order, scratch)
+        if not sql.one_row(db, f"SELECT count(*) FROM {queries.view}")[0]:
+            raise Refusal(f"{location} has a header but no rows. Give a file with rows to score.")
+        folder.mkdir(parents=True, exist_ok=True)
+        blocks = masked_features(db, queries, "true", spec.masker, scratch)
+        as_given = (f"{column}_as_given" for column in schema.private)
+        write_examples(db, masked(db, queries, spec.masker), blocks, "true", path, *as_given)
+        if task.history_days:
+            past = _Past(db, task, queries.view, scratch, folder)
+            snapshot = past.as_remembered(intents) if uses_memory else past.as_exported()
+            suspect = SetAside(Store(spec)).suspect_days()
+            set_labels_aside(snapshot.examples.path, [each.day for each in suspect])
+        return Table(path), Snapshot(folder)
+
+
+class _Past:
+    """Writes a snapshot of the data up to the last of some queries."""
+
+    def __init__(
+        self, db: sql.Connection, task: Task, queries: str, scratch: Path, folder: Path
+    ) -> None:
+        self._db, self._task, self._queries, self._scratch = db, task, queries, scratch
+        self._first, self._last = sql.one_row(db, f"SELECT min(day), max(day) FROM {queries}")
+        self._draft = Draft(db, task.spec, folder, dt.date.min, self._last)
+        self._exclusions = SetAside(Store(task.spec)).exclusions()
+
+    def as_remembered(self, intents: Iterable[str]) -> Snapshot:
+        """The spec's tables and the server's database, with the features that are counted."""
+        db, task, spec, scratch = self._db, self._task, self._task.spec, self._scratch
+        first, last, forgotten = self._first, self._last, ForgottenList(spec).read()
+        tables = [read_table(db, each, spec.date_order, scratch) for each in task.sources]
+        counted = between(first_counted_day(db, tables[0], first, task.counted_rows), last)
+        blocks = masked_features(db, tables[0], counted, spec.masker, scratch)
+        styles = cell_styles(tables[0], blocks)
+        (examples, *context), repeats = cleaned(
+            db, spec, tables, blocks, between(dt.date.min, last)
+        )
+        # Counts reach back from the last label, however long ago that was.
+        whole = last_labelled_day(spec, first) - dt.timedelta(spec.longest_window_days)
+        posted = read_posted(
+            db, task, first - dt.timedelta(task.history_days), last, scratch, forgotten
+        )
+        if logged := read_log(db, task, whole, last, styles, scratch, forgotten, task.history_days):
+            examples = join_log(db, task, examples, logged, intents)
+            examples = with_twins_moved(db, task, examples, logged.view, self._queries)
+            blocks += logged.blocks
+        log = self._draft.write_served(task, logged, posted, context)
+        days = Days.of(db, examples.view, self._exclusions)
+        return self._draft.write(examples, context, blocks, days, styles, repeats, log)
+
+    def as_exported(self) -> Snapshot:
+        """What a version from before 0.2 read: the spec's tables alone, with no regard to shops."""
+        db, spec = self._db, self._task.spec
+        sources = (Source(replace(each, has_features=False), at) for each, at in self._task.sources)
+        tables = [read_table(db, each, spec.date_order, self._scratch) for each in sources]
+        tables, repeats = cleaned(db, spec, tables, [], between(dt.date.min, self._last))
+        examples, *context = (
+            replace(table, view=f"(SELECT * REPLACE (NULL::VARCHAR AS shop_id) FROM {table.view})")
+            for table in tables
+        )
+        days = Days.of(db, examples.view, self._exclusions)
+        return self._draft.write(examples, context, [], days, {}, repeats, LogCounts())
