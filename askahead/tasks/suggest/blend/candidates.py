@@ -12,7 +12,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from askahead.common.timeutil import DAY
-from askahead.tasks.suggest.blend.count_table import CountTable
+from askahead.tasks.suggest.blend.count_table import DAYS, WEEKS, CountTable
 from askahead.tasks.suggest.blend.keys import Keys, spanned
 from askahead.tasks.suggest.encoder import PADDING
 from askahead.tasks.suggest.examples import SECONDS_A_DAY, Array, Batch
@@ -20,7 +20,9 @@ from askahead.tasks.suggest.examples import SECONDS_A_DAY, Array, Batch
 CANDIDATES = 32
 MOST_KEYS = 8  # of a request's keys, those that have predicted their rows best
 
+_LEAST_SHARE = 0.001  # of a key's rows; with less, the key does not put an intent forward
 _OWN_HALF_LIVES = np.array([0.005, 0.1, 2, 14, 90, np.inf], np.float32)  # in days
+OWN_HOURS, OWN_MONTHS, OWN_EVER = 1, 4, 5  # positions in those, which are the first views
 _OWN_HALF_RANKS = np.array([0.5, 4], np.float32)  # in requests
 _OWN_PERIODS = np.array([1, 7], np.float32)  # in days
 OWN_VIEWS = len(_OWN_HALF_LIVES) + len(_OWN_HALF_RANKS) + len(_OWN_PERIODS) + 1
@@ -71,13 +73,16 @@ class CountLookup:
         self._overall[self._column_of] = table.overall
         self._total = table.overall.sum(0)
         self._shares = self._overall / self._total
-        self._popularity = self._shares[:, 1:].mean(1)
+        self._popularity = self._shares[:, DAYS:].mean(1)
         self._trained = np.pad(trained, (0, self._width - self._known)).astype(np.float32)
         self._trained_shares = self._trained / self._trained.sum()
-        self._key_starts = np.searchsorted(
-            table.pairs, np.arange(len(table.digests) + 1) * len(table.intents)
-        )
-        self.overlap = float(np.minimum(self._trained_shares, self._shares[:, 2]).sum())
+        key, position = np.divmod(table.pairs, len(table.intents))
+        shares = table.counts[:, WEEKS:].sum(1) / (table.totals[:, WEEKS:].sum(1) + 6)[key]
+        is_likely = shares >= _LEAST_SHARE
+        self._likely_starts = np.searchsorted(key[is_likely], np.arange(len(table.digests) + 1))
+        self._likely_columns = self._column_of[position[is_likely]]
+        self._likely_shares = shares[is_likely]
+        self.overlap = float(np.minimum(self._trained_shares, self._shares[:, WEEKS]).sum())
         """The share of the last weeks' mix of intents that the training rows' mix has too."""
 
     def candidates(self, requests: Requests, network: Array) -> Candidates:
@@ -85,7 +90,7 @@ class CountLookup:
         table, size = self.table, len(requests.times)
         keys, features = self._best_keys(requests.keys)  # B, L
         own = _own_views(requests.past, requests.past_age)  # B, P, V
-        by_counts = self._rough(keys, requests.past, own[..., 4])  # B, C
+        by_counts = self._rough(keys, requests.past, own[..., OWN_MONTHS])  # B, C
         by_network = np.zeros_like(by_counts)
         by_network[:, : self._known] = network
         rough = by_counts + by_network
@@ -129,18 +134,15 @@ class CountLookup:
 
     def _rough(self, keys: Array, past: Array, own: Array) -> Array:
         """The sum of each intent's shares: overall, of the user's past, and under the keys."""
-        table, (rows, places) = self.table, np.nonzero(keys >= 0)
-        at, cells = keys[rows, places], len(keys) * self._width
-        starts, stops = self._key_starts[at], self._key_starts[at + 1]
-        pairs, sizes = spanned(starts, stops), stops - starts
-        weights = 2 / (table.totals[at, 2:].sum(1) + 6) / np.bincount(rows)[rows]
-        shares = (table.counts[pairs, 2] + table.counts[pairs, 3]) * weights.repeat(sizes)
-        positions = table.pairs[pairs] - (at * len(table.intents)).repeat(sizes)
-        where = (rows * self._width).repeat(sizes) + self._column_of[positions]
-        rough = np.bincount(where, shares, cells).astype(np.float32).reshape(len(keys), -1)
+        rows, places = np.nonzero(keys >= 0)
+        starts, stops = (self._likely_starts[keys[rows, places] + each] for each in (0, 1))
+        likely, owners = spanned(starts, stops), rows.repeat(stops - starts)
+        shares = self._likely_shares[likely] * (2 / np.bincount(rows)[owners]).astype(np.float32)
+        rough = np.tile(self._popularity, (len(keys), 1))
+        np.add.at(rough.ravel(), owners * self._width + self._likely_columns[likely], shares)
         own_shares = own / (own.sum(1, keepdims=True) + 1)
         np.add.at(rough, (np.arange(len(keys))[:, None], past - 1), own_shares)
-        return rough + self._popularity
+        return rough
 
     def _keyed(self, keys: Array, positions: Array) -> Array:
         """The count of each candidate under each key, [B, K, L, H]."""

@@ -17,6 +17,7 @@ from askahead.tasks.suggest.blend.keys import Keys
 from askahead.tasks.suggest.examples import Array
 
 HALF_LIVES = np.array([0.1, 2, 14, 90])  # in days
+DAYS, WEEKS, MONTHS = 1, 2, 3  # positions in HALF_LIVES
 ARRAYS_FILE, INFO_FILE = "counts.safetensors", "counts.json"
 
 _PRIOR_ROWS = 10  # how many rows the overall shares weigh, when a key's own are smoothed

@@ -23,8 +23,9 @@ from askahead.tasks.suggest.examples import Array, Batch, Examples
 from askahead.tasks.suggest.spec import SuggestSpec
 from askahead.training.export import export_error, export_onnx
 
-_EPOCHS, _FEWEST_STEPS, _BATCH_SIZE, _LEARNING_RATE = 5, 200, 128, 0.01
-_TRUST_STEPS, _TRUST_LEARNING_RATE = 60, 0.2
+_EPOCHS, _FEWEST_STEPS, _LEARNING_RATE = 5, 200, 0.01
+_BATCH_SIZE, _SMALLEST_BATCH = 128, 48
+_TRUST_STEPS, _TRUST_LEARNING_RATE = 40, 0.25
 
 
 def add_blend(spec: SuggestSpec, features: Path, bundle: Path) -> float:
@@ -66,34 +67,40 @@ def fit_blend(
         torch.from_numpy(np.concatenate(each)) for each in zip(*batches, strict=True)
     )
     inputs, train, dev = Inputs(*columns), np.flatnonzero(~is_dev), np.flatnonzero(is_dev)
-
-    def rows_of(rows: Array) -> Inputs:
-        return Inputs(*(each[rows] for each in inputs))
-
-    torch.manual_seed(spec.training.seed)
-    random, counts = np.random.default_rng(spec.training.seed), CountScorer(len(info.features))
-    steps = max(_FEWEST_STEPS, _EPOCHS * len(train) // _BATCH_SIZE)
-    order = np.resize(random.permutation(train), (steps, _BATCH_SIZE))
-    _minimize(
-        counts,
-        lambda step: F.nll_loss(counts(rows_of(order[step])), labels[order[step]]),
-        steps,
-        _LEARNING_RATE,
-        weight_decay=min(2, 2_000 / len(train)),
-    )
-
-    trust, dev_inputs = Trust(float(inputs.overlap[-1])), rows_of(dev)
+    counts = _fit_counts(inputs.trimmed(), labels, train, len(info.features), spec.training.seed)
+    trust = Trust(sum(info.trained), float(inputs.overlap[-1]))
     if len(dev):
-        with torch.no_grad():
-            by_counts = counts(dev_inputs)
-
-        def trust_loss(_: int) -> Tensor:
-            loss = F.nll_loss(trust(dev_inputs, by_counts), labels[dev], reduction="sum")
-            return (loss + trust.penalty()) / len(dev)
-
-        _minimize(trust, trust_loss, _TRUST_STEPS, _TRUST_LEARNING_RATE, weight_decay=0)
-    example = rows_of(np.concatenate([dev, train])[:256])._asdict()
+        _fit_trust(trust, counts, inputs.take(dev), labels[dev])
+    example = inputs.take(np.concatenate([dev, train])[:256])._asdict()
     return Blend(counts, trust).eval(), {name: each.numpy() for name, each in example.items()}
+
+
+def _fit_counts(
+    inputs: Inputs, labels: Tensor, rows: Array, features: int, seed: int
+) -> CountScorer:
+    torch.manual_seed(seed)
+    counts, examples = CountScorer(features), _EPOCHS * len(rows)
+    steps = max(_FEWEST_STEPS, examples // _BATCH_SIZE)
+    shape = steps, max(_SMALLEST_BATCH, examples // steps)
+    batches = np.resize(np.random.default_rng(seed).permutation(rows), shape)
+
+    def loss(step: int) -> Tensor:
+        return F.nll_loss(counts(inputs.take(batches[step])), labels[batches[step]])
+
+    _minimize(counts, loss, steps, _LEARNING_RATE, weight_decay=min(2, 2_000 / len(rows)))
+    return counts
+
+
+def _fit_trust(trust: Trust, counts: CountScorer, dev: Inputs, labels: Tensor) -> None:
+    """Later rows weigh more. On early ones the counts are young, and aDMSCN knows the future."""
+    with torch.no_grad():
+        by_counts, weights = counts(dev), torch.arange(1, len(labels) + 1) / len(labels)
+
+    def loss(_: int) -> Tensor:
+        losses = F.nll_loss(trust(dev, by_counts), labels, reduction="none")
+        return (losses @ weights + trust.penalty()) / len(labels)
+
+    _minimize(trust, loss, _TRUST_STEPS, _TRUST_LEARNING_RATE, weight_decay=0)
 
 
 def _labelled_inputs(

@@ -6,18 +6,21 @@ Shapes: B requests, K candidates, L keys, H half-lives, V views of the user's ow
 Each part returns log-probabilities [B, K + 1], whose last column stands for all other intents.
 """
 
+import math
 from typing import NamedTuple
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from askahead.tasks.suggest.blend.candidates import OWN_VIEWS
-from askahead.tasks.suggest.blend.count_table import HALF_LIVES
+from askahead.tasks.suggest.blend.candidates import OWN_EVER, OWN_HOURS, OWN_VIEWS
+from askahead.tasks.suggest.blend.count_table import HALF_LIVES, MONTHS, WEEKS
 from askahead.tasks.suggest.encoder import PADDING
+from askahead.tasks.suggest.examples import Array
 
 _H, _HEADS, _HIDDEN = len(HALF_LIVES), 2, 32
 _NEVER = -1e4
+_ROWS_TO_TRUST = 2_000  # aDMSCN starts with less trust if it trained on fewer
 
 
 class Inputs(NamedTuple):
@@ -36,6 +39,20 @@ class Inputs(NamedTuple):
     trained: Tensor  # B, K: how many of aDMSCN's training rows had the intent
     trained_share: Tensor  # B, K
     overlap: Tensor  # B
+
+    def take(self, rows: Array) -> "Inputs":
+        index = torch.from_numpy(rows)
+        return Inputs(*(each[index] for each in self))
+
+    def trimmed(self) -> "Inputs":
+        """The same inputs without the keys that are padding in every row, to save time."""
+        used = max(1, int((self.feature != PADDING).sum(1).max()))
+        return self._replace(
+            keyed=self.keyed[:, :, :used],
+            keyed_total=self.keyed_total[:, :used],
+            gain=self.gain[:, :used],
+            feature=self.feature[:, :used],
+        )
 
     @property
     def shares(self) -> Tensor:
@@ -77,7 +94,7 @@ class CountScorer(nn.Module):
 
     def forward(self, x: Inputs) -> Tensor:
         overall = x.shares
-        prior = 0.7 * overall[..., 2:3] + 0.3 * overall[..., 3:]  # B, K, 1
+        prior = 0.7 * overall[..., WEEKS, None] + 0.3 * overall[..., MONTHS, None]  # B, K, 1
         own, own_shares = _read(x.own, x.own_total[:, None], prior)
         keyed, keyed_shares = _read(x.keyed, x.keyed_total[:, None], prior[..., None])
         weights = self._key_weights(x)  # B, L, A
@@ -120,11 +137,13 @@ class Trust(nn.Module):
     prior: Tensor
     prior_precision: Tensor
 
-    def __init__(self, overlap_when_trained: float) -> None:
+    def __init__(self, trained_rows: float, overlap_when_trained: float) -> None:
         super().__init__()
         self.overlap_when_trained = overlap_when_trained
-        self.register_buffer("prior", torch.tensor([0.0, 0.5, 0, 0, 0, 0, 0.5, 1]))
-        self.register_buffer("prior_precision", torch.tensor([2.0, 20, 20, 20, 20, 20, 40, 200]))
+        # A weight for each of the `signs` below, then the `correction` and the `sharpness`.
+        bias = min(0, math.log(trained_rows / _ROWS_TO_TRUST))
+        self.register_buffer("prior", torch.tensor([bias, 0.5, 0, 0, 0, 0, 0.75, 1]))
+        self.register_buffer("prior_precision", torch.tensor([1.0, 20, 20, 20, 20, 20, 200, 200]))
         self.weights = nn.Parameter(self.prior.clone())
 
     def penalty(self) -> Tensor:
@@ -133,8 +152,9 @@ class Trust(nn.Module):
     def forward(self, x: Inputs, by_counts: Tensor) -> Tensor:
         correction, sharpness = self.weights[-2], self.weights[-1]
         known = F.pad(x.trained, (0, 1), value=1) > 0  # B, K + 1
-        shift = (x.shares[..., 2] / (x.trained_share + 1e-9)).log() * known[:, :-1]
+        shift = (x.shares[..., WEEKS] / (x.trained_share + 1e-9)).log() * known[:, :-1]
         others = (1 - x.network.sum(1, keepdim=True)).clamp(min=1e-3)
+        # Bayes' rule for an intent that has become more or less common since training.
         by_network = torch.cat([(x.network + 1e-5).log() + correction * shift, others.log()], 1)
         # The network has no view on intents that it lacks, so it shares out only what is left.
         part = (by_counts.exp() * known).sum(1, keepdim=True) + 1e-9
@@ -144,9 +164,9 @@ class Trust(nn.Module):
             torch.ones_like(shift),
             ((x.trained + 0.1) / 100).log(),
             shift.abs(),
-            0.3 * x.own_total[:, 5:6].log1p().expand_as(shift),
-            0.5 * x.own[..., 5].log1p(),
-            x.own[..., 1].log1p(),
+            0.3 * x.own_total[:, OWN_EVER, None].log1p().expand_as(shift),
+            0.5 * x.own[..., OWN_EVER].log1p(),
+            x.own[..., OWN_HOURS].log1p(),
         ]
         trust = (torch.stack(signs, -1) @ self.weights[:-2]).sigmoid()  # B, K
         trust = torch.cat([trust, trust.mean(1, keepdim=True)], 1) * known

@@ -14,7 +14,7 @@ BLEND_FOLDER, IS_DEV_FILE = "blend", "is_dev.npy"
 
 _NEWEST_ROWS = 150_000  # the sample is drawn from these, since each day's counts have a cost
 _MOST_ROWS = 16_000
-_ENOUGH_ROWS = 4_000
+_ENOUGH_ROWS = 8_000
 _FEWEST_ROWS = 50
 
 
