@@ -56,6 +56,19 @@ def combined(first: Hashes, second: Hashes) -> Hashes:
     return (mixed >> 32).astype(np.uint32)
 
 
+def copy_numbers(items: NDArray[np.integer]) -> NDArray[np.int64]:
+    """For each item, the number of equal ones that come before it."""
+    order, numbers = items.argsort(kind="stable"), np.empty(len(items), np.int64)
+    numbers[order] = np.arange(len(items)) - items[order].searchsorted(items[order])
+    return numbers
+
+
+def lots(table: Table, rows: Rows, seed: int) -> Hashes:
+    """A random number for each row, which is the same for that row on every night."""
+    drawn = combined(row_keys(table, rows), (table.times[rows] // 10**6 ^ seed).astype(np.uint32))
+    return combined(drawn, copy_numbers(drawn).astype(np.uint32))
+
+
 def day_digests(table: Table, rows: Rows) -> dict[dt.date, str]:
     """For each day of these labelled rows, their number and a hash of their keys and labels."""
     rows = rows[~table.undated[rows]]

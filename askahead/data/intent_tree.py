@@ -31,6 +31,14 @@ class IntentTree(Document):
             groups = hierarchy.fcluster(merges, round(math.sqrt(len(intents))), "maxclust") - 1
         return cls(intents=intents, levels=[[0] * len(intents), groups.tolist()])
 
+    def grown(self, intents: list[str], centroids: NDArray[Any]) -> Self:
+        """Add the intents that follow this tree's own, each to the group that is nearest to it."""
+        known, groups = len(self.intents), np.zeros((self.group_count, centroids.shape[1]))
+        np.add.at(groups, self.levels[-1], centroids[:known])
+        groups /= np.maximum(np.linalg.norm(groups, axis=1, keepdims=True), 1e-12)
+        nearest = (centroids[known:] @ groups.T).argmax(axis=1).tolist()
+        return type(self)(intents=intents, levels=[[0] * len(intents), self.levels[-1] + nearest])
+
     def with_unk(self) -> Self:
         """Return a tree with UNK added, as a node of its own at every level."""
         levels = [[*level, max(level) + 1] for level in self.levels]

@@ -17,6 +17,7 @@ from askahead.data.digests import (
     Hashes,
     checksums,
     combined,
+    copy_numbers,
     feature_hashes,
     row_keys,
 )
@@ -73,6 +74,16 @@ class Lineage:
         arrays = dict(vars(self))
         save_file(arrays, bundle / LINEAGE_FILE, {"features": json.dumps(arrays.pop("features"))})
 
+    def including(self, parent: Self) -> Self:
+        """Add the days that only the parent's lineage has."""
+        kept = ~np.isin(parent.days, self.days)
+        arrays = {
+            name: np.concatenate([getattr(parent, name)[kept], own])
+            for name, own in vars(self).items()
+            if name != "features"
+        }
+        return type(self)(self.features, **arrays)
+
     @property
     def days(self) -> NDArray[np.int64]:
         """Each row's date, in days since 1970."""
@@ -127,7 +138,5 @@ def _with(keys: NDArray[np.int64], hashes: Hashes) -> NDArray[np.int64]:
 
 def _is_missing(then: NDArray[np.int64], now: NDArray[np.int64]) -> NDArray[np.bool_]:
     """Mark the items of `then` that `now` lacks. Where it has fewer copies, the rest are marked."""
-    order, now = then.argsort(kind="stable"), np.sort(now)
-    copy = np.empty(len(then), np.int64)
-    copy[order] = np.arange(len(then)) - then[order].searchsorted(then[order])
-    return copy >= now.searchsorted(then, "right") - now.searchsorted(then)
+    now = np.sort(now)
+    return copy_numbers(then) >= now.searchsorted(then, "right") - now.searchsorted(then)

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 from safetensors.numpy import load_file, save_file
 
+from askahead.data.digests import lots
 from askahead.data.snapshot import Rows, Table
 from askahead.data.trained_rows import TrainedRows
 from askahead.data.values import positions_in
@@ -80,7 +81,11 @@ def _newest_rows(request: SplitRequest) -> Split:
             f"Only {len(earlier):,} labelled rows are older than the holdout, too few to train "
             "on. Run again when there are more, or raise `training.window_days`."
         )
-    rest, dev_size = np.random.default_rng(request.seed).permutation(earlier), _dev_size(earlier)
+    # The same rows are dev rows night after night, so that a warm start has not trained on them.
+    rest, dev_size = (
+        earlier[lots(request.table, earlier, request.seed).argsort()],
+        _dev_size(earlier),
+    )
     return Split(np.sort(rest[dev_size:]), np.sort(rest[:dev_size]), holdout)
 
 

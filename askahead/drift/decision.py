@@ -13,6 +13,7 @@ from askahead.spec.base import Spec
 
 _SIGNALS_OF_LABELS = ("intents", "quality")
 _DAYS_BETWEEN_REPAIRS = 2
+_MOST_ANCESTORS = 10
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,8 @@ class RetrainContext:
     """The version that is in a canary, if one is running."""
     repair: Repair | None = None
     """What is wrong with the live model. `rows` must be counted with its days as `repair_days`."""
+    forgotten_entries: int = 0
+    """The length of the list of forgotten people."""
 
     @property
     def drifted(self) -> list[str]:
@@ -98,6 +101,7 @@ def decide(night: RetrainContext) -> Decision:
             attempt=night.attempt,
             new_rows=night.rows.new,
             holdout_rows=holdout.size if holdout else 0,
+            may_warm_start=holdout is not None and _may_warm_start(night),
             needs_canary=bool(holdout and holdout.needs_canary),
             drifted=night.drifted,
             repair_days=sorted(night.repair.days) if night.repair else [],
@@ -132,6 +136,20 @@ def decide(night: RetrainContext) -> Decision:
         )
         return decision("canary_running", f"{reason} {wait}")
     return decision(rule, reason, holdout)
+
+
+def _may_warm_start(night: RetrainContext) -> bool:
+    """Whether the live model's weights hold nothing that a candidate should not inherit."""
+    live, spec, last = night.live, night.spec, night.last_candidate
+    if not (live and live.afresh_on and spec.may_warm_start) or night.repair:
+        return False
+    return (
+        live.fingerprint == spec.fingerprint
+        and live.forgotten_entries == night.forgotten_entries
+        and len(live.ancestors) < _MOST_ANCESTORS
+        and (night.date - live.afresh_on).days < spec.drift.max_model_age_days
+        and not (last and last.decision.may_warm_start)  # or it may well fail in the same way
+    )
 
 
 def _why_no_rival(night: RetrainContext, holdout: HoldoutPlan | Shortage) -> str | None:

@@ -2,6 +2,8 @@
 
 import datetime as dt
 
+from pydantic import Field
+
 from askahead.common.document import Document
 
 SUMMARY_FILE = "summary.json"
@@ -15,3 +17,5 @@ class ProfileSummary(Document):
     date: dt.date
     trained_until: int
     days: dict[dt.date, str]
+    afresh_on: dt.date | None
+    ancestors: list[str] = Field(default_factory=list)

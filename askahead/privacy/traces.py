@@ -53,7 +53,9 @@ class Traces:
             manifest = self.store.manifest(version)
             midnight = dt.datetime.combine(manifest.date + dt.timedelta(1), dt.time.min)
             end = microseconds(midnight, ZoneInfo(spec.timezone))
-            first = end - (spec.training.window_days + self.task.history_days) * DAY
+            inherited_days = (manifest.date - (manifest.afresh_on or manifest.date)).days
+            days = inherited_days + spec.training.window_days + self.task.history_days
+            first = end - days * DAY
             started = _start_of(manifest.run_id)
             rows = [(row["time"], row["speaker"], row["has_label"]) for row in own]
             rows += [(row.time, row.speaker, row.has_label) for row in logged if row.time < started]

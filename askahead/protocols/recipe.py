@@ -7,13 +7,26 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 from numpy.typing import NDArray
 
 from askahead.data.intent_tree import IntentTree
-from askahead.data.snapshot import Snapshot
+from askahead.data.snapshot import Rows, Snapshot
 from askahead.data.split import Split, SplitStrategy
 from askahead.records.training import Fit, OnProgress
 from askahead.storage.base import Storage
 
 if TYPE_CHECKING:  # it imports torch
     from askahead.training.checkpoint import Checkpoint
+
+
+WEIGHTS_FILE = "weights.safetensors"
+PARENT_FOLDER = "parent"
+"""The folder in `features` that holds the weights and the intent tree of a warm start."""
+
+
+class Parent(NamedTuple):
+    """The version that a candidate may start from."""
+
+    bundle: Path
+    new_rows: Rows
+    """The labelled rows that it has not learned from."""
 
 
 class TrainedModel(NamedTuple):
@@ -35,8 +48,13 @@ class Recipe(Protocol):
     @property
     def split_strategy(self) -> SplitStrategy: ...
 
-    def build_features(self, snapshot: Snapshot, split: Split, features: Path) -> str:
-        """Write what training needs into `features`, and return a short description of it."""
+    def build_features(
+        self, snapshot: Snapshot, split: Split, features: Path, parent: Parent | None
+    ) -> str:
+        """Write what training needs into `features`, and return a short description of it.
+
+        A recipe that starts from `parent` says so by writing `PARENT_FOLDER`.
+        """
 
     def pretrain(
         self, features: Path, storage: Storage, encoder: Path, on_progress: OnProgress

@@ -116,6 +116,8 @@ class Decision(Document):
     new_rows: int
     """The number of labelled rows dated after the live model, or undated and added since."""
     holdout_rows: int = 0
+    may_warm_start: bool = False
+    """Whether the candidate may start from the live model's weights."""
     needs_canary: bool = False
     """Whether the holdout includes clicks, which are too biased to compare with the live model."""
     drifted: list[str] = Field(default_factory=list)

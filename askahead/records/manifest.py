@@ -30,6 +30,12 @@ class Manifest(Document):
     Versions before 0.2 have none."""
     anchor: Anchor | None = None
     """The earlier version that this one had not clearly beaten, if there is one."""
+    ancestors: list[str] = Field(default_factory=list)
+    """The versions whose weights it started from, one from the other, oldest first."""
+    afresh_on: dt.date | None = None
+    """The date of the first of them, or its own. Versions before 0.2 have none."""
+    forgotten_entries: int = 0
+    """The length of the list of forgotten people when its data was read."""
     uses_memory: bool = False
     """Whether it is served with the store's memory. Versions from before 0.2 are not."""
     askahead: str = __version__

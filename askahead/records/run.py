@@ -50,6 +50,8 @@ class DataUsed(Document):
     """`first_day` and `last_day` are the range of the dated training rows."""
     features: int
     digest: str
+    parent: str | None = None
+    """The version whose weights the candidate started from."""
 
 
 class Failure(Document):
@@ -98,6 +100,8 @@ class RunRecord(Document):
     launcher: Launcher | None = None
     steps: list[Step] = Field(default_factory=list)
     data_checks: list[DataCheck] = Field(default_factory=list)
+    forgotten_entries: int = 0
+    """The length of the list of forgotten people before the data was read."""
     labels: LabelCheck | None = None
     drift: Drift | None = None
     decision: Decision | None = None

@@ -26,7 +26,7 @@ Location = Annotated[str, Field(min_length=1), AfterValidator(resolve)]
 
 _NOT_FINGERPRINTED = {"name", "store", "columns", "date_order", "report_url"}
 _NOT_FINGERPRINTED |= {"drift", "gate", "release", "retention", "serving", "cluster"}
-_TRAINING_NOT_FINGERPRINTED = {"device", "devices", "checkpoint_seconds", "min_rows"}
+_TRAINING_NOT_FINGERPRINTED = {"device", "devices", "checkpoint_seconds", "min_rows", "warm_start"}
 
 
 @functools.cache
@@ -117,6 +117,11 @@ class Spec(Settings):
     def training_steps(self) -> tuple[str, ...]:
         """The steps that train a network, and so run on `training.devices`."""
         return ("train",)
+
+    @property
+    def may_warm_start(self) -> bool:
+        """Whether a candidate may start from the live model's weights."""
+        return False
 
     @property
     def longest_window_days(self) -> int:

@@ -12,8 +12,6 @@ from torch import nn
 
 from askahead.scoring.onnx_model import MODEL_FILE, Inputs, OnnxModel
 
-WEIGHTS_FILE = "weights.safetensors"
-
 
 def export_onnx(
     model: nn.Module,

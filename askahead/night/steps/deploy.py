@@ -25,10 +25,9 @@ def run(
     scores = Evaluation.load(evaluation)
     manifest = Manifest(
         version=version_of(summary.date, run_id),
-        date=summary.date,
         run_id=run_id,
-        trained_until=summary.trained_until,
-        days=summary.days,
+        **dict(summary),
+        forgotten_entries=step.record.forgotten_entries,
         fingerprint=step.spec.fingerprint,
         passed_gate=passed,
         metrics=scores.metrics[CANDIDATE],

@@ -52,6 +52,7 @@ def _gather(step: StepContext, snapshot: Snapshot) -> RetrainContext:
         drift,
         labels_corrected=trained.is_corrected_by(snapshot.examples),
         repair=repair_for(step, snapshot, live),
+        forgotten_entries=step.record.forgotten_entries,
         earlier=earlier,
         force=step.night.force,
         canary=pointer.canary.version if pointer.canary else None,

@@ -8,11 +8,13 @@ from askahead.ingest.file_index import FileIndex
 from askahead.ingest.forgotten import adopt_from_database
 from askahead.ingest.ingest import ingest
 from askahead.night.context import StepContext, pipeline_step
+from askahead.registry.forgotten import ForgottenList
 
 
 @pipeline_step("ingest")
 def run(step: StepContext, snapshot: Path) -> None:
     adopt_from_database(step.spec)
+    step.record.forgotten_entries = len(ForgottenList(step.spec).read().entries)
     file_index = FileIndex.kept_in(step.store.storage, step.spec)
     info = ingest(step.task, step.night.date, snapshot, file_index, _live_intents(step)).info
     file_index.keep(step.store.storage)

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from askahead.data.digests import day_digests
-from askahead.data.lineage import Lineage
+from askahead.data.lineage import LINEAGE_FILE, Lineage
 from askahead.data.period import Period
 from askahead.data.snapshot import Snapshot
 from askahead.data.split import Split
@@ -14,6 +14,7 @@ from askahead.drift.baseline import BASELINE_FILE, Baseline
 from askahead.night.candidate_profile import FILES_FOLDER, SUMMARY_FILE, ProfileSummary
 from askahead.night.context import StepContext, pipeline_step
 from askahead.records.evaluation import CANDIDATE, Evaluation
+from askahead.registry.store import Store
 
 
 @pipeline_step("profile")
@@ -36,10 +37,27 @@ def run(
 
     baseline.save(profile / FILES_FOLDER / BASELINE_FILE)
     trained.save(profile / FILES_FOLDER)
-    Lineage.of(data.examples, learned).save(profile / FILES_FOLDER)
-    days = day_digests(data.examples, learned)
-    summary = ProfileSummary(date=data.info.date, trained_until=trained.trained_until, days=days)
+    lineage, date = Lineage.of(data.examples, learned), data.info.date
+    summary = ProfileSummary(
+        date=date,
+        trained_until=trained.trained_until,
+        days=day_digests(data.examples, learned),
+        afresh_on=date,
+    )
+    if step.record.data and step.record.data.parent:
+        lineage = _inherit(step.store, step.record.data.parent, summary, lineage)
+    lineage.save(profile / FILES_FOLDER)
     summary.save(profile / SUMMARY_FILE)
     step.say(
         f"drift baseline of {len(baseline.profiles):,} signals, from {len(period.rows):,} rows"
     )
+
+
+def _inherit(store: Store, version: str, summary: ProfileSummary, own: Lineage) -> Lineage:
+    """Add what a warm start's parent learned from: to `summary`, and to the returned lineage."""
+    parent = store.manifest(version)
+    summary.ancestors, summary.afresh_on = [*parent.ancestors, version], parent.afresh_on
+    summary.days = dict(sorted(((parent.days or {}) | summary.days).items()))
+    summary.trained_until = max(summary.trained_until, parent.trained_until)
+    with store.bundle(version, only=LINEAGE_FILE) as folder:
+        return own.including(Lineage.load(folder))

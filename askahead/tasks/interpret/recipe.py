@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from askahead.data.intent_tree import IntentTree
 from askahead.data.snapshot import Snapshot
 from askahead.data.split import BY_GROUP, Split
-from askahead.protocols.recipe import Recipe, TrainedModel
+from askahead.protocols.recipe import Parent, Recipe, TrainedModel
 from askahead.records.training import OnProgress
 from askahead.storage.base import Storage
 from askahead.tasks.interpret.inputs.conversations import Corpus
@@ -30,7 +30,9 @@ class InterpretRecipe(Recipe):
     spec: InterpretSpec
     split_strategy = BY_GROUP
 
-    def build_features(self, snapshot: Snapshot, split: Split, features: Path) -> str:
+    def build_features(
+        self, snapshot: Snapshot, split: Split, features: Path, parent: Parent | None
+    ) -> str:
         corpus = corpus_of(snapshot.examples, split)
         corpus.save(features / _CORPUS_FILE)
         return f"{sum(map(len, corpus.train)):,} turns in {len(corpus.train):,} conversations"

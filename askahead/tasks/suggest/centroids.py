@@ -39,4 +39,6 @@ def intent_centroids(features: Path) -> tuple[list[str], Array]:
             indices = (examples.labels[rows][row_of], batch[name][present])
             sums += sparse.csr_array((weights, indices), shape=(intents, len(vectors))) @ vectors
     counts = np.bincount(examples.labels, minlength=intents)
-    return encoder.intents, sums / counts[:, None] - sums.sum(0) / counts.sum()
+    return encoder.intents, (sums - np.outer(counts, sums.sum(0) / counts.sum())) / np.maximum(
+        1, counts
+    )[:, None]

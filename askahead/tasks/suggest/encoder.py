@@ -50,7 +50,7 @@ class FeatureEncoder(Document):
     """Maps feature values, events and intents to the ids that the model embeds."""
 
     intents: list[str]
-    """The intents that the model predicts, most frequent first."""
+    """The intents that the model predicts, most frequent first, and then those added since."""
     vocabularies: list[FeatureVocabulary]
     """The vocabularies of the features. Instance ids number their values in order, from 1."""
     events: list[str]
@@ -70,33 +70,44 @@ class FeatureEncoder(Document):
         rows: Rows,
         events: pa.Array,
         personal_events: set[str],
+        parent: "FeatureEncoder | None" = None,
     ) -> Self:
-        """Build the vocabularies from the training rows and their events."""
+        """Build the vocabularies from the training rows and their events.
+
+        Everything that `parent` lists keeps its id, and what is new comes after it.
+        """
+        inherited = parent._by_feature if parent else {}
         settings, requests = spec.model, snapshot.examples
         found, seen, owners = [], set(), owners_of(requests)[rows]
         for feature in requests.features:
             column = requests.feature(feature, rows)
             if column.null_count < len(column):  # a header alone may come from a later day's file
                 seen.add(feature)
-            for binner in _binners(column, spec, feature):
-                found.append((feature, binner, *_most_frequent(column, binner, owners)))
+            listed = [vocabulary for _, vocabulary in inherited.get(feature, [])]
+            binners = {each.binner.model_dump_json(): each.binner for each in listed}.values()
+            for binner in binners or _binners(column, spec, feature):
+                known = [each.listing for each in listed if each.binner == binner]
+                found.append((feature, binner, *_most_frequent(column, binner, owners, known)))
         threshold = _count_threshold([counts for *_, counts in found], settings.min_count)
         vocabularies = [
             FeatureVocabulary(feature=feature, binner=binner, values=values[:kept].to_pylist())
             for feature, binner, values, counts in found
             if (kept := np.count_nonzero(counts >= threshold))
         ]
+        intents = by_frequency(requests.column("intent", rows))
+        names = by_frequency(events, settings.min_count)[:MAX_VALUES]
+        styles = {key: style for key, style in snapshot.info.styles.items() if key in seen}
+        if parent:
+            names = [name for name in names if parent.event_id(name) == UNSEEN_EVENT]
         return cls(
-            intents=by_frequency(requests.column("intent", rows)),
-            vocabularies=vocabularies,
-            events=concealed(
-                by_frequency(events, settings.min_count)[:MAX_VALUES], personal_events
-            ),
+            intents=list(dict.fromkeys([*parent.intents, *intents])) if parent else intents,
+            vocabularies=(parent.vocabularies if parent else []) + vocabularies,
+            events=(parent.events if parent else []) + concealed(names, personal_events),
             timezone=spec.timezone,
             trace_length=settings.trace_length,
             past_intents=settings.past_intents,
             history_days=settings.history_days,
-            styles={key: style for key, style in snapshot.info.styles.items() if key in seen},
+            styles=(parent.styles if parent else {}) | styles,
         )
 
     def cell_styles(self) -> dict[str, CellStyle]:
@@ -189,11 +200,13 @@ def _binners(column: pa.Array, spec: SuggestSpec, feature: str) -> list[FeatureB
 
 
 def _most_frequent(
-    column: pa.Array, binner: FeatureBinner, owners: Owners
+    column: pa.Array, binner: FeatureBinner, owners: Owners, known: list[Listing]
 ) -> tuple[pa.Array, NDArray[np.int32]]:
-    """A feature's values and their counts, the most frequent first."""
+    """A feature's values that are not `known`, and their counts, the most frequent first."""
     found = binner.instances(column)
     ranked = sorted(zip(-found.counts(), found.names, strict=True))[:MAX_VALUES]
+    for listing in known:
+        ranked = [(count, name) for count, name in ranked if listing.position(name) < 0]
     personal = personal_values(found, owners) - {*binner.bins}
     names = pa.array(concealed((name for _, name in ranked), personal), pa.large_string())
     return names, np.array([-minus_count for minus_count, _ in ranked], np.int32)

@@ -9,24 +9,32 @@ from askahead.data.owners import Owners, owners_of, personal_values
 from askahead.data.snapshot import Rows, Snapshot, Table
 from askahead.data.split import Split
 from askahead.data.values import FeatureBinner
+from askahead.protocols.recipe import Parent
 from askahead.tasks.suggest.encoder import ENCODER_FILE, FeatureEncoder
 from askahead.tasks.suggest.examples import Examples
 from askahead.tasks.suggest.history import Histories, UserHistory, histories
 from askahead.tasks.suggest.spec import SuggestSpec
+from askahead.tasks.suggest.warm_start import hand_on, has_outgrown, rows_to_train_on
 
 _ROWS_AT_ONCE = 65_536
 
 
 def build_features(
-    spec: SuggestSpec, snapshot: Snapshot, split: Split, folder: Path
+    spec: SuggestSpec, snapshot: Snapshot, split: Split, folder: Path, parent: Parent | None = None
 ) -> FeatureEncoder:
     """Fit the encoder on the training rows, and write it beside the train and dev examples."""
-    requests = snapshot.examples
-    past = histories(requests, split.train, snapshot)
-    personal = _personal_events(past.events, owners_of(requests)[split.train])
-    encoder = FeatureEncoder.fit(spec, snapshot, split.train, past.events.items, personal)
+    requests, rows = snapshot.examples, split.train
+    inherited = FeatureEncoder.load(parent.bundle / ENCODER_FILE) if parent else None
+    if parent and inherited and not has_outgrown(inherited, requests, parent.new_rows):
+        rows = rows_to_train_on(split, parent, spec.training.seed)
+        hand_on(parent, folder)
+    else:
+        inherited = None
+    past = histories(requests, rows, snapshot)
+    personal = _personal_events(past.events, owners_of(requests)[rows])
+    encoder = FeatureEncoder.fit(spec, snapshot, rows, past.events.items, personal, inherited)
     encoder.save(folder / ENCODER_FILE)
-    _encode(encoder, requests, split.train, past).save(folder / "train")
+    _encode(encoder, requests, rows, past).save(folder / "train")
     encode(encoder, requests, split.dev, snapshot).save(folder / "dev")
     return encoder
 

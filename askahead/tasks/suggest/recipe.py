@@ -12,7 +12,7 @@ import numpy as np
 from askahead.data.intent_tree import IntentTree
 from askahead.data.snapshot import Snapshot
 from askahead.data.split import BY_TIME, Split
-from askahead.protocols.recipe import Recipe, TrainedModel
+from askahead.protocols.recipe import Parent, Recipe, TrainedModel
 from askahead.records.training import OnProgress
 from askahead.tasks.suggest.examples import Array
 from askahead.tasks.suggest.spec import SuggestSpec
@@ -26,11 +26,13 @@ class SuggestRecipe(Recipe):
     spec: SuggestSpec
     split_strategy = BY_TIME
 
-    def build_features(self, snapshot: Snapshot, split: Split, features: Path) -> str:
+    def build_features(
+        self, snapshot: Snapshot, split: Split, features: Path, parent: Parent | None
+    ) -> str:
         from askahead.tasks.suggest.blend.sample import write_sample
         from askahead.tasks.suggest.features import build_features
 
-        encoder = build_features(self.spec, snapshot, split, features)
+        encoder = build_features(self.spec, snapshot, split, features, parent)
         if self.spec.model.fresh_counts:
             write_sample(self.spec, snapshot, split, encoder, features)
         values = sum(len(vocabulary.values) for vocabulary in encoder.vocabularies)

@@ -134,6 +134,9 @@ _PAPER = {  # the paper's section 5.4, with all of our additions turned off
 class SuggestTraining(TrainingSettings):
     epochs: int = Field(5, ge=1, le=1000)
     """The maximum number of passes over the training rows."""
+    warm_start: bool = True
+    """Whether a retrain may go on from the live model's weights, which is several times as fast.
+    The `paper` preset always starts afresh."""
 
 
 class SuggestSpec(Spec):
@@ -144,6 +147,11 @@ class SuggestSpec(Spec):
     model: ModelSettings = ModelSettings()
     """The architecture and hyperparameters of the aDMSCN model."""
     training: SuggestTraining = SuggestTraining()
+
+    @property
+    def may_warm_start(self) -> bool:
+        has_fixed_sizes = self.model.embedding_size is not None
+        return self.training.warm_start and self.model.preset != "paper" and has_fixed_sizes
 
     def _model_settings(self) -> dict[str, Any]:
         settings = super()._model_settings()

@@ -1,25 +1,27 @@
 """Trains aDMSCN on encoded examples, and exports its bundle."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 import torch
-from safetensors.torch import save_file
+from safetensors.torch import load_file, save_file
 
 from askahead.data.intent_tree import TREE_FILE, IntentTree
-from askahead.protocols.recipe import TrainedModel
+from askahead.protocols.recipe import PARENT_FOLDER, WEIGHTS_FILE, TrainedModel
 from askahead.records.training import OnProgress
 from askahead.tasks.suggest.encoder import ENCODER_FILE, UNSEEN_EVENT, FeatureEncoder
 from askahead.tasks.suggest.examples import INPUT_AXES, SECONDS_A_DAY, Array, Batch, Examples
 from askahead.tasks.suggest.loss import Objective
 from askahead.tasks.suggest.spec import SuggestSpec
 from askahead.training.checkpoint import Checkpoint
-from askahead.training.export import WEIGHTS_FILE, export_error, export_onnx
+from askahead.training.export import export_error, export_onnx
 from askahead.training.plan import TrainingPlan
 from askahead.training.trainer import Dataset, Trainer
 
+_WARM_EPOCHS, _WARM_RATE = 2, 0.3  # the rate is a fraction of the usual learning rate
 _MANY_INTENTS = 1_000  # with this many, the output layer takes much of each step's time
 
 
@@ -34,7 +36,15 @@ def train(
     examples, dev = Examples.load(features / "train"), Examples.load(features / "dev")
     torch.manual_seed(spec.training.seed)
     objective = Objective(encoder, tree, spec.model)
-    fit = Trainer(objective, plan_for(spec, encoder), spec.training).fit(
+    plan = plan_for(spec, encoder)
+    if (inherited := features / PARENT_FOLDER / WEIGHTS_FILE).exists():
+        _start_from(inherited, objective)
+        plan = replace(
+            plan,
+            epochs=min(plan.epochs, _WARM_EPOCHS),
+            learning_rate=plan.learning_rate * _WARM_RATE,
+        )
+    fit = Trainer(objective, plan, spec.training).fit(
         dataset(examples, encoder, spec.model.half_life_days),
         dataset(dev, encoder, None),
         on_progress,
@@ -42,6 +52,13 @@ def train(
     )
 
     return TrainedModel(fit, partial(_export, objective, encoder, tree, dev))
+
+
+def _start_from(weights: Path, objective: Objective) -> None:
+    """Load a parent's weights. The rows of new values, events and intents stay as initialized."""
+    own = objective.state_dict()
+    for name, tensor in load_file(weights).items():
+        own[name][tuple(map(slice, tensor.shape))] = tensor
 
 
 def _export(

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from askahead.protocols.recipe import WEIGHTS_FILE
 from askahead.scoring.onnx_model import MODEL_FILE
 from askahead.tasks.interpret.inference.interpreter import (
     INTERPRETER_FILE,
@@ -13,7 +14,7 @@ from askahead.tasks.interpret.inference.interpreter import (
     InterpreterInfo,
 )
 from askahead.tasks.interpret.inputs.conversations import Conversation
-from askahead.training.export import WEIGHTS_FILE, quantize
+from askahead.training.export import quantize
 
 _MAX_CHANGED_SHARE = 0.02
 _MAX_CONVERSATIONS = 1_000

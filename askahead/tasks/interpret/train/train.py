@@ -9,7 +9,7 @@ import torch
 from safetensors.torch import save_file
 
 from askahead.data.intent_tree import TREE_FILE, IntentTree
-from askahead.protocols.recipe import TrainedModel
+from askahead.protocols.recipe import WEIGHTS_FILE, TrainedModel
 from askahead.records.training import OnProgress
 from askahead.tasks.interpret.inference.calibration import Calibration
 from askahead.tasks.interpret.inference.interpreter import (
@@ -25,7 +25,7 @@ from askahead.tasks.interpret.spec import InterpretTraining, ModelSettings
 from askahead.tasks.interpret.train.fine_tuning import fine_tune, labelled_windows
 from askahead.tasks.interpret.train.quantizing import to_int8, to_int8_if_harmless
 from askahead.training.checkpoint import Checkpoint
-from askahead.training.export import WEIGHTS_FILE, export_error, export_onnx
+from askahead.training.export import export_error, export_onnx
 
 _FAR_SHARE = 0.05  # the fraction of dev turns that count as far from every intent
 _DEV_WINDOWS_CHECKED = 64
