@@ -37,8 +37,6 @@ class EarlierNight:
     candidate_held_back: bool = False
     shipped: bool = False
     """Whether its candidate went live. If so, it has since been rolled back."""
-    rejected_though_better: bool = False
-    """Whether its candidate failed the gate, but clearly beat the live model."""
 
 
 @dataclass(frozen=True)
@@ -197,23 +195,7 @@ def _trigger(night: RetrainContext) -> tuple[Rule, str]:
         return "too_old", f"The live model is {counted(age, 'day')} old, and due for a retrain."
     if not night.drift or not night.drift.rows:
         return "quiet", "There are no new rows to check."
-    if date := _outdone_on(night):
-        return "outdone", (
-            f"The candidate of {date} was rejected but clearly beat the live model, "
-            "so it is time to try again."
-        )
     return "quiet", "Nothing drifted."
-
-
-def _outdone_on(night: RetrainContext) -> dt.date | None:
-    """Return the date of a rejected candidate that beat the live model, if a retry is due.
-
-    The drift that led to it may no longer be flagged, although the live model is still worse.
-    """
-    last = night.last_candidate
-    if last and last.rejected_though_better and last.decision.attempt == night.attempt:
-        return last.date if night.date >= night.retry_date(last) else None
-    return None
 
 
 def _wait_after_last_candidate(night: RetrainContext) -> str | None:

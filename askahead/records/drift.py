@@ -15,7 +15,7 @@ Rule = Literal[
     "drift",
     "labels_corrected",
     "too_old",
-    "outdone",
+    "outdone",  # only in the records of 0.1.0
     "quiet",
     "live_is_newer",
     "too_few_rows",

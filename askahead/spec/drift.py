@@ -25,4 +25,4 @@ class DriftSettings(Settings):
     """The age, in days, at which the live model is retrained even without drift."""
     retry_days: int = Field(7, ge=1)
     """The longest wait, in days, before training again after a candidate did not go live. It
-    applies while the drift lasts, or if the rejected candidate clearly beat the live model."""
+    applies while the cause of that retrain lasts."""

@@ -56,11 +56,6 @@ def held_back(number, **facts):
     return earlier(number, candidate_held_back=True, **facts)
 
 
-def better(number):
-    """Its candidate was rejected, though it clearly beat the live model."""
-    return held_back(number, rejected_though_better=True)
-
-
 def rolled_back(number):
     return earlier(number, shipped=True)
 
@@ -163,13 +158,7 @@ CASES = {
     "forced after it": (SALE | {"force": True} | after(held_back(9)), "forced", 300),
     "a night with no candidate": (SALE | after(earlier(9)), "drift", 300),
     "such a night since": (SALE | after(earlier(9), held_back(8)), "tried_recently", 0),
-    # After a rejected candidate that beat the live model.
-    "better, six days ago": (after(better(4)), "quiet", 0),
-    "better, seven days ago": (after(better(3)), "outdone", 300),
-    "no better, seven days ago": (after(held_back(3)), "quiet", 0),
-    "better, under another gate": ({"spec": OTHER_GATE} | after(better(3)), "quiet", 0),
-    "better, but no new rows": ({"drift": drift(rows=0)} | after(better(3)), "quiet", 0),
-    "better, and since then no better": (after(held_back(3), better(2)), "quiet", 0),
+    "a rejection is not followed up with no cause": (after(held_back(3)), "quiet", 0),
     # A backfill runs last, but the candidate with the latest date is the one that counts.
     "a backfill does not end the wait": (
         SALE | after(held_back(2), held_back(9)),
@@ -181,14 +170,9 @@ CASES = {
         "drift",
         300,
     ),
-    "a backfill hides no better candidate": (after(held_back(2), better(3)), "outdone", 300),
-    "a better backfill is not followed up": (after(better(2), held_back(3)), "quiet", 0),
-    "of two runs of one date the last counts": (after(held_back(3), better(3)), "quiet", 0),
     # A candidate that went live and was rolled back supersedes those before it.
     "a rollback ends the wait": (SALE | after(rolled_back(9), held_back(8)), "drift", 300),
-    "a rollback ends the follow-up": (after(rolled_back(3), better(2)), "quiet", 0),
     "held back since a rollback": (SALE | after(held_back(9), rolled_back(8)), "tried_recently", 0),
-    "better since a rollback": (after(better(3), rolled_back(2)), "outdone", 300),
     "a backfill after a rollback": (SALE | after(held_back(8), rolled_back(9)), "drift", 300),
 }
 
@@ -201,7 +185,44 @@ def test_each_night_gets_its_rule(changes, rule, holdout_rows):
 
 
 def test_the_table_covers_every_rule():
-    assert {rule for _, rule, _ in CASES.values()} == set(get_args(Rule))
+    assert {rule for _, rule, _ in CASES.values()} == set(get_args(Rule)) - {"outdone"}
+
+
+def test_a_record_that_names_a_retired_rule_still_opens():
+    stored = earlier(1).decision.to_bytes().replace(b'"drift"', b'"outdone"')
+    assert Decision.model_validate_json(stored).rule == "outdone"
+
+
+def live_with(**fields):
+    return {"live": LIVE.model_copy(update={"afresh_on": day(0)} | fields)}
+
+
+@pytest.mark.parametrize(
+    ("changes", "is_warm"),
+    [
+        (live_with(), True),
+        (live_with() | {"force": True}, True),
+        (live_with(forgotten_entries=2) | {"forgotten_entries": 2}, True),
+        (live_with() | after(held_back(2)), True),
+        (live_with(afresh_on=None), False),
+        (live_with(afresh_on=day(-20)), False),
+        (live_with(ancestors=["v0"] * 10), False),
+        (live_with() | {"forgotten_entries": 1}, False),
+        (live_with() | REPAIR | {"force": True}, False),
+        (live_with() | {"spec": OTHER_MODEL}, False),
+        (live_with() | {"spec": spec(training={"warm_start": False})}, False),
+    ],
+)
+def test_a_warm_start_inherits_nothing_wrong_and_not_for_ever(changes, is_warm):
+    decision = decide(replace(QUIET, **SALE, **changes))
+    assert (decision.retrain, decision.may_warm_start) == (True, is_warm)
+
+
+def test_after_a_warm_candidate_was_held_back_the_next_starts_afresh():
+    night = replace(QUIET, **SALE, **live_with())
+    warm = EarlierNight(day(2), decide(night), candidate_held_back=True)
+    again = decide(replace(night, **after(warm)))
+    assert (again.retrain, again.may_warm_start) == (True, False)
 
 
 @pytest.mark.parametrize("clicks", [False, True])

@@ -11,7 +11,6 @@ from askahead.data.split import Split
 from askahead.night.conclusion import outcome_of
 from askahead.records.evaluation import REPAIR_CHECK, Check, Verdict
 from askahead.records.training import TrainingSummary
-from askahead.registry import promotion
 from testkit.label_faults import in_table, shuffled
 from testkit.shop import SALE, SMALL_MODEL, day
 
@@ -124,22 +123,6 @@ def test_after_a_rejection_the_same_drift_waits_for_twice_the_rows(live_shop):
     assert (waiting.outcome, waiting.decision.rule) == ("skipped", "tried_recently")
     assert "800 of 1,000" in waiting.explanation
     assert live_shop.night(9).decision.retrain
-
-
-@pytest.mark.parametrize("case", ["better", "no better", "other settings", "since rolled back"])
-def test_a_rejected_candidate_is_followed_up_if_it_beat_the_live_model(live_shop, case):
-    def renamed(rows):
-        return rows if case == "no better" else rows.assign(intent="new_" + rows["intent"])
-
-    strict = {"floors": {"hr@1": 0.99}}
-    live_shop.configure(gate=strict, drift={"retry_days": 2}).rule("include", 7)
-    assert live_shop.log_days([7], edit=renamed).night(7, force=True).outcome == "rejected"
-    if case == "since rolled back":
-        assert live_shop.configure(gate={}).night(7).outcome == "promoted"
-        promotion.rollback(live_shop.store, None)
-    live_shop.configure(gate={} if case == "other settings" else strict).log_days([8, 9])
-    rules = [live_shop.night(number).decision.rule for number in (8, 9)]
-    assert rules == ["quiet", "outdone" if case == "better" else "quiet"]
 
 
 def test_drift_on_too_few_rows_waits_until_there_are_enough(live_shop):

@@ -12,7 +12,6 @@ from askahead.night.context import StepContext, pipeline_step
 from askahead.night.repair import repair_for
 from askahead.records.drift import Drift
 from askahead.records.manifest import Manifest
-from askahead.records.run import RunRecord
 from askahead.registry.runs import Runs
 
 
@@ -89,12 +88,7 @@ def nights_since(live: Manifest | None, runs: Runs) -> list[EarlierNight]:
             rows_checked=record.drift.rows if record.drift else 0,
             candidate_held_back=record.outcome in held_back,
             shipped=record.outcome == "promoted",
-            rejected_though_better=record.outcome == "rejected" and _beat_the_live_model(record),
         )
         for record in records
         if record.date and record.decision and record.decision.live_version == version
     ]
-
-
-def _beat_the_live_model(record: RunRecord) -> bool:
-    return bool(record.evaluation and record.evaluation.clearly_beats_live)
