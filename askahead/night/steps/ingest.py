@@ -8,6 +8,7 @@ from askahead.ingest.file_index import FileIndex
 from askahead.ingest.forgotten import adopt_from_database
 from askahead.ingest.ingest import ingest
 from askahead.night.context import StepContext, pipeline_step
+from askahead.registry.forgotten import ForgottenList
 from askahead.registry.store import Store
 from askahead.spec.base import Spec
 
@@ -15,6 +16,7 @@ from askahead.spec.base import Spec
 @pipeline_step("ingest")
 def run(step: StepContext, snapshot: Path) -> None:
     adopt_from_database(step.spec)
+    step.record.forgotten_entries = len(ForgottenList(step.spec).read().entries)
     file_index = FileIndex.kept_in(step.store.storage, step.spec)
     known = live_intents(step.spec, step.store)
     info = ingest(step.task, step.night.date, snapshot, file_index, known).info
