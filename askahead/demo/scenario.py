@@ -10,18 +10,18 @@ from askahead.demo.chats import day_of_chats
 from askahead.errors import Refusal
 
 _FIRST_DAY = dt.date(2026, 3, 2)
-_FIRST_NIGHT, _ORDINARY, _LAUNCH, _SETTLED, _LOGGING_FAULT = (
+_FIRST_NIGHT, _ORDINARY, _LAUNCH, _BAD_LABELS, _SHORTCUT = (
     dt.date(2026, 3, day) for day in range(15, 20)
 )
 _STORY = {
     _FIRST_NIGHT: "Two weeks of logs, and no model yet.",
     _ORDINARY: "An ordinary day.",
     _LAUNCH: "The winter sale ends, and a wallet is launched.",
-    _SETTLED: "The wallet's second day.",
-    _LOGGING_FAULT: "A logging fault files each intent under the wrong request.",
+    _BAD_LABELS: "A faulty export writes 'other' over 40% of the labels.",
 }
+_SHORTCUT_STORY = {_SHORTCUT: "To save time, someone cuts the training window to three days."}
 _CHAT_STORY = {_FIRST_NIGHT: "The same shop's chats, and no model to interpret them yet."}
-STORIES = {"demo.yaml": _STORY, "demo_chat.yaml": _CHAT_STORY}
+STORIES = {"demo.yaml": _STORY, "demo_short.yaml": _SHORTCUT_STORY, "demo_chat.yaml": _CHAT_STORY}
 """For each spec's file name, the caption of each night that the demo runs."""
 
 _ROWS_A_DAY = 800
@@ -60,14 +60,14 @@ def _clear(folder: Path) -> None:
 
 def _write_logs(folder: Path) -> None:
     bot = Bot(users=1_500, seed=0)
-    for days in range((_LOGGING_FAULT - _FIRST_DAY).days + 1):
+    for days in range((_SHORTCUT - _FIRST_DAY).days + 1):
         date = _FIRST_DAY + dt.timedelta(days)
         campaign = (
             {"winter_sale": "coupon_problem"} if date < _LAUNCH else {"wallet": "payment_help"}
         )
         requests, events = bot.day(date, _ROWS_A_DAY, campaign)
-        if date == _LOGGING_FAULT:
-            requests["intent"] = requests["intent"].sample(frac=1, random_state=0).to_numpy()
+        if date == _BAD_LABELS:
+            requests.loc[requests.sample(frac=0.4, random_state=0).index, "intent"] = "other"
         requests.to_csv(folder / "requests" / f"{date}.csv", index=False)
         events.to_csv(folder / "events" / f"{date}.csv", index=False)
         if date <= _FIRST_NIGHT:

@@ -180,17 +180,22 @@ def test_the_demo_shows_each_outcome_and_its_site_answers_each_user(tmp_path, pa
     assert run.stdout.count("\n  The feature 'wallet' appeared: it is in") == 1
     assert "\n  The feature 'winter_sale' vanished: it is in 0% of rows" in run.stdout
     assert "\n  The live model's MRR@6 fell from 0." in run.stdout
+    assert run.stdout.count(" are suspect, and are set aside.") == 1
+    assert "2026-03-18 are suspect, and are set aside. The share of 'other' jumped" in run.stdout
+    assert "\n  The candidate is worse than the live model" in run.stdout
     home = Path(run.stdout.splitlines()[-1].removeprefix("Open "))
 
     page.goto(home.as_uri())
     assert page.inner_text("h1") == "Finished: the candidate was rejected"
     titles = page.eval_on_selector_all("a.day", "days => days.map(day => day.title)")
     assert [title.split()[1] for title in titles] == nights[:5]
+    assert page.locator(".day.aside").all_inner_texts() == ["18"]
     assert re.search(r"about [1-9]", page.inner_text("#saved"))
 
     page.click("nav >> text=Drift")
     page.wait_for_url("**/drift.html")
-    assert "It matters" in page.inner_text("#matters")
+    assert page.inner_text("h1") == "Nothing drifted, but some labels are suspect"
+    assert "has not clearly fallen" in page.inner_text("#matters")
     assert page.locator("#timeline th").all_inner_texts() == ["wallet", "winter_sale"]
     spans = page.eval_on_selector_all("#timeline .bar", "bars => bars.map(bar => bar.title)")
     assert spans == ["2026-03-17 to 2026-03-19", "2026-03-15 to 2026-03-16"]
