@@ -41,9 +41,9 @@ def changing(spec: Spec) -> Iterator[Store]:
 
 def _warn_of_days_aside(spec: Spec, store: Store, version: str) -> None:
     stored = stored_version(spec, store, store.pointer(), version)
-    if warning := DaysAside.of(store).warning_about(stored):
-        then = " The next night retrains without those rows." if stored.role == "live" else ""
-        show_warning(warning + then)
+    if warning := (aside := DaysAside.of(store)).warning_about(stored):
+        is_due = stored.role == "live" and aside.needs_repair(stored)
+        show_warning(warning + " The next night retrains without those rows." * is_due)
 
 
 def promote(

@@ -16,7 +16,7 @@ from askahead.registry.runs import REPORT_FILE, Runs
 from askahead.registry.store import Store
 from askahead.registry.versions import stored_version
 from askahead.reports.days_aside import DaysAside
-from askahead.runners.console import printable, stderr, stdout
+from askahead.runners.console import printable, stdout
 from askahead.spec.base import Spec
 from askahead.tasks.lookup import load_task
 
@@ -35,7 +35,7 @@ def status(spec_path: SpecPath, as_json: AsJson = False) -> None:
     damaged = runs.strays()
     records = list(itertools.islice(runs.newest_first(damaged), _RUNS_SHOWN))
     for key in damaged:
-        stderr.print(f"Warning: {printable(runs.describe_damage(key))}")
+        show_warning(runs.describe_damage(key))
     reports = [runs.locate(r.run_id, REPORT_FILE) if r.outcome else None for r in records]
     for record in records:
         if record.is_abandoned or (not record.outcome and outcome_of(record, pointer)):

@@ -56,7 +56,7 @@ def describe_remedies(days: Sequence[dt.date], spec: str = ANY_SPEC) -> list[str
         "If the labels are wrong, correct the rows, or run "
         f"`askahead exclude {spec} --from {day} --reason 'wrong labels'`.",
         f"If they are right, run `askahead include {spec} --from {day}`, or wait: a day comes "
-        "back when the next two show the same change.",
+        "back when the next two confirm a real change.",
     ]
 
 

@@ -44,6 +44,13 @@ class DaysAside:
         """The suspect days that are recent as of this run, or that it was the first to name."""
         return [day for day in self.suspect_days if run.is_recent(day)]
 
+    def needs_repair(self, version: StoredVersion) -> bool:
+        """Whether the version surely needs repair, because it learned from an excluded day.
+
+        A suspect day may have been spoilt only after the version learned from it.
+        """
+        return bool(version.learned_from(self.exclusions.is_excluded))
+
     def warning_about(self, version: StoredVersion) -> str | None:
         """A sentence, if the version learned from a day that is set aside."""
         if not (days := version.learned_from(self.holds)):

@@ -19,7 +19,7 @@ HISTORY_FILE = "history.json"
 
 _LONGEST_EXPLANATION = 600
 _ALWAYS_READ = 30  # the newest records, so that damage to one is noticed
-_EVERY_NIGHT = ("canary", "ingest", "validate", "drift")
+_EVERY_NIGHT = ("canary", "ingest", "validate", "labels", "drift")
 
 
 class Line(Document):

@@ -47,9 +47,6 @@ def write_site(
         record = next(filter(None, map(runs.readable, ids)), None)
         return about(runs, record, f"{record.run_id}/") if record else {"run": None}
 
-    def warning_about(version: str | None) -> str | None:
-        return version and aside.warning_about(stored_version(spec, store, pointer, version))
-
     ended = [line for line in history.lines if line.outcome]
     pages = {
         HOME: newest(history.lines)
@@ -67,7 +64,7 @@ def write_site(
         },
     }
     shared = {"name": spec.name, "root": "", "now": now, "pointer": pointer, "history": history}
-    shared |= {"aside": aside, "warning_about": warning_about}
+    shared |= {"aside": aside, "stored": functools.partial(stored_version, spec, store, pointer)}
     for file, values in pages.items():
         site.write(file, render(file, **shared, **values).encode())
     site.write(HISTORY_FILE, history.to_bytes())

@@ -2,16 +2,20 @@
 
 import datetime as dt
 import json
+import re
+import shlex
 
 import pytest
 
 from askahead.errors import Refusal
 from askahead.records.pointer import this_user
 from askahead.registry import promotion
+from askahead.registry.runs import Runs
 from askahead.registry.set_aside import SetAside
+from askahead.runners.result import NightResult
 from testkit.browsing import MARKUP, crawl, site_of
 from testkit.server import add_version
-from testkit.shop import command, day
+from testkit.shop import command, day, shuffle_labels
 
 
 def exclude(shop, number, *more, reason="a load test"):
@@ -109,12 +113,30 @@ def test_each_move_warns_of_a_version_that_learned_from_a_day_set_aside(live_sho
     assert warning not in command("status", spec).stdout
 
 
+def test_a_failed_or_refused_run_still_lists_the_suspect_days(live_shop):
+    spec, suspect = live_shop.spec_path, ["2026-03-09"]
+    live_shop.log_days([7], edit=shuffle_labels).night(7)
+    failed = live_shop.night(9)
+    assert (failed.outcome, failed.labels) == ("failed", None)
+    assert NightResult.of(failed, Runs(live_shop.store)).suspect_days == suspect
+    refused = json.loads(command("run", spec, "--date", "Monday", "--json").stdout)
+    assert (refused["outcome"], refused["suspect_days"]) == ("failed", suspect)
+    assert status_of(live_shop)["suspect_days"] == suspect
+
+    shown = command("status", spec).stdout
+    assert "as if they had been shuffled" in shown
+    (remedy,) = re.findall(r"`askahead (exclude .*?)`", shown)
+    assert command(*shlex.split(remedy)).exit_code == 0
+    assert status_of(live_shop)["suspect_days"] == []
+    assert json.loads(command("run", "gone.yaml", "--json").stdout)["suspect_days"] == []
+
+
 def test_the_site_shows_a_ruling_as_text_and_warns_of_the_live_model(live_shop, page):
     exclude(live_shop, 2, reason=f"{MARKUP} `x \x1b[2J")
     assert "\x1b" not in command("status", live_shop.spec_path).stdout
     home = site_of(live_shop) / "index.html"
     texts = crawl(page, home)
-    assert "Needs a look: the live model learned from rows that are set aside" in texts[home]
+    assert "Needs a look: the live model learned from a day that is set aside" in texts[home]
     assert MARKUP in texts[home]
     page.goto((site_of(live_shop) / "release.html").as_uri())
     assert page.locator("#audit th").all_inner_texts() == ["exclude", "promote"]

@@ -6,6 +6,7 @@ import pytest
 
 from askahead.errors import Refusal
 from askahead.registry import promotion
+from testkit.browsing import site_of
 from testkit.server import add_version
 from testkit.shop import command, day
 
@@ -64,6 +65,14 @@ def test_it_answers_who_learned_from_a_day(live_shop):
     assert listed(live_shop, "--trained-on", day(7)) == {}
     with pytest.raises(Refusal, match="--trained-on 'Monday' is not a date"):
         listed(live_shop, "--trained-on", "Monday")
+
+
+def test_a_trained_version_and_its_model_card_have_its_days(live_shop):
+    (live,) = listed(live_shop).values()
+    assert [*live["days"]] == [str(day(n)) for n in range(len(live["days"]))]
+    assert len({*live["days"].values()}) == len(live["days"]) > 4
+    card = (site_of(live_shop) / "release.html").read_text()
+    assert f"Learned from 2026-03-02 to {max(live['days'])}." in card
 
 
 def test_a_store_with_no_version_lists_none(shop):

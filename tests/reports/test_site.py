@@ -80,6 +80,13 @@ def test_every_view_of_a_night_names_the_same_drift_and_verdict(live_shop, page,
         assert MARKUP in page.inner_text("table").replace("\u2060", "")
 
 
+def test_the_drift_page_says_that_a_fall_in_the_score_matters(live_shop):
+    live_shop.configure(gate={"min_rows": 10_000})  # so that the night does not train
+    record = live_shop.log_days([7], {"wallet": "payment_help"}).night(7)
+    assert "It matters" in (site_of(live_shop) / "drift.html").read_text()
+    assert Line.of(record).retraining_seconds == 0
+
+
 def test_the_breakdown_adds_up(live_shop):
     record = live_shop.log_days([7], campaigns={}).night(7)
     found, scores = record.evaluation.breakdown, record.evaluation.metrics

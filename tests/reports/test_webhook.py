@@ -4,6 +4,8 @@ import pytest
 
 from askahead.registry.runs import Runs
 from askahead.reports.webhook import URL_VARIABLE, announce
+from askahead.runners.result import NightResult
+from testkit.browsing import MARKUP, crawl, site_of
 from testkit.programs import free_port
 from testkit.shop import command
 from testkit.stand_ins.server import StandIn, route
@@ -40,6 +42,33 @@ def test_it_tells_of_every_night_but_a_quiet_one(live_shop, slack):
     ]
     assert f"Candidate: {pending.candidate_version}" in slack.messages[0]
     assert f"https://reports.example/{failed.run_id}/report.html" in slack.messages[1]
+
+
+def test_a_suspect_day_is_news_once_and_so_is_its_return(live_shop, slack, page):
+    def with_a_default(rows):
+        return rows.assign(intent=rows["intent"].mask(rows.index % 5 < 2, MARKUP))
+
+    record = live_shop.log_days([7], edit=with_a_default).night(7)
+    (text,) = slack.messages
+    assert text.startswith("shop, 2026-03-09: skipped")
+    assert "The labels of 2026-03-09 are suspect" in text
+    assert "`askahead include SPEC --from 2026-03-09`" in text
+    assert NightResult.of(record, Runs(live_shop.store)).suspect_days == ["2026-03-09"]
+
+    assert live_shop.log_days([8]).night(8).outcome == "skipped"
+    assert len(slack.messages) == 1
+    home = site_of(live_shop) / "index.html"
+    texts = crawl(page, home)
+    assert "Needs a look: some labels are suspect" in texts[home]
+    assert "askahead exclude SPEC --from 2026-03-09" in texts[home]
+    assert "but some labels are suspect" in texts[home.with_name("drift.html")]
+    assert (
+        "Skipped, and some labels are suspect" in texts[home.parent / record.run_id / "report.html"]
+    )
+
+    live_shop.log_days([7]).night(8)
+    assert "2026-03-09 are back in use, because the rows have been corrected" in slack.messages[1]
+    assert "Went well" in home.read_text()
 
 
 def test_it_tells_of_a_night_that_could_not_even_start(slack, tmp_path):
