@@ -42,11 +42,11 @@ def describe_sign(suspect: SuspectDay) -> str:
             f"The share of {quoted(suspect.intent or '')} jumped from {usual} to {found} of "
             f"{suspect.rows:,} labels, and no change in the inputs explains that."
         )
+    misfiled = f"The {suspect.rows:,} labels do not go with their rows, as if shuffled or shifted"
+    if suspect.found >= suspect.usual:  # then they fit the neighbouring rows better
+        return f"{misfiled}."
     usual, found = scores(suspect.usual, suspect.found)
-    return (
-        f"The {suspect.rows:,} labels do not go with their rows, as if they had been shuffled: "
-        f"their link to the inputs fell from {usual} to {found}, where 0 is chance."
-    )
+    return f"{misfiled}: their link to the inputs fell from {usual} to {found}, where 0 is chance."
 
 
 def describe_remedies(days: Sequence[dt.date], spec: str = ANY_SPEC) -> list[str]:

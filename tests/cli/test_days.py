@@ -14,8 +14,9 @@ from askahead.registry.runs import Runs
 from askahead.registry.set_aside import SetAside
 from askahead.runners.result import NightResult
 from testkit.browsing import MARKUP, crawl, site_of
+from testkit.label_faults import in_table, shuffled
 from testkit.server import add_version
-from testkit.shop import command, day, shuffle_labels
+from testkit.shop import command, day
 
 
 def exclude(shop, number, *more, reason="a load test"):
@@ -115,7 +116,7 @@ def test_each_move_warns_of_a_version_that_learned_from_a_day_set_aside(live_sho
 
 def test_a_failed_or_refused_run_still_lists_the_suspect_days(live_shop):
     spec, suspect = live_shop.spec_path, ["2026-03-09"]
-    live_shop.log_days([7], edit=shuffle_labels).night(7)
+    live_shop.log_days([7], edit=in_table(shuffled)).night(7)
     failed = live_shop.night(9)
     assert (failed.outcome, failed.labels) == ("failed", None)
     assert NightResult.of(failed, Runs(live_shop.store)).suspect_days == suspect
@@ -124,7 +125,7 @@ def test_a_failed_or_refused_run_still_lists_the_suspect_days(live_shop):
     assert status_of(live_shop)["suspect_days"] == suspect
 
     shown = command("status", spec).stdout
-    assert "as if they had been shuffled" in shown
+    assert "as if shuffled or shifted: their link to the inputs fell from" in shown
     (remedy,) = re.findall(r"`askahead (exclude .*?)`", shown)
     assert command(*shlex.split(remedy)).exit_code == 0
     assert status_of(live_shop)["suspect_days"] == []

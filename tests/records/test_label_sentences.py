@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from askahead.common.wording import day_ranges
 from askahead.records.drift import Decision
+from askahead.records.label_sentences import describe_sign
 from askahead.records.labels import LabelCheck, ReturnedDay, SuspectDay
 from askahead.records.run import Failure, RunRecord
 from testkit.shop import day
@@ -64,6 +65,11 @@ def test_many_suspect_days_still_fit_in_a_chat_message(numbers):
     assert str(days[0]) in explanation
     assert str(days[-1]) in explanation
     assert len(explanation) < 1_200
+
+
+def test_a_link_that_did_not_fall_is_not_said_to_have():
+    shifted = SuspectDay(day=day(7), sign="link", rows=90, usual=0.1, found=0.12)
+    assert describe_sign(shifted).endswith("as if shuffled or shifted.")
 
 
 def test_days_are_written_as_ranges():
