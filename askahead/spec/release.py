@@ -10,7 +10,7 @@ from askahead.spec.settings import Settings
 class GateSettings(Settings):
     margin: float = Field(0.02, ge=0, le=1)
     """How far the candidate's main metric (MRR@6 for `suggest`, accuracy for `interpret`) may
-    fall below the live model's, as an absolute difference."""
+    fall below the live model's, or below its anchor's, as an absolute difference."""
     significance: float = Field(0.025, gt=0, lt=0.5)
     """The one-sided significance level for calling a candidate clearly better or significantly
     worse: the probability that noise alone gives that verdict."""

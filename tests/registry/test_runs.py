@@ -63,6 +63,7 @@ def test_nights_and_commands_go_on_past_damaged_and_stray_files(live_shop):
     record = live_shop.night(8)
     assert (record.outcome, record.warning) == ("skipped", None)
     assert "evidently.html" in Runs(live_shop.store).attachments(record.run_id)
+    assert 'header class="skipped"' not in home.read_text()
     assert all(key in home.read_text() for key in [*strays, key_of(rejected.run_id)])
     for words in (["forget", spec, "--user", "user-1"], ["mask", spec]):
         assert command(*words).output.count("It was left as it is") == 4
