@@ -240,3 +240,12 @@ def test_a_quiet_weekend_is_skipped(shop):
         shop.log(weekend).unlink()
     shop.log_days(range(7, 12))
     assert (shop.night(11).outcome, shop.night(12).outcome) == ("promoted", "skipped")
+
+
+def test_drift_in_labels_that_lag_a_day_is_retrained_on_at_once(live_shop):
+    live_shop.log_days([7], WALLET).log_days(
+        [8], WALLET, edit=lambda rows: rows.assign(intent=None)
+    )
+    record = live_shop.night(8)
+    assert "(intents)" in record.drifted
+    assert (record.decision.rule, record.outcome) == ("drift", "promoted")

@@ -44,14 +44,15 @@ def _gather(step: StepContext, snapshot: Snapshot) -> RetrainContext:
     trained = step.trained_rows(live.version)
     lag = snapshot.label_lag((date - drift.first_day).days + 1) if drift else 0
     drift_days = days_of_drift(date, drift, earlier, lag) if drift else 0
+    repair, age = repair_for(step, snapshot, live), (date - live.date).days
     return RetrainContext(
         spec,
         date,
-        RowCounts.of(snapshot, spec, trained, (date - live.date).days, drift_days),
+        RowCounts.of(snapshot, spec, trained, age, drift_days, repair.days if repair else ()),
         live,
         drift,
         labels_corrected=trained.is_corrected_by(snapshot.examples),
-        repair=repair_for(step, snapshot, live),
+        repair=repair,
         earlier=earlier,
         force=step.night.force,
         canary=pointer.canary.version if pointer.canary else None,
