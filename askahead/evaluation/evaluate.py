@@ -86,16 +86,17 @@ def evaluate(
 
     labels = table.column("intent", rows)
     head = positions_in(popularity.head(_HEAD_SHARE), labels) >= 0
-    slices = [(HEAD_INTENTS, head), (TAIL_INTENTS, ~head), *_slices(task, snapshot, rows)]
+    by_column = list(_slices(task, snapshot, rows))
+    slices = [(HEAD_INTENTS, head), (TAIL_INTENTS, ~head), *by_column]
     if scorecard.guards_intents:
         slices += _frequent_intents(labels)
     guards = [
         (ALL_ROWS, rankings[CANDIDATE].rows_of(m), m) for m in (scorecard.main, *scorecard.guards)
     ]
+    if is_repair:  # a model that learned to overuse a label would win on that label's rows
+        guards, slices = guards[:1], by_column
     guards += [(name, mask, scorecard.main) for name, mask in slices]
     guards = [(name, mask, metric) for name, mask, metric in guards if mask.any()]
-    if is_repair:  # a model that learned to overuse a label would win on that label's rows
-        guards = guards[:1]
     tail = task.spec.gate.significance
     models = {name: rankings[name] for name in bundles}
     trees = {name: IntentTree.load(bundle / TREE_FILE) for name, bundle in bundles.items()}

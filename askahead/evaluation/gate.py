@@ -12,7 +12,6 @@ from askahead.records.evaluation import (
     MARGIN_CHECK,
     PLAUSIBILITY_CHECK,
     POPULARITY_CHECK,
-    REPAIR_CHECK,
     Check,
     Evaluation,
     Verdict,
@@ -93,20 +92,11 @@ def _checks(evaluation: Evaluation, export_error: float, settings: GateSettings)
 
 def _against_live(evaluation: Evaluation, settings: GateSettings) -> Iterator[Check]:
     main = evaluation.against_live[0]
-    if evaluation.is_repair:  # the burden of proof is on the live model
-        yield Check(
-            name=REPAIR_CHECK,
-            measure=f"upper bound of the lead in {title_of(main.metric)}",
-            value=main.high,
-            must_be="≥",
-            limit=-settings.margin,
-            comparison=main,
-        )
-        return
+    is_repair = evaluation.is_repair  # the burden of proof is then on the live model
     yield Check(
         name=MARGIN_CHECK,
-        measure=f"lead in {title_of(main.metric)}",
-        value=main.lead,
+        measure=f"{'upper bound of the ' * is_repair}lead in {title_of(main.metric)}",
+        value=main.high if is_repair else main.lead,
         must_be="≥",
         limit=-settings.margin,
         comparison=main,
@@ -121,12 +111,12 @@ def _against_live(evaluation: Evaluation, settings: GateSettings) -> Iterator[Ch
             limit=-settings.margin,
             comparison=earlier,
         )
-    for guard in evaluation.against_live:
+    for guard in evaluation.against_live[1:] if is_repair else evaluation.against_live:
         yield Check(
             name=f"{GUARD_CHECK} {title_of(guard.metric)} on {guard.rows_name}",
             measure="upper bound of the lead",
             value=guard.high,
             must_be="≥",
-            limit=0,
+            limit=-settings.margin if is_repair else 0,
             comparison=guard,
         )

@@ -11,7 +11,6 @@ CANDIDATE, LIVE, POPULARITY = "candidate", "live", "popularity"
 POPULARITY_CHECK = "Clearly beats popularity"
 MARGIN_CHECK = "Keeps up with the live model"
 ANCHOR_CHECK = "Keeps up with the earlier model"  # followed by its version
-REPAIR_CHECK = "Is not far behind the model that it repairs"
 PLAUSIBILITY_CHECK = "Is not too good to be true"
 EXPORT_CHECK = "The bundle agrees with the trained model"
 GUARD_CHECK = "Not significantly worse in"  # followed by a metric and a slice

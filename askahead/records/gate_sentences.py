@@ -16,7 +16,6 @@ from askahead.records.evaluation import (
     MARGIN_CHECK,
     PLAUSIBILITY_CHECK,
     POPULARITY_CHECK,
-    REPAIR_CHECK,
     TAIL_INTENTS,
     Check,
     Comparison,
@@ -68,8 +67,6 @@ def describe_failure(check: Check) -> str:
             f"{check.name.removeprefix(ANCHOR_CHECK).strip()}, which was live earlier, "
             "so small losses are adding up"
         )
-    elif check.name == REPAIR_CHECK:
-        claim = "is clearly worse than the live model, even though that one needs repair"
     elif check.name == MARGIN_CHECK and check.limit:
         claim = f"is worse than the live model by more than the allowed {-check.limit:g}"
     elif found.rows_name == ALL_ROWS:

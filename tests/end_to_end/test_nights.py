@@ -9,7 +9,7 @@ import pytest
 from askahead.data.snapshot import Snapshot
 from askahead.data.split import Split
 from askahead.night.conclusion import outcome_of
-from askahead.records.evaluation import REPAIR_CHECK, Check, Verdict
+from askahead.records.evaluation import Check, Verdict
 from askahead.records.training import TrainingSummary
 from askahead.registry import promotion
 from testkit.label_faults import in_table, shuffled
@@ -81,20 +81,26 @@ def test_a_model_on_shuffled_labels_leaves_the_live_one_untouched(live_shop, is_
     live_shop.log_days([last], rows=1000)
     record = live_shop.night(last, force=True)
     assert record.outcome == "rejected"
-    assert (REPAIR_CHECK if is_repair else "Keeps up with the live model") in failures(record)
+    assert "Keeps up with the live model" in failures(record)
     assert stored.items() < live_shop.stored().items()
 
 
-def test_a_model_that_is_better_overall_but_worse_on_a_slice_is_rejected(live_shop):
+@pytest.mark.parametrize("is_repair", [False, True])
+def test_a_model_that_is_better_overall_but_worse_on_a_slice_is_rejected(live_shop, is_repair):
     def new_world(rows, mislabel):
         abroad = rows["region"] == "abroad"
         intent = rows["intent"].where(abroad, "new_" + rows["intent"])
         return rows.assign(intent=intent.mask(abroad & mislabel, "wrong"))
 
     live_shop.configure(gate={"slices": ["Region"]})
-    with_another_week(live_shop, lambda rows: new_world(rows, True))
-    live_shop.log_days([14], rows=1000, edit=lambda rows: new_world(rows, rows.index < 500))
-    record = live_shop.night(14)
+    if is_repair:
+        live_shop.log_days(range(7), edit=lambda rows: new_world(rows, True))
+    else:
+        with_another_week(live_shop, lambda rows: new_world(rows, True))
+    last = 7 if is_repair else 14
+    live_shop.log_days([last], rows=1000, edit=lambda rows: new_world(rows, rows.index < 500))
+    record = live_shop.night(last)
+    assert record.evaluation.is_repair == is_repair
     assert record.evaluation.against_live[0].low > 0
     assert record.outcome == "rejected"
     assert "Not significantly worse in MRR@6 on Region = abroad" in failures(record)
