@@ -4,9 +4,12 @@ import datetime as dt
 from typing import Literal
 
 from askahead.database.log import Log
+from askahead.errors import some_of
 from askahead.records.evaluation import title_of
 from askahead.records.pointer import AuditEntry, Canary, Pointer
 from askahead.registry.ab_test import Experiment, Lead, compare_arms
+from askahead.registry.lineage import days_learned
+from askahead.registry.set_aside import SetAside
 from askahead.registry.store import Store
 from askahead.spec.base import Spec
 
@@ -32,6 +35,10 @@ def resolve_canary(spec: Spec, metric: str, store: Store, log: Log) -> AuditEntr
     if not ending:
         return None
     action, reason = ending
+    learned = days_learned(store.manifest(canary.version), spec) if action == "promote" else ()
+    if wrong := SetAside(store).among(learned):
+        days = some_of(map(str, wrong))
+        action, reason = "withdraw", f"It learned from days that are now set aside: {days}."
     if action == "promote" and (spec.release.approval == "manual" or pointer.is_held):
         return None
     entry = AuditEntry(

@@ -2,6 +2,7 @@
 
 import datetime as dt
 from collections.abc import Callable
+from collections.abc import Iterable
 from contextlib import suppress
 
 from pydantic import Field
@@ -62,3 +63,8 @@ class SetAside:
             if verdict.suspect
             and not (exclusions.is_excluded(day) or exclusions.is_vouched_for(day))
         ]
+
+    def among(self, days: Iterable[dt.date]) -> list[dt.date]:
+        """Those of the days that are excluded or suspect now."""
+        exclusions, suspect = self.exclusions(), {each.day for each in self.suspect_days()}
+        return sorted(day for day in days if day in suspect or exclusions.is_excluded(day))

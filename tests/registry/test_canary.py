@@ -3,6 +3,7 @@
 import datetime as dt
 import json
 import threading
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -63,6 +64,15 @@ def test_the_night_ends_a_canary_that_has_run_its_time(live_shop):
     record = live_shop.configure(release={"canary_days": 1e-9}).night(6)
     assert "not shown to be as good" in record.steps[0].summary
     assert live_shop.store.pointer().canary is None
+
+
+@pytest.mark.parametrize(("excluded", "action"), [(2, "withdraw"), (30, "promote")])
+def test_a_winning_canary_stays_out_if_it_learned_an_excluded_day(live_shop, excluded, action):
+    *_, look = daily_looks(0, np.random.default_rng(0), days=14, share=0.5)
+    promotion.start_canary(live_shop.store, add_version(live_shop, "equal"), 0.1, None)
+    spec = live_shop.configure(release={"canary_days": 1e-9}).rule("exclude", excluded).task.spec
+    with mock.patch("askahead.registry.canary.measure", return_value=look):
+        assert resolve_canary(spec, "click_through", live_shop.store, None).action == action
 
 
 def test_an_equal_candidate_goes_live_only_when_its_time_is_up(live_shop):
