@@ -1,8 +1,7 @@
 """Keeps the days that are set aside: those that people excluded, and the label check's verdicts."""
 
 import datetime as dt
-from collections.abc import Callable
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 
 from pydantic import Field
