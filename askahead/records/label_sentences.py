@@ -42,11 +42,11 @@ def describe_sign(suspect: SuspectDay) -> str:
             f"The share of {quoted(suspect.intent or '')} jumped from {usual} to {found} of "
             f"{suspect.rows:,} labels, and no change in the inputs explains that."
         )
+    misfiled = f"The {suspect.rows:,} labels do not go with their rows, as if shuffled or shifted"
+    if suspect.found >= suspect.usual:  # then they fit the neighbouring rows better
+        return f"{misfiled}."
     usual, found = scores(suspect.usual, suspect.found)
-    return (
-        f"The {suspect.rows:,} labels do not go with their rows, as if they had been shuffled: "
-        f"their link to the inputs fell from {usual} to {found}, where 0 is chance."
-    )
+    return f"{misfiled}: their link to the inputs fell from {usual} to {found}, where 0 is chance."
 
 
 def describe_remedies(days: Sequence[dt.date], spec: str = ANY_SPEC) -> list[str]:
@@ -56,7 +56,7 @@ def describe_remedies(days: Sequence[dt.date], spec: str = ANY_SPEC) -> list[str
         "If the labels are wrong, correct the rows, or run "
         f"`askahead exclude {spec} --from {day} --reason 'wrong labels'`.",
         f"If they are right, run `askahead include {spec} --from {day}`, or wait: a day comes "
-        "back when the next two show the same change.",
+        "back when the next two confirm a real change.",
     ]
 
 

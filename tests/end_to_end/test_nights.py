@@ -9,7 +9,7 @@ import pytest
 from askahead.data.snapshot import Snapshot
 from askahead.data.split import Split
 from askahead.night.conclusion import outcome_of
-from askahead.records.evaluation import REPAIR_CHECK, Check, Verdict
+from askahead.records.evaluation import Check, Verdict
 from askahead.records.training import TrainingSummary
 from testkit.label_faults import in_table, shuffled
 from testkit.shop import SALE, SMALL_MODEL, day
@@ -80,20 +80,26 @@ def test_a_model_on_shuffled_labels_leaves_the_live_one_untouched(live_shop, is_
     live_shop.log_days([last], rows=1000)
     record = live_shop.night(last, force=True)
     assert record.outcome == "rejected"
-    assert (REPAIR_CHECK if is_repair else "Keeps up with the live model") in failures(record)
+    assert "Keeps up with the live model" in failures(record)
     assert stored.items() < live_shop.stored().items()
 
 
-def test_a_model_that_is_better_overall_but_worse_on_a_slice_is_rejected(live_shop):
+@pytest.mark.parametrize("is_repair", [False, True])
+def test_a_model_that_is_better_overall_but_worse_on_a_slice_is_rejected(live_shop, is_repair):
     def new_world(rows, mislabel):
         abroad = rows["region"] == "abroad"
         intent = rows["intent"].where(abroad, "new_" + rows["intent"])
         return rows.assign(intent=intent.mask(abroad & mislabel, "wrong"))
 
     live_shop.configure(gate={"slices": ["Region"]})
-    with_another_week(live_shop, lambda rows: new_world(rows, True))
-    live_shop.log_days([14], rows=1000, edit=lambda rows: new_world(rows, rows.index < 500))
-    record = live_shop.night(14)
+    if is_repair:
+        live_shop.log_days(range(7), edit=lambda rows: new_world(rows, True))
+    else:
+        with_another_week(live_shop, lambda rows: new_world(rows, True))
+    last = 7 if is_repair else 14
+    live_shop.log_days([last], rows=1000, edit=lambda rows: new_world(rows, rows.index < 500))
+    record = live_shop.night(last)
+    assert record.evaluation.is_repair == is_repair
     assert record.evaluation.against_live[0].low > 0
     assert record.outcome == "rejected"
     assert "Not significantly worse in MRR@6 on Region = abroad" in failures(record)
@@ -223,3 +229,12 @@ def test_a_quiet_weekend_is_skipped(shop):
         shop.log(weekend).unlink()
     shop.log_days(range(7, 12))
     assert (shop.night(11).outcome, shop.night(12).outcome) == ("promoted", "skipped")
+
+
+def test_drift_in_labels_that_lag_a_day_is_retrained_on_at_once(live_shop):
+    live_shop.log_days([7], WALLET).log_days(
+        [8], WALLET, edit=lambda rows: rows.assign(intent=None)
+    )
+    record = live_shop.night(8)
+    assert "(intents)" in record.drifted
+    assert (record.decision.rule, record.outcome) == ("drift", "promoted")
