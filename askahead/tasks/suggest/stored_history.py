@@ -58,7 +58,7 @@ def file_of(kind: Kind) -> str:
 
 
 class StoredItems:
-    """One kind of item of all users, in about 16 bytes each."""
+    """One kind of item of all users, as flat arrays of numbers."""
 
     def __init__(self, path: Path, salt: str) -> None:
         self._file, self._salt = pq.ParquetFile(path, read_dictionary=["shop", "name"]), salt
