@@ -3,14 +3,13 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
 from safetensors.numpy import load_file, save_file
 
 from askahead.common.document import Document
 from askahead.data.snapshot import Rows, Snapshot, Table
-from askahead.tasks.suggest.blend.blender import BlendInfo
 from askahead.tasks.suggest.blend.candidates import CountLookup, Requests
 from askahead.tasks.suggest.blend.keys import Keys
 from askahead.tasks.suggest.blend.ledger import Ledger
@@ -18,6 +17,9 @@ from askahead.tasks.suggest.encoder import FeatureEncoder
 from askahead.tasks.suggest.examples import Array, Examples
 from askahead.tasks.suggest.features import encode
 from askahead.tasks.suggest.spec import SuggestSpec
+
+if TYPE_CHECKING:  # it imports ONNX Runtime, which the features step lacks
+    from askahead.tasks.suggest.blend.blender import BlendInfo
 
 _NAMES_FILE, _ARRAYS_FILE = "names.json", "arrays.safetensors"
 
@@ -79,7 +81,7 @@ class CountedRows:
         return cls(intents, examples, days, keys, ledger)
 
     def by_day(
-        self, spec: SuggestSpec, encoder: FeatureEncoder, info: BlendInfo, batch_size: int = 256
+        self, spec: SuggestSpec, encoder: FeatureEncoder, info: "BlendInfo", batch_size: int = 256
     ) -> Iterator[DayBatch]:
         """Yield the rows in order, in batches, each with the counts of its last midnight."""
         for day in np.unique(self.days):
