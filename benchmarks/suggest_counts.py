@@ -18,7 +18,8 @@ import torch
 
 from askahead.tasks.suggest.blend.candidates import CANDIDATES, Candidates
 from askahead.tasks.suggest.blend.counted_rows import CountedRows
-from askahead.tasks.suggest.blend.fit import blend_info, fit_blend
+from askahead.tasks.suggest.blend.fit import fit_blend
+from askahead.tasks.suggest.blend.info import BlendInfo
 from askahead.tasks.suggest.blend.network import Inputs
 from askahead.tasks.suggest.blend.sample import BLEND_FOLDER, IS_DEV_FILE, write_sample
 from benchmarks.suggest_problem import Problem, task_for
@@ -37,7 +38,7 @@ class Models:
         self.problem, self.seed, self.device = problem, seed, device
         self.spec = spec = task_for(problem.folder, training={"seed": seed}).spec
         self.encoder = encoder = problem.encoder()
-        self.info = blend_info(spec, encoder, problem.train)
+        self.info = BlendInfo.of(spec, encoder, problem.past.examples, problem.split.train)
         write_sample(spec, problem.past, problem.split, encoder, problem.scratch)
         whole = problem.whole
         self.test = CountedRows.of(spec, encoder, whole.examples, problem.rows, whole)

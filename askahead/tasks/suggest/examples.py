@@ -85,12 +85,6 @@ class Examples:
             self.past_ids, self.past_times, spans, encoder.past_intents, self.times[rows], horizon
         )
 
-    def weights(self, half_life_days: float | None) -> Array:
-        """Each row's weight in training, which halves with each `half_life_days` of age."""
-        age_days = (self.times.max() - self.times) / 1e6 / SECONDS_A_DAY
-        weights = 0.5 ** (age_days / (half_life_days or np.inf))
-        return (weights / weights.mean()).astype(np.float32)
-
     def in_order(
         self, encoder: FeatureEncoder, batch_size: int = 512
     ) -> Iterator[tuple[Array, Batch]]:
@@ -101,6 +95,12 @@ class Examples:
 
     def trace_lengths(self, encoder: FeatureEncoder) -> Array:
         return np.minimum(np.diff(self.trace_spans).ravel(), encoder.trace_length)
+
+
+def weights_by_age(times: Array, half_life_days: float | None) -> Array:
+    """Each row's weight in training: 1 for the newest, and half as much each `half_life_days`."""
+    age_days = (times.max() - times) / 1e6 / SECONDS_A_DAY
+    return 0.5 ** (age_days / (half_life_days or np.inf))
 
 
 def _recent(

@@ -13,7 +13,14 @@ from askahead.data.intent_tree import TREE_FILE, IntentTree
 from askahead.protocols.recipe import PARENT_FOLDER, WEIGHTS_FILE, TrainedModel
 from askahead.records.training import OnProgress
 from askahead.tasks.suggest.encoder import ENCODER_FILE, UNSEEN_EVENT, FeatureEncoder
-from askahead.tasks.suggest.examples import INPUT_AXES, SECONDS_A_DAY, Array, Batch, Examples
+from askahead.tasks.suggest.examples import (
+    INPUT_AXES,
+    SECONDS_A_DAY,
+    Array,
+    Batch,
+    Examples,
+    weights_by_age,
+)
 from askahead.tasks.suggest.loss import Objective
 from askahead.tasks.suggest.spec import SuggestSpec
 from askahead.training.checkpoint import Checkpoint
@@ -118,7 +125,8 @@ def _export_check_batches(dev: Examples, encoder: FeatureEncoder) -> Iterator[Ba
 def dataset(examples: Examples, encoder: FeatureEncoder, half_life_days: float | None) -> Dataset:
     """Wrap examples for the trainer, with weights that halve with each `half_life_days` of age."""
     known = np.flatnonzero(examples.labels >= 0)  # a dev row may have an intent new to training
-    weights = examples.weights(half_life_days)
+    weights = weights_by_age(examples.times, half_life_days)
+    weights = (weights / weights.mean()).astype(np.float32)
 
     def batch(indices: Array, _: np.random.Generator) -> Batch:
         rows = known[indices]

@@ -6,7 +6,7 @@ import pytest
 
 from askahead.ingest.ingest import ingest
 from askahead.scoring.scorer import rank
-from askahead.tasks.suggest.blend.blender import BLEND_INFO_FILE
+from askahead.tasks.suggest.blend.info import BLEND_INFO_FILE
 from askahead.tasks.suggest.counts import write_counts
 from askahead.tasks.suggest.queries import SuggestQuery
 from askahead.tasks.suggest.responder import SuggestResponder

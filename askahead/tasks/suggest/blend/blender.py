@@ -3,29 +3,12 @@
 from pathlib import Path
 from typing import Self
 
-import numpy as np
-
-from askahead.common.document import Document
 from askahead.scoring.onnx_model import OnnxModel
 from askahead.tasks.suggest.blend.candidates import CountLookup, Requests
-from askahead.tasks.suggest.blend.count_table import CountTable
+from askahead.tasks.suggest.blend.info import BLEND_INFO_FILE, BlendInfo
 from askahead.tasks.suggest.examples import Array
 
-BLEND_FILE, BLEND_INFO_FILE = "blend.onnx", "blend.json"
-
-
-class BlendInfo(Document):
-    """What the blend must know about the network that it was trained beside."""
-
-    intents: list[str]
-    trained: list[float]
-    """The number of training rows that had each intent, weighted by age as in training."""
-    features: list[str]
-    """The features that training had, in order of name. No other is looked up."""
-
-    def lookup(self, table: CountTable) -> CountLookup | None:
-        """Lay the counts out for this model, unless there are none."""
-        return CountLookup(table, self.intents, np.array(self.trained)) if table.intents else None
+BLEND_FILE = "blend.onnx"
 
 
 class Blender:

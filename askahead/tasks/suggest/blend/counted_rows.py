@@ -19,7 +19,7 @@ from askahead.tasks.suggest.features import encode
 from askahead.tasks.suggest.spec import SuggestSpec
 
 if TYPE_CHECKING:  # it imports ONNX Runtime, which the features step lacks
-    from askahead.tasks.suggest.blend.blender import BlendInfo
+    from askahead.tasks.suggest.blend.info import BlendInfo
 
 _NAMES_FILE, _ARRAYS_FILE = "names.json", "arrays.safetensors"
 

@@ -13,13 +13,14 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from askahead.scoring.onnx_model import OnnxModel
-from askahead.tasks.suggest.blend.blender import BLEND_FILE, BLEND_INFO_FILE, BlendInfo
+from askahead.tasks.suggest.blend.blender import BLEND_FILE
 from askahead.tasks.suggest.blend.candidates import CANDIDATES
 from askahead.tasks.suggest.blend.counted_rows import CountedRows, DayBatch
+from askahead.tasks.suggest.blend.info import BLEND_INFO_FILE, BlendInfo
 from askahead.tasks.suggest.blend.network import Blend, CountScorer, Inputs, Trust
 from askahead.tasks.suggest.blend.sample import BLEND_FOLDER, IS_DEV_FILE
 from askahead.tasks.suggest.encoder import ENCODER_FILE, FeatureEncoder
-from askahead.tasks.suggest.examples import Array, Batch, Examples
+from askahead.tasks.suggest.examples import Array, Batch
 from askahead.tasks.suggest.spec import SuggestSpec
 from askahead.training.export import export_error, export_onnx
 
@@ -33,20 +34,12 @@ def add_blend(spec: SuggestSpec, features: Path, bundle: Path) -> float:
     if not (features / BLEND_FOLDER).exists():
         return 0
     encoder = FeatureEncoder.load(bundle / ENCODER_FILE)
-    info = blend_info(spec, encoder, Examples.load(features / "train"))
+    info = BlendInfo.load(features / BLEND_FOLDER / BLEND_INFO_FILE)
     blend, example = fit_blend(spec, encoder, info, features, OnnxModel(bundle).scores)
     info.save(bundle / BLEND_INFO_FILE)
     export_onnx(blend, example, dict.fromkeys(example, ("rows",)), bundle, BLEND_FILE)
     one_row = {name: each[:1] for name, each in example.items()}
     return export_error(blend, [example, one_row], bundle, file=BLEND_FILE)
-
-
-def blend_info(spec: SuggestSpec, encoder: FeatureEncoder, train: Examples) -> BlendInfo:
-    weights = train.weights(spec.model.half_life_days)
-    trained = np.bincount(train.labels, weights / weights.max(), len(encoder.intents))
-    return BlendInfo(
-        intents=encoder.intents, trained=trained.tolist(), features=sorted(encoder.styles)
-    )
 
 
 def fit_blend(

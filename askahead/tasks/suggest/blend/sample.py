@@ -7,6 +7,7 @@ import numpy as np
 from askahead.data.snapshot import Snapshot
 from askahead.data.split import Split
 from askahead.tasks.suggest.blend.counted_rows import CountedRows
+from askahead.tasks.suggest.blend.info import BLEND_INFO_FILE, BlendInfo
 from askahead.tasks.suggest.encoder import FeatureEncoder
 from askahead.tasks.suggest.spec import SuggestSpec
 
@@ -36,3 +37,4 @@ def write_sample(
     rows = np.union1d(sample, dev)
     CountedRows.of(spec, encoder, table, rows, snapshot).save(features / BLEND_FOLDER)
     np.save(features / BLEND_FOLDER / IS_DEV_FILE, np.isin(rows, dev))
+    BlendInfo.of(spec, encoder, table, split.train).save(features / BLEND_FOLDER / BLEND_INFO_FILE)
