@@ -57,7 +57,7 @@ def feature_importance(
 
     feature_of = encoder.feature_of_instances()[inputs["bag"]]
     found = {
-        key: without("bag", feature_of == number, numbers[key])
+        key: without("bag", feature_of == number, numbers.get(key, _NO_FEATURE))
         for number, key in enumerate(features, 1)
     }
     return found | {"(events)": without("trace", inputs["trace"] != PADDING, _NO_FEATURE)}

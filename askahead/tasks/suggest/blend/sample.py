@@ -29,6 +29,7 @@ def write_sample(
     train = np.intersect1d(split.train[-_NEWEST_ROWS:], with_counts)
     # How to read counts does not go out of date, so a thin window is filled up with older rows.
     older = with_counts[with_counts < min(each.min() for each in vars(split).values())]
+    older = older[~table.is_logged[older]]  # a snapshot has no features for these
     train = np.union1d(older[::-1][: max(0, _ENOUGH_ROWS - len(split.train))], train)
     if len(train) < _FEWEST_ROWS:
         return
