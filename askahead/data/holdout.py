@@ -65,7 +65,7 @@ class RowCounts:
     ) -> Self:
         """Count the rows. None of `repair_days` is fair to the candidate, so they supply none."""
         table, window_days = snapshot.examples, spec.training.window_days
-        window = snapshot.window(window_days, labelled=True)
+        window = _training_rows(snapshot, spec)
         undated = int(table.undated[window].sum())
         if live is None:
             return cls(len(window), undated, new=len(window))
@@ -91,6 +91,18 @@ class RowCounts:
             newest_day=int((table.days[window] == table.days[window[-1:]]).sum()),
             affordable=len(_affordable(table, window, untrained[unbiased[untrained]])),
         )
+
+
+def _training_rows(snapshot: Snapshot, spec: Spec) -> Rows:
+    """The labelled rows of the training window. A thin one is filled up with older rows.
+
+    Otherwise its holdout would be too small to show that any model beats popularity.
+    """
+    table, training = snapshot.examples, spec.training
+    window = snapshot.window(training.window_days, labelled=True)
+    is_older = table.days < np.datetime64(snapshot.first_of(training.window_days))
+    older = np.flatnonzero(is_older & table.labelled & ~table.is_logged)  # which have features
+    return np.union1d(older[::-1][: max(0, training.fill_window_to - len(window))], window)
 
 
 def _affordable(table: Table, window: Rows, eligible: Rows) -> Rows:
@@ -134,7 +146,7 @@ class HoldoutPlan:
         self, snapshot: Snapshot, spec: Spec, strategy: SplitStrategy, live: TrainedRows | None
     ) -> Split:
         """Divide the training window into training, dev and holdout rows."""
-        table, rows = snapshot.examples, snapshot.window(spec.training.window_days, labelled=True)
+        table, rows = snapshot.examples, _training_rows(snapshot, spec)
         live = None if self.judged_alone or self.needs_canary else live
         eligible = live.untrained(table, rows) if live else rows
         if self.rival:

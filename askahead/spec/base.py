@@ -27,6 +27,7 @@ Location = Annotated[str, Field(min_length=1), AfterValidator(resolve)]
 _NOT_FINGERPRINTED = {"name", "store", "columns", "date_order", "report_url"}
 _NOT_FINGERPRINTED |= {"drift", "gate", "release", "retention", "serving", "cluster"}
 _TRAINING_NOT_FINGERPRINTED = {"device", "devices", "checkpoint_seconds", "min_rows", "warm_start"}
+_TRAINING_NOT_FINGERPRINTED |= {"fill_window_to"}
 
 
 @functools.cache

@@ -3,6 +3,9 @@
 import pytest
 
 from askahead.data.holdout import HoldoutPlan, RowCounts, Shortage, Supply, plan_holdout
+from askahead.data.split import BY_TIME
+from askahead.ingest.ingest import ingest
+from testkit.shop import Shop, day
 
 MIN_ROWS = 100
 CAUSES = {
@@ -123,3 +126,18 @@ def test_a_holdout_that_would_cost_days_of_clicks_shrinks_or_gives_way(affordabl
 
 def test_the_live_model_is_no_rival_on_clicks():
     assert [HoldoutPlan(100, "v1", clicks).rival for clicks in (False, True)] == ["v1", None]
+
+
+@pytest.mark.parametrize(
+    ("training", "expected"),
+    [({}, 150), ({"fill_window_to": 120}, 120), ({"window_days": 90}, 50)],
+    ids=["as far as there are rows", "no further than it must", "not if the spec has a window"],
+)
+def test_a_thin_window_is_filled_up_with_the_newest_older_rows(tmp_path, training, expected):
+    shop = Shop(tmp_path).log_days([0, 100, 200], rows=50).configure(training=training)
+    spec, snapshot = shop.task.spec, ingest(shop.task, day(200), tmp_path / "snapshot")
+    split = HoldoutPlan(20, None).split(snapshot, spec, BY_TIME, None)
+    rows = sorted([*split.train, *split.dev, *split.holdout])
+    assert rows == list(range(150 - expected, 150))
+    assert RowCounts.of(snapshot, spec).window == expected
+    assert snapshot.examples.feature("tier").null_count == 0
