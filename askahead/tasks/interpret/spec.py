@@ -175,7 +175,9 @@ class InterpretTraining(TrainingSettings):
     epochs: int | None = Field(None, ge=1, le=1_000)
     """For `interpret`, null chooses 2 to 40 epochs by the size of the data."""
     patience: int = Field(3, ge=1)
+    """Training stops early after this many epochs without a lower loss on the dev rows."""
     min_rows: int = Field(50, ge=20)
+    """The minimum number of labelled turns in the training window. With fewer, the run stops."""
 
 
 class InterpretDrift(DriftSettings):
