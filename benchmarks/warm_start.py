@@ -17,14 +17,15 @@ from askahead.registry import promotion
 from askahead.registry.runs import Runs
 from askahead.registry.store import Store
 from askahead.runners.arguments import Arguments
+from askahead.tasks.suggest import warm_start
 from benchmarks.suggest_problem import task_for
 from benchmarks.tabulating import figure
 from testkit.pipeline import run_components
 
 
-def night(folder: Path, store: Path, date: dt.date, warm_start: bool) -> list[str]:
+def night(folder: Path, store: Path, date: dt.date, is_warm: bool) -> list[str]:
     """Train a candidate and make it live. Return its dev loss, holdout score and seconds."""
-    spec = task_for(folder, store=str(store), training={"warm_start": warm_start}).spec
+    spec = task_for(folder, store=str(store), training={"warm_start": is_warm}).spec
     started = time.process_time()
     with contextlib.redirect_stdout(io.StringIO()):
         run_id = run_components(Arguments(spec=spec.model_dump_json(), date=str(date), force=True))
@@ -42,9 +43,10 @@ def main() -> None:
     parser.add_argument("--every", type=int, default=4, help="days between retrains")
     parser.add_argument("--nights", type=int, default=4)
     options = parser.parse_args()
+    warm_start.FEWEST_ROWS = 0  # since that limit follows from these figures
     print("| night | dev loss, warm / afresh | holdout MRR@6 | processor seconds |")
     with tempfile.TemporaryDirectory() as scratch:
-        night(options.folder, chain := Path(scratch, "chain"), options.first, warm_start=False)
+        night(options.folder, chain := Path(scratch, "chain"), options.first, is_warm=False)
         for number in range(1, options.nights + 1):
             date = options.first + dt.timedelta(number * options.every)
             copy = shutil.copytree(chain, Path(scratch, str(date)))

@@ -13,6 +13,11 @@ pytestmark = pytest.mark.slow
 WALLET = {"wallet": "payment_help"}
 
 
+@pytest.fixture(autouse=True)
+def _from_few_rows(monkeypatch):
+    monkeypatch.setattr("askahead.tasks.suggest.warm_start.FEWEST_ROWS", 2_000)
+
+
 def parts_of(shop, version):
     with shop.store.bundle(version) as bundle:
         return FeatureEncoder.load(bundle / ENCODER_FILE), IntentTree.load(bundle / TREE_FILE)
@@ -60,7 +65,7 @@ def test_a_warm_start_begins_where_its_parent_ended(live_shop):
     assert warm.fit.epochs[0].train_loss < np.mean([e.train_loss for e in trained.fit.epochs[:2]])
 
 
-@pytest.mark.parametrize("cause", ["forget", "a change of unit"])
+@pytest.mark.parametrize("cause", ["forget", "a change of unit", "few rows"])
 def test_a_retrain_starts_afresh_after(live_shop, cause):
     def in_cents(rows):
         return rows.assign(basket_value=rows["basket_value"] * 100)
@@ -68,6 +73,10 @@ def test_a_retrain_starts_afresh_after(live_shop, cause):
     if cause == "forget":
         assert command("forget", live_shop.spec_path, "--user", "user-7").exit_code == 0
         live_shop.log_days([7])
+    elif cause == "few rows":
+        for number in range(4):
+            live_shop.log(number).unlink()
+        live_shop.log_days([7], rows=200)
     else:
         live_shop.log_days([7], rows=3_000, edit=in_cents)
     candidate = live_shop.store.manifest(live_shop.night(7, force=True).candidate_version)

@@ -14,7 +14,7 @@ from askahead.tasks.suggest.encoder import ENCODER_FILE, FeatureEncoder
 from askahead.tasks.suggest.examples import Examples
 from askahead.tasks.suggest.history import Histories, UserHistory, histories
 from askahead.tasks.suggest.spec import SuggestSpec
-from askahead.tasks.suggest.warm_start import hand_on, has_outgrown, rows_to_train_on
+from askahead.tasks.suggest.warm_start import hand_on, inherited_encoder, rows_to_train_on
 
 _ROWS_AT_ONCE = 65_536
 
@@ -24,12 +24,9 @@ def build_features(
 ) -> FeatureEncoder:
     """Fit the encoder on the training rows, and write it beside the train and dev examples."""
     requests, rows = snapshot.examples, split.train
-    inherited = FeatureEncoder.load(parent.bundle / ENCODER_FILE) if parent else None
-    if parent and inherited and not has_outgrown(inherited, requests, parent.new_rows):
+    if (inherited := inherited_encoder(parent, requests, split)) and parent:
         rows = rows_to_train_on(split, parent, spec.training.seed)
         hand_on(parent, folder)
-    else:
-        inherited = None
     past = histories(requests, rows, snapshot)
     personal = _personal_events(past.events, owners_of(requests)[rows])
     encoder = FeatureEncoder.fit(spec, snapshot, rows, past.events.items, personal, inherited)

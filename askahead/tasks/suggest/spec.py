@@ -135,8 +135,8 @@ class SuggestTraining(TrainingSettings):
     epochs: int = Field(5, ge=1, le=1000)
     """The maximum number of passes over the training rows."""
     warm_start: bool = True
-    """Whether a retrain may go on from the live model's weights, which is several times as fast.
-    The `paper` preset always starts afresh."""
+    """Whether a retrain on 30,000 rows or more may go on from the live model's weights, which is
+    several times as fast. The `paper` preset always starts afresh."""
 
 
 class SuggestSpec(Spec):

@@ -10,10 +10,23 @@ from askahead.data.snapshot import Rows, Table
 from askahead.data.split import Split
 from askahead.data.values import as_numbers
 from askahead.protocols.recipe import PARENT_FOLDER, WEIGHTS_FILE, Parent
-from askahead.tasks.suggest.encoder import FeatureEncoder
+from askahead.tasks.suggest.encoder import ENCODER_FILE, FeatureEncoder
+
+FEWEST_ROWS = 30_000
+"""With fewer training rows, a start afresh is clearly better on dev rows, and is quick anyway."""
 
 _FEWEST_REPLAYED = 4_000
 _MOST_OUT_OF_RANGE = 0.5  # of a feature's new numbers; an eighth are by design
+
+
+def inherited_encoder(
+    parent: Parent | None, requests: Table, split: Split
+) -> FeatureEncoder | None:
+    """The parent's encoder, if a warm start from it would be as good as a start afresh."""
+    if parent is None or len(split.train) < FEWEST_ROWS:
+        return None
+    encoder = FeatureEncoder.load(parent.bundle / ENCODER_FILE)
+    return None if _has_outgrown(encoder, requests, parent.new_rows) else encoder
 
 
 def rows_to_train_on(split: Split, parent: Parent, seed: int) -> Rows:
@@ -26,7 +39,7 @@ def rows_to_train_on(split: Split, parent: Parent, seed: int) -> Rows:
     return np.union1d(new, random.permutation(old)[: max(_FEWEST_REPLAYED, len(new))])
 
 
-def has_outgrown(encoder: FeatureEncoder, requests: Table, rows: Rows) -> bool:
+def _has_outgrown(encoder: FeatureEncoder, requests: Table, rows: Rows) -> bool:
     """Whether a feature's numbers have left its bins, as after a change of unit."""
     for vocabulary in encoder.vocabularies:
         if edges := vocabulary.binner.edges:
