@@ -157,9 +157,11 @@ def _add_model_routes(
         replies = [model.answer(query, caller, live_only=pinned) for query in queries]
         wanted: list[str] = [each.name for each in inference.outputs or ()] or list(_OUTPUTS)
         versions = {reply.version for reply in replies}
+        memory, *others = {reply.memory for reply in replies}
         return {
             "model_name": model.name,
             **({"model_version": versions.pop()} if len(versions) == 1 else {}),
+            **({"parameters": {"memory": memory}} if memory and not others else {}),
             "id": inference.id or replies[0].request_id,
             "outputs": [_output(name, replies) for name in wanted],
         }

@@ -106,6 +106,16 @@ def test_late_feedback_replaces_only_a_weaker_label(live_shop, serve, in_export,
     assert looked_up(live_shop, client, user_id="u", timestamp=NOON)[1] == [winner]
 
 
+def test_a_long_history_is_cut_to_its_newest_items(live_shop, serve):
+    client = serve(live_shop)
+    events = [(at(day(7), 9, minute), f"e{minute}") for minute in range(40)]
+    post(client, EVENTS, user_id="u", events=timed(*events[:20], *events[21:]))
+    remember(live_shop, 7, client)
+    post(client, EVENTS, user_id="u", events=timed(events[20], (at(day(8), 9), "today")))
+    newest = [name for _, name in events[-29:]]
+    assert looked_up(live_shop, client, user_id="u", timestamp=NOON)[0] == [*newest, "today"]
+
+
 def test_events_with_no_time_are_the_past_of_the_next_request_and_are_masked(live_shop, serve):
     client = serve(live_shop)
     ahead = (dt.datetime.now(dt.UTC) + dt.timedelta(minutes=5)).isoformat()

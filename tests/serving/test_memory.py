@@ -40,6 +40,10 @@ def test_a_skipped_night_gives_the_same_version_a_new_memory(live_shop, serve):
     assert record.memory in command("status", live_shop.spec_path).stdout
     assert record.memory.encode() in live_shop.store.storage.read("reports/index.html")
     assert not is_behind(client)
+    tensor = {"name": "query", "shape": [1], "datatype": "BYTES", "data": ["{}"]}
+    assert post(client, "/v2/models/shop/infer", inputs=[tensor])["parameters"] == {
+        "memory": record.memory
+    }
 
 
 @pytest.mark.parametrize("file", ["history.json", "history-events.parquet"])

@@ -65,7 +65,10 @@ class SuggestHistory(HistoryLookup):
             stored = self._stored.get(kind)
             items, others = stored.of(user, for_operator=for_operator) if stored else ([], set())
             read = activity.events if kind == "events" else activity.labels
-            logged = read(user, self._first_logged(kind, asked), until, most)
+            first = self._first_logged(kind, asked)
+            if len(items) >= most and items[-1].time < asked:  # nothing older can be among the last
+                first = max(first, items[-most].time - DAY)
+            logged = read(user, first, until, most)
             usable = (each for each in logged if kind == "events" or self._is_usable(each, intents))
             items = self._merged(items, [each for each in usable if each.tag not in others], kind)
             known = ((known_at(item.time, self._zone), item.name) for item in items)

@@ -15,7 +15,6 @@ from askahead.tasks.suggest.blend.keys import Keys
 from askahead.tasks.suggest.blend.ledger import Ledger
 from askahead.tasks.suggest.encoder import FeatureEncoder
 from askahead.tasks.suggest.examples import Array, Examples
-from askahead.tasks.suggest.features import encode
 from askahead.tasks.suggest.spec import SuggestSpec
 
 if TYPE_CHECKING:  # it imports ONNX Runtime, which the features step lacks
@@ -73,6 +72,8 @@ class CountedRows:
 
         `days` are the days whose counts the rows get. By default they are the rows' own.
         """
+        from askahead.tasks.suggest.features import encode  # the train step has no DuckDB
+
         days = table.days[rows] if days is None else days
         ledger = Ledger.of(spec, snapshot.examples, days)
         intents = list(dict.fromkeys([*encoder.intents, *ledger.intents]))
