@@ -17,6 +17,7 @@ import tempfile
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from contextlib import nullcontext
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
@@ -26,6 +27,7 @@ import yaml
 
 from askahead.common.timeutil import now
 from askahead.protocols.task import Task
+from askahead.registry.memories import Memories
 from askahead.registry.store import Store
 from askahead.tasks.lookup import load_task
 
@@ -73,10 +75,10 @@ def in_torch(task: Task, bundle: Path) -> Callable:
     import torch
     from safetensors.torch import load_file
 
-    from askahead.tasks.suggest.encoder import ENCODER_FILE, SamEncoder
+    from askahead.tasks.suggest.encoder import ENCODER_FILE, FeatureEncoder
     from askahead.tasks.suggest.model import ADMSCN
 
-    model = ADMSCN(SamEncoder.load(bundle / ENCODER_FILE), task.spec.model).eval()
+    model = ADMSCN(FeatureEncoder.load(bundle / ENCODER_FILE), task.spec.model).eval()
     weights = load_file(bundle / "weights.safetensors")
     model.load_state_dict({name: weights[f"model.{name}"] for name in model.state_dict()})
     prepare = task.inference.load_responder(bundle, None).inputs
@@ -120,12 +122,16 @@ def load_side(spec: Path, side: str) -> None:
     """In the side's own process."""
     task = load_task(spec)
     store, zone = Store(task.spec), ZoneInfo(task.spec.timezone)
-    with store.bundle(store.live().version) as bundle:
+    memories = Memories(store)
+    with (
+        store.bundle(store.live().version) as bundle,
+        memories.folder(memories.current()) if side == "with memory" else nullcontext() as memory,
+    ):
         makers = {"torch": in_torch, "transformers": in_transformers}
         scores = (
             makers[side](task, bundle)
             if side in makers
-            else task.inference.load_responder(bundle, None).scores
+            else task.inference.load_responder(bundle, memory).scores
         )
     _side.update(
         parse=task.inference.query_type.model_validate,
@@ -189,6 +195,7 @@ def main() -> None:
         print(f"{name:14} p50 {p50:6.2f} ms, p95 {p95:6.2f} ms, {rate:6.0f}/s, {memory:4.0f} MB")
 
     sides, spawn = (_PEERS[task.spec.task], "askahead"), multiprocessing.get_context("spawn")
+    sides += ("with memory",) if task.load_memory else ()
     pools = {side: ProcessPoolExecutor(1, spawn, load_side, (options.spec, side)) for side in sides}
     seconds = {side: [] for side in sides}
     for first in range(0, len(bodies), _ROUND):  # in turns, so that both meet the same machine
