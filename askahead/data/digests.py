@@ -41,8 +41,9 @@ def feature_hashes(table: Table, rows: Rows, features: Iterable[str]) -> Hashes:
         cells, name = table.feature(feature, rows), _checksums([feature])
         fractions, exponents = np.frexp(numbers := as_numbers(cells))
         is_number = ~np.isnan(numbers)
-        rounded = np.ldexp(np.round(fractions * 2**_SIGNIFICANT_BITS), exponents)[is_number]
-        hashes[is_number] += combined(name, rounded.astype(np.float32).view(np.uint32))
+        rounded = (np.round(fractions * 2**_SIGNIFICANT_BITS) / 2**_SIGNIFICANT_BITS)[is_number]
+        rounded = np.ldexp(rounded, exponents[is_number] - 1)
+        hashes[is_number] += combined(name, (rounded.view(np.uint64) >> 32).astype(np.uint32))
         words = FeatureBinner().instances(pc.if_else(is_number, None, cells))
         np.add.at(hashes, words.rows, combined(name, _checksums(words.names)[words.codes]))
     return hashes

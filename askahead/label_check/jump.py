@@ -62,19 +62,23 @@ def explained_rows(jump: Jump, day: Sample, reference: Sample) -> Mask:
 
     A launch brings both, such as a new feature or new words. A fault in the labels brings neither.
     """
-    has_intent = day.labels == jump.intent
-    if has_intent.all():
-        return ~has_intent
     now, before = day.inputs.mean(axis=0), reference.inputs.mean(axis=0)
     has_surged = (now > _SURGE * before) & (
         _gap(now, day.group_count, before, reference.group_count) > _LIKELY
     )
-    its, others = (day.inputs[rows].mean(axis=0) for rows in (has_intent, ~has_intent))
-    is_telling = (its > others + _LEAST_TELLING) & (
-        _gap(its, has_intent.sum(), others, (~has_intent).sum()) > _SIGNIFICANT
-    )
+    is_telling = _telling_inputs(jump.intent, day) | _telling_inputs(jump.intent, reference)
     holders = day.inputs @ (has_surged & is_telling).astype(np.float32) > 0
     return np.isin(day.groups, day.groups[holders])
+
+
+def _telling_inputs(intent: int, rows: Sample) -> Mask:
+    """Mark the inputs that an intent's rows have clearly more often than the other rows."""
+    has_intent = rows.labels == intent
+    if has_intent.all() or not has_intent.any():
+        return np.zeros(len(rows.columns), bool)
+    its, others = (rows.inputs[some].mean(axis=0) for some in (has_intent, ~has_intent))
+    gap = _gap(its, has_intent.sum(), others, (~has_intent).sum())
+    return (its > others + _LEAST_TELLING) & (gap > _SIGNIFICANT)
 
 
 def _unlikely_rows(intent: int, days: Sequence[Sample]) -> list[Mask]:

@@ -28,7 +28,7 @@ def served_rows(shop, date=None):
 
 
 def test_acknowledged_feedback_survives_a_kill_and_is_trained_on_once(live_shop, database):
-    live_shop.configure(serving={"database": database}).log_days([7])
+    live_shop.configure(serving={"database": database}).log_days([7, 8])
     with serving_process(live_shop) as (process, client):
         query = {"timestamp": f"{day(7)}T00:30:00", "features": {"tier": "plus"}}
         ids = [post(client, SUGGEST, **query)["request_id"] for _ in range(30)]
@@ -46,7 +46,7 @@ def test_acknowledged_feedback_survives_a_kill_and_is_trained_on_once(live_shop,
             rows.iloc[np.r_[split.train, split.dev]].query("intent == 'brand_new'")["request_id"]
         )
 
-    live_shop.night(7, force=True, before={"train": look})
+    live_shop.night(8, force=True, before={"train": look})
     assert sorted(learned) == sorted(ids[:20])
 
 

@@ -109,8 +109,11 @@ def test_a_day_whose_inputs_changed_too_is_not_suspect(shop, campaigns, edit):
     assert Nights(shop.log_days([7, 8], campaigns, edit=edit)).suspect(8) == []
 
 
-def test_a_new_topic_in_the_chats_is_not_suspect(bot):
-    bot.log_days(range(7)).log_days([7], (*USUAL_INTENTS, *["gift_wrap"] * 4))
+@pytest.mark.parametrize(
+    "intents", [(*USUAL_INTENTS, *["gift_wrap"] * 4), ["gift_wrap", "price"], ["order_status"]]
+)
+def test_a_new_or_surging_topic_in_the_chats_is_not_suspect(bot, intents):
+    bot.log_days(range(7)).log_days([7], intents)
     assert Nights(bot).suspect(7) == []
 
 
