@@ -79,6 +79,8 @@ def scramble(bundle):
     encoder = json.loads((bundle / "encoder.json").read_text())
     encoder["intents"].reverse()
     (bundle / "encoder.json").write_text(json.dumps(encoder))
+    for part in bundle.glob("blend.*"):  # or the counts would make up for it
+        part.unlink()
 
 
 def records(table):

@@ -51,7 +51,10 @@ def test_one_users_values_and_events_are_learned_but_never_written(shop, serve):
     shop.configure(gate={"slices": ["nickname"]}, features={"not_leaks": ["nickname"]})
     assert shop.night(6).outcome == "promoted"
     assert shop.night(7, force=True).evaluation.against_live
-    assert files_holding(shop.folder / "store", "zanzibarian", "yggdrasil") == []
+    assert files_holding(shop.folder / "store", "zanzibarian") == []
+    # Only in her own history, which `forget` can erase, as it could not a version.
+    with_event = files_holding(shop.folder / "store", "yggdrasil")
+    assert {name.rpartition(".history-")[2] for name in with_event} == {"events.parquet"}
 
     def scores(**body):
         when = {"timestamp": f"{day(8)}T12:00:00Z"}
