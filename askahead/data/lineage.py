@@ -104,7 +104,8 @@ class Lineage:
         is_lost, gone = _is_missing(then, now), self.keys[_is_missing(self.keys, keys)]
         is_lost &= ~(self.is_click & np.isin(self.keys, keys[~is_click(table)[rows]]))
         own_days = table.days[~table.is_logged & ~table.undated].astype(np.int64)
-        may_expire = is_lost & (self.is_logged | (self.days <= own_days.min(initial=2**31)))
+        is_oldest = ~self.is_logged & (self.days <= own_days.min(initial=2**31))
+        may_expire = is_lost & (self.is_logged | is_oldest)
         is_lost[may_expire] = _is_missing(self.keys[may_expire], gone)
 
         same = np.isin(keys, self.keys)
@@ -114,7 +115,9 @@ class Lineage:
             has_inputs & ~np.isin(_with(self.keys, self.inputs), inputs) & ~np.isin(self.keys, gone)
         )
 
-        changed = self._days_with_many(is_lost | is_altered)
+        # What has left a rolling export may live on in the log, with other features or a click.
+        is_only_logged = is_oldest & np.isin(self.keys, keys[table.is_logged[rows]])
+        changed = self._days_with_many((is_lost | is_altered) & ~is_only_logged)
         set_aside = self._days_with_many(
             np.isin(then, now) & ~np.isin(then, now[table.labelled[rows]])
         )

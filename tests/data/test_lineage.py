@@ -1,5 +1,7 @@
 """Which changes to the rows that a model learned from count as corrections."""
 
+from contextlib import closing
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,8 +12,11 @@ from askahead.data.digests import day_digests
 from askahead.data.lineage import Lineage
 from askahead.data.snapshot import Table
 from askahead.data.suspect_labels import set_labels_aside
+from askahead.database.connection import Database
+from askahead.database.log import Log
 from askahead.demo.bot import Bot
 from askahead.ingest.ingest import ingest
+from askahead.records.traffic import LoggedRequest
 from askahead.tasks.lookup import task_from
 from testkit.label_faults import in_table, overwritten, shuffled
 from testkit.shop import SALE, day
@@ -21,15 +26,28 @@ DAYS = [
 ]
 
 
-def table_of(folder, days, suffix="parquet", **options):
+def table_of(folder, days, suffix="parquet", logged=(), **options):
+    """The export has `days`, and the server's log has the rows of `logged`, with one feature."""
     rows, file = pd.concat(days), folder / f"requests.{suffix}"
     getattr(rows, f"to_{suffix}")(file, index=False, **options)
-    task = task_from({"name": "x", "task": "suggest", "data": {"requests": str(file)}})
+    spec = {"name": "x", "task": "suggest", "data": {"requests": str(file)}}
+    task = task_from(spec | {"store": str(folder / "store")})
+    if logged:
+        (folder / "store").mkdir()
+        with closing(Database(task.spec.database)) as database:
+            for row in pd.concat(logged).itertuples():
+                Log(database, "x").add(request_of(row))
     return ingest(task, day(2), folder / "snapshot").examples
 
 
-def learned(folder, days=DAYS):
-    table = table_of(folder, days)
+def request_of(row):
+    query, time = {"user_id": row.user_id, "features": {"tier": "any"}}, row.timestamp.value // 1000
+    feedback = {"label": row.intent, "label_source": row.label_source}
+    return LoggedRequest(row.request_id, "v", time, query, "", [], **feedback)
+
+
+def learned(folder, days=DAYS, logged=()):
+    table = table_of(folder, days, logged=logged)
     rows = np.flatnonzero(table.labelled)
     Lineage.of(table, rows).save(folder)
     return Lineage.load(folder), day_digests(table, rows)
@@ -113,3 +131,12 @@ def test_a_suspect_day_is_wrong_only_for_a_model_that_learned_those_labels(model
     reviewed = with_second_day(lambda rows: rows.assign(label_source=["review", "agent"] * 100))
     table = set_aside(reviewed)
     assert Lineage.of(table, np.flatnonzero(table.labelled)).wrong_days(table, day(0)) == ([], [])
+
+
+@pytest.mark.parametrize("kept", [0, 80])
+def test_rows_that_leave_a_rolling_export_have_expired_though_the_log_has_copies(
+    model, tmp_path, kept
+):
+    clicks = in_table(shuffled)(DAYS[0]).assign(label_source="click")
+    table = table_of(tmp_path, [DAYS[0][200 - kept :], *DAYS[1:]], logged=[clicks])
+    assert model[0].wrong_days(table, day(0)) == ([], [])
