@@ -50,6 +50,7 @@ class Lineage:
     inputs: Hashes
     is_click: NDArray[np.bool_]
     is_logged: NDArray[np.bool_]
+    has_logged_label: NDArray[np.bool_]
 
     @classmethod
     def of(cls, table: Table, learned: Rows) -> Self:
@@ -62,6 +63,7 @@ class Lineage:
             inputs=feature_hashes(table, rows, table.features),
             is_click=is_click(table)[rows],
             is_logged=table.is_logged[rows],
+            has_logged_label=table.has_logged_label[rows],
         )
 
     @classmethod
@@ -102,10 +104,14 @@ class Lineage:
         now, then = _with(keys, checksums(labels.take(rows))), _with(self.keys, self.labels)
 
         is_lost, gone = _is_missing(then, now), self.keys[_is_missing(self.keys, keys)]
-        is_lost &= ~(self.is_click & np.isin(self.keys, keys[~is_click(table)[rows]]))
+        clicks = is_click(table)[rows]
+        is_lost &= ~(self.is_click & np.isin(self.keys, keys[~clicks]))
+        # An exported click shows again once the agent's label over it has left the log.
+        has_own_click = np.isin(self.keys, keys[clicks & ~table.has_logged_label[rows]])
+        is_lost &= ~(self.has_logged_label & ~self.is_click & has_own_click)
         own_days = table.days[~table.is_logged & ~table.undated].astype(np.int64)
         is_oldest = ~self.is_logged & (self.days <= own_days.min(initial=2**31))
-        may_expire = is_lost & (self.is_logged | is_oldest)
+        may_expire = is_lost & (self.has_logged_label | is_oldest)
         is_lost[may_expire] = _is_missing(self.keys[may_expire], gone)
 
         same = np.isin(keys, self.keys)

@@ -23,6 +23,8 @@ POSTED_FILE = "posted.parquet"
 """The events that were posted to the server, and that the events table lacks."""
 FIRST_LOGGED_ROW = 2**62
 """The `row_order` from which the rows of the server's log are numbered, after all files'."""
+TWINS_LABEL = "has_twins_label"
+"""The column that marks the exported rows whose label is from their copy in the server's log."""
 _ENOUGH_LABELS = 150
 
 Rows = NDArray[np.int64]
@@ -140,6 +142,13 @@ class Table:
     def is_logged(self) -> NDArray[np.bool_]:
         """Whether each row comes from the server's log, as opposed to the spec's own files."""
         return self.column("row_order").to_numpy() >= FIRST_LOGGED_ROW
+
+    @cached_property
+    def has_logged_label(self) -> NDArray[np.bool_]:
+        """Whether each row's label, if it has one, comes from the server's log."""
+        if TWINS_LABEL not in self._columns:
+            return self.is_logged
+        return self.is_logged | self.column(TWINS_LABEL).to_numpy(zero_copy_only=False)
 
     @cached_property
     def labelled(self) -> NDArray[np.bool_]:

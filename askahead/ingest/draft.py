@@ -11,6 +11,7 @@ from askahead.data.cell_text import CellStyle
 from askahead.data.snapshot import (
     INFO_FILE,
     SENT_FILE,
+    TWINS_LABEL,
     LogCounts,
     Snapshot,
     SnapshotInfo,
@@ -110,7 +111,9 @@ class Draft:
         db, where, date = self._db, self._in_window, self._date
         excluded = ", ".join(f"'{day}'" for day in days.excluded)
         kept = f"{where} AND NOT coalesce(day IN ({excluded}), false)" if excluded else where
-        rows = {examples.schema.name: write_examples(db, examples, blocks, kept, path(examples))}
+        more = [TWINS_LABEL] if log.twins else []
+        count = write_examples(db, examples, blocks, kept, path(examples), *more)
+        rows = {examples.schema.name: count}
         rows |= {table.schema.name: write_rows(db, table, where, path(table)) for table in context}
         SnapshotInfo(
             date=date,

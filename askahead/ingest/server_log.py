@@ -17,7 +17,7 @@ from askahead.common.masking import Masker
 from askahead.common.timeutil import DAY, day_of, start_of, times_around
 from askahead.data import sql
 from askahead.data.cell_text import CellStyle
-from askahead.data.snapshot import FIRST_LOGGED_ROW
+from askahead.data.snapshot import FIRST_LOGGED_ROW, TWINS_LABEL
 from askahead.files.cells import as_name
 from askahead.files.features import Block, on_disk
 from askahead.files.table import RawTable
@@ -146,7 +146,8 @@ def join_log(
             CREATE VIEW joined_rows AS
                 SELECT both_tables.* REPLACE (
                     coalesce(best_intent, intent) AS intent,
-                    if(best_intent IS NULL, label_source, best_source) AS label_source)
+                    if(best_intent IS NULL, label_source, best_source) AS label_source),
+                       coalesce(is_from_log, false) AS {TWINS_LABEL}
                 FROM both_tables LEFT JOIN twin_labels USING (row_order)
                 ANTI JOIN twins ON both_tables.row_order = twins.dropped"""
     )

@@ -140,3 +140,15 @@ def test_rows_that_leave_a_rolling_export_have_expired_though_the_log_has_copies
     clicks = in_table(shuffled)(DAYS[0]).assign(label_source="click")
     table = table_of(tmp_path, [DAYS[0][200 - kept :], *DAYS[1:]], logged=[clicks])
     assert model[0].wrong_days(table, day(0)) == ([], [])
+
+
+@pytest.mark.parametrize("in_export", [{"intent": None}, {"label_source": "click"}])
+def test_labels_that_the_log_gave_to_exported_rows_may_expire_with_it(tmp_path_factory, in_export):
+    export = with_second_day(lambda rows: in_table(shuffled)(rows).assign(**in_export))
+    lineage, _ = learned(tmp_path_factory.mktemp("then"), export, logged=DAYS[1:2])
+    pruned = table_of(tmp_path_factory.mktemp("pruned"), export)
+    assert lineage.wrong_days(pruned, day(0)) == ([], [])
+
+    relabelled = with_second_day(in_table(overwritten(0.2, "other")))
+    table = table_of(tmp_path_factory.mktemp("relabelled"), relabelled, logged=DAYS[1:2])
+    assert lineage.wrong_days(table, day(0)) == ([day(1)], [])
