@@ -21,9 +21,10 @@ from askahead.data.digests import (
     feature_hashes,
     row_keys,
 )
-from askahead.data.labels import is_click
+from askahead.data.labels import unbiased_labels
 from askahead.data.snapshot import Rows, Table
 from askahead.data.suspect_labels import SUSPECT_COLUMN
+from askahead.spec.release import GateSettings
 
 LINEAGE_FILE = "lineage.safetensors"
 
@@ -53,7 +54,7 @@ class Lineage:
     has_logged_label: NDArray[np.bool_]
 
     @classmethod
-    def of(cls, table: Table, learned: Rows) -> Self:
+    def of(cls, table: Table, learned: Rows, gate: GateSettings) -> Self:
         dated = learned[~table.undated[learned]]
         rows = np.concatenate([dated[:0], *sample_of_days(table, dated, _ROWS_A_DAY).values()])
         return cls(
@@ -61,7 +62,7 @@ class Lineage:
             keys=_dated_keys(table, rows),
             labels=checksums(table.column("intent", rows)),
             inputs=feature_hashes(table, rows, table.features),
-            is_click=is_click(table)[rows],
+            is_click=~unbiased_labels(table, gate)[rows],
             is_logged=table.is_logged[rows],
             has_logged_label=table.has_logged_label[rows],
         )
@@ -91,7 +92,7 @@ class Lineage:
         """Each row's date, in days since 1970."""
         return self.keys >> 32
 
-    def wrong_days(self, table: Table, features_from: dt.date) -> WrongDays:
+    def wrong_days(self, table: Table, features_from: dt.date, gate: GateSettings) -> WrongDays:
         """Compare with tonight's rows, which have their features from `features_from` on.
 
         Added rows change nothing. Nor do rows that have merely expired, or a click that an agent's
@@ -104,7 +105,7 @@ class Lineage:
         now, then = _with(keys, checksums(labels.take(rows))), _with(self.keys, self.labels)
 
         is_lost, gone = _is_missing(then, now), self.keys[_is_missing(self.keys, keys)]
-        clicks = is_click(table)[rows]
+        clicks = ~unbiased_labels(table, gate)[rows]
         is_lost &= ~(self.is_click & np.isin(self.keys, keys[~clicks]))
         # An exported click shows again once the agent's label over it has left the log.
         has_own_click = np.isin(self.keys, keys[clicks & ~table.has_logged_label[rows]])

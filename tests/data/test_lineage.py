@@ -17,10 +17,12 @@ from askahead.database.log import Log
 from askahead.demo.bot import Bot
 from askahead.ingest.ingest import ingest
 from askahead.records.traffic import LoggedRequest
+from askahead.spec.release import GateSettings
 from askahead.tasks.lookup import task_from
 from testkit.label_faults import in_table, overwritten, shuffled
 from testkit.shop import SALE, day
 
+GATE = GateSettings()
 DAYS = [
     Bot(users=300, seed=1).day(day(n), 200, SALE)[0].assign(label_source="agent") for n in range(3)
 ]
@@ -49,7 +51,7 @@ def request_of(row):
 def learned(folder, days=DAYS, logged=()):
     table = table_of(folder, days, logged=logged)
     rows = np.flatnonzero(table.labelled)
-    Lineage.of(table, rows).save(folder)
+    Lineage.of(table, rows, GATE).save(folder)
     return Lineage.load(folder), day_digests(table, rows)
 
 
@@ -75,7 +77,10 @@ def with_second_day(edit, days=DAYS):
     ],
 )
 def test_a_corrected_day_is_noticed(model, tmp_path, edit):
-    assert model[0].wrong_days(table_of(tmp_path, with_second_day(edit)), day(0)) == ([day(1)], [])
+    assert model[0].wrong_days(table_of(tmp_path, with_second_day(edit)), day(0), GATE) == (
+        [day(1)],
+        [],
+    )
 
 
 @pytest.mark.parametrize(
@@ -90,7 +95,7 @@ def test_a_corrected_day_is_noticed(model, tmp_path, edit):
     ids=["late rows", "two rows gone", "a new column", "an old file gone", "a rolling export"],
 )
 def test_other_changes_are_no_correction(model, tmp_path, days):
-    assert model[0].wrong_days(table_of(tmp_path, days), day(0)) == ([], [])
+    assert model[0].wrong_days(table_of(tmp_path, days), day(0), GATE) == ([], [])
 
 
 @settings(max_examples=6)
@@ -106,7 +111,7 @@ def test_the_same_rows_saved_another_way_are_the_same(
     rows["timestamp"] = rows["timestamp"].dt.tz_convert("Asia/Tokyo" if zone else None)
     rows = rows.drop(columns="request_id").rename(columns=str.upper)
     table = table_of(tmp_path_factory.mktemp("saved"), [rows], "csv", sep=separator)
-    assert model[0].wrong_days(table, day(0)) == ([], [])
+    assert model[0].wrong_days(table, day(0), GATE) == ([], [])
     assert day_digests(table, np.arange(len(table))) == model[1]
 
 
@@ -114,9 +119,9 @@ def test_a_click_that_an_agent_relabels_is_a_late_label_and_no_correction(tmp_pa
     clicks = [each.assign(label_source="click") for each in DAYS]
     lineage, _ = learned(tmp_path, clicks)
     by_agents = with_second_day(in_table(shuffled))
-    assert lineage.wrong_days(table_of(tmp_path, by_agents), day(0)).corrected == []
+    assert lineage.wrong_days(table_of(tmp_path, by_agents), day(0), GATE).corrected == []
     corrected = with_second_day(in_table(shuffled), clicks)
-    assert lineage.wrong_days(table_of(tmp_path, corrected), day(0)).corrected == [day(1)]
+    assert lineage.wrong_days(table_of(tmp_path, corrected), day(0), GATE).corrected == [day(1)]
 
 
 def test_a_suspect_day_is_wrong_only_for_a_model_that_learned_those_labels(model, tmp_path):
@@ -125,12 +130,17 @@ def test_a_suspect_day_is_wrong_only_for_a_model_that_learned_those_labels(model
         return Table(path)
 
     spoilt = with_second_day(in_table(overwritten(0.4, "other")))
-    assert model[0].wrong_days(set_aside(spoilt), day(0)) == ([], [])
-    assert learned(tmp_path, spoilt)[0].wrong_days(set_aside(spoilt), day(0)) == ([], [day(1)])
+    assert model[0].wrong_days(set_aside(spoilt), day(0), GATE) == ([], [])
+    assert learned(tmp_path, spoilt)[0].wrong_days(set_aside(spoilt), day(0), GATE) == (
+        [],
+        [day(1)],
+    )
 
     reviewed = with_second_day(lambda rows: rows.assign(label_source=["review", "agent"] * 100))
     table = set_aside(reviewed)
-    assert Lineage.of(table, np.flatnonzero(table.labelled)).wrong_days(table, day(0)) == ([], [])
+    assert Lineage.of(table, np.flatnonzero(table.labelled), GATE).wrong_days(
+        table, day(0), GATE
+    ) == ([], [])
 
 
 @pytest.mark.parametrize("kept", [0, 80])
@@ -139,7 +149,7 @@ def test_rows_that_leave_a_rolling_export_have_expired_though_the_log_has_copies
 ):
     clicks = in_table(shuffled)(DAYS[0]).assign(label_source="click")
     table = table_of(tmp_path, [DAYS[0][200 - kept :], *DAYS[1:]], logged=[clicks])
-    assert model[0].wrong_days(table, day(0)) == ([], [])
+    assert model[0].wrong_days(table, day(0), GATE) == ([], [])
 
 
 @pytest.mark.parametrize("in_export", [{"intent": None}, {"label_source": "click"}])
@@ -147,8 +157,17 @@ def test_labels_that_the_log_gave_to_exported_rows_may_expire_with_it(tmp_path_f
     export = with_second_day(lambda rows: in_table(shuffled)(rows).assign(**in_export))
     lineage, _ = learned(tmp_path_factory.mktemp("then"), export, logged=DAYS[1:2])
     pruned = table_of(tmp_path_factory.mktemp("pruned"), export)
-    assert lineage.wrong_days(pruned, day(0)) == ([], [])
+    assert lineage.wrong_days(pruned, day(0), GATE) == ([], [])
 
     relabelled = with_second_day(in_table(overwritten(0.2, "other")))
     table = table_of(tmp_path_factory.mktemp("relabelled"), relabelled, logged=DAYS[1:2])
-    assert lineage.wrong_days(table, day(0)) == ([day(1)], [])
+    assert lineage.wrong_days(table, day(0), GATE) == ([day(1)], [])
+
+
+def test_a_spec_may_say_that_the_labels_which_agents_replace_are_clicks(tmp_path):
+    gate, unstated = GateSettings(own_labels="clicks"), [d.assign(label_source=None) for d in DAYS]
+    table = table_of(tmp_path, unstated)
+    as_clicks, as_own = (Lineage.of(table, np.arange(len(table)), each) for each in (gate, GATE))
+    by_agents = table_of(tmp_path, [unstated[0], in_table(shuffled)(DAYS[1]), unstated[2]])
+    assert as_clicks.wrong_days(by_agents, day(0), gate).corrected == []
+    assert as_own.wrong_days(by_agents, day(0), GATE).corrected == [day(1)]

@@ -37,7 +37,7 @@ def run(
 
     baseline.save(profile / FILES_FOLDER / BASELINE_FILE)
     trained.save(profile / FILES_FOLDER)
-    lineage, date = Lineage.of(data.examples, learned), data.info.date
+    lineage, date = Lineage.of(data.examples, learned, step.spec.gate), data.info.date
     summary = ProfileSummary(
         date=date,
         trained_until=trained.trained_until,
