@@ -13,6 +13,7 @@ from askahead.cli.options import FirstDate, SpecPath, parse_range
 from askahead.cli.releases import Reason, changing
 from askahead.errors import Refusal
 from askahead.records.exclusions import Ruling
+from askahead.registry.memories import Memories
 from askahead.registry.set_aside import SetAside
 from askahead.registry.store import Store
 from askahead.registry.versions import stored_versions
@@ -44,6 +45,11 @@ def exclude(
         stdout.print(f"That includes days still to come: nothing is learned up to {ruling.last}.")
     for sentence in _consequences(spec, store, ruling, spec_path):
         stdout.print(sentence)
+    if (memory := Memories(store).current()) and ruling.first <= memory.date:
+        stdout.print(
+            "Until the next night, the memory that servers read may still hold their labels. To "
+            f"renew it now, run `askahead run {shlex.quote(str(spec_path))} --date {memory.date}`."
+        )
 
 
 def include(
