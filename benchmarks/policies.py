@@ -35,7 +35,8 @@ def replay(folder: Path, policy: str, seed: int, device: str) -> dict:
     first = pd.read_parquet(next(folder.glob("requests*")))["timestamp"].min().date()
     dates = [first + dt.timedelta(DAYS_BEFORE - 1 + n) for n in range(NIGHTS + 1)]
     with tempfile.TemporaryDirectory() as scratch:
-        task = task_for(folder, store=f"{scratch}/store", training={"seed": seed, "device": device})
+        training = {"seed": seed, "device": device, "warm_start": policy != "nightly"}
+        task = task_for(folder, store=f"{scratch}/store", training=training)
         whole, store = ingest(task, dates[-1], Path(scratch, "whole")), Store(task.spec)
         ranks, nights, estimates = [], [], []
         for number, date in enumerate(dates[:-1]):

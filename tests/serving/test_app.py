@@ -50,12 +50,12 @@ def test_the_server_and_predict_suggest_the_same(live_shop, serve):
             timestamp=rows["timestamp"].mask(rows.index < 60, rows["timestamp"].dt.floor("D"))
         )
 
-    client = serve(live_shop.log_days([6], edit=with_bare_dates))
+    client = serve(live_shop.log_days([7], edit=with_bare_dates))
     requests, events = (
         records(pd.read_parquet(live_shop.folder / table)) for table in ("requests", "events")
     )
-    predicted = predict(live_shop.task, str(live_shop.log(6)), 6).to_pandas()
-    for at, row in list(enumerate(records(live_shop.rows(6))))[::4]:
+    predicted = predict(live_shop.task, str(live_shop.log(7)), 6).to_pandas()
+    for at, row in list(enumerate(records(live_shop.rows(7))))[::4]:
         assert_alike(post(client, SUGGEST, **query_for(row, events, requests)), predicted.loc[at])
 
 

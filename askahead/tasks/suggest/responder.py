@@ -52,6 +52,8 @@ class SuggestResponder:
     def _scores(self, inputs: Batch, requests: Requests | None) -> Array:
         """Without a memory, the network answers alone."""
         network = self._model.scores(inputs)
+        if network.shape[1] != len(self._encoder.intents):  # which the blend would hide
+            raise ValueError("its network and its list of intents do not match")
         if self._blender and self._counts and requests:
             return self._blender.scores(self._counts, requests, network)
         return network
