@@ -39,13 +39,16 @@ def exclude(
     ruling = _ruling("exclude", spec, first, last, reason)
     if not ruling.reason:
         raise Refusal("Say why these days are excluded, with `--reason WHY`. It is for the audit.")
+    count = (ruling.last - ruling.first).days + 1
+    days = {ruling.first + dt.timedelta(offset) for offset in range(count)}
+    in_use = days.difference(SetAside(Store(spec)).among(days))
     store = _add(spec, ruling)
     stdout.print(f"Excluded {ruling.span}. Later nights leave out those rows.")
     if ruling.last > _today(spec):
         stdout.print(f"That includes days still to come: nothing is learned up to {ruling.last}.")
     for sentence in _consequences(spec, store, ruling, spec_path):
         stdout.print(sentence)
-    if (memory := Memories(store).current()) and ruling.first <= memory.date:
+    if (memory := Memories(store).current()) and any(day <= memory.date for day in in_use):
         stdout.print(
             "Until the next night, the memory that servers read may still hold their labels. To "
             f"renew it now, run `askahead run {shlex.quote(str(spec_path))} --date {memory.date}`."

@@ -103,6 +103,7 @@ def test_exclude_says_how_to_take_the_days_out_of_the_memory(live_shop):
     assert "the memory" not in exclude(live_shop, 7).stdout
     said = exclude(live_shop, 6).stdout
     assert f"run `askahead run {live_shop.spec_path} --date {day(6)}`" in said
+    assert "the memory" not in exclude(live_shop, 6).stdout
 
 
 def test_each_move_warns_of_a_version_that_learned_from_a_day_set_aside(live_shop):
