@@ -62,13 +62,18 @@ def bad_day(command: str, name: str, log: Log, scratch: Path) -> None:
 def real_change(command: str, log: Log, folder: Path) -> None:
     """`subcategory 174` is new on 9 March 2016, and is a third of the tickets from the 10th."""
     folder.mkdir()
-    for date in pd.date_range("2016-03-06", "2016-03-14").date:
-        found = run(command, log, folder, log.rows, date)
-        tree = folder / f"store/x/versions/{found['live_version']}/tree.json"
-        knows = "subcategory 174" in json.loads(tree.read_text())["intents"]
+    days = log.rows["timestamp"].dt.date
+    for date in pd.date_range("2016-03-06", "2016-03-20").date:
+        found = run(command, log, folder, log.rows[days <= date], date)
         print(date, found["outcome"], found.get("suspect_days", ""), found["drifted"], flush=True)
-        if knows:
-            return print(f"The change is live on {date}.")
+        if date < dt.date(2016, 3, 9):
+            continue
+        asked, answers = folder / "asked.csv", folder / "answers.csv"
+        log.rows[days == date + dt.timedelta(1)].drop(columns="intent").to_csv(asked, index=False)
+        words = [command, "predict", folder / "spec.yaml", asked, "--output", answers]
+        subprocess.run(words, capture_output=True, check=True)
+        if (pd.read_csv(answers) == "subcategory 174").any(axis=1).mean() > 0.5:
+            return print(f"From the night of {date}, most of the next day's users are offered it.")
     return print("The change is not live yet.")
 
 
