@@ -2,6 +2,7 @@
 
 import datetime as dt
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, Self
@@ -30,7 +31,7 @@ LINEAGE_FILE = "lineage.safetensors"
 
 _ROWS_A_DAY = 500
 # A day counts as changed if this many of its learned rows have, or half of them if that is fewer.
-_FEWEST_CHANGED, _LEAST_CHANGED_SHARE = 3, 0.02
+_FEWEST_CHANGED, _TOUCHED_SHARE, _CORRECTED_SHARE = 3, 0.02, 0.1
 
 
 class WrongDays(NamedTuple):
@@ -38,6 +39,8 @@ class WrongDays(NamedTuple):
     """The days on which rows that the model learned from have since been changed or deleted."""
     suspect: list[dt.date]
     """The days on which the very rows that it learned from are now set aside as suspect."""
+    touched: Sequence[dt.date] = ()
+    """The days on which only a few have changed, as they do wherever agents relabel tickets."""
 
 
 @dataclass(frozen=True)
@@ -110,8 +113,9 @@ class Lineage:
         # An exported click shows again once the agent's label over it has left the log.
         has_own_click = np.isin(self.keys, keys[clicks & ~table.has_logged_label[rows]])
         is_lost &= ~(self.has_logged_label & ~self.is_click & has_own_click)
-        own_days = table.days[~table.is_logged & ~table.undated].astype(np.int64)
-        is_oldest = ~self.is_logged & (self.days <= own_days.min(initial=2**31))
+        is_oldest = ~self.is_logged & (
+            self.days <= self._first_kept_day(keys[~table.is_logged[rows]])
+        )
         may_expire = is_lost & (self.has_logged_label | is_oldest)
         is_lost[may_expire] = _is_missing(self.keys[may_expire], gone)
 
@@ -124,17 +128,26 @@ class Lineage:
 
         # What has left a rolling export may live on in the log, with other features or a click.
         is_only_logged = is_oldest & np.isin(self.keys, keys[table.is_logged[rows]])
-        changed = self._days_with_many((is_lost | is_altered) & ~is_only_logged)
+        is_changed = (is_lost | is_altered) & ~is_only_logged
+        changed = self._days_with_many(is_changed, _CORRECTED_SHARE)
         set_aside = self._days_with_many(
-            np.isin(then, now) & ~np.isin(then, now[table.labelled[rows]])
+            np.isin(then, now) & ~np.isin(then, now[table.labelled[rows]]), _TOUCHED_SHARE
         )
         # Where a day was spoilt after the model had learned it, the model is right as it is.
         suspect = {*np.unique(table.days[is_given & ~table.labelled]).tolist()}
-        return WrongDays(corrected=sorted(changed - suspect), suspect=sorted(set_aside - changed))
+        touched = self._days_with_many(is_changed, _TOUCHED_SHARE) - changed - suspect
+        return WrongDays(sorted(changed - suspect), sorted(set_aside - changed), sorted(touched))
 
-    def _days_with_many(self, rows: NDArray[np.bool_]) -> set[dt.date]:
+    def _first_kept_day(self, exported: NDArray[np.int64]) -> int:
+        """Where a rolling export now begins. It may keep a few older rows, such as open tickets."""
+        own = self.keys[~self.is_logged]
+        days, day_of = np.unique(own >> 32, return_inverse=True)
+        is_kept = 2 * np.bincount(day_of, np.isin(own, exported), len(days)) >= np.bincount(day_of)
+        return int(days[is_kept].min(initial=2**31))
+
+    def _days_with_many(self, rows: NDArray[np.bool_], share: float) -> set[dt.date]:
         days, day_of, sizes = np.unique(self.days, return_inverse=True, return_counts=True)
-        many = np.maximum(np.minimum(_FEWEST_CHANGED, sizes / 2), _LEAST_CHANGED_SHARE * sizes)
+        many = np.maximum(np.minimum(_FEWEST_CHANGED, sizes / 2), share * sizes)
         return {*days[np.bincount(day_of, rows, len(days)) >= many].astype("M8[D]").tolist()}
 
 

@@ -16,6 +16,8 @@ from askahead.records.traffic import digest_of
 from askahead.registry.lineage import days_learned
 from askahead.registry.set_aside import SetAside
 
+_DAYS_BETWEEN_SMALL_REPAIRS = 14
+
 
 def repair_for(step: StepContext, snapshot: Snapshot, live: Manifest) -> Repair | None:
     """Return the days that call for a repair and the reason in words, if there are any."""
@@ -30,8 +32,11 @@ def repair_for(step: StepContext, snapshot: Snapshot, live: Manifest) -> Repair 
     else:
         suspect = step.record.labels.suspect_days if step.record.labels else []
         wrong = WrongDays(corrected=[], suspect=[*learned.intersection(suspect)])
+    # A few changed labels are routine, so they wait, or every night would be a repair.
+    has_waited = (snapshot.info.date - live.date).days >= _DAYS_BETWEEN_SMALL_REPAIRS
     causes = {
-        "have since been corrected": {*wrong.corrected} - excluded,
+        "have since been corrected": {*wrong.corrected, *(wrong.touched if has_waited else ())}
+        - excluded,
         "are now excluded": excluded,
         "are now set aside as suspect": {*wrong.suspect},
     }

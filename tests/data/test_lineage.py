@@ -68,7 +68,7 @@ def with_second_day(edit, days=DAYS):
     "edit",
     [
         in_table(shuffled),
-        in_table(overwritten(0.05, "other")),
+        in_table(overwritten(0.15, "other")),
         lambda rows: rows[:150],
         lambda rows: rows[:0],
         lambda rows: rows.assign(intent=None),
@@ -79,6 +79,7 @@ def with_second_day(edit, days=DAYS):
 def test_a_corrected_day_is_noticed(model, tmp_path, edit):
     assert model[0].wrong_days(table_of(tmp_path, with_second_day(edit)), day(0), GATE) == (
         [day(1)],
+        [],
         [],
     )
 
@@ -91,11 +92,24 @@ def test_a_corrected_day_is_noticed(model, tmp_path, edit):
         [each.assign(new_column=1) for each in DAYS],
         DAYS[1:],
         [DAYS[0][120:], *DAYS[1:]],
+        [DAYS[0][:2], DAYS[1][120:], DAYS[2]],
     ],
-    ids=["late rows", "two rows gone", "a new column", "an old file gone", "a rolling export"],
+    ids=[
+        "late rows",
+        "two rows gone",
+        "a new column",
+        "an old file gone",
+        "a rolling export",
+        "one that keeps open tickets",
+    ],
 )
 def test_other_changes_are_no_correction(model, tmp_path, days):
-    assert model[0].wrong_days(table_of(tmp_path, days), day(0), GATE) == ([], [])
+    assert model[0].wrong_days(table_of(tmp_path, days), day(0), GATE) == ([], [], [])
+
+
+def test_a_few_relabelled_rows_only_touch_a_day(model, tmp_path):
+    table = table_of(tmp_path, with_second_day(in_table(overwritten(0.04, "other"))))
+    assert model[0].wrong_days(table, day(0), GATE) == ([], [], [day(1)])
 
 
 @settings(max_examples=6)
@@ -111,7 +125,7 @@ def test_the_same_rows_saved_another_way_are_the_same(
     rows["timestamp"] = rows["timestamp"].dt.tz_convert("Asia/Tokyo" if zone else None)
     rows = rows.drop(columns="request_id").rename(columns=str.upper)
     table = table_of(tmp_path_factory.mktemp("saved"), [rows], "csv", sep=separator)
-    assert model[0].wrong_days(table, day(0), GATE) == ([], [])
+    assert model[0].wrong_days(table, day(0), GATE) == ([], [], [])
     assert day_digests(table, np.arange(len(table))) == model[1]
 
 
@@ -130,17 +144,18 @@ def test_a_suspect_day_is_wrong_only_for_a_model_that_learned_those_labels(model
         return Table(path)
 
     spoilt = with_second_day(in_table(overwritten(0.4, "other")))
-    assert model[0].wrong_days(set_aside(spoilt), day(0), GATE) == ([], [])
+    assert model[0].wrong_days(set_aside(spoilt), day(0), GATE) == ([], [], [])
     assert learned(tmp_path, spoilt)[0].wrong_days(set_aside(spoilt), day(0), GATE) == (
         [],
         [day(1)],
+        [],
     )
 
     reviewed = with_second_day(lambda rows: rows.assign(label_source=["review", "agent"] * 100))
     table = set_aside(reviewed)
     assert Lineage.of(table, np.flatnonzero(table.labelled), GATE).wrong_days(
         table, day(0), GATE
-    ) == ([], [])
+    ) == ([], [], [])
 
 
 @pytest.mark.parametrize("kept", [0, 80])
@@ -149,7 +164,7 @@ def test_rows_that_leave_a_rolling_export_have_expired_though_the_log_has_copies
 ):
     clicks = in_table(shuffled)(DAYS[0]).assign(label_source="click")
     table = table_of(tmp_path, [DAYS[0][200 - kept :], *DAYS[1:]], logged=[clicks])
-    assert model[0].wrong_days(table, day(0), GATE) == ([], [])
+    assert model[0].wrong_days(table, day(0), GATE) == ([], [], [])
 
 
 @pytest.mark.parametrize("in_export", [{"intent": None}, {"label_source": "click"}])
@@ -157,11 +172,11 @@ def test_labels_that_the_log_gave_to_exported_rows_may_expire_with_it(tmp_path_f
     export = with_second_day(lambda rows: in_table(shuffled)(rows).assign(**in_export))
     lineage, _ = learned(tmp_path_factory.mktemp("then"), export, logged=DAYS[1:2])
     pruned = table_of(tmp_path_factory.mktemp("pruned"), export)
-    assert lineage.wrong_days(pruned, day(0), GATE) == ([], [])
+    assert lineage.wrong_days(pruned, day(0), GATE) == ([], [], [])
 
     relabelled = with_second_day(in_table(overwritten(0.2, "other")))
     table = table_of(tmp_path_factory.mktemp("relabelled"), relabelled, logged=DAYS[1:2])
-    assert lineage.wrong_days(table, day(0), GATE) == ([day(1)], [])
+    assert lineage.wrong_days(table, day(0), GATE) == ([day(1)], [], [])
 
 
 def test_a_spec_may_say_that_the_labels_which_agents_replace_are_clicks(tmp_path):

@@ -56,6 +56,14 @@ def test_amounts_that_are_close_share_a_key_and_ids_do_not():
     assert key("1.10", "categorical") != key("1.11", "categorical")
 
 
+@pytest.mark.parametrize(("rows", "counted_day"), [(1, 0), (9, 0), (30, 100)])
+def test_stray_labels_after_a_long_silence_do_not_age_the_counts(tmp_path, rows, counted_day):
+    shop = Shop(tmp_path / "shop").log_days([0], rows=50).log_days([100], rows=rows)
+    write_counts(shop.task.spec, ingest(shop.task, day(100), tmp_path / "s"), tmp_path / "memory")
+    newest = pd.Timestamp(CountTable.load(tmp_path / "memory").newest, unit="us")
+    assert newest.date() == day(counted_day)
+
+
 def test_the_stored_counts_name_no_user_and_no_feature_value(tmp_path):
     shop = Shop(tmp_path / "shop")
     shop.log_days([0], rows=50, edit=lambda rows: rows.assign(street="Elm " + rows["user_id"]))

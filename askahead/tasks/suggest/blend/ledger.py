@@ -16,6 +16,8 @@ from askahead.tasks.suggest.blend.keys import Keys
 from askahead.tasks.suggest.examples import Array
 from askahead.tasks.suggest.spec import COUNTED_ROWS, SuggestSpec
 
+_STEADY_ROWS, _STEADY_WITHIN = 10, np.timedelta64(14, "D")
+
 
 @dataclass(frozen=True)
 class Ledger:
@@ -57,6 +59,10 @@ def _counted(spec: SuggestSpec, days: Array, is_logged: Array, day: np.datetime6
     """The newest rows before `day`, as far back from the last of them as a snapshot reaches."""
     if not (stop := int(np.searchsorted(days, day))):
         return np.empty(0, np.int64)
+    # A stray label after a long silence would age every other row out of the counts.
+    spans = days[_STEADY_ROWS - 1 : stop] - days[: max(0, stop - _STEADY_ROWS + 1)]
+    if len(steady := np.flatnonzero(spans <= _STEADY_WITHIN)):
+        stop = int(steady[-1]) + _STEADY_ROWS
     window = spec.longest_window_days
     own_days = max(window, spec.model.history_days)
     logged_days = window - min(MAX_LABEL_LAG, window // 2)  # a night reads the log for one window
