@@ -41,6 +41,9 @@ class Scorecard:
     """Whether the main metric is guarded on each frequent intent too."""
     can_be_perfect: bool = True
     """Whether a nearly perfect score is believable. It is not where a model guesses at wishes."""
+    recalibrates: bool = False
+    """Whether the model's confidence follows fresh data, so that its holdout's says nothing of
+    later days'."""
 
     @property
     def shown(self) -> list[str]:

@@ -32,7 +32,7 @@ def run(
     )
     holdout_score = scores.metrics[CANDIDATE][task.scorecard.main]
     baseline = Baseline.of(period, signals, scores.rows, holdout_score)
-    baseline.overconfidence = scores.overconfidence
+    baseline.overconfidence = 0 if task.scorecard.recalibrates else scores.overconfidence
     baseline.feature_importance = monitoring.feature_importance(bundle, data, period.rows)
 
     baseline.save(profile / FILES_FOLDER / BASELINE_FILE)

@@ -61,7 +61,7 @@ def suggest_task(spec: SuggestSpec) -> Task:
 
     return Task(
         spec,
-        SCORECARD,
+        replace(SCORECARD, recalibrates=spec.model.fresh_counts),
         examples=Source(requests, [spec.data.requests]),
         context=(Source(events, [spec.data.events]),) if spec.data.events else (),
         history_days=spec.model.history_days,

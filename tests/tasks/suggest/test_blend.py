@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from askahead.ingest.ingest import ingest
+from askahead.records.evaluation import Evaluation
 from askahead.scoring.scorer import rank
 from askahead.tasks.suggest.blend.info import BLEND_INFO_FILE
 from askahead.tasks.suggest.counts import write_counts
@@ -115,3 +116,14 @@ def test_the_paper_preset_and_a_single_day_give_the_network_alone(tmp_path, days
     shop = Shop(tmp_path).log_days(days, rows=300).configure(model=model, training={"epochs": 1})
     version = shop.night(days[-1]).candidate_version
     assert BLEND_INFO_FILE not in shop.store.manifest(version).files
+
+
+@pytest.mark.slow
+def test_the_accuracy_of_a_blend_is_estimated_without_its_holdouts_overconfidence(shop):
+    def overconfident(artifacts):
+        found = Evaluation.load(artifacts / "evaluation")
+        found.model_copy(update={"overconfidence": 0.4}).save(artifacts / "evaluation")
+
+    shop.night(6, before={"gate": overconfident})
+    (estimate,) = shop.log_days([7]).night(7).drift.estimates
+    assert estimate.expected == pytest.approx(estimate.actual, abs=0.1)
