@@ -1,4 +1,4 @@
-"""The aDMSCN paper's month in one night, and the quiet night after it, through the command.
+"""The aDMSCN paper's month in one night, then a quiet night and a warm retrain, through the command.
 
 python -m benchmarks.month [--rows 33334] [--device cuda]
 """
@@ -29,9 +29,9 @@ def resident_bytes(root: psutil.Process) -> int:
     return total
 
 
-def night(spec: Path, number: int) -> None:
+def night(spec: Path, number: int, *options: str) -> None:
     date, started, peak = FIRST_DAY + dt.timedelta(number), time.perf_counter(), 0
-    command = [sys.executable, "-m", "askahead", "run", spec, f"--date={date}", "--json"]
+    command = [sys.executable, "-m", "askahead", "run", spec, f"--date={date}", "--json", *options]
     with subprocess.Popen(command, stdout=subprocess.PIPE) as run:
         watched = psutil.Process(run.pid)
         while run.poll() is None:
@@ -57,6 +57,7 @@ def main() -> None:
         (spec := folder / "month.yaml").write_text(yaml.safe_dump(keys))
         night(spec, DAYS - 1)
         night(spec, DAYS)
+        night(spec, DAYS, "--force")
 
 
 if __name__ == "__main__":
