@@ -1,4 +1,4 @@
-"""The aDMSCN paper's month in one night, then a quiet night and a warm retrain, through the command.
+"""The aDMSCN paper's month in one night, a quiet night and a warm retrain, through the command.
 
 python -m benchmarks.month [--rows 33334] [--device cuda]
 """

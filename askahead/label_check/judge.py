@@ -5,6 +5,8 @@ import functools
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from askahead.label_check.jump import Jump, explained_rows, jump_in, shows
 from askahead.label_check.link import Link, faded_columns, is_broken, link_of, usual_strength
 from askahead.label_check.sample import Days, Sample
@@ -18,6 +20,7 @@ LONGEST_WAIT = dt.timedelta(7)
 
 _REFERENCE_DAYS, _TOPPED_UP_TO, _FEWEST_REFERENCE_DAYS = 14, 7, 2
 _CONFIRMING_DAYS = 2
+_MOST_NEW = 0.5  # the fraction of a day's rows whose intents no reference day has
 
 Dates = tuple[dt.date, ...]
 
@@ -50,31 +53,45 @@ class Judge:
         samples = [self.days[each] for each in reference]
         jump, rows = _unexplained_jump(self.days[day], samples)
         if jump:
-            later = self._confirming(day, lambda next_day: shows(jump, next_day, samples))
-            found = SuspectDay(
-                day=day,
-                sign="jump",
-                rows=len(rows),
-                intent=rows.intents[jump.intent],
-                usual=jump.usual,
-                found=jump.found,
+            found = _jumped(day, jump, rows)
+            return self._unless_confirmed(
+                found, self._confirming(day, lambda d: shows(jump, d, samples))
             )
-        else:
-            link, usual = self._links(rows, reference, day)
-            if not is_broken(link, usual):
-                return None
-            later = self._confirming(
-                day, lambda rows: is_broken(*self._links(rows, reference, day))
-            )
-            # Labels that are shuffled every day agree with no day, and so never come back.
-            if later and not link_of(rows, self._pooled(later)).is_present:
-                later = ()
-            strengths = {"usual": usual_strength(link, usual), "found": link.strength}
-            found = SuspectDay(day=day, sign="link", rows=link.rows, intent=None, **strengths)
-        if not later:
+        return self._mostly_new(day, rows, samples) or self._broken_link(day, rows, reference)
+
+    def _mostly_new(self, day: dt.date, rows: Sample, reference: list[Sample]) -> SuspectDay | None:
+        """Ids in place of names spread over many new labels, of which none jumps on its own."""
+        counts = np.sum([each.counts for each in reference], axis=0)
+        if rows.counts[counts == 0].sum() <= _MOST_NEW * len(rows):
+            return None
+        merged = [each.with_new_intents_as_one(counts - each.counts) for each in reference]
+        jump, rows = _unexplained_jump(rows.with_new_intents_as_one(counts), merged)
+        if not jump:
+            return None
+        later = self._confirming(
+            day, lambda d: shows(jump, d.with_new_intents_as_one(counts), merged)
+        )
+        return self._unless_confirmed(_jumped(day, jump, rows), later)
+
+    def _broken_link(self, day: dt.date, rows: Sample, reference: Dates) -> SuspectDay | None:
+        if day in self._trust.changes:  # the days before it are no measure
+            return None
+        link, others = self._links(rows, reference, day)
+        if not is_broken(link, others):
+            return None
+        later = self._confirming(day, lambda d: is_broken(*self._links(d, reference, day)))
+        # Labels that are shuffled every day agree with no day, and so never come back.
+        if later and not link_of(rows, self._pooled(later)).is_present:
+            later = ()
+        usual = usual_strength(link, others)
+        found = SuspectDay(day=day, sign="link", rows=link.rows, usual=usual, found=link.strength)
+        return self._unless_confirmed(found, later)
+
+    def _unless_confirmed(self, found: SuspectDay, confirming: Dates) -> SuspectDay | None:
+        if not confirming:
             return found
-        self._trust.changes.add(day)
-        self._trust.distrusted -= {*later}
+        self._trust.changes.add(found.day)
+        self._trust.distrusted -= {*confirming}
         return None
 
     def _links(self, rows: Sample, reference: Dates, judged: dt.date) -> tuple[Link, list[Link]]:
@@ -120,3 +137,8 @@ def _unexplained_jump(rows: Sample, reference: list[Sample]) -> tuple[Jump | Non
             return jump, rows
         rows = rows[~explained]
     return None, rows
+
+
+def _jumped(day: dt.date, jump: Jump, rows: Sample) -> SuspectDay:
+    shares, intent = {"usual": jump.usual, "found": jump.found}, rows.intents[jump.intent]
+    return SuspectDay(day=day, sign="jump", rows=len(rows), intent=intent, **shares)

@@ -13,6 +13,8 @@ from scipy import sparse
 from askahead.data.snapshot import Rows, Table
 from askahead.data.values import Instances
 
+NEW_INTENTS = "(new intents)"
+
 
 @dataclass(frozen=True)
 class Sample:
@@ -62,6 +64,11 @@ class Sample:
         return replace(
             self, labels=self.labels[rows], inputs=self.inputs[rows], groups=self.groups[rows]
         )
+
+    def with_new_intents_as_one(self, elsewhere: NDArray[np.int64]) -> Self:
+        """Give one label to all the intents of which `elsewhere` counts no row."""
+        labels = np.where(elsewhere[self.labels] > 0, self.labels, len(self.intents))
+        return replace(self, intents=[*self.intents, NEW_INTENTS], labels=labels)
 
     @cached_property
     def counts(self) -> NDArray[np.int64]:

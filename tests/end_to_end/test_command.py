@@ -53,6 +53,7 @@ def test_from_logs_on_s3_to_predictions(shop, bucket, tmp_path):
     steps = [
         "ingest",
         "validate",
+        "labels",
         "drift",
         "features",
         "pretrain",

@@ -123,7 +123,12 @@ def renamed_among_themselves(rows):
     )
 
 
-@pytest.mark.parametrize("change", [OTHER, renamed_among_themselves])
+def as_many_ids(rows):
+    """No single one of these labels has a tenth of the rows."""
+    return rows.assign(intent=rows["intent"].map(list(INTENTS).index) * 10 + rows.index % 8)
+
+
+@pytest.mark.parametrize("change", [OTHER, renamed_among_themselves, as_many_ids])
 def test_a_change_that_lasts_comes_back_on_its_third_night(shop, change):
     nights = Nights(shop.log_days(range(7, 12), edit=change))
     assert [nights.suspect(7), nights.suspect(8)] == [[7], [7, 8]]
