@@ -85,20 +85,22 @@ def test_a_model_on_shuffled_labels_leaves_the_live_one_untouched(live_shop, is_
 
 
 @pytest.mark.parametrize("is_repair", [False, True])
-def test_a_model_that_is_better_overall_but_worse_on_a_slice_is_rejected(live_shop, is_repair):
+def test_a_model_that_is_better_overall_but_worse_on_a_slice_is_rejected(shop, is_repair):
     def new_world(rows, mislabel):
         abroad = rows["region"] == "abroad"
         intent = rows["intent"].where(abroad, "new_" + rows["intent"])
         return rows.assign(intent=intent.mask(abroad & mislabel, "wrong"))
 
-    live_shop.configure(gate={"slices": ["Region"]})
+    # With fresh counts, the live model would follow the new labels too, wrong ones and all.
+    shop.configure(gate={"slices": ["Region"]}, model=SMALL_MODEL | {"fresh_counts": False})
+    assert shop.night(6).outcome == "promoted"
     if is_repair:
-        live_shop.log_days(range(7), edit=lambda rows: new_world(rows, True))
+        shop.log_days(range(7), edit=lambda rows: new_world(rows, True))
     else:
-        with_another_week(live_shop, lambda rows: new_world(rows, True))
+        with_another_week(shop, lambda rows: new_world(rows, True))
     last = 7 if is_repair else 14
-    live_shop.log_days([last], rows=1000, edit=lambda rows: new_world(rows, rows.index < 500))
-    record = live_shop.night(last)
+    shop.log_days([last], rows=1000, edit=lambda rows: new_world(rows, rows.index < 500))
+    record = shop.night(last)
     assert record.evaluation.is_repair == is_repair
     assert record.evaluation.against_live[0].low > 0
     assert record.outcome == "rejected"
