@@ -281,8 +281,6 @@ def test_models_with_other_features_and_intents_are_scored_on_the_same_rows(live
     def renamed(rows):
         return rows.assign(intent="new_" + rows["intent"]).rename(columns={"region": "area"})
 
-    # The counts of its last midnight have none of the new intents, so the network answers alone.
-    live_shop.configure(model=SMALL_MODEL | {"fresh_counts": False})
     record = live_shop.log_days([7], WALLET, edit=renamed).rule("include", 7).night(7)
     main = record.evaluation.against_live[0]
     assert (main.rows, main.rival) == (record.decision.holdout_rows, 0)

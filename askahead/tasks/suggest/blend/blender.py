@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import Self
 
+import numpy as np
+
 from askahead.scoring.onnx_model import OnnxModel
 from askahead.tasks.suggest.blend.candidates import CountLookup, Requests
 from askahead.tasks.suggest.blend.info import BLEND_INFO_FILE, BlendInfo
@@ -24,4 +26,11 @@ class Blender:
     def scores(self, counts: CountLookup, requests: Requests, network: Array) -> Array:
         """Each request's probability of each of `counts.intents`, given the network's."""
         candidates = counts.candidates(requests, network)
-        return candidates.spread(self._model.scores(candidates.inputs))
+        scores = candidates.spread(self._model.scores(candidates.inputs))
+        if counts.table.newest < self.info.trained_until and len(new := counts.uncounted):
+            # On the day of a launch, only the network knows the new intents, so its word stands.
+            scores[:, new] = 0
+            left = np.maximum(0, 1 - network[:, new].sum(1, keepdims=True))
+            scores *= left / (scores.sum(1, keepdims=True) + 1e-30)
+            scores[:, new] = network[:, new]
+        return scores

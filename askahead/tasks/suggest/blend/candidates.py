@@ -69,6 +69,8 @@ class CountLookup:
         self._column_of = np.array([self.columns[name] for name in table.intents])
         self._position_of = np.full(self._width, -1)
         self._position_of[self._column_of] = np.arange(len(table.intents))
+        self.uncounted = np.flatnonzero(self._position_of[: self._known] < 0)
+        """The columns of the network's intents that no counted row has."""
         self._overall = np.zeros((self._width, table.overall.shape[1]), np.float32)
         self._overall[self._column_of] = table.overall
         self._total = table.overall.sum(0)

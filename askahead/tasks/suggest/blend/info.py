@@ -19,6 +19,8 @@ class BlendInfo(Document):
     intents: list[str]
     trained: list[float]
     """The number of training rows that had each intent, weighted by age as in training."""
+    trained_until: int
+    """The time of the newest training row."""
     features: list[str]
     """The features that training had, in order of name. No other is looked up."""
 
@@ -29,7 +31,10 @@ class BlendInfo(Document):
         weights = weights_by_age(table.times[train], spec.model.half_life_days)
         trained = np.bincount(labels[labels >= 0], weights[labels >= 0], len(encoder.intents))
         return cls(
-            intents=encoder.intents, trained=trained.tolist(), features=sorted(encoder.styles)
+            intents=encoder.intents,
+            trained=trained.tolist(),
+            trained_until=int(table.times[train].max()),
+            features=sorted(encoder.styles),
         )
 
     def lookup(self, table: CountTable) -> CountLookup | None:
