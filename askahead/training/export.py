@@ -55,7 +55,7 @@ def export_error(
     return float(np.max(differences))
 
 
-def quantize(bundle: Path) -> None:
+def quantize(bundle: Path, file: str = MODEL_FILE) -> None:
     """Quantize the bundle's matrix multiplications to int8, in place.
 
     Activations are then scaled over the whole batch, so each row must be run alone to get a
@@ -65,7 +65,7 @@ def quantize(bundle: Path) -> None:
 
     # reduce_range keeps weights to 7 bits. With 8, a CPU without VNNI overflows, and would give
     # different answers from those that the gate checked.
-    path = bundle / MODEL_FILE
+    path = bundle / file
     logging.disable(logging.WARNING)  # or the quantizer's advice would reach the terminal
     try:
         quantize_dynamic(path, path, ["MatMul"], per_channel=True, reduce_range=True)

@@ -23,6 +23,7 @@ from askahead.tasks.interpret.model.pretrained import ORIGIN_FILE, Pretrained
 from askahead.tasks.interpret.model.sam_bert import SamBert
 from askahead.tasks.interpret.spec import InterpretTraining, ModelSettings
 from askahead.tasks.interpret.train.fine_tuning import fine_tune, labelled_windows
+from askahead.tasks.interpret.train.meaning_export import export_meaning
 from askahead.tasks.interpret.train.quantizing import to_int8, to_int8_if_harmless
 from askahead.training.checkpoint import Checkpoint
 from askahead.training.export import export_error, export_onnx
@@ -81,6 +82,7 @@ def _export(
         to_int8(bundle)
     elif settings.int8 is None and start.is_published:
         to_int8_if_harmless(bundle, corpus.dev)
+    export_meaning(start, corpus, bundle)
     return error
 
 
