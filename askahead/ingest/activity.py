@@ -21,11 +21,20 @@ from askahead.records.forgotten import NO_SHOP, Forgotten
 
 
 def write_copies_of_examples(db: sql.Connection, task: Task, logged: str, folder: Path) -> None:
-    """Note which row of the log each example is, or has as its twin. Call it after `join_log`."""
+    """Note which row of the log each example is, or has as its twin. Call it after `join_log`.
+
+    A twin that is only near in time may be another shop's user with the same id. It lends the
+    example its shop and tag only if the two share a request id, or the label that was kept.
+    """
+    is_sure = """kept IS NULL OR logged.shop_id IS NULL OR own.shop_id IS NOT NULL
+                 OR own.request_id = logged.request_id OR best_intent = logged.intent"""
     db.execute(
-        f"""COPY (SELECT DISTINCT ON (1) coalesce(kept, logged.row_order) AS row_order, tag,
-                         shop_id, kept IS NULL OR coalesce(is_from_log, false) AS has_logged_label
+        f"""COPY (SELECT DISTINCT ON (1) coalesce(kept, logged.row_order) AS row_order,
+                         if({is_sure}, tag, NULL) AS tag,
+                         if({is_sure}, logged.shop_id, NULL) AS shop_id,
+                         kept IS NULL OR coalesce(is_from_log, false) AS has_logged_label
                   FROM {logged} AS logged LEFT JOIN twins ON logged.row_order = dropped
+                  LEFT JOIN both_tables AS own ON own.row_order = kept
                   LEFT JOIN twin_labels ON twin_labels.row_order = kept)
             TO {sql.literal(folder / copies_file(task.examples.schema.name))} (FORMAT parquet)"""
     )

@@ -177,6 +177,24 @@ def test_a_shops_key_reads_only_its_own_shops_history(live_shop, serve, database
     assert client.post(EVENTS, json=body | {"events": ["x"]}, headers=keys["a"]).status_code == 403
 
 
+def test_a_row_with_no_shop_is_not_given_to_a_shop_for_being_near_in_time(live_shop, serve):
+    with closing(Database(live_shop.task.spec.database)) as opened:
+        key = {"Authorization": f"Bearer {Keys(opened).add('a')}"}
+    client, nine = serve(live_shop), at(day(7), 9)
+    client.headers.update(key)
+    users = ["unlabelled", "disagrees", "agrees", "same id"]
+    export(live_shop, "requests", *[(u, at(day(7), 9, 20), A) for u in users], request_id=users)
+    export(live_shop, "events", ("unlabelled", at(day(7), 9, 20), "of another shop"))
+    post(client, EVENTS, user_id="unlabelled", events=timed((nine, "of a")))
+    post(client, SUGGEST, user_id="unlabelled", timestamp=nine)
+    labelled(client, SUGGEST, B, user_id="disagrees", timestamp=nine)
+    labelled(client, SUGGEST, A, user_id="agrees", timestamp=nine)
+    post(client, SUGGEST, user_id="same id", timestamp=nine, request_id="same id")
+    remember(live_shop, 7, client)
+    found = [looked_up(live_shop, client, user_id=user, timestamp=NOON) for user in users]
+    assert found == [(["of a"], []), ([], [B]), ([], [A]), ([], [A])]
+
+
 def test_a_retry_gets_the_history_of_its_first_try_and_so_does_the_night(live_shop, serve):
     client = serve(live_shop)
     labelled(client, SUGGEST, A, user_id="u")
