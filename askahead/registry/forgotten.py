@@ -4,15 +4,14 @@ from collections.abc import Callable
 
 from pydantic import ValidationError
 
-from askahead.errors import AskaheadError
 from askahead.records.forgotten import Forgotten
 from askahead.registry.store import Damaged
 from askahead.spec.base import Spec
 from askahead.storage.connect import open_storage
+from askahead.storage.updating import update_document
 
 _FOLDER = "_forgotten"  # no model's name can start so
 _KEY = "people.json"
-_ATTEMPTS = 50
 
 
 class ForgottenList:
@@ -29,12 +28,7 @@ class ForgottenList:
 
     def update(self, change: Callable[[Forgotten], Forgotten] = lambda same: same) -> Forgotten:
         """Apply a change by compare-and-swap. The first call also fixes the store's salt."""
-        for _ in range(_ATTEMPTS):
-            stored = self._storage.read(_KEY)
-            new = change(self._parse(stored))
-            if new.to_bytes() == stored or self._storage.swap(_KEY, stored, new.to_bytes()):
-                return new
-        raise AskaheadError("Others keep changing the list of forgotten people. Try again.")
+        return update_document(self._storage, _KEY, lambda stored: change(self._parse(stored)))
 
     def _parse(self, content: bytes | None) -> Forgotten:
         try:

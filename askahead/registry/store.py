@@ -16,6 +16,7 @@ from askahead.records.manifest import Manifest
 from askahead.records.pointer import AuditEntry, Pointer
 from askahead.spec.base import Spec
 from askahead.storage.connect import open_storage
+from askahead.storage.updating import update_document
 
 FORMAT = 1
 
@@ -69,11 +70,9 @@ class Store:
 
     def update(self, key: str, kind: type[D], change: Callable[[D], D]) -> None:
         """Change a document by compare-and-swap, again if someone else changed it meanwhile."""
-        while True:
-            stored = self.storage.read(key)
-            new = change(self._parse(key, stored, kind) or kind()).to_bytes()
-            if new == stored or self.storage.swap(key, stored, new):
-                return
+        update_document(
+            self.storage, key, lambda old: change(self._parse(key, old, kind) or kind())
+        )
 
     def pointer(self) -> Pointer:
         return self.read(_POINTER_KEY, Pointer) or Pointer()

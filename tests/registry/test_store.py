@@ -7,6 +7,7 @@ from askahead.records.manifest import Manifest
 from askahead.records.pointer import AuditEntry, Pointer
 from askahead.registry.store import Store
 from askahead.storage.connect import open_storage
+from askahead.storage.updating import update_document
 from askahead.tasks.lookup import task_from
 from testkit.shop import day
 
@@ -108,3 +109,19 @@ def test_a_bucket_that_is_not_there_is_no_empty_store(request, scheme, server):
     request.getfixturevalue(server)
     with pytest.raises(Refusal, match="Check that the bucket exists"):
         open_storage(f"{scheme}://mistyped/models").read("live.json")
+
+
+def test_an_update_that_loses_a_race_tries_again_but_not_for_ever(tmp_path):
+    storage, rivals = open_storage(str(tmp_path)), iter(range(1_000))
+
+    def losing(races):
+        def change(stored):
+            if (rival := next(rivals)) < races:
+                storage.write("key", str(rival).encode())
+            return Pointer(pruned=[(stored or b"").decode()])
+
+        return change
+
+    assert update_document(storage, "key", losing(3)).pruned == ["2"]
+    with pytest.raises(AskaheadError, match="Others keep changing"):
+        update_document(storage, "key", losing(1_000))
