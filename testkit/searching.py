@@ -33,7 +33,7 @@ def database_holds(location, *words):
         query = "SELECT pg_read_binary_file(pg_relation_filepath(%s))"
         files = (
             connection.execute(query, [table]).fetchone()[0]
-            for table in ("requests", "posted_events")
+            for table in ("requests", "posted_events", "review_items", "review_labels")
         )
         content = b"".join(files).lower()
     return any(word.lower().encode() in content for word in words)

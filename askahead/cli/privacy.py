@@ -53,6 +53,8 @@ def _summary(done: "Erasure", kind: str) -> list[str]:
         lines = [f"Found nothing more of this {kind}, as it was forgotten before."]
     if done.events:
         lines.append(f"Erased {counted(done.events, 'event')} that the server was sent.")
+    if done.reviewed:
+        lines.append(f"Erased {counted(done.reviewed, 'turn')} from the review queue and labels.")
     if done.has_new_memory:
         lines.append("Replaced the memory. Running servers take the new one within seconds.")
     if done.dropped_caches:
@@ -86,6 +88,8 @@ def mask(spec_path: SpecPath) -> None:
     )
     if done.events:
         stdout.print(f"Masked {counted(done.events, 'event')} that the server was sent.")
+    if done.reviewed:
+        stdout.print(f"Masked {counted(done.reviewed, 'turn')} in the review queue and labels.")
     if done.versions:
         stdout.print("These versions still hold private data, and cannot be changed:")
         for version in done.versions:

@@ -24,7 +24,7 @@ _MIGRATION_LOCK = 0x61736B  # the id of a PostgreSQL advisory lock; any fixed nu
 _SQLITE_TIMEOUT_SECONDS = 30
 _CHECKPOINT_ATTEMPTS = 2
 _ROWS_AT_ONCE = 20_000
-_PRIVATE_TABLES = ("requests", "posted_events")
+_PRIVATE_TABLES = ("requests", "posted_events", "review_items", "review_labels", "review_skips")
 _ALEMBIC_LOCK = threading.Lock()  # Alembic keeps its state in globals
 
 

@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 
 from askahead.database.connection import Database
-from askahead.database.tables import events, forgotten, requests
+from askahead.database.tables import events, forgotten, requests, review_items
 from askahead.records.forgotten import Entry, Speaker
 from askahead.records.traffic import speaker_of
 
 _ROWS_AT_ONCE = 2_000
-_CONTENT = ("query", "reply", "label", "answer", "shown")
+_CONTENT = ("query", "reply", "label", "answer", "shown", "fix")
 
 
 class LoggedRow(NamedTuple):
@@ -37,7 +37,7 @@ def logged_rows(database: Database) -> Iterator[LoggedRow]:
     """Who is behind every request in the log, for every model, staff's trials included."""
     c, has_user = requests.c, sa.cast(requests.c.query, sa.Text).contains('"user_id"')
     ids = (c.shop_id, c.subject, c.conversation_id, has_user)
-    for rows in _batches(database, requests, c.model, c.time, c.label.is_not(None), *ids):
+    for rows in batches(database, requests, c.model, c.time, c.label.is_not(None), *ids):
         for number, model, time, has_label, *cells in rows:
             yield LoggedRow(number, model, time, has_label, speaker_of(*cells))
 
@@ -45,7 +45,7 @@ def logged_rows(database: Database) -> Iterator[LoggedRow]:
 def posted_events(database: Database) -> Iterator[LoggedRow]:
     """Who is behind every event that was posted, for every model."""
     c = events.c
-    for rows in _batches(database, events, c.model, c.time, c.shop_id, c.user_id):
+    for rows in batches(database, events, c.model, c.time, c.shop_id, c.user_id):
         for number, model, time, shop, user in rows:
             yield LoggedRow(number, model, time, False, Speaker(shop, user, None))
 
@@ -62,14 +62,18 @@ def delete_rows(database: Database, numbers: Sequence[int], table: sa.Table = re
 
 
 def delete_older(database: Database, model: str, time: int, experiment: str | None) -> int:
-    """Delete a model's old events and requests, except an experiment's. Returns how many."""
+    """Delete a model's old events, requests and queued turns, and return how many.
+
+    An experiment's requests stay, and so do reviewers' labels.
+    """
     c = requests.c
     query = sa.select(c.number).where(c.model == model, c.time < time)
     if experiment:
         query = query.where(c.experiment.is_distinct_from(experiment))
     old_events = sa.select(events.c.number).where(events.c.model == model, events.c.time < time)
-    count = 0
-    for table, old in ((requests, query), (events, old_events)):
+    q, count = review_items.c, 0
+    old_queued = sa.select(q.number).where(q.model == model, q.logged_at < time)
+    for table, old in ((requests, query), (events, old_events), (review_items, old_queued)):
         numbers = [row.number for row in database.rows(old)]
         delete_rows(database, numbers, table)
         count += len(numbers)
@@ -81,7 +85,7 @@ def rewrite_rows(
 ) -> int:
     """Give `edit` each row's model and content, and store what it changes. Returns how many."""
     c, count = requests.c, 0
-    for rows in _batches(database, requests, c.model, *(c[name] for name in _CONTENT)):
+    for rows in batches(database, requests, c.model, *(c[name] for name in _CONTENT)):
         changes = []
         for number, model, *cells in rows:
             old = dict(zip(_CONTENT, cells, strict=True))
@@ -97,7 +101,7 @@ def rewrite_rows(
 def rename_events(database: Database, rename: Callable[[str, str], str]) -> int:
     """Give `rename` each event's model and name, and store what it changes. Returns how many."""
     c, count = events.c, 0
-    for rows in _batches(database, events, c.model, c.name):
+    for rows in batches(database, events, c.model, c.name):
         with database.transaction() as connection:
             for number, model, name in rows:
                 if (new := rename(model, name)) != name:  # the old digest could give the name away
@@ -107,7 +111,7 @@ def rename_events(database: Database, rename: Callable[[str, str], str]) -> int:
     return count
 
 
-def _batches(
+def batches(
     database: Database, table: sa.Table, *columns: sa.ColumnElement[Any]
 ) -> Iterator[Sequence[Any]]:
     """Every row's number and these columns."""

@@ -1,10 +1,13 @@
 """The current database schema. Times are in microseconds since 1970."""
 
+from typing import Any
+
 import sqlalchemy as sa
 
 metadata = sa.MetaData()
 _NAMED = sa.text("client_id IS NOT NULL")
 _LABELLED = sa.text("label IS NOT NULL")
+HAS_FEEDBACK = sa.text("label IS NOT NULL OR satisfied IS NOT NULL")
 
 requests = sa.Table(
     "requests",
@@ -30,6 +33,15 @@ requests = sa.Table(
     sa.Column("client_id", sa.Text),
     sa.Column("body_digest", sa.Text),
     sa.Column("label_by_operator", sa.Boolean),  # null in rows from revision 1
+    sa.Column("score", sa.Float),
+    sa.Column("fix", sa.Text),
+    sa.Index(
+        "feedback_by_time",
+        "model",
+        "time",
+        sqlite_where=HAS_FEEDBACK,
+        postgresql_where=HAS_FEEDBACK,
+    ),
     sa.Index("requests_by_client_id", "client_id", sqlite_where=_NAMED, postgresql_where=_NAMED),
     sa.Index("requests_by_time", "model", "time"),
     sa.Index("requests_by_shop", "shop_id", "conversation_id"),
@@ -88,6 +100,66 @@ forgotten = sa.Table(
     "forgotten",
     metadata,
     sa.Column("entry", sa.Text, primary_key=True),  # JSON, with a salted digest of an id
+)
+
+
+def _turn_columns() -> list[sa.Column[Any]]:
+    return [
+        sa.Column("number", sa.BigInteger().with_variant(sa.Integer, "sqlite"), primary_key=True),
+        sa.Column("model", sa.Text, nullable=False),
+        sa.Column("turn_id", sa.Text, nullable=False),
+        sa.Column("text_digest", sa.Text, nullable=False),  # to find copies of the masked text
+        sa.Column("item", sa.Text, nullable=False),  # a ReviewItem, as JSON
+    ]
+
+
+review_queues = sa.Table(
+    "review_queues",
+    metadata,
+    sa.Column("model", sa.Text, primary_key=True),
+    sa.Column("revision", sa.BigInteger, nullable=False),  # of the labels
+    sa.Column("built_until", sa.BigInteger),
+    sa.Column("topped_up_until", sa.BigInteger),
+)
+
+review_items = sa.Table(
+    "review_items",
+    metadata,
+    *_turn_columns(),
+    sa.Column("reason", sa.Text, nullable=False),
+    sa.Column("rank", sa.Integer),
+    sa.Column("label", sa.Text),
+    sa.Column("cluster", sa.Text),
+    sa.Column("logged_at", sa.BigInteger),  # null for a row of a file
+    sa.Column("holder", sa.Text),
+    sa.Column("leased_until", sa.BigInteger, nullable=False, default=0),
+    sa.Index("review_items_by_turn", "model", "turn_id", unique=True),
+    sa.Index("review_items_by_rank", "model", "rank"),
+    sa.Index("review_items_by_text", "model", "text_digest"),
+)
+
+review_skips = sa.Table(
+    "review_skips",
+    metadata,
+    sa.Column("model", sa.Text, primary_key=True),
+    sa.Column("turn_id", sa.Text, primary_key=True),
+    sa.Column("reviewer", sa.Text, primary_key=True),
+)
+
+review_labels = sa.Table(
+    "review_labels",
+    metadata,
+    *_turn_columns(),
+    sa.Column("action", sa.Text, nullable=False),
+    sa.Column("intent", sa.Text, nullable=False),
+    sa.Column("by", sa.Text, nullable=False),
+    sa.Column("time", sa.BigInteger, nullable=False),
+    sa.Column("everywhere", sa.Boolean),
+    sa.Column("undone_by", sa.Text),
+    sa.Column("undone_at", sa.BigInteger),
+    sa.Index("review_labels_by_turn", "model", "turn_id"),
+    sa.Index("review_labels_by_action", "model", "action"),
+    sa.Index("review_labels_by_text", "model", "text_digest"),
 )
 
 

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 
-from askahead.database import erasure
+from askahead.database import erasure, review_erasure
 from askahead.database.connection import Database
 from askahead.errors import Refusal, some_of
 from askahead.ingest.everyone import Everyone, read_everyone
@@ -40,6 +40,8 @@ class Erasure:
     """The number of deleted requests of each shop."""
     events: int = 0
     """The number of deleted events that were posted to the server."""
+    reviewed: int = 0
+    """The number of deleted turns of the review queue, and of labels from it."""
     has_new_memory: bool = False
     rows_in_files: int = 0
     runs: int = 0
@@ -52,9 +54,8 @@ class Erasure:
 
     @property
     def found_any(self) -> bool:
-        return bool(
-            self.requests or self.events or self.has_new_memory or self.rows_in_files or self.runs
-        )
+        in_database = self.requests or self.events or self.reviewed
+        return bool(in_database or self.has_new_memory or self.rows_in_files or self.runs)
 
 
 def forget(task: Task, kind: IdKind, given: str, shop: str | None) -> Erasure:
@@ -66,7 +67,7 @@ def forget(task: Task, kind: IdKind, given: str, shop: str | None) -> Erasure:
             stack.enter_context(closing(Database(spec.database))) if spec.has_database else None
         )
         data = [stack.enter_context(read_everyone(each)) for each in tasks]
-        in_log = {row.speaker for row in erasure.logged_rows(database)} if database else set()
+        in_log = {row.speaker for row in _all_turns(database)} if database else set()
         speakers = [*in_log.union(*(each.speakers for each in data))]
 
         before = listing.update()
@@ -79,7 +80,7 @@ def forget(task: Task, kind: IdKind, given: str, shop: str | None) -> Erasure:
         their_rows = functools.partial(_their_rows, forgotten.only(person), speakers)
         if database:
             erasure.note_forgotten(database, entries)
-            logged = their_rows(erasure.logged_rows(database))
+            logged = their_rows(_all_turns(database))
 
         traces = [Traces(*pair, forgotten, person) for pair in zip(tasks, data, strict=True)]
         versions = [version for each in traces for version in each.versions(logged)]
@@ -88,11 +89,22 @@ def forget(task: Task, kind: IdKind, given: str, shop: str | None) -> Erasure:
             _erase_from_store(each, logged, forgotten, done)
             done.warnings += _doubts(each, everyone, has_shop=bool(shop))
         if database:
+            queued = [row.number for row in their_rows(review_erasure.queued_turns(database))]
+            labelled = [row.number for row in their_rows(review_erasure.reviewed_turns(database))]
+            review_erasure.delete_turns(database, queued, labelled)
+            done.reviewed = len(queued) + len(labelled)
             # Until a server saw the list, it may have logged their history with a new request.
             logged = their_rows(erasure.logged_rows(database))
             posted = their_rows(erasure.posted_events(database))
             _erase_from_log(database, logged, posted, {each.spec.name for each in tasks}, done)
     return done
+
+
+def _all_turns(database: Database) -> Iterator[erasure.LoggedRow]:
+    """A label outlives the request that it is for."""
+    yield from erasure.logged_rows(database)
+    yield from review_erasure.queued_turns(database)
+    yield from review_erasure.reviewed_turns(database)
 
 
 def _their_rows(

@@ -11,6 +11,7 @@ from askahead.common.masking import Masker
 from askahead.data.cell_text import masked_value
 from askahead.database.connection import Database
 from askahead.database.erasure import rename_events, rewrite_rows
+from askahead.database.review_erasure import reword_turns
 from askahead.privacy.memory import mask_memory
 from askahead.privacy.models import models_in_store
 from askahead.privacy.rewriting import rewrite_log, rewrite_run, rewrite_site, stored_records
@@ -31,6 +32,8 @@ class Masking:
 
     requests: int = 0
     events: int = 0
+    reviewed: int = 0
+    """The number of changed turns of the review queue, and of labels from it."""
     runs: int = 0
     versions: list[str] = field(default_factory=list)
     """The versions whose files still hold something, each as MODEL/VERSION."""
@@ -101,6 +104,11 @@ def _mask_log(database: Database, maskers: Mapping[str, Masker], done: Masking) 
         others.update({model} - maskers.keys())
         return masked_name(name, maskers[model]) if model in maskers else name
 
+    def reword(model: str, text: str) -> str:
+        others.update({model} - maskers.keys())
+        return _masked(text, maskers[model]) if model in maskers else text
+
+    done.reviewed = reword_turns(database, reword)
     done.requests, done.events = rewrite_rows(database, edit), rename_events(database, rename)
     done.warnings += [
         f"The database also logs '{model}', of another store. Repeat this with its spec."

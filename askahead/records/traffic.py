@@ -61,6 +61,10 @@ class LoggedRequest:
     """The `request_id` that the client sent, if it sent one."""
     body_digest: str | None = None
     """Tells a retry under `client_id` from another request."""
+    score: float | None = None
+    """The probability that the model gave `answer`."""
+    fix: str | None = None
+    """The intent that a reviewer's label put in place of `answer`, which stays the model's own."""
 
     @property
     def public_id(self) -> str:

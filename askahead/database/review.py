@@ -1,0 +1,150 @@
+"""One model's review queue. A turn is leased to one reviewer at a time."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import sqlalchemy as sa
+
+from askahead.common.timeutil import now
+from askahead.database.connection import Database
+from askahead.database.review_rows import in_chunks, item_row, locked, remembered
+from askahead.database.tables import review_items as items
+from askahead.database.tables import review_labels as labels
+from askahead.database.tables import review_queues as queues
+from askahead.database.tables import review_skips as skips
+from askahead.records.review import ReviewItem
+
+LEASE_SECONDS = 600
+
+_IS_OPEN = ~sa.exists().where(
+    labels.c.model == items.c.model,
+    labels.c.turn_id == items.c.turn_id,
+    labels.c.undone_at.is_(None),
+)
+_IS_WAITING = items.c.rank.is_not(None) & _IS_OPEN
+_UNLEASED = {"holder": None, "leased_until": 0}
+
+
+@dataclass(frozen=True)
+class ReviewQueue:
+    """A `holder` is one open page or one exported file. A `reviewer` is a person."""
+
+    database: Database
+    model: str
+
+    def replace(self, new: Iterable[ReviewItem], until: int) -> None:
+        """Put in a new queue, which was chosen from the turns up to the time `until`.
+
+        Leases and skips last. A leased turn stays even if the new queue lacks it, and so does a
+        turn that was logged after `until`. Of two items for one turn, the first counts.
+        """
+        c, rows = items.c, self._rows(new)
+        with locked(self.database, self.model) as connection:
+            is_leased = (c.leased_until > now()) & _IS_OPEN
+            stays = is_leased | (sa.func.coalesce(c.logged_at, until) > until)
+            connection.execute(items.delete().where(self._mine, ~stays))
+            for row in connection.execute(self._select(c.item)).all():
+                # The new queue may give the id of its cluster to another.
+                old = _item(row).model_copy(update={"cluster": None})
+                change = items.update().where(self._mine, c.turn_id == old.turn.turn_id)
+                values = rows.pop(old.turn.turn_id, item_row(self.model, old))
+                connection.execute(change.values(values))
+            if rows:
+                connection.execute(items.insert(), list(rows.values()))
+            gone = skips.c.turn_id.not_in(self._select(c.turn_id))
+            connection.execute(skips.delete().where(skips.c.model == self.model, gone))
+            mine = queues.update().where(queues.c.model == self.model)
+            connection.execute(mine.values(built_until=until))
+
+    def add(self, new: Iterable[ReviewItem]) -> None:
+        """Add turns. One that is in the queue already stays as it is."""
+        if rows := list(self._rows(new).values()):
+            with locked(self.database, self.model) as connection:
+                connection.execute(self.database.insert(items).on_conflict_do_nothing(), rows)
+
+    def lease(
+        self, holder: str, reviewer: str, count: int, seconds: int = LEASE_SECONDS
+    ) -> list[ReviewItem]:
+        """Lease the first turns that are unlabelled, not another's, and not skipped by `reviewer`.
+
+        Those that the holder has already come first, and their leases are renewed.
+        """
+        c, s = items.c, skips.c
+        is_skipped = sa.exists().where(
+            s.model == c.model, s.turn_id == c.turn_id, s.reviewer == reviewer
+        )
+        query = self._select(c.turn_id, c.item).where(_IS_WAITING, ~is_skipped)
+        query = query.where(_is_free_for(holder)).limit(count)
+        first = sa.case((c.holder == holder, 0), else_=1)
+        return self._lease(query.order_by(first, c.rank, c.turn_id), holder, seconds)
+
+    def lease_cluster(self, cluster: str, holder: str, most: int) -> list[ReviewItem]:
+        """Lease the unlabelled turns of a new topic, except those that another holder has."""
+        c = items.c
+        query = self._select(c.turn_id, c.item).where(c.cluster == cluster, _IS_OPEN)
+        query = query.where(_is_free_for(holder)).order_by(c.rank.nulls_last(), c.turn_id)
+        return self._lease(query.limit(most), holder, LEASE_SECONDS)
+
+    def release(self, holder: str) -> None:
+        with locked(self.database, self.model) as connection:
+            held = items.update().where(self._mine, items.c.holder == holder)
+            connection.execute(held.values(_UNLEASED))
+
+    def skip(self, turn_id: str, holder: str, reviewer: str) -> None:
+        """Leave a turn to the other reviewers."""
+        c, row = items.c, {"model": self.model, "turn_id": turn_id, "reviewer": reviewer}
+        with locked(self.database, self.model) as connection:
+            held = items.update().where(self._mine, c.turn_id == turn_id, c.holder == holder)
+            connection.execute(held.values(_UNLEASED))
+            connection.execute(self.database.insert(skips).on_conflict_do_nothing(), row)
+
+    def find(self, turn_ids: Iterable[str]) -> dict[str, ReviewItem]:
+        """Those of the turns that are in the queue, by id."""
+        query = self._select(items.c.turn_id, items.c.item)
+        return {
+            row.turn_id: _item(row)
+            for some in in_chunks(turn_ids)
+            for row in self.database.rows(query.where(items.c.turn_id.in_(some)))
+        }
+
+    def labelled_as(self, intents: Sequence[str]) -> list[ReviewItem]:
+        """The turns that have one of these labels and no reviewer's, the queued ones first."""
+        c = items.c
+        query = self._select(c.item).where(c.label.in_(intents), _IS_OPEN)
+        return list(map(_item, self.database.rows(query.order_by(c.rank.nulls_last(), c.turn_id))))
+
+    def waiting(self) -> dict[str, int]:
+        """The number of turns that are still to be handed out, by reason."""
+        query = self._select(items.c.reason, sa.func.count()).where(_IS_WAITING)
+        return {row[0]: row[1] for row in self.database.rows(query.group_by(items.c.reason))}
+
+    def _lease(self, query: sa.Select[Any], holder: str, seconds: int) -> list[ReviewItem]:
+        lease = items.update().values(holder=holder, leased_until=now() + seconds * 10**6)
+        with locked(self.database, self.model) as connection:
+            rows = connection.execute(query).all()
+            for some in in_chunks(row.turn_id for row in rows):
+                connection.execute(lease.where(self._mine, items.c.turn_id.in_(some)))
+        return list(map(_item, rows))
+
+    def _rows(self, new: Iterable[ReviewItem]) -> dict[str, dict[str, Any]]:
+        rows: dict[str, dict[str, Any]] = {}
+        for item in remembered(self.database, list(new)):
+            row = item_row(self.model, item)
+            rows.setdefault(row["turn_id"], row)
+        return rows
+
+    @property
+    def _mine(self) -> sa.ColumnElement[bool]:
+        return items.c.model == self.model
+
+    def _select(self, *columns: sa.ColumnElement[Any]) -> sa.Select[Any]:
+        return sa.select(*columns).where(self._mine)
+
+
+def _is_free_for(holder: str) -> sa.ColumnElement[bool]:
+    return (items.c.holder == holder) | (items.c.leased_until <= now())
+
+
+def _item(row: sa.Row[Any]) -> ReviewItem:
+    return ReviewItem.model_validate_json(row.item)
