@@ -83,7 +83,7 @@ def _model_on(
         store.bundle(version) as bundle,
         tempfile.TemporaryDirectory(prefix="askahead-") as folder,
     ):
-        model, uses_memory = task.inference.load_scorer(bundle), store.manifest(version).uses_memory
+        model, uses_memory = task.load_scorer(bundle), store.manifest(version).uses_memory
         table, snapshot = ingest_for_queries(
             task,
             location,

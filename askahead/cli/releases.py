@@ -12,6 +12,7 @@ from askahead.cli.terminal import show_warning
 from askahead.errors import AskaheadError, Refusal
 from askahead.records.evaluation import title_of
 from askahead.registry import promotion
+from askahead.registry.intent_changes import IntentRecord
 from askahead.registry.store import Store
 from askahead.registry.versions import stored_version
 from askahead.reports.days_aside import DaysAside
@@ -66,6 +67,7 @@ def rollback(spec_path: SpecPath, reason: Reason = None) -> None:
     """Go back to the version that was live before."""
     with changing(spec := load_task(spec_path).spec) as store:
         entry = promotion.rollback(store, reason)
+        IntentRecord(store).apply(spec.intents)  # a wrong rename is taken back with no night
     stdout.print(
         f"{entry and entry.version} is live. New candidates now wait for `askahead promote`."
     )
@@ -115,7 +117,7 @@ def report(spec_path: SpecPath, as_json: AsJson = False) -> None:
     pointer = Store(spec).pointer()
     if not (during := pointer.last_with_canary()) or not during.canary:
         raise Refusal("No canary has run. Start one with `askahead canary start`.")
-    found = measure(Log(Database(spec.database), spec.name), during, during.canary)
+    found = measure(Log(Database(spec.database), spec.name), Store(spec), during, during.canary)
     if as_json:
         head = {"live": during.version, "candidate": during.canary.version}
         print(json.dumps(head | {"running": bool(pointer.canary)} | found.model_dump()))

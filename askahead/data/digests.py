@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from askahead.data.days import by_day
 from askahead.data.snapshot import Rows, Table
 from askahead.data.values import FeatureBinner, as_numbers
+from askahead.spec.intents import IntentChanges
 
 Hashes = NDArray[np.uint32]
 
@@ -25,6 +26,14 @@ def checksums(column: pa.Array) -> Hashes:
     """A hash of each cell of a column of texts that has no empty cell."""
     coded = column.dictionary_encode()
     return _checksums(coded.dictionary.tolist())[coded.indices.to_numpy()]
+
+
+def renamed_checksums(labels: Hashes, changes: IntentChanges) -> tuple[Hashes, NDArray[np.bool_]]:
+    """Turn the checksums of labels into those of their current names, and mark the retired."""
+    old, new = (_checksums(each).tolist() for each in (changes.renamed, changes.renamed.values()))
+    pairs = dict(zip(old, new, strict=True))
+    now = np.fromiter((pairs.get(each, each) for each in labels.tolist()), np.uint32)
+    return now, np.isin(labels, _checksums(changes.retire))
 
 
 def row_keys(table: Table, rows: Rows) -> Hashes:

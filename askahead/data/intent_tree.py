@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from askahead.common.document import Document
 from askahead.errors import some_of
+from askahead.spec.intents import IntentChanges
 
 TREE_FILE = "tree.json"
 UNK = "UNK"
@@ -38,6 +39,13 @@ class IntentTree(Document):
         groups /= np.maximum(np.linalg.norm(groups, axis=1, keepdims=True), 1e-12)
         nearest = (centroids[known:] @ groups.T).argmax(axis=1).tolist()
         return type(self)(intents=intents, levels=[[0] * len(intents), self.levels[-1] + nearest])
+
+    def renamed(self, changes: IntentChanges) -> Self:
+        """Return the tree under the current names. Merged intents take the place of the first."""
+        firsts = {changes.of(name): at for at, name in reversed([*enumerate(self.intents)])}
+        intents = changes.of_all(self.intents)
+        levels = [[level[firsts[name]] for name in intents] for level in self.levels]
+        return type(self)(intents=intents, levels=levels)
 
     def with_unk(self) -> Self:
         """Return a tree with UNK added, as a node of its own at every level."""

@@ -3,7 +3,7 @@
 import datetime as dt
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -20,11 +20,13 @@ from askahead.data.digests import (
     combined,
     copy_numbers,
     feature_hashes,
+    renamed_checksums,
     row_keys,
 )
 from askahead.data.labels import unbiased_labels
 from askahead.data.snapshot import Rows, Table
 from askahead.data.suspect_labels import SUSPECT_COLUMN
+from askahead.spec.intents import IntentChanges
 from askahead.spec.release import GateSettings
 
 LINEAGE_FILE = "lineage.safetensors"
@@ -89,6 +91,13 @@ class Lineage:
             if name != "features"
         }
         return type(self)(self.features, **arrays)
+
+    def renamed(self, changes: IntentChanges) -> Self:
+        """The lineage under the intents' current names, without the rows of retired ones."""
+        labels, is_retired = renamed_checksums(self.labels, changes)
+        arrays = dict(vars(replace(self, labels=labels)))
+        features = arrays.pop("features")
+        return type(self)(features, **{name: each[~is_retired] for name, each in arrays.items()})
 
     @property
     def days(self) -> NDArray[np.int64]:

@@ -8,10 +8,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
+from pydantic import Field
 
 from askahead.common.document import Document
 from askahead.data.cell_text import CellStyle
 from askahead.data.sparse_features import Cells, read_features
+from askahead.spec.intents import NO_CHANGES, IntentChanges
 
 INFO_FILE = "snapshot.json"
 
@@ -76,6 +78,10 @@ class SnapshotInfo(Document):
     log: LogCounts
     excluded: list[dt.date]
     """The days whose rows were left out, because a person excluded them."""
+    intent_changes: IntentChanges = NO_CHANGES
+    """The renamed and retired intents. The tables' labels have the current names already."""
+    changed_names: list[str] = Field(default_factory=list)
+    """The old and retired names that some label had."""
 
 
 class Table:

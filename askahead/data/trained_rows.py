@@ -1,6 +1,6 @@
 """Records which rows a model was trained on, so that later runs can tell which rows are new."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Self
 
@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from safetensors import safe_open
 from safetensors.numpy import save_file
 
-from askahead.data.digests import checksums
-from askahead.data.snapshot import Rows, Table
+from askahead.data.digests import checksums, renamed_checksums
+from askahead.data.snapshot import Rows, Snapshot, Table
 
 TRAINED_ROWS_FILE = "experience.safetensors"
 
@@ -65,6 +65,23 @@ class TrainedRows:
         if len(self.trained_groups):
             arrays = {key: getattr(self, name) for key, name in _FIELDS.items()}
             save_file(arrays, bundle / TRAINED_ROWS_FILE, _WITH_SHOPS)
+
+    def renamed(self, snapshot: Snapshot) -> Self:
+        """Count an undated row as unchanged if its intent has merely been renamed or retired."""
+        changes, table = snapshot.info.intent_changes, snapshot.examples
+        if not (changes and len(self.undated_labels)):
+            return self
+        prints, groups, labels = self.undated_labels.T
+        new, is_retired = renamed_checksums(labels.astype(np.uint32), changes)
+        is_renamed, now = new != labels, _undated_labels(table)
+        wanted = {*zip(groups[is_renamed].tolist(), new[is_renamed].tolist(), strict=True)}
+        same = now[np.array([(group, label) in wanted for _, group, label in now.tolist()], bool)]
+        is_bare = table.undated & ~table.labelled & np.isin(table.group_ids, groups[is_retired])
+        return replace(
+            self,
+            undated_rows=np.hstack([self.undated_rows, same[:, 0], table.fingerprints[is_bare]]),
+            undated_labels=np.vstack([np.column_stack([prints, groups, new])[~is_retired], same]),
+        )
 
     def untrained(self, table: Table, rows: Rows) -> Rows:
         """Return those of `rows` that the model was not trained on."""

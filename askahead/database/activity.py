@@ -8,9 +8,10 @@ from typing import Any
 import pyarrow as pa
 import sqlalchemy as sa
 
+from askahead.common.names import plain_id
 from askahead.database.connection import Database
 from askahead.database.tables import events, requests, tag_in
-from askahead.records.forgotten import NO_SHOP, plain_id
+from askahead.records.forgotten import NO_SHOP
 from askahead.records.traffic import LoggedItem, User, digest_of, subject_of
 
 _DIGEST_LENGTH = 12

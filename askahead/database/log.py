@@ -15,6 +15,7 @@ import sqlalchemy as sa
 from askahead.database.connection import Database
 from askahead.database.tables import keys, requests, tag_in
 from askahead.records.traffic import BIASED_SOURCES, LoggedRequest, UserTotals
+from askahead.spec.intents import NO_CHANGES, IntentChanges
 
 _LOGGED = [requests.c[field.name] for field in fields(LoggedRequest)]
 # Revision 1 did not record who gave a label. It was an operator unless the shop had a key.
@@ -148,18 +149,24 @@ class Log:
         )
         return {row[0]: row[1] for row in self.database.rows(query.group_by(intent))}
 
-    def outcomes(self, experiment: str) -> dict[str, list[UserTotals]]:
+    def outcomes(
+        self, experiment: str, changes: IntentChanges = NO_CHANGES
+    ) -> dict[str, list[UserTotals]]:
         """For each version in an experiment, its subjects, those with equal totals together."""
 
         def count(condition: sa.ColumnElement[bool]) -> sa.ColumnElement[int]:
             return sa.func.count(sa.case((condition, 1)))
 
+        def current(name: sa.ColumnElement[str]) -> sa.ColumnElement[Any]:
+            return sa.case(changes.mapping, value=name, else_=name) if changes else name
+
         c = requests.c
+        label = current(c.label)
         totals = {
             "requests": sa.func.count(),
             "clicks": count(c.clicked),
-            "labelled": count(c.label.is_not(None)),
-            "right": count(c.label == c.answer),
+            "labelled": count(label.is_not(None)),
+            "right": count(label == current(c.answer)),
             "rated": count(c.satisfied.is_not(None)),
             "satisfied": count(c.satisfied),
         }

@@ -11,6 +11,7 @@ from askahead.common.document import Document
 from askahead.data.period import Period
 from askahead.data.signal import DriftSignal
 from askahead.drift.profiles import Profile
+from askahead.spec.intents import IntentChanges
 
 BASELINE_FILE = "baseline.json"
 
@@ -40,3 +41,8 @@ class Baseline(Document):
             holdout_score=holdout_score,
             learned_until=period.learned_until,
         )
+
+    def renamed(self, changes: IntentChanges) -> Self:
+        """The baseline as it would be if the intents had always had their current names."""
+        profiles = (p.renamed(changes) if p.kind == "intents" else p for p in self.profiles)
+        return self.model_copy(update={"profiles": [each for each in profiles if each.days]})

@@ -33,9 +33,9 @@ def check_drift(
     task: Task, snapshot: Snapshot, live: Manifest, live_bundle: Path
 ) -> tuple[Drift, str | None]:
     """Test every signal. Return the findings, and Evidently's page if anything was compared."""
-    baseline = Baseline.load(live_bundle / BASELINE_FILE)
-    trained_rows = TrainedRows.load(live_bundle, live.trained_until)
-    table, model = snapshot.examples, task.inference.load_scorer(live_bundle)
+    baseline = Baseline.load(live_bundle / BASELINE_FILE).renamed(task.spec.intents)
+    table, model = snapshot.examples, task.load_scorer(live_bundle)
+    trained_rows = TrainedRows.load(live_bundle, live.trained_until).renamed(snapshot)
     trained_intents = {*model.intents}
     days = min(task.spec.drift.window_days, (snapshot.info.date - live.date).days)
     period = Period.newest(snapshot, days, trained_rows)

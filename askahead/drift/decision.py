@@ -8,7 +8,9 @@ from askahead.common.wording import counted
 from askahead.data.holdout import HoldoutPlan, RowCounts, Shortage, plan_alone, plan_holdout
 from askahead.records.drift import Decision, Drift, Rule
 from askahead.records.drift_sentences import describe_drift
+from askahead.records.intent_sentences import describe_changes
 from askahead.records.manifest import Manifest
+from askahead.records.traffic import digest_of
 from askahead.spec.base import Spec
 
 _SIGNALS_OF_LABELS = ("intents", "quality")
@@ -68,7 +70,14 @@ class RetrainContext:
     def attempt(self) -> str:
         """A fingerprint of the settings, and of any repair, that could change the verdict."""
         repair = [*map(str, self.repair.days), self.repair.digest] if self.repair else []
-        return " ".join([self.spec.fingerprint + self.spec.gate.model_dump_json(), *repair])
+        intents = [digest_of(self.spec.intents.mapping)] if self.spec.intents else []
+        settings = self.spec.fingerprint + self.spec.gate.model_dump_json()
+        return " ".join([settings, *intents, *repair])
+
+    @property
+    def intents_changed(self) -> bool:
+        """Whether the live model was trained with other renamed or retired intents."""
+        return bool(self.live and self.live.intent_changes.mapping != self.spec.intents.mapping)
 
     @property
     def live_is_too_old(self) -> bool:
@@ -117,7 +126,11 @@ def decide(night: RetrainContext) -> Decision:
     holdout = plan_holdout(
         night.rows, min_rows, live_version, drifted=bool(night.drifted), for_drift=rule == "drift"
     )
-    if live and night.repair and (why := _why_no_rival(night, holdout)):
+    if (
+        live
+        and (night.repair or rule == "intents_changed")
+        and (why := _why_no_rival(night, holdout))
+    ):
         holdout = plan_alone(night.rows, min_rows, live.version)
         if isinstance(holdout, HoldoutPlan):
             reason += f" The candidate is judged as a first model is, since {why}."
@@ -143,6 +156,7 @@ def _may_warm_start(night: RetrainContext) -> bool:
         return False
     return (
         live.fingerprint == spec.fingerprint
+        and not night.intents_changed
         and live.forgotten_entries == night.forgotten_entries
         and len(live.ancestors) < _MOST_ANCESTORS
         and (night.date - live.afresh_on).days < spec.drift.max_model_age_days
@@ -151,7 +165,7 @@ def _may_warm_start(night: RetrainContext) -> bool:
 
 
 def _why_no_rival(night: RetrainContext, holdout: HoldoutPlan | Shortage) -> str | None:
-    """Say why a live model that needs repair gets no chance to win, if it gets none."""
+    """Say why a live model that must be replaced gets no chance to win, if it gets none."""
     if isinstance(holdout, Shortage) or holdout.needs_canary:
         return "too few rows could compare it fairly with the live model"
     # Or it could stay for ever, by having had more rows than are left.
@@ -181,9 +195,12 @@ def _trigger(night: RetrainContext) -> tuple[Rule, str]:
     if night.live is None:
         return "no_live_model", "No model was live yet."
     age = (night.date - night.live.date).days
+    has_same_settings = night.live.fingerprint == night.spec.fingerprint
+    if night.intents_changed and has_same_settings:
+        return "intents_changed", describe_changes(night.live.intent_changes, night.spec.intents)
     if night.force:
         return "forced", "The run was forced."
-    if night.live.fingerprint != night.spec.fingerprint:
+    if not has_same_settings:
         return "settings_changed", "The spec's model settings changed."
     if night.repair:
         return "repair", night.repair.reason

@@ -13,6 +13,7 @@ from askahead.common.document import Document
 from askahead.data.owners import Listing, Owners, concealed, personal_values
 from askahead.data.signal import DriftSignal, SignalKind
 from askahead.data.values import FeatureBinner
+from askahead.spec.intents import IntentChanges
 
 Counts = NDArray[np.int64]
 
@@ -72,6 +73,22 @@ class Profile(Document):
             present=np.bincount(day_of[np.unique(found.rows)], minlength=len(days)).tolist(),
             counts=np.column_stack([counts[:, listed], others]).tolist(),
         )
+
+    def renamed(self, changes: IntentChanges) -> Self:
+        """Add up the counts of merged intents, and leave out the rows of retired ones."""
+        if changes.mapping.keys().isdisjoint(self.values):
+            return self
+        values, before = changes.of_all(self.values), self.tally().counts
+        positions = {name: at for at, name in enumerate(values)}
+        counts = np.zeros((len(self.days), len(values) + 1), np.int64)
+        counts[:, -1] = before[:, -1]
+        for at, name in enumerate(map(changes.of, self.values)):
+            if name is not None:
+                counts[:, positions[name]] += before[:, at]
+        kept = np.flatnonzero(rows := counts.sum(axis=1))
+        update = dict.fromkeys(("rows", "present"), rows[kept].tolist())
+        update |= {"days": [self.days[at] for at in kept], "counts": counts[kept].tolist()}
+        return self.model_copy(update=update | {"values": values})
 
     def unlisted(self, cells: pa.Array, limit: int, owners: Owners | None = None) -> list[str]:
         """Return the most common values in `cells` that are neither listed nor one person's."""

@@ -65,7 +65,7 @@ def evaluate(
     popularity, group_ids = Popularity(table, split.train), resampling_groups(table, rows)
     bundles = {CANDIDATE: candidate} | ({LIVE: live} if live else {})
     scorers = {
-        **{name: task.inference.load_scorer(bundle) for name, bundle in bundles.items()},
+        **{name: task.load_scorer(bundle) for name, bundle in bundles.items()},
         **task.inference.baselines(snapshot, split.train),
         POPULARITY: popularity,
     }
@@ -99,11 +99,14 @@ def evaluate(
     guards = [(name, mask, metric) for name, mask, metric in guards if mask.any()]
     tail = task.spec.gate.significance
     models = {name: rankings[name] for name in bundles}
-    trees = {name: IntentTree.load(bundle / TREE_FILE) for name, bundle in bundles.items()}
+    trees = {
+        name: IntentTree.load(bundle / TREE_FILE).renamed(task.spec.intents)
+        for name, bundle in bundles.items()
+    }
     metrics = {name: ranking.summary(scorecard.shown) for name, ranking in rankings.items()}
     against_anchor = None
     if anchor and (unseen := np.isin(rows, anchor.trained.untrained(table, rows))).mean() >= 0.5:
-        rankings[_ANCHOR] = rank(task.inference.load_scorer(anchor.bundle), table, rows, snapshot)
+        rankings[_ANCHOR] = rank(task.load_scorer(anchor.bundle), table, rows, snapshot)
         against_anchor = compare(_ANCHOR, ALL_ROWS, unseen, scorecard.main, tail)
     return Evaluation(
         rows=len(rows),

@@ -44,7 +44,8 @@ def judge(evaluation: Evaluation, export_error: float, settings: GateSettings) -
 
 def _note(evaluation: Evaluation) -> str | None:
     if not evaluation.is_repair:
-        return None
+        stays = "The intents changed, so the live model stays only if it is clearly better."
+        return stays if evaluation.intents_changed and evaluation.against_live else None
     return "The live model learned from days that were since corrected or set aside, so " + (
         "it stays only if it is clearly far better on the days after them."
         if evaluation.against_live
@@ -92,11 +93,13 @@ def _checks(evaluation: Evaluation, export_error: float, settings: GateSettings)
 
 def _against_live(evaluation: Evaluation, settings: GateSettings) -> Iterator[Check]:
     main = evaluation.against_live[0]
-    is_repair = evaluation.is_repair  # the burden of proof is then on the live model
+    is_repair = evaluation.is_repair
+    is_due = is_repair or evaluation.intents_changed  # the burden of proof is on the live model
+    bound = "upper bound of the " * is_due
     yield Check(
         name=MARGIN_CHECK,
-        measure=f"{'upper bound of the ' * is_repair}lead in {title_of(main.metric)}",
-        value=main.high if is_repair else main.lead,
+        measure=f"{bound}lead in {title_of(main.metric)}",
+        value=main.high if is_due else main.lead,
         must_be="≥",
         limit=-settings.margin,
         comparison=main,
@@ -105,8 +108,8 @@ def _against_live(evaluation: Evaluation, settings: GateSettings) -> Iterator[Ch
     if (earlier := evaluation.against_anchor) and not main.is_clear_win:
         yield Check(
             name=f"{ANCHOR_CHECK} {evaluation.anchor_version}",
-            measure=f"lead in {title_of(earlier.metric)}",
-            value=earlier.lead,
+            measure=f"{bound}lead in {title_of(earlier.metric)}",
+            value=earlier.high if is_due else earlier.lead,
             must_be="≥",
             limit=-settings.margin,
             comparison=earlier,

@@ -4,6 +4,7 @@ import datetime as dt
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from askahead.data import sql
@@ -26,6 +27,7 @@ from askahead.ingest.own_tables import (
     masked,
     without_repeats,
 )
+from askahead.ingest.renaming import names_met, renamed
 from askahead.ingest.server_log import LoggedTable
 from askahead.ingest.writing import write_examples, write_rows
 from askahead.protocols.task import Task
@@ -47,7 +49,9 @@ def cleaned(
     The first table has `blocks`.
     """
     forgotten = ForgottenList(spec).read()
-    tables = [own_rows_without(db, table, forgotten) for table in tables]
+    # A row that is delivered again under its intent's new name is a repeat too.
+    examples = replace(tables[0], view=renamed(db, tables[0].view, spec.intents.renamed))
+    tables = [own_rows_without(db, table, forgotten) for table in (examples, *tables[1:])]
     once = [without_repeats(db, t, blocks if t is tables[0] else [], where) for t in tables]
     return [masked(db, table, spec.masker) for table, _ in once], sum(count for _, count in once)
 
@@ -109,6 +113,9 @@ class Draft:
             return self._folder / f"{table.schema.name}.parquet"
 
         db, where, date = self._db, self._in_window, self._date
+        # Only now, or a retired label would give way to the worse one that it has overruled.
+        changes = self._spec.intents
+        examples = replace(examples, view=renamed(db, examples.view, changes.mapping))
         excluded = ", ".join(f"'{day}'" for day in days.excluded)
         kept = f"{where} AND NOT coalesce(day IN ({excluded}), false)" if excluded else where
         more = [TWINS_LABEL] if log.twins else []
@@ -131,5 +138,7 @@ class Draft:
             },
             log=log,
             excluded=[day for day in days.excluded if self._first <= day <= date],
+            intent_changes=changes,
+            changed_names=names_met(db) if changes else [],
         ).save(self._folder / INFO_FILE)
         return Snapshot(self._folder)

@@ -26,6 +26,7 @@ from askahead.ingest.own_tables import (
     masked_features,
 )
 from askahead.ingest.query_twins import with_twins_moved
+from askahead.ingest.renaming import renamed
 from askahead.ingest.server_log import join_log, last_labelled_day, read_log
 from askahead.ingest.writing import write_examples
 from askahead.protocols.task import Task
@@ -54,6 +55,7 @@ def ingest_for_queries(
         queries = read_table(db, Source(schema, [location]), spec.date_order, scratch)
         if not sql.one_row(db, f"SELECT count(*) FROM {queries.view}")[0]:
             raise Refusal(f"{location} has a header but no rows. Give a file with rows to score.")
+        queries = replace(queries, view=renamed(db, queries.view, spec.intents.mapping))
         folder.mkdir(parents=True, exist_ok=True)
         blocks = masked_features(db, queries, "true", spec.masker, scratch)
         as_given = (f"{column}_as_given" for column in schema.private)

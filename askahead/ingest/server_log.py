@@ -22,6 +22,7 @@ from askahead.files.cells import as_name
 from askahead.files.features import Block, on_disk
 from askahead.files.table import RawTable
 from askahead.ingest.forgotten import logged_rows_without
+from askahead.ingest.renaming import renamed
 from askahead.protocols.task import Task
 from askahead.records.forgotten import Forgotten
 from askahead.records.traffic import BIASED_SOURCES
@@ -90,7 +91,7 @@ def read_log(
                    timestamp::DATE AS day
             FROM read_parquet([{files}], hive_partitioning = false)"""
     )
-    return LoggedTable("logged_rows", blocks)
+    return LoggedTable(renamed(db, "logged_rows", spec.intents.renamed), blocks)
 
 
 def last_labelled_day(spec: Spec, before: dt.date) -> dt.date:
@@ -129,7 +130,13 @@ def join_log(
 
     It leaves the tables `twins`, `twin_labels` and `waiting_labels` in `db`.
     """
-    known = [*live_intents, *task.traffic.built_in_intents]
+    changes = task.spec.intents
+    known = [
+        *live_intents,
+        *task.traffic.built_in_intents,
+        *changes.renamed.values(),
+        *changes.retire,
+    ]
     vetted = _without_unknown_labels(db, own.view, logged.view, known)
     db.register("twins", task.traffic.twins(db, own.view, vetted))
     columns = [*own.columns, *own.schema.rules.added, "day", "row_order"]

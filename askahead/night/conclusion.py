@@ -49,7 +49,7 @@ def finalize_run(record: RunRecord, pointer: Pointer) -> None:
     if record.outcome != "failed":
         if any(step.name == MEMORY_STEP and step.status == "failed" for step in record.steps):
             cause = record.failure.message if record.failure else "Its step was cut short."
-            record.warning = f"The memory was not refreshed. {cause}"
+            record.warning = f"{record.warning or ''} The memory was not refreshed. {cause}".strip()
         record.failure = None  # the error came too late to change the outcome
     elif record.failure is None:
         steps = [step for step in record.steps if step.name != MEMORY_STEP]  # which runs anyway

@@ -28,7 +28,8 @@ def repair_for(step: StepContext, snapshot: Snapshot, live: Manifest) -> Repair 
     if LINEAGE_FILE in live.files:
         with step.store.bundle(live.version, only=LINEAGE_FILE) as folder:
             first = snapshot.first_of(step.spec.training.window_days)
-            wrong = Lineage.load(folder).wrong_days(snapshot.examples, first, step.spec.gate)
+            lineage = Lineage.load(folder).renamed(step.spec.intents)
+            wrong = lineage.wrong_days(snapshot.examples, first, step.spec.gate)
     else:
         suspect = step.record.labels.suspect_days if step.record.labels else []
         wrong = WrongDays(corrected=[], suspect=[*learned.intersection(suspect)])

@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 
+from askahead.common.names import plain_id
 from askahead.database import erasure, review_erasure
 from askahead.database.connection import Database
 from askahead.errors import Refusal, some_of
@@ -25,7 +26,6 @@ from askahead.records.forgotten import (
     IdKind,
     Speaker,
     id_digest,
-    plain_id,
 )
 from askahead.registry.caches import drop_caches
 from askahead.registry.forgotten import ForgottenList

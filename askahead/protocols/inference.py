@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, Protocol, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from askahead.data.snapshot import Rows, Snapshot
 from askahead.protocols.queries import Query, Reply
 from askahead.scoring.scorer import Scorer
+from askahead.spec.intents import IntentChanges
 
 
 class Responder(Protocol):
@@ -35,6 +36,13 @@ class Inference(Protocol):
     @property
     def reply_type(self) -> type[Reply]:
         """The body that the task's route returns."""
+
+    def following(self, changes: IntentChanges) -> Self:
+        """The loaders of models that read intents, as in a user's past, under their current names.
+
+        Their scores are renamed by the caller.
+        """
+        return self
 
     def load_responder(self, bundle: Path, memory: Path | None) -> Responder:
         """Load a model for the server, with the folder of a memory if there is one.

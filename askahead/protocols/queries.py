@@ -1,11 +1,12 @@
 """The fields of request and reply bodies that every task shares."""
 
 import datetime as dt
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints
 
 from askahead.common.masking import Masker
+from askahead.spec.intents import IntentChanges
 
 MAX_TEXT = 20_000
 MAX_NAME = 200
@@ -109,6 +110,11 @@ class Reply(ResponseBody):
     """The `top_k` most probable intents, best first."""
     unknown_features: list[str] | None = None
     """The features that were sent but that the model was not trained with, if there were any."""
+
+    @classmethod
+    def renamed_details(cls, details: dict[str, Any], changes: IntentChanges) -> dict[str, Any]:
+        """What `Responder.details` returned, with each intent under the name that it has now."""
+        return details
 
 
 def masked_name(name: str, masker: Masker) -> str:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 
 from askahead.data.schema import Source, TableSchema
 from askahead.protocols.inference import Inference
@@ -11,6 +12,8 @@ from askahead.protocols.monitoring import Monitoring
 from askahead.protocols.recipe import Recipe
 from askahead.protocols.traffic import Traffic
 from askahead.scoring.metrics import Scorecard
+from askahead.scoring.renaming import RenamedScorer
+from askahead.scoring.scorer import Scorer
 from askahead.spec.base import Spec
 
 
@@ -44,6 +47,12 @@ class Task:
     @property
     def sources(self) -> tuple[Source, ...]:
         return (self.examples, *self.context)
+
+    def load_scorer(self, bundle: Path) -> Scorer:
+        """Load a model that scores a table's rows, under the names that its intents have now."""
+        changes = self.spec.intents
+        scorer = self.inference.following(changes).load_scorer(bundle)
+        return RenamedScorer(scorer, changes, has_unk=self.spec.has_unk) if changes else scorer
 
     @cached_property
     def traffic(self) -> Traffic:

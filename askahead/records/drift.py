@@ -11,6 +11,7 @@ Rule = Literal[
     "no_live_model",
     "forced",
     "settings_changed",
+    "intents_changed",
     "repair",
     "drift",
     "labels_corrected",

@@ -140,6 +140,8 @@ class Evaluation(Document):
     """The highest main metric that is believed. Above it, the inputs must hold the label."""
     is_repair: bool = False
     """Whether the live model learned from days that were since corrected or set aside."""
+    intents_changed: bool = False
+    """Whether the candidate was trained because intents were renamed or retired."""
     against_anchor: Comparison | None = None
     anchor_version: str | None = None
     """The live model's anchor: an earlier version that the candidate must keep up with too."""

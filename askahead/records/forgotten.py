@@ -1,7 +1,6 @@
 """The list of forgotten people. It holds salted digests of their ids, never the ids."""
 
 import hashlib
-import re
 import secrets
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
@@ -10,13 +9,12 @@ from typing import Literal, NamedTuple
 from pydantic import ConfigDict, Field
 
 from askahead.common.document import Document
+from askahead.common.names import plain_id
 
 IdKind = Literal["user", "conversation"]
 
 NO_SHOP = ""
 """The shop of a request that was sent to the server without one."""
-
-_WHOLE_NUMBER = re.compile(r"^(\d+)\.0$")  # pandas saves 3 as 3.0 once its column has a gap
 
 
 class Speaker(NamedTuple):
@@ -109,8 +107,3 @@ def id_digest(salt: str, kind: str, given: str) -> str:
 
 def digest_prefix(salt: str, kind: str) -> str:
     return f"{salt}\x1f{kind}\x1f"
-
-
-def plain_id(given: str) -> str:
-    """An id as the readers of files spell it."""
-    return _WHOLE_NUMBER.sub(r"\1", given) if given.endswith(".0") else given

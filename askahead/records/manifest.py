@@ -6,6 +6,7 @@ from pydantic import Field
 
 from askahead.common.document import Document
 from askahead.common.version import __version__
+from askahead.spec.intents import NO_CHANGES, IntentChanges
 
 
 class Anchor(Document):
@@ -23,6 +24,8 @@ class Manifest(Document):
     """The time of the newest row that shaped the model, in microseconds since 1970."""
     fingerprint: str
     """A hash of the settings that the model was trained with."""
+    intent_changes: IntentChanges = NO_CHANGES
+    """The renamed and retired intents that it was trained with."""
     passed_gate: bool
     metrics: dict[str, float]
     days: dict[dt.date, str] | None = None

@@ -8,6 +8,7 @@ from askahead.errors import some_of
 from askahead.records.evaluation import title_of
 from askahead.records.pointer import AuditEntry, Canary, Pointer
 from askahead.registry.ab_test import Experiment, Lead, compare_arms
+from askahead.registry.intent_changes import IntentRecord
 from askahead.registry.lineage import days_learned
 from askahead.registry.set_aside import SetAside
 from askahead.registry.store import Store
@@ -16,9 +17,9 @@ from askahead.spec.base import Spec
 Ending = tuple[Literal["promote", "withdraw"], str]
 
 
-def measure(log: Log, pointer: Pointer, canary: Canary) -> Experiment:
+def measure(log: Log, store: Store, pointer: Pointer, canary: Canary) -> Experiment:
     """Compare the canary with the live version, on the requests in the server's log."""
-    arms = log.outcomes(canary.experiment)
+    arms = log.outcomes(canary.experiment, IntentRecord(store).read().current)
     return compare_arms(arms.get(pointer.version or "", []), arms.get(canary.version, []))
 
 
@@ -31,7 +32,7 @@ def resolve_canary(spec: Spec, metric: str, store: Store, log: Log) -> AuditEntr
     if not (canary := pointer.canary):
         return None
     age = dt.datetime.now(dt.UTC) - canary.measured_since
-    ending = conclusion(spec, metric, measure(log, pointer, canary), age)
+    ending = conclusion(spec, metric, measure(log, store, pointer, canary), age)
     if not ending:
         return None
     action, reason = ending

@@ -113,6 +113,8 @@ def _canary(spec: Spec, pointer: Pointer) -> dict[str, Any] | None:
         return found | {"trouble": "The server's database is not here."}
     try:
         with closing(Database(spec.database)) as database:
-            return found | {"figures": measure(Log(database, spec.name), during, during.canary)}
+            return found | {
+                "figures": measure(Log(database, spec.name), Store(spec), during, during.canary)
+            }
     except Refusal as error:
         return found | {"trouble": str(error)}

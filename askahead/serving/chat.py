@@ -14,6 +14,7 @@ from askahead.protocols.chat import turn_text
 from askahead.protocols.queries import MAX_TEXT, Body, Name, Reply, ResponseBody, Scored, Text
 from askahead.records.traffic import LoggedRequest
 from askahead.serving.access import Admitted
+from askahead.serving.answer_names import answers_to
 from askahead.serving.answers import fill
 from askahead.serving.model import ServedModel
 
@@ -81,7 +82,7 @@ def chat_routes(model: ServedModel) -> APIRouter:
         )
         reply, logged = model.infer(query.masked(model.masker), identity, live_only=message.trial)
         about = _in_question(message, earlier)
-        said = _respond(reply, Knowledge(model.log.database, shop_id), about)
+        said = _respond(reply, Knowledge(model.log.database, shop_id), about, model)
         shown = [said.intent] if said.action == "answer" else [s.intent for s in said.suggestions]
         entry: dict[str, Any] = {
             "query": {"turns": [turn], "about": about},
@@ -124,10 +125,12 @@ def _facts(knowledge: Knowledge, about: dict[str, str]) -> dict[str, Facts]:
     }
 
 
-def _respond(reply: Reply, knowledge: Knowledge, about: dict[str, str]) -> ChatReply:
+def _respond(
+    reply: Reply, knowledge: Knowledge, about: dict[str, str], model: ServedModel
+) -> ChatReply:
     best, *others = reply.intents
     known = _facts(knowledge, about)
-    written = knowledge.answers([*(each.intent for each in reply.intents), HANDOVER])
+    written = answers_to([*(each.intent for each in reply.intents), HANDOVER], knowledge, model)
     filled = {intent: fill(text, known) for intent, text in written.items() if intent != UNK}
     ready = {intent: text[:MAX_TEXT] for intent, (text, missing) in filled.items() if not missing}
     head = {"request_id": reply.request_id, "version": reply.version, **best.model_dump()}

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable, Sequence
 
+from askahead.common.names import plain_id
 from askahead.database.activity import Activity
 from askahead.database.connection import Database, DatabaseTrouble
 from askahead.protocols.queries import History, Query
@@ -12,6 +13,7 @@ from askahead.registry.forgotten import ForgottenList
 from askahead.serving.loading import LoadedVersion
 from askahead.serving.metrics import PrometheusMetrics
 from askahead.spec.base import Spec
+from askahead.spec.intents import IntentChanges
 
 _logger = logging.getLogger("askahead")
 
@@ -47,7 +49,9 @@ class UserHistories:
             return {}
         if self._is_forgotten(user := User(shop_id, query.user_id)):
             return {}
-        activity = _ForgivingActivity(self._activity, is_down=not has_database)
+        activity = _ForgivingActivity(
+            self._activity, loaded.intent_changes, is_down=not has_database
+        )
         found = loaded.history.find(
             query, user, received, activity, loaded.intents, for_operator=for_operator
         )
@@ -63,14 +67,17 @@ class UserHistories:
 class _ForgivingActivity:
     """One request's view of the database. After a failure it does not wait for another."""
 
-    def __init__(self, activity: Activity, *, is_down: bool) -> None:
+    def __init__(self, activity: Activity, changes: IntentChanges, *, is_down: bool) -> None:
+        self._changes = changes
         self._activity, self._is_down, self.has_missed = activity, is_down, False
 
     def events(self, user: User, first: int, last: int, most: int) -> list[LoggedItem]:
         return self._try(lambda: self._activity.events(user, first, last, most))
 
     def labels(self, user: User, first: int, last: int, most: int) -> list[LoggedItem]:
-        return self._try(lambda: self._activity.labels(user, first, last, most))
+        found = self._try(lambda: self._activity.labels(user, first, last, most))
+        names = (self._changes.of(plain_id(each.name)) for each in found)
+        return [each._replace(name=name) for each, name in zip(found, names, strict=True) if name]
 
     def _try(self, read: Callable[[], list[LoggedItem]]) -> list[LoggedItem]:
         try:

@@ -17,6 +17,8 @@ from askahead.protocols.task import Task
 from askahead.records.memory import MemoryManifest
 from askahead.registry.memories import Memories
 from askahead.registry.store import Store
+from askahead.serving.renaming import RenamedResponder
+from askahead.spec.intents import IntentChanges
 
 _logger = logging.getLogger("askahead")
 
@@ -28,6 +30,8 @@ class LoadedVersion:
     uses_memory: bool
     memory: MemoryManifest | None
     history: HistoryLookup | None
+    intent_changes: IntentChanges
+    """The renamed and retired intents, which `responder` follows."""
 
     @cached_property
     def intents(self) -> frozenset[str]:
@@ -44,36 +48,48 @@ class VersionLoader:
         self._histories = WeakValueDictionary[str, HistoryLookup]()
 
     def load(
-        self, version: str, memories: list[MemoryManifest], held: LoadedVersion | None
+        self,
+        version: str,
+        memories: list[MemoryManifest],
+        held: LoadedVersion | None,
+        changes: IntentChanges,
     ) -> LoadedVersion:
         """Load a version with the first of `memories` that works, or else with none.
 
         `held` is the same version as it is being served. It stays unless there is a better memory.
         """
         uses_memory, problems = self._store.manifest(version).uses_memory, []
-        held = held if held and held.memory and memories else None
+        is_usable = held and held.memory and memories and held.intent_changes == changes
+        held = held if is_usable else None
         with self._store.bundle(version) as bundle:
             for memory in memories if uses_memory else ():
                 if held and held.memory == memory:
                     break
                 try:
-                    held = self._load(version, bundle, uses_memory, memory)
+                    held = self._load(version, bundle, uses_memory, memory, changes)
                     break
                 except Exception as error:  # whatever the cause, the version can do without it
                     problems.append(f"the memory {memory.name} cannot be used: {error}")
-            loaded = held or self._load(version, bundle, uses_memory, None)
+            loaded = held or self._load(version, bundle, uses_memory, None, changes)
         for problem in problems:  # only now is it certain that the version was not at fault
             _logger.error("%s: %s", self._task.spec.name, problem)
         return loaded
 
     def _load(
-        self, version: str, bundle: Path, uses_memory: bool, memory: MemoryManifest | None
+        self,
+        version: str,
+        bundle: Path,
+        uses_memory: bool,
+        memory: MemoryManifest | None,
+        changes: IntentChanges,
     ) -> LoadedVersion:
         with Memories(self._store).folder(memory) if memory else nullcontext() as folder:
-            responder = self._task.inference.load_responder(bundle, folder)
+            responder = self._task.inference.following(changes).load_responder(bundle, folder)
             history = self._history(memory, folder) if uses_memory else None
+        if changes:
+            responder = RenamedResponder(responder, self._task, changes)
         self._warm_up(responder)
-        return LoadedVersion(version, responder, uses_memory, memory, history)
+        return LoadedVersion(version, responder, uses_memory, memory, history, changes)
 
     def _history(self, memory: MemoryManifest | None, folder: Path | None) -> HistoryLookup | None:
         """The histories are large, so all the versions that read a memory share one copy."""

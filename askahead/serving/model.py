@@ -22,6 +22,7 @@ from askahead.serving.access import Caller
 from askahead.serving.history import UserHistories
 from askahead.serving.metrics import PrometheusMetrics
 from askahead.serving.reloading import ActiveVersions, ModelReloader
+from askahead.spec.intents import IntentChanges
 
 _logger = logging.getLogger("askahead")
 
@@ -61,6 +62,11 @@ class ServedModel:
                 self.histories.refresh()
             except AskaheadError as error:  # the last list serves on, and the nights will tell
                 _logger.debug("%s", error)
+
+    @property
+    def intent_changes(self) -> IntentChanges:
+        """The renamed and retired intents that hold now, which may be newer than the spec's."""
+        return self.reloader.intents.current
 
     @property
     def active(self) -> ActiveVersions:

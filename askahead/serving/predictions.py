@@ -1,5 +1,6 @@
 """The routes of the models themselves, and feedback on what they answered."""
 
+from dataclasses import replace
 from typing import Literal, Self
 
 from fastapi import APIRouter, HTTPException, Response
@@ -49,6 +50,9 @@ def prediction_routes(models: list[ServedModel], metrics: PrometheusMetrics) -> 
         """Take feedback. It is on disk before the reply, and counts once if it is sent again."""
         model, logged = _find_request(models, given, caller.acting_for(given.shop_id))
         intent = given.intent and model.masker.text(given.intent)  # a user may have typed it
+        changes = model.intent_changes
+        if intent and changes.of(intent) in changes.of_all(logged.shown):  # under either name
+            logged = replace(logged, shown=[intent])
         by_operator = caller.shop_id is None
         model.log.add_feedback(
             logged, intent, given.source, given.satisfied, by_operator=by_operator

@@ -11,8 +11,9 @@ from askahead.protocols.task import Task
 from askahead.records.memory import MemoryManifest
 from askahead.records.pointer import Canary
 from askahead.registry.ab_test import in_canary
+from askahead.registry.intent_changes import AppliedChanges, IntentRecord
 from askahead.registry.memories import Memories
-from askahead.registry.store import Store
+from askahead.registry.store import Damaged, Store
 from askahead.serving.loading import LoadedVersion, VersionLoader
 from askahead.serving.metrics import PrometheusMetrics
 
@@ -49,6 +50,9 @@ class ModelReloader:
         self._loader, self._memories = VersionLoader(task, store), list[MemoryManifest]()
         self._retry_at: dict[str, float] = {}
         self.active: ActiveVersions | None = None
+        self._applied: AppliedChanges | None = None
+        self.intents = AppliedChanges(current=task.spec.intents)
+        """The renamed and retired intents that hold now."""
 
     def refresh(self) -> None:
         """Load the versions that the pointer names, with the current memory.
@@ -57,6 +61,7 @@ class ModelReloader:
         earlier version that loads is served instead.
         """
         pointer, before, has_memory = self._store.pointer(), self.active, self._read_memories()
+        self._read_intents()  # after those, since a night writes it before them
         live = self._load(pointer.version) if pointer.version else None
         canary = pointer.canary if live else None
         live = live or (self._load(before.live.version) if before else None)
@@ -80,14 +85,32 @@ class ModelReloader:
             return bool(self._memories)
         return False
 
+    def _read_intents(self) -> None:
+        """Go by the spec if no night has seen its changes yet, and from the next change on, by
+        the store. A damaged file changes nothing."""
+        with suppress(Damaged):
+            before, applied = self._applied, IntentRecord(self._store).read()
+            if applied == before:
+                return
+            changes = applied.current
+            if not before:
+                changes = applied.for_spec(self._task.spec.intents)
+            elif (before.current, before.earlier) == (applied.current, applied.earlier):
+                changes = self.intents.current
+            if changes != self.intents.current:
+                name = self._task.spec.name
+                _logger.info("%s: following the last night's renamed and retired intents", name)
+            self._applied, self.intents, self._retry_at = applied, applied.followed_by(changes), {}
+
     def _load(self, version: str) -> LoadedVersion | None:
         serving = (self.active.live, self.active.candidate) if self.active else ()
         held = next((each for each in serving if each and each.version == version), None)
-        is_settled = held and held.is_up_to_date(self._memories)
+        changes = self.intents.current
+        is_settled = held and held.is_up_to_date(self._memories) and held.intent_changes == changes
         if is_settled or time.monotonic() < self._retry_at.get(version, 0):
             return held
         try:
-            loaded = self._loader.load(version, self._memories, held)
+            loaded = self._loader.load(version, self._memories, held, changes)
         except Exception as error:  # whatever the cause, the old version must keep serving
             self._retry_at[version] = time.monotonic() + _RETRY_SECONDS
             self._metrics.load_failures.labels(self._task.spec.name).inc()

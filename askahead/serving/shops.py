@@ -15,6 +15,7 @@ from askahead.errors import Refusal
 from askahead.protocols.queries import Body, Name, ResponseBody, Text
 from askahead.serving import sheets
 from askahead.serving.access import Admitted
+from askahead.serving.answer_names import names_in_use
 from askahead.serving.guards import describe
 from askahead.serving.model import ServedModel
 
@@ -58,6 +59,15 @@ class Unanswered(ResponseBody):
     """An intent for which the shop has no answer."""
     turns: int
     """The number of user turns with this intent in the last 30 days."""
+
+
+class OldAnswer(ResponseBody):
+    name: str
+    """The old or retired name that the answer is stored under."""
+    intent: str | None
+    """The name that the intent has now, or null if it is retired."""
+    in_use: bool
+    """False if the intent is retired, or has another answer that goes first."""
 
 
 class Overview(ResponseBody):
@@ -182,11 +192,24 @@ def overview_routes(model: ServedModel) -> APIRouter:
         for name, turns in model.log.intent_counts(
             shop.shop_id, now() - _DAYS_COUNTED * DAY
         ).items():
-            counts[model.masker.text(name)] += turns  # an old label may be as a user typed it
-        names = sorted(
-            counts.keys() - {UNK, *shop.answers()}, key=lambda name: (-counts[name], name)
-        )
+            # An old label may be as a user typed it.
+            counts[model.intent_changes.of(model.masker.text(name)) or UNK] += turns
+        answered = names_in_use(counts, shop.answers(), model)
+        names = sorted(counts.keys() - {UNK, *answered}, key=lambda name: (-counts[name], name))
         return [Unanswered(intent=name, turns=counts[name]) for name in names]
+
+    @routes.get("/shops/{shop_id}/old_answers")
+    def old_answers(shop: Shop) -> list[OldAnswer]:
+        """List the answers that are stored under an intent's old name, or a retired one's."""
+        written, changes, active = shop.answers(), model.intent_changes, model.reloader.active
+        intents = {*(active.live.intents if active else ()), *changes.renamed.values()} - {UNK}
+        in_use = names_in_use(sorted(intents), written, model)
+        serves = {name: intent for intent, name in in_use.items() if name != intent}
+        return [
+            OldAnswer(name=name, intent=serves.get(name, changes.of(name)), in_use=name in serves)
+            for name in written
+            if name in serves or name in changes.mapping
+        ]
 
     return routes
 

@@ -76,15 +76,26 @@ async function remove(table, name) {
   notify(`Deleted ${name}.`);
 }
 
+/** What staff should know about the name that an answer is stored under. */
+function noteOn(name, oldAnswers) {
+  const old = oldAnswers.find((each) => each.name === name);
+  if (old?.in_use) return `now the answer to ${old.intent}`;
+  if (old?.intent && old.intent !== "UNK") return `not used: now ${old.intent}, which has another answer`;
+  if (old) return "not used: the bot no longer answers this";
+  const isStray = name !== HANDOVER && state.intents.length && !state.intents.includes(name);
+  return isStray ? "the bot knows no such intent" : "";
+}
+
 async function show(table) {
   const search = find(`#${table} [type=search]`);
   const filter = search ? `?${new URLSearchParams({ containing: search.value, limit: ROWS_SHOWN })}` : "";
   const entries = Object.entries(await (await call(ofShop(table) + filter)).json());
+  const oldAnswers = table === "answers" && await (await call(ofShop("old_answers"))).json();
   const rows = entries.map(([name, value]) => {
     const content = TABLES[table].asText(value);
-    const isStray = table === "answers" && name !== HANDOVER && state.intents.length && !state.intents.includes(name);
+    const note = oldAnswers && noteOn(name, oldAnswers);
     return element("tr", {},
-      element("th", {}, name, isStray ? element("small", {}, " (the bot knows no such intent)") : ""),
+      element("th", {}, name, note ? element("small", {}, ` (${note})`) : ""),
       element("td", { dir: "auto" }, content),
       element("td", { className: "actions" },
         button("Edit", () => edit(table, name, content)),

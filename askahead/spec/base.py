@@ -6,7 +6,7 @@ import hashlib
 import json
 import zoneinfo
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
@@ -14,6 +14,7 @@ from askahead.common.masking import Masker
 from askahead.errors import did_you_mean
 from askahead.spec.cluster import ClusterSettings
 from askahead.spec.drift import DriftSettings
+from askahead.spec.intents import IntentChanges
 from askahead.spec.privacy import PrivacySettings
 from askahead.spec.release import GateSettings, ReleaseSettings, RetentionSettings
 from askahead.spec.serving import DEFAULT_FILE, ServingSettings
@@ -25,7 +26,7 @@ Location = Annotated[str, Field(min_length=1), AfterValidator(resolve)]
 """A local path, relative to the spec's folder, or an s3:// or gs:// URI."""
 
 _NOT_FINGERPRINTED = {"name", "store", "columns", "date_order", "report_url"}
-_NOT_FINGERPRINTED |= {"drift", "gate", "release", "retention", "serving", "cluster"}
+_NOT_FINGERPRINTED |= {"drift", "gate", "release", "retention", "serving", "cluster", "intents"}
 _TRAINING_NOT_FINGERPRINTED = {"device", "devices", "checkpoint_seconds", "min_rows", "warm_start"}
 _TRAINING_NOT_FINGERPRINTED |= {"fill_window_to"}
 
@@ -36,6 +37,8 @@ def _zones() -> dict[str, str]:
 
 
 class Spec(Settings):
+    has_unk: ClassVar[bool] = False  # whether the task may answer that it knows no such intent
+
     name: str = Field(max_length=100)
     """The model's name, which is also its folder in the store. A new name starts a new history
     of versions and runs."""
@@ -57,6 +60,9 @@ class Spec(Settings):
     report_url: str | None = Field(None, pattern=r"^https?://[^\s@?]+$")
     """The URL at which you serve the store's `reports/` folder. The webhook's messages use it to
     link to reports."""
+    intents: IntentChanges = IntentChanges()
+    """Intents that are renamed, merged or retired, everywhere at once. A change causes a
+    retrain."""
     drift: DriftSettings = DriftSettings()
     """How drift is detected, and when a night retrains."""
     training: TrainingSettings = TrainingSettings()
@@ -89,6 +95,12 @@ class Spec(Settings):
         if not name[:1].isalnum() or not all(c.isalnum() or c in "._- " for c in name):
             raise ValueError("start with a letter or digit, then use those, spaces and . _ -")
         return name
+
+    @field_validator("intents")
+    @classmethod
+    def _suits_the_task(cls, changes: IntentChanges) -> IntentChanges:
+        changes.check_unk(has_unk=cls.has_unk)
+        return changes
 
     @field_validator("timezone")
     @classmethod

@@ -19,6 +19,9 @@ class _SpecLoader(yaml.SafeLoader):
     def construct_document(self, node: yaml.Node) -> Any:
         if _expanded_size(node, {}) > MAX_SPEC_BYTES:
             raise yaml.YAMLError("its aliases unfold to over a million values, which is the limit.")
+        for key, value in node.value if isinstance(node, yaml.MappingNode) else ():
+            if key.value == "intents":
+                _keep_as_written(value, 0)
         return super().construct_document(node)
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
@@ -32,13 +35,25 @@ class _SpecLoader(yaml.SafeLoader):
         return super().construct_mapping(node, deep)
 
 
+def _keep_as_written(node: yaml.Node, depth: int) -> None:
+    """Read the names under `intents` as text. YAML takes `no` for false, and `010` for 8."""
+    is_name = depth > 1 or (depth == 1 and not node.tag.endswith(":null"))
+    if isinstance(node, yaml.ScalarNode) and is_name and not node.tag.endswith(":merge"):
+        node.tag = yaml.resolver.BaseResolver.DEFAULT_SCALAR_TAG
+    for part in _parts(node):
+        _keep_as_written(part, depth + 1)
+
+
+def _parts(node: yaml.Node) -> list[yaml.Node]:
+    if isinstance(node, yaml.MappingNode):
+        return [part for pair in node.value for part in pair]
+    return node.value if isinstance(node, yaml.SequenceNode) else []
+
+
 def _expanded_size(node: yaml.Node, sizes: dict[yaml.Node, int]) -> int:
     """Count the nodes that `node` has once all of its aliases are expanded."""
     if node not in sizes:
-        parts = node.value if isinstance(node, yaml.SequenceNode) else []
-        if isinstance(node, yaml.MappingNode):
-            parts = [part for pair in node.value for part in pair]
-        sizes[node] = 1 + sum(_expanded_size(part, sizes) for part in parts)
+        sizes[node] = 1 + sum(_expanded_size(part, sizes) for part in _parts(node))
     return sizes[node]
 
 

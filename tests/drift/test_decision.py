@@ -42,6 +42,8 @@ LIVE = Manifest(
 )
 QUIET = RetrainContext(spec(), day(10), rows(600), LIVE, drift())
 OTHER_MODEL, OTHER_GATE = spec(model={"embedding_size": 7}), spec(gate={"margin": 0.3})
+RENAMED = {"spec": spec(intents={"rename": {"a": "b"}})}
+LIVE_RENAMED = LIVE.model_copy(update={"intent_changes": RENAMED["spec"].intents})
 SALE = {"drift": drift("sale")}
 REPAIR = {"repair": Repair((day(-1),), "A day was corrected.", "first")}
 
@@ -94,6 +96,22 @@ CASES = {
         "labels_corrected",
         300,
     ),
+    # Changed intents wait for nothing, unless the model's settings changed too.
+    "renamed": (RENAMED, "intents_changed", 300),
+    "renamed, with no new rows": (RENAMED | {"rows": rows(0)}, "intents_changed", 200),
+    "renamed, with clicks alone while a canary runs": (
+        RENAMED | {"rows": rows(600, clicks=True), "canary": "v2"},
+        "intents_changed",
+        200,
+    ),
+    "renamed after a rejection": (RENAMED | after(held_back(9)), "intents_changed", 300),
+    "renamed, and other settings": (
+        {"spec": spec(intents={"retire": ["a"]}, model={"embedding_size": 7}), "rows": rows(0)},
+        "too_few_rows",
+        0,
+    ),
+    "trained with the rename": (RENAMED | {"live": LIVE_RENAMED}, "quiet", 0),
+    "the rename was taken back": ({"live": LIVE_RENAMED}, "intents_changed", 300),
     # The holdout.
     "drift on 149 rows": (SALE | {"rows": rows(149)}, "too_few_rows", 0),
     "drift on 150 rows": (SALE | {"rows": rows(150)}, "drift", 100),
@@ -210,6 +228,8 @@ def live_with(**fields):
         (live_with() | {"forgotten_entries": 1}, False),
         (live_with() | REPAIR | {"force": True}, False),
         (live_with() | {"spec": OTHER_MODEL}, False),
+        (live_with() | RENAMED, False),
+        (live_with(intent_changes=RENAMED["spec"].intents) | RENAMED, True),
         (live_with() | {"spec": spec(training={"warm_start": False})}, False),
     ],
 )

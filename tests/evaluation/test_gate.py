@@ -104,3 +104,11 @@ def test_a_lead_that_is_too_good_to_be_true_fails(score, live_when_shipped, beli
         plausible_up_to=plausible_ceiling(0.37, live_when_shipped),
     )
     assert judge(evaluation, 0, GateSettings()).passed == believed
+
+
+@pytest.mark.parametrize(("high", "passed"), [(0.01, True), (-0.001, False)])
+def test_after_the_intents_changed_the_live_model_stays_only_if_clearly_better(high, passed):
+    behind = lead(-0.05, -0.1, high)
+    rivals = {"against_popularity": AHEAD, "against_live": [behind], "against_anchor": behind}
+    evaluation = Evaluation(rows=500, metrics={CANDIDATE: {}}, intents_changed=True, **rivals)
+    assert judge(evaluation, 0, GateSettings()).passed == passed

@@ -9,12 +9,14 @@ from askahead.data.suspect_labels import set_labels_aside
 from askahead.errors import some_of
 from askahead.label_check.check import check_labels, summary
 from askahead.night.context import StepContext, pipeline_step
+from askahead.night.intent_changes import apply_changes
 from askahead.registry.set_aside import SetAside
 
 
 @pipeline_step("labels")
 def run(step: StepContext, snapshot: Path, checked: Path) -> None:
     data, set_aside, run_id = Snapshot(snapshot), SetAside(step.store), step.night.run_id
+    step.record.warning = apply_changes(step, data)
     before, exclusions = set_aside.verdicts(), set_aside.exclusions()
     after = check_labels(step.task, data, before, exclusions, run_id)
     found = step.record.labels = summary(before, after, data, exclusions, run_id)

@@ -29,6 +29,7 @@ def run(
         **dict(summary),
         forgotten_entries=step.record.forgotten_entries,
         fingerprint=step.spec.fingerprint,
+        intent_changes=step.spec.intents,
         passed_gate=passed,
         metrics=scores.metrics[CANDIDATE],
         anchor=scores.next_anchor,

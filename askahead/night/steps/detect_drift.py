@@ -40,7 +40,7 @@ def _gather(step: StepContext, snapshot: Snapshot) -> RetrainContext:
         rows = RowCounts.of(snapshot, spec)
         return RetrainContext(spec, date, rows, earlier=earlier, force=step.night.force)
     drift = step.record.drift = _check_drift(step, snapshot, live)
-    trained = step.trained_rows(live.version)
+    trained = step.trained_rows(live.version).renamed(snapshot)
     lag = snapshot.label_lag((date - drift.first_day).days + 1) if drift else 0
     drift_days = days_of_drift(date, drift, earlier, lag) if drift else 0
     repair, age = repair_for(step, snapshot, live), (date - live.date).days

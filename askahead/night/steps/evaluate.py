@@ -35,13 +35,14 @@ def run(
                     anchor, earlier = version, EarlierModel(folder, step.trained_rows(version))
         earlier = earlier if rival else None  # clicks are no fairer to judge it by
         found = evaluate(step.task, data, rows, bundle, live, is_repair=is_repair, anchor=earlier)
-    found.anchor_version = anchor
+    found.anchor_version, found.intents_changed = anchor, decided.rule == "intents_changed"
     if version := next_anchor(found, holdout.live_version, anchor):
         found.next_anchor = Anchor(version=version, date=store.manifest(version).date)
     main = card.main
     # Clicks are easy to predict, and so are the labels of a spec that vouches for a telling input.
     if not (card.can_be_perfect or holdout.needs_canary or step.task.examples.schema.not_leaks):
-        when_shipped = store.manifest(rival).metrics[main] if rival and not is_repair else None
+        is_comparable = not (is_repair or found.intents_changed)  # a merge makes the task easier
+        when_shipped = store.manifest(rival).metrics[main] if rival and is_comparable else None
         found.plausible_up_to = plausible_ceiling(found.against_popularity.rival, when_shipped)
     step.publish(found, evaluation)
     attribute_examples(step, data)

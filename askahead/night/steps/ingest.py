@@ -3,14 +3,12 @@
 from pathlib import Path
 
 from askahead.common.wording import counted
-from askahead.data.intent_tree import TREE_FILE, IntentTree
 from askahead.ingest.file_index import FileIndex
 from askahead.ingest.forgotten import adopt_from_database
 from askahead.ingest.ingest import ingest
 from askahead.night.context import StepContext, pipeline_step
+from askahead.night.intent_changes import live_intents
 from askahead.registry.forgotten import ForgottenList
-from askahead.registry.store import Store
-from askahead.spec.base import Spec
 
 
 @pipeline_step("ingest")
@@ -18,7 +16,7 @@ def run(step: StepContext, snapshot: Path) -> None:
     adopt_from_database(step.spec)
     step.record.forgotten_entries = len(ForgottenList(step.spec).read().entries)
     file_index = FileIndex.kept_in(step.store.storage, step.spec)
-    known = live_intents(step.spec, step.store)
+    known = live_intents(step.store) if step.spec.has_database else []
     info = ingest(step.task, step.night.date, snapshot, file_index, known).info
     file_index.keep(step.store.storage)
     step.record.date = info.date
@@ -34,11 +32,3 @@ def run(step: StepContext, snapshot: Path) -> None:
         and f"left out {counted(log.waiting_labels, 'label')} of no known intent",
     ]
     step.say("; ".join([f"{tables} up to {info.date}", *(note for note in notes if note)]))
-
-
-def live_intents(spec: Spec, store: Store) -> list[str]:
-    """The intents of the live model, if there is a log whose labels could name them."""
-    if not spec.has_database or not (version := store.pointer().version):
-        return []
-    with store.bundle(version, only=TREE_FILE) as bundle:
-        return IntentTree.load(bundle / TREE_FILE).intents

@@ -54,7 +54,8 @@ class InterpretMonitoring(Monitoring):
 
         # An intent counts as new until a model is trained on it, even if its labels arrived late.
         window = period.snapshot.window(self.spec.training.window_days, labelled=True)
-        unknown = window[positions_in(model.intents, table.column("intent", window)) < 0]
+        intents = self.spec.intents.of_all(model.intents)
+        unknown = window[positions_in(intents, table.column("intent", window)) < 0]
         rows = np.union1d(period.labelled, unknown)
         labels = pc.if_else(np.isin(rows, unknown), table.column("intent", rows), None)
         yield _signal("unknown", "(new intents)", labels, period, rows)

@@ -1,7 +1,12 @@
 """The request and reply bodies of the `interpret` route."""
 
+import re
+from typing import Any
+
+from askahead.data.intent_tree import UNK
 from askahead.protocols.chat import ChatQuery
 from askahead.protocols.queries import Reply
+from askahead.spec.intents import IntentChanges
 
 
 class InterpretQuery(ChatQuery):
@@ -16,3 +21,15 @@ class InterpretReply(Reply):
     path: list[str]
     """The nodes of the intent tree from its root down to the intent. UNK is outside the tree,
     and its path holds only UNK."""
+
+    @classmethod
+    def renamed_details(cls, details: dict[str, Any], changes: IntentChanges) -> dict[str, Any]:
+        intent = changes.of(details["intent"]) or UNK
+
+        def group(node: str) -> str:
+            """A group is named after its first intent."""
+            first = re.sub(r" and \d+ more$", "", node)
+            return (changes.of(first) or intent) + node.removeprefix(first)
+
+        above = [] if intent == UNK else map(group, details["path"][:-1])
+        return details | {"intent": intent, "path": [*above, intent]}

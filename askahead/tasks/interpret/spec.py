@@ -189,6 +189,8 @@ class InterpretGate(GateSettings):
 
 
 class InterpretSpec(Spec):
+    has_unk = True
+
     data: DataSettings
     """Where the input tables are."""
     model: ModelSettings = ModelSettings()

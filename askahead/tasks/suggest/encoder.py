@@ -20,6 +20,7 @@ from askahead.data.cell_text import CellStyle
 from askahead.data.owners import Listing, Owners, concealed, owners_of, personal_values
 from askahead.data.snapshot import Rows, Snapshot
 from askahead.data.values import FeatureBinner, as_numbers, by_frequency, positions_in
+from askahead.spec.intents import IntentChanges
 from askahead.tasks.suggest.spec import SuggestSpec
 
 ENCODER_FILE = "encoder.json"
@@ -109,6 +110,19 @@ class FeatureEncoder(Document):
             history_days=settings.history_days,
             styles=(parent.styles if parent else {}) | styles,
         )
+
+    def renamed(self, changes: IntentChanges) -> Self:
+        """Give each intent's embedding and column its current name.
+
+        Of merged intents only one can have it, by default the most frequent. The others keep
+        their old names, as retired ones do, and no history or count has those.
+        """
+        intents, taken = [], {*self.intents}
+        for name in self.intents:
+            new = changes.of(name)
+            intents.append(name if new is None or new in taken else new)
+            taken.add(intents[-1])
+        return self.model_copy(update={"intents": intents})
 
     def cell_styles(self) -> dict[str, CellStyle]:
         """The style of every feature that training had: as stored, or as its values suggest."""

@@ -67,7 +67,8 @@ def histories(requests: Table, rows: Rows, snapshot: Snapshot) -> Histories:
             times = [q.time(zone, at) for q, at in zip(queries, logged_at.tolist(), strict=True)]
             asked[order[-1]] = times
             timelines = [
-                query.timelines(zone, at) for query, at in zip(queries, times, strict=True)
+                query.timelines(zone, at, snapshot.info.intent_changes)
+                for query, at in zip(queries, times, strict=True)
             ]
             for parts, each in zip((events, intents), zip(*timelines, strict=True), strict=True):
                 parts.append(_as_sent(each, shifts=logged_at - times))

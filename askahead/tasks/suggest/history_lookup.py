@@ -9,10 +9,10 @@ from collections.abc import Container
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
+from askahead.common.names import plain_id
 from askahead.common.timeutil import DAY, TWIN_WINDOW, day_of, known_at, start_of
 from askahead.protocols.history import HistoryLookup, UserActivity
 from askahead.protocols.queries import History
-from askahead.records.forgotten import plain_id
 from askahead.records.memory import DaysSetAside
 from askahead.records.traffic import BIASED_SOURCES, LoggedItem, User
 from askahead.tasks.suggest.queries import FASTEST_CLOCK, SuggestQuery

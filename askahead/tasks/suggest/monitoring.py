@@ -61,7 +61,8 @@ class SuggestMonitoring(Monitoring):
     def model_signals(self, period: Period, bundle: Path) -> Iterator[DriftSignal]:
         """Users may name a new intent before the baseline has any clicks to compare with."""
         requests, rows, name = period.snapshot.examples, period.labelled, "(new intents)"
-        labels, known = requests.column("intent", rows), IntentTree.load(bundle / TREE_FILE).intents
+        labels = requests.column("intent", rows)
+        known = self.spec.intents.of_all(IntentTree.load(bundle / TREE_FILE).intents)
         is_new = is_click(requests)[rows] & (positions_in(known, labels) < 0)
         if is_new.sum() > _NEW_INTENTS_SHARE * len(rows):  # a long tail always has a few
             new = pc.if_else(is_new, labels, None)

@@ -1,13 +1,13 @@
 """The bodies of a request for suggestions, and of its reply."""
 
 import datetime as dt
-import re
 from collections.abc import Sequence
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 from pydantic import Field, PrivateAttr
 
 from askahead.common.masking import Masker
+from askahead.common.names import plain_id
 from askahead.common.timeutil import known_at, microseconds
 from askahead.data.cell_text import masked_value
 from askahead.data.schema import MAX_COLUMNS, column_key
@@ -23,11 +23,11 @@ from askahead.protocols.queries import (
     Text,
     masked_name,
 )
+from askahead.spec.intents import NO_CHANGES, IntentChanges
 
 _SECOND = 10**6
 _EVENT_SPACING, _INTENT_SPACING = 60 * _SECOND, 86_400 * _SECOND
 FASTEST_CLOCK = 3_600 * _SECOND  # ahead of the server's
-_WHOLE_NUMBER = re.compile(r"^(\d+)\.0$")
 
 
 Scalar = bool | int | float | Text | None
@@ -84,13 +84,18 @@ class SuggestQuery(Query):
         ahead = [time for time in times if received <= time <= received + FASTEST_CLOCK]
         return max(ahead) + _SECOND if ahead else received
 
-    def timelines(self, zone: dt.tzinfo, asked: int) -> tuple[Timeline, Timeline]:
+    def timelines(
+        self, zone: dt.tzinfo, asked: int, changes: IntentChanges = NO_CHANGES
+    ) -> tuple[Timeline, Timeline]:
         """The events, and the past intents, that were known strictly before `asked`."""
         found = self._looked_up
-        return (
-            found.get("events") or _timeline(self.events, asked, _EVENT_SPACING, zone),
-            found.get("past_intents") or _timeline(self.past_intents, asked, _INTENT_SPACING, zone),
+        events = found.get("events") or _timeline(self.events, asked, _EVENT_SPACING, zone)
+        past = found.get("past_intents") or _timeline(
+            self.past_intents, asked, _INTENT_SPACING, zone
         )
+        if changes:
+            past = [(time, now) for time, name in past if (now := changes.of(name))]
+        return events, past
 
 
 class Driver(ResponseBody):
@@ -105,6 +110,11 @@ class SuggestReply(Reply):
     drivers: dict[str, list[Driver]] | None = None
     """The features that drove each suggested intent, if the query asked for them."""
 
+    @classmethod
+    def renamed_details(cls, details: dict[str, Any], changes: IntentChanges) -> dict[str, Any]:
+        found = details["drivers"]
+        return details | {"drivers": found and {changes.of(k): v for k, v in found.items()}}
+
 
 def _timeline(
     items: Sequence[str | Happening], asked: int, spacing: int, zone: dt.tzinfo
@@ -115,6 +125,6 @@ def _timeline(
         name, moment = (item, None) if isinstance(item, str) else (item.name, item.timestamp)
         later = microseconds(moment, zone) if moment else min(later, asked) - spacing
         if (known := known_at(later, zone)) < asked:
-            found.append((known, _WHOLE_NUMBER.sub(r"\1", name) if name.endswith(".0") else name))
+            found.append((known, plain_id(name)))
     found.reverse()  # ties keep the order in which they were sent
     return sorted(found, key=lambda item: item[0])

@@ -9,6 +9,7 @@ import numpy as np
 
 from askahead.data.schema import column_key
 from askahead.scoring.onnx_model import OnnxModel
+from askahead.spec.intents import NO_CHANGES, IntentChanges
 from askahead.tasks.suggest.blend.blender import Blender
 from askahead.tasks.suggest.blend.candidates import Requests
 from askahead.tasks.suggest.blend.count_table import CountTable
@@ -33,13 +34,20 @@ _FEATURES_AT_ONCE = 64
 
 class SuggestResponder:
     def __init__(
-        self, bundle: Path, ignored: Iterable[str] = (), memory: Path | None = None
+        self,
+        bundle: Path,
+        ignored: Iterable[str] = (),
+        memory: Path | None = None,
+        changes: IntentChanges = NO_CHANGES,
     ) -> None:
-        self._encoder = encoder = FeatureEncoder.load(bundle / ENCODER_FILE)
+        self._encoder = encoder = FeatureEncoder.load(bundle / ENCODER_FILE).renamed(changes)
         self._model = OnnxModel(bundle, threads=1)
         self._zone = ZoneInfo(encoder.timezone)
         self._blender = blender = Blender.of(bundle, threads=1)
-        self._counts = blender.info.lookup(CountTable.load(memory)) if blender and memory else None
+        self._changes, self._counts = changes, None
+        if blender and memory:
+            blender.rename(encoder.intents, changes)
+            self._counts = blender.info.lookup(CountTable.load(memory).renamed(changes))
         self.intents = self._counts.intents if self._counts else encoder.intents
         self._feature_numbers = {key: number for number, key in enumerate(sorted(encoder.styles))}
         self._styles = encoder.cell_styles()
@@ -89,7 +97,7 @@ class SuggestResponder:
     def inputs(self, query: SuggestQuery, time: int) -> Batch:
         encoder = self._encoder
         bag = [each for ids in encoder.instances_of(self._cells(query)).values() for each in ids]
-        sent_events, sent_intents = query.timelines(self._zone, time)
+        sent_events, sent_intents = query.timelines(self._zone, time, self._changes)
         events = self._recent(sent_events, time, encoder.trace_length)
         past = self._recent(sent_intents, time, encoder.past_intents)
         return {
@@ -105,7 +113,8 @@ class SuggestResponder:
         """What the query's counts are looked up by, if there are any."""
         if not (counts := self._counts):
             return None
-        past = self._recent(query.timelines(self._zone, time)[1], time, self._encoder.past_intents)
+        _, sent_intents = query.timelines(self._zone, time, self._changes)
+        past = self._recent(sent_intents, time, self._encoder.past_intents)
         return Requests(
             np.array([time]),
             Keys.of_cells(self._cells(query), self._feature_numbers, counts.table.kinds),

@@ -9,6 +9,7 @@ from askahead.data.snapshot import Rows, Snapshot, Table
 from askahead.data.values import positions_in
 from askahead.scoring.onnx_model import OnnxModel
 from askahead.scoring.popularity import Popularity
+from askahead.spec.intents import IntentChanges
 from askahead.tasks.suggest.blend.blender import Blender
 from askahead.tasks.suggest.blend.counted_rows import CountedRows
 from askahead.tasks.suggest.encoder import ENCODER_FILE, FeatureEncoder
@@ -21,11 +22,13 @@ from askahead.tasks.suggest.spec import SuggestSpec
 class Suggester:
     """Scores requests with an exported model, and with the counts of each one's last midnight."""
 
-    def __init__(self, bundle: Path, spec: SuggestSpec) -> None:
+    def __init__(self, bundle: Path, spec: SuggestSpec, changes: IntentChanges) -> None:
         self._spec = spec
-        self._encoder = FeatureEncoder.load(bundle / ENCODER_FILE)
+        self._encoder = FeatureEncoder.load(bundle / ENCODER_FILE).renamed(changes)
         self._model, self._blender = OnnxModel(bundle), Blender.of(bundle)
         self.intents = self._encoder.intents
+        if self._blender:
+            self._blender.rename(self.intents, changes)
 
     def scores(self, table: Table, rows: Rows, snapshot: Snapshot) -> Iterator[Array]:
         if not self._blender:

@@ -15,7 +15,8 @@ import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from askahead.common.document import Document
-from askahead.records.forgotten import NO_SHOP, Forgotten, id_digest, plain_id
+from askahead.common.names import plain_id
+from askahead.records.forgotten import NO_SHOP, Forgotten, id_digest
 from askahead.records.memory import DaysSetAside
 from askahead.records.traffic import User
 

@@ -3,7 +3,7 @@
 Shapes: C intents, N keys, P pairs of a key and an intent that occurred together, H half-lives.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
@@ -13,6 +13,7 @@ from safetensors.numpy import load_file, save_file
 from askahead.common.document import Document
 from askahead.common.timeutil import DAY
 from askahead.data.schema import Kind
+from askahead.spec.intents import IntentChanges
 from askahead.tasks.suggest.blend.keys import Keys
 from askahead.tasks.suggest.examples import Array
 
@@ -72,6 +73,22 @@ class CountTable:
             gains=gains.astype(np.float32),
             pairs=pairs,
             counts=_columns(counts),
+        )
+
+    def renamed(self, changes: IntentChanges) -> Self:
+        """Add up the counts of merged intents. A memory may be older than the spec's changes."""
+        if changes.renamed.keys().isdisjoint(self.intents):
+            return self
+        names = [changes.renamed.get(name, name) for name in self.intents]
+        intents, position = np.unique(np.array(names, object), return_inverse=True)
+        key, intent = np.divmod(self.pairs, len(self.intents))
+        pairs, pair = np.unique(key * len(intents) + position[intent], return_inverse=True)
+        return replace(
+            self,
+            intents=intents.tolist(),
+            overall=_columns([np.bincount(position, each) for each in self.overall.T]),
+            pairs=pairs,
+            counts=_columns([np.bincount(pair, each) for each in self.counts.T]),
         )
 
     def save(self, folder: Path) -> None:

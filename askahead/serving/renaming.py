@@ -1,0 +1,23 @@
+"""Answers the server's queries under the names that a version's intents have now."""
+
+from typing import Any
+
+from askahead.protocols.inference import Responder
+from askahead.protocols.task import Task
+from askahead.scoring.renaming import Columns, Scores
+from askahead.spec.intents import IntentChanges
+
+
+class RenamedResponder:
+    def __init__(self, responder: Responder, task: Task, changes: IntentChanges) -> None:
+        self._responder, self._changes = responder, changes
+        self._reply_type = task.inference.reply_type
+        self._columns = Columns(responder.intents, changes, has_unk=task.spec.has_unk)
+        self.intents = self._columns.intents
+
+    def scores(self, query: Any, time: int) -> Scores:
+        return self._columns.merged(self._responder.scores(query, time)[None])[0]
+
+    def details(self, query: Any, time: int, best: list[int]) -> dict[str, Any]:
+        own = self._responder.details(query, time, [self._columns.sources[at] for at in best])
+        return self._reply_type.renamed_details(own, self._changes)
