@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from askahead.data.snapshot import Rows, Snapshot
+from askahead.data.snapshot import Rows, Snapshot, Table
 from askahead.data.split import Split
 from askahead.data.trained_rows import TrainedRows
 
@@ -34,23 +34,24 @@ class Period:
     def newest(cls, snapshot: Snapshot, days: int, live: TrainedRows | None = None) -> Self:
         """Select the last `days` days, and the undated rows that are new to the live model."""
         table = snapshot.examples
-        added = live.added(table) if live else np.zeros(0, np.int64)
+        added = _unpicked(table, live.added(table)) if live else np.zeros(0, np.int64)
         rows = np.union1d(added, snapshot.recent(days))
-        labelled = np.union1d(added[table.labelled[added]], snapshot.newest_labels(days))
+        newest = _unpicked(table, snapshot.newest_labels(days))
+        labelled = np.union1d(added[table.labelled[added]], newest)
         return cls(snapshot, days, rows, labelled, live.untrained(table, rows) if live else rows)
 
     @classmethod
     def reference(cls, snapshot: Snapshot, days: int) -> Self:
         """Select the last `days` days of data. Undated rows are used only for lack of traffic."""
-        if not snapshot.info.last_day or snapshot.examples.undated.all():
-            rows = snapshot.window(days)
-            return cls(snapshot, days, rows, snapshot.window(days, labelled=True), rows)
+        table = snapshot.examples
+        labelled = _unpicked(table, snapshot.window(days, labelled=True))
+        if not snapshot.info.last_day or table.undated.all():
+            rows = _unpicked(table, snapshot.window(days))
+            return cls(snapshot, days, rows, labelled, rows)
         # After days with no rows, the period extends back to the last rows, or it would be empty.
         silent_days = (snapshot.info.date - snapshot.info.last_day).days
         period = cls.newest(snapshot, days + silent_days)
-        if len(period.labelled):
-            return period
-        return replace(period, labelled=snapshot.window(days, labelled=True))
+        return period if len(period.labelled) else replace(period, labelled=labelled)
 
     @classmethod
     def of_candidate(cls, snapshot: Snapshot, days: int, split: Split, model: TrainedRows) -> Self:
@@ -87,3 +88,8 @@ class Period:
         shuffled = rows[np.argsort(table.fingerprints[rows], kind="stable")]
         keys = np.column_stack([table.group_ids[shuffled], table.days[shuffled].view(np.int64)])
         return np.sort(shuffled[np.unique(keys, axis=0, return_index=True)[1]])
+
+
+def _unpicked(table: Table, rows: Rows) -> Rows:
+    """Leave out what the review queue picked, which would always look like drift."""
+    return rows[~table.is_reviewed[rows]]

@@ -25,6 +25,10 @@ FIRST_LOGGED_ROW = 2**62
 """The `row_order` from which the rows of the server's log are numbered, after all files'."""
 TWINS_LABEL = "has_twins_label"
 """The column that marks the exported rows whose label is from their copy in the server's log."""
+FIRST_REVIEWED_ROW = FIRST_LOGGED_ROW + 2**61
+"""The `row_order` from which the rows that only a review brings are numbered."""
+REVIEWED = "is_reviewed"
+"""The column that marks those rows, and the others whose label came through the review queue."""
 _ENOUGH_LABELS = 150
 
 Rows = NDArray[np.int64]
@@ -49,6 +53,8 @@ class LogCounts(Document):
     """Labels that were left out, since they name an intent that is not accepted yet."""
     events: int = 0
     """Posted events that the spec's own table lacks."""
+    reviewed: int = 0
+    """Labels that came through the review queue."""
 
 
 class SnapshotInfo(Document):
@@ -146,9 +152,15 @@ class Table:
     @cached_property
     def has_logged_label(self) -> NDArray[np.bool_]:
         """Whether each row's label, if it has one, comes from the server's log."""
-        if TWINS_LABEL not in self._columns:
-            return self.is_logged
-        return self.is_logged | self.column(TWINS_LABEL).to_numpy(zero_copy_only=False)
+        return self.is_logged | self._marked(TWINS_LABEL)
+
+    @cached_property
+    def is_reviewed(self) -> NDArray[np.bool_]:
+        """Whether each row has its label, or its place in the table, from the review queue.
+
+        The queue picks hard and new turns, so such labels are no sample of the traffic.
+        """
+        return self._marked(REVIEWED)
 
     @cached_property
     def labelled(self) -> NDArray[np.bool_]:
@@ -175,6 +187,11 @@ class Table:
         rows = np.arange(len(self)) if rows is None else rows
         cells = self._features.get(key)
         return cells.at(rows) if cells else pa.nulls(len(rows), pa.string())
+
+    def _marked(self, name: str) -> NDArray[np.bool_]:
+        if name not in self._columns:
+            return np.zeros(len(self), bool)
+        return self.column(name).fill_null(False).to_numpy(zero_copy_only=False)
 
     def _ids(self, name: str) -> NDArray[np.int64]:
         """Read a column of hashes that are stable across runs. If it is absent, all ids differ."""

@@ -6,14 +6,17 @@ from dataclasses import dataclass
 
 from askahead.common.wording import counted
 from askahead.data.holdout import HoldoutPlan, RowCounts, Shortage, plan_alone, plan_holdout
+from askahead.drift.reviews import NO_REVIEWS, Reviews
 from askahead.records.drift import Decision, Drift, Rule
 from askahead.records.drift_sentences import describe_drift
 from askahead.records.manifest import Manifest
+from askahead.records.traffic import digest_of
 from askahead.spec.base import Spec
 
 _SIGNALS_OF_LABELS = ("intents", "quality")
 _DAYS_BETWEEN_REPAIRS = 2
 _MOST_ANCESTORS = 10
+_REVIEWED_SHARE = 0.02  # of the training window
 
 
 @dataclass(frozen=True)
@@ -50,6 +53,7 @@ class RetrainContext:
     drift: Drift | None = None
     labels_corrected: bool = False
     """Whether undated examples that the live model learned from have other labels now."""
+    reviews: Reviews = NO_REVIEWS
     earlier: Sequence[EarlierNight] = ()
     """The earlier runs, most recent first."""
     force: bool = False
@@ -68,7 +72,8 @@ class RetrainContext:
     def attempt(self) -> str:
         """A fingerprint of the settings, and of any repair, that could change the verdict."""
         repair = [*map(str, self.repair.days), self.repair.digest] if self.repair else []
-        return " ".join([self.spec.fingerprint + self.spec.gate.model_dump_json(), *repair])
+        named = [digest_of(self.reviews.new_intents)] if self.reviews.new_intents else []
+        return " ".join([self.spec.fingerprint + self.spec.gate.model_dump_json(), *repair, *named])
 
     @property
     def live_is_too_old(self) -> bool:
@@ -187,8 +192,11 @@ def _trigger(night: RetrainContext) -> tuple[Rule, str]:
         return "settings_changed", "The spec's model settings changed."
     if night.repair:
         return "repair", night.repair.reason
-    if night.drift and night.drifted:
+    if night.drift and night.drifted and not night.reviews.new_intents:
         return "drift", " ".join(describe_drift(night.drift))
+    enough = max(2 * night.spec.gate.min_rows, _REVIEWED_SHARE * night.rows.window)
+    if night.reviews.new_intents or night.reviews.new_labels >= enough:
+        return "reviewed", str(night.reviews)
     if night.labels_corrected:
         return "labels_corrected", "Undated examples were relabelled, or an intent was removed."
     if night.live_is_too_old:

@@ -10,6 +10,7 @@ from askahead.data import sql
 from askahead.data.cell_text import CellStyle
 from askahead.data.snapshot import (
     INFO_FILE,
+    REVIEWED,
     SENT_FILE,
     TWINS_LABEL,
     LogCounts,
@@ -111,7 +112,7 @@ class Draft:
         db, where, date = self._db, self._in_window, self._date
         excluded = ", ".join(f"'{day}'" for day in days.excluded)
         kept = f"{where} AND NOT coalesce(day IN ({excluded}), false)" if excluded else where
-        more = [TWINS_LABEL] if log.twins else []
+        more = [TWINS_LABEL] * bool(log.twins) + [REVIEWED] * bool(log.reviewed)
         count = write_examples(db, examples, blocks, kept, path(examples), *more)
         rows = {examples.schema.name: count}
         rows |= {table.schema.name: write_rows(db, table, where, path(table)) for table in context}

@@ -22,6 +22,7 @@ from askahead.ingest.own_tables import (
     first_counted_day,
     masked_features,
 )
+from askahead.ingest.reviews import read_reviews, with_reviews
 from askahead.ingest.server_log import join_log, read_log
 from askahead.protocols.task import Task
 from askahead.registry.forgotten import ForgottenList
@@ -68,10 +69,12 @@ def ingest(
         )
         forgotten = ForgottenList(spec).read()
         posted = read_posted(db, task, earliest - history, until, scratch, forgotten)
+        reviews = read_reviews(task, date, exclusions, forgotten)
         if logged := read_log(
             db, task, earliest - window, until, styles, scratch, forgotten, task.history_days
         ):
-            examples = join_log(db, task, examples, logged, live_intents)
+            known = [*live_intents, *{label.intent for label in reviews}]
+            examples = join_log(db, task, examples, logged, known)
             examples = with_users_of_twins(db, examples, logged.view)
             blocks += logged.blocks
         days = Days.of(db, examples.view, exclusions) if logged else own_days
@@ -79,6 +82,7 @@ def ingest(
         date = date or days.latest(spec.yesterday)
         snapshot = Draft(db, spec, folder, date - history, date)
         log = snapshot.write_served(task, logged, posted, context)
+        examples, log.reviewed = with_reviews(db, task, examples, reviews, date), len(reviews)
         return snapshot.write(examples, context, blocks, days, styles, repeats, log)
 
 

@@ -9,6 +9,7 @@ from askahead.protocols.inference import Inference
 from askahead.protocols.memory import Memory
 from askahead.protocols.monitoring import Monitoring
 from askahead.protocols.recipe import Recipe
+from askahead.protocols.review import Review
 from askahead.protocols.traffic import Traffic
 from askahead.scoring.metrics import Scorecard
 from askahead.spec.base import Spec
@@ -32,6 +33,8 @@ class Task:
     load_inference: Callable[[], Inference]
     load_memory: Callable[[], Memory] | None = None
     """None for a task whose models remember nothing."""
+    review: Review | None = None
+    """None for a task whose examples a person cannot label by reading them."""
     context: tuple[Source, ...] = ()
     """The task's other tables, such as the users' events."""
     history_days: int = 0

@@ -14,6 +14,7 @@ Rule = Literal[
     "repair",
     "drift",
     "labels_corrected",
+    "reviewed",
     "too_old",
     "outdone",  # only in the records of 0.1.0
     "quiet",

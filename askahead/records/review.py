@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Literal, NamedTuple, Self
 
 from pydantic import Field, field_validator
@@ -16,6 +16,9 @@ Reason = Literal["new_topic", "doubtful", "unhappy", "waiting", "suspect", "rand
 
 MAX_CONTEXT = 20
 """The number of earlier turns that are kept with a turn."""
+
+Said = tuple[tuple[tuple[str, str], ...], str]
+"""A turn's earlier turns and its own text, as plain texts. Its exact copies have the same."""
 
 _ENDINGS = " .,!?…¿¡。、؟।"
 _NAME_GAPS = re.compile(r"[\s_-]+")
@@ -54,8 +57,12 @@ class ReviewTurn(Document):
     @property
     def turn_id(self) -> str:
         """The same on every night. A row of a file is known by what was said."""
-        said = [self.shop_id, self.conversation_id, self.context, self.text]
-        return self.request_id or digest_of(said)
+        content = [self.shop_id, self.conversation_id, self.context, self.text]
+        return self.request_id or digest_of(content)
+
+    @property
+    def said(self) -> Said:
+        return said(self.context, self.text)
 
     @property
     def speaker(self) -> Speaker:
@@ -122,6 +129,10 @@ def plain_text(text: str) -> str:
     """A text without what leaves its meaning alone: letter case, spacing and the closing marks."""
     spaced = " ".join(unicodedata.normalize("NFKC", text).casefold().split())
     return spaced.strip(_ENDINGS) or spaced
+
+
+def said(context: Sequence[tuple[str, str]], text: str) -> Said:
+    return tuple((role, plain_text(each)) for role, each in context if each), plain_text(text)
 
 
 def same_name(name: str, intents: Iterable[str]) -> str | None:

@@ -7,6 +7,7 @@ import pytest
 
 from askahead.data.holdout import RowCounts, Supply
 from askahead.drift.decision import EarlierNight, Repair, RetrainContext, days_of_drift, decide
+from askahead.drift.reviews import Reviews
 from askahead.records.drift import Decision, Drift, Finding, Rule
 from askahead.records.manifest import Manifest
 from askahead.tasks.lookup import task_from
@@ -73,6 +74,14 @@ def after(*nights):
 # How the night differs from a quiet one on day 10, its rule, and the size of its holdout.
 CASES = {
     "nothing drifted": ({}, "quiet", 0),
+    "reviewers named an intent": ({"reviews": Reviews(("gift",), 1)}, "reviewed", 300),
+    "reviewers named one after a candidate failed": (
+        {"reviews": Reviews(("gift",), 1)} | after(held_back(9, drifted=())),
+        "reviewed",
+        300,
+    ),
+    "reviewers added a few examples": ({"reviews": Reviews((), 20)}, "quiet", 0),
+    "reviewers added many examples": ({"reviews": Reviews((), 400)}, "reviewed", 300),
     "no check was made": ({"drift": None}, "quiet", 0),
     "no model": ({"live": None, "drift": None}, "no_live_model", 750),
     "forced": ({"force": True}, "forced", 300),

@@ -6,10 +6,13 @@ from pathlib import Path
 from askahead.common.wording import counted
 from askahead.data.holdout import RowCounts
 from askahead.data.snapshot import Snapshot
+from askahead.data.trained_rows import TrainedRows
 from askahead.drift.decision import EarlierNight, RetrainContext, days_of_drift, decide
+from askahead.drift.reviews import NO_REVIEWS, Reviews
 from askahead.night.attribution import attribute_examples
 from askahead.night.context import StepContext, pipeline_step
 from askahead.night.repair import repair_for
+from askahead.night.steps.ingest import live_intents
 from askahead.records.drift import Drift
 from askahead.records.manifest import Manifest
 from askahead.registry.runs import Runs
@@ -51,12 +54,19 @@ def _gather(step: StepContext, snapshot: Snapshot) -> RetrainContext:
         live,
         drift,
         labels_corrected=trained.is_corrected_by(snapshot.examples),
+        reviews=_reviews(step, snapshot, trained),
         repair=repair,
         forgotten_entries=step.record.forgotten_entries,
         earlier=earlier,
         force=step.night.force,
         canary=pointer.canary.version if pointer.canary else None,
     )
+
+
+def _reviews(step: StepContext, snapshot: Snapshot, trained: TrainedRows) -> Reviews:
+    if not snapshot.info.log.reviewed:
+        return NO_REVIEWS
+    return Reviews.of(snapshot.examples, trained, live_intents(step.spec, step.store))
 
 
 def _check_drift(step: StepContext, snapshot: Snapshot, live: Manifest) -> Drift | None:

@@ -28,6 +28,7 @@ def run(step: StepContext, snapshot: Path) -> None:
         log.rows and f"{log.rows:,} from the server's log",
         log.twins and f"{log.twins:,} in both the log and your files counted once",
         log.events and f"{counted(log.events, 'event')} posted to the server",
+        log.reviewed and f"{counted(log.reviewed, 'label')} from the review queue",
         repeats and f"left out {counted(repeats, 'row')} delivered twice",
         info.excluded and f"left out {counted(len(info.excluded), 'excluded day')}",
         log.waiting_labels

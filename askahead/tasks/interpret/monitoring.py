@@ -54,6 +54,7 @@ class InterpretMonitoring(Monitoring):
 
         # An intent counts as new until a model is trained on it, even if its labels arrived late.
         window = period.snapshot.window(self.spec.training.window_days, labelled=True)
+        window = window[~table.is_reviewed[window]]  # these start a retrain by another rule
         unknown = window[positions_in(model.intents, table.column("intent", window)) < 0]
         rows = np.union1d(period.labelled, unknown)
         labels = pc.if_else(np.isin(rows, unknown), table.column("intent", rows), None)

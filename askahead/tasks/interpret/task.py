@@ -8,6 +8,7 @@ from askahead.protocols.task import Task
 from askahead.protocols.traffic import Traffic
 from askahead.scoring.metrics import Scorecard
 from askahead.tasks.interpret.inputs.turns import turns_schema
+from askahead.tasks.interpret.review.part import InterpretReview
 from askahead.tasks.interpret.spec import InterpretSpec
 
 SCORECARD = Scorecard(
@@ -50,4 +51,5 @@ def interpret_task(spec: InterpretSpec) -> Task:
         load_monitoring=monitoring,
         load_recipe=recipe,
         load_inference=inference,
+        review=InterpretReview(),
     )

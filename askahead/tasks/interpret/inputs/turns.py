@@ -6,6 +6,8 @@ from askahead.tasks.interpret.spec import InterpretSpec
 
 USER_ROLES = ("user", "customer", "client", "human", "visitor", "buyer")
 AGENT_ROLES = ("agent", "bot", "chatbot", "assistant", "system", "operator", "seller")
+REVIEW_THREAD = "\x1freview "
+"""The start of the thread of a reviewed turn that is added to the table with its context."""
 _SYNONYMS = {
     "text": ("utterance", "query", "message", "sentence", "question"),
     "intent": ("label", "category"),
@@ -78,8 +80,10 @@ def _group_id() -> str:
     An undated conversation is known by what was said, since exports number theirs anew.
     """
     plain_text = r"lower(trim(regexp_replace(text, '[\s\p{P}]+', ' ', 'g')))"
-    said, chat = _stable_hash("epoch_us(timestamp)", plain_text), f"(PARTITION BY {_CONVERSATION})"
-    return f"""CASE WHEN conversation_id IS NULL THEN {said}
+    said = _stable_hash("epoch_us(timestamp)", plain_text)
+    is_added = f"coalesce(starts_with(thread, '{REVIEW_THREAD}'), false)"
+    chat = f"(PARTITION BY if({is_added}, thread, {_CONVERSATION}))"
+    return f"""CASE WHEN conversation_id IS NULL AND NOT {is_added} THEN {said}
                     WHEN count(timestamp) OVER {chat} > 0 THEN {_stable_hash(_CONVERSATION)}
                     ELSE (sum({said}) OVER {chat} % {2**60})::BIGINT END"""
 
