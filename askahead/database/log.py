@@ -16,7 +16,7 @@ from askahead.database.connection import Database
 from askahead.database.tables import keys, requests, tag_in
 from askahead.records.traffic import BIASED_SOURCES, LoggedRequest, UserTotals
 
-_LOGGED = [requests.c[field.name] for field in fields(LoggedRequest)]
+LOGGED = [requests.c[field.name] for field in fields(LoggedRequest)]
 # Revision 1 did not record who gave a label. It was an operator unless the shop had a key.
 _BY_OPERATOR = sa.func.coalesce(
     requests.c.label_by_operator,
@@ -53,7 +53,7 @@ class Log:
 
     def update_answer(self, retry: LoggedRequest) -> None:
         """Record what a retry showed, which is what the user saw, unless feedback has come."""
-        answer = ("version", "experiment", "answer", "shown", "reply")
+        answer = ("version", "experiment", "answer", "shown", "reply", "score", "fix")
         unrated = requests.update().where(
             requests.c.request_id == retry.request_id,
             requests.c.label.is_(None),
@@ -63,14 +63,14 @@ class Log:
             connection.execute(unrated.values({name: getattr(retry, name) for name in answer}))
 
     def find(self, request_id: str) -> LoggedRequest | None:
-        query = self._select(*_LOGGED).where(requests.c.request_id == request_id)
+        query = self._select(*LOGGED).where(requests.c.request_id == request_id)
         return next(itertools.starmap(LoggedRequest, self.database.rows(query)), None)
 
     def known_as(self, public_id: str, shop_id: str | None) -> list[LoggedRequest]:
         """The requests with this id, the server's or a client's, in one shop or in all."""
         found: list[Any] = []
         for column in (requests.c.request_id, requests.c.client_id):
-            query = self._select(*_LOGGED).where(column == public_id)
+            query = self._select(*LOGGED).where(column == public_id)
             if shop_id:
                 query = query.where(requests.c.shop_id == shop_id)
             found += self.database.rows(query)
@@ -103,15 +103,27 @@ class Log:
                 )
 
     def conversation(
-        self, shop_id: str, conversation_id: str, limit: int, *, trial: bool
+        self,
+        shop_id: str,
+        conversation_id: str,
+        limit: int,
+        *,
+        trial: bool,
+        before: str | None = None,
     ) -> list[LoggedRequest]:
-        """The last exchanges of a chat, oldest first. Staff's trials are chats of their own."""
-        query = self._select(*_LOGGED).where(
+        """The last exchanges of a chat, oldest first. Staff's trials are chats of their own.
+
+        With `before`, they end ahead of the request that has this id.
+        """
+        query = self._select(*LOGGED).where(
             requests.c.shop_id == shop_id,
             requests.c.conversation_id == conversation_id,
             requests.c.reply.is_not(None),
             requests.c.trial == trial,
         )
+        if before:
+            last = sa.select(requests.c.number).where(requests.c.request_id == before)
+            query = query.where(requests.c.number < last.correlate(None).scalar_subquery())
         rows = self.database.rows(query.order_by(requests.c.number.desc()).limit(limit))
         return [LoggedRequest(*row) for row in reversed(rows)]
 
@@ -141,15 +153,18 @@ class Log:
         return rows[0].time if rows else None
 
     def intent_counts(self, shop_id: str, since: int) -> dict[str, int]:
-        """By the label where there is one, and otherwise by the model's answer."""
-        intent = sa.func.coalesce(requests.c.label, requests.c.answer)
+        """By the label where there is one, and otherwise by the answer that was given."""
+        intent = sa.func.coalesce(requests.c.label, requests.c.fix, requests.c.answer)
         query = self._select(intent, sa.func.count()).where(
             requests.c.shop_id == shop_id, requests.c.time >= since, ~requests.c.trial
         )
         return {row[0]: row[1] for row in self.database.rows(query.group_by(intent))}
 
     def outcomes(self, experiment: str) -> dict[str, list[UserTotals]]:
-        """For each version in an experiment, its subjects, those with equal totals together."""
+        """For each version in an experiment, its subjects, those with equal totals together.
+
+        A fix answers alike in both arms, so its requests say nothing about either.
+        """
 
         def count(condition: sa.ColumnElement[bool]) -> sa.ColumnElement[int]:
             return sa.func.count(sa.case((condition, 1)))
@@ -165,7 +180,7 @@ class Log:
         }
         each = (
             self._select(c.version, *(total.label(name) for name, total in totals.items()))
-            .where(c.experiment == experiment)
+            .where(c.experiment == experiment, c.fix.is_(None))
             .group_by(c.version, c.subject)
             .subquery()
         )

@@ -1,5 +1,6 @@
 """One model's review queue. A turn is leased to one reviewer at a time."""
 
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -17,11 +18,13 @@ from askahead.records.review import ReviewItem
 
 LEASE_SECONDS = 600
 
+_STANDS = labels.c.undone_at.is_(None)
 _IS_OPEN = ~sa.exists().where(
-    labels.c.model == items.c.model,
-    labels.c.turn_id == items.c.turn_id,
-    labels.c.undone_at.is_(None),
+    labels.c.model == items.c.model, labels.c.turn_id == items.c.turn_id, _STANDS
 )
+_IS_SUSPECT = items.c.reason == "suspect"
+_IS_EXAMPLE = items.c.reason.in_(["suspect", "example"]) & items.c.label.is_not(None) & _IS_OPEN
+_IN_ORDER = (items.c.rank.nulls_last(), items.c.number)
 _IS_WAITING = items.c.rank.is_not(None) & _IS_OPEN
 _UNLEASED = {"holder": None, "leased_until": 0}
 
@@ -79,11 +82,20 @@ class ReviewQueue:
         first = sa.case((c.holder == holder, 0), else_=1)
         return self._lease(query.order_by(first, c.rank, c.turn_id), holder, seconds)
 
+    def lease_again(self, turn_id: str, holder: str, reviewer: str) -> list[ReviewItem]:
+        """Lease a turn whose label or skip was taken back, unless another holder has it by now."""
+        c, s = items.c, skips.c
+        with self.database.transaction(flushed=False) as connection:
+            mine = (s.model == self.model) & (s.reviewer == reviewer)
+            connection.execute(skips.delete().where(mine, s.turn_id == turn_id))
+        query = self._select(c.turn_id, c.item).where(c.turn_id == turn_id, _IS_OPEN)
+        return self._lease(query.where(_is_free_for(holder)), holder, LEASE_SECONDS)
+
     def lease_cluster(self, cluster: str, holder: str, most: int) -> list[ReviewItem]:
         """Lease the unlabelled turns of a new topic, except those that another holder has."""
         c = items.c
         query = self._select(c.turn_id, c.item).where(c.cluster == cluster, _IS_OPEN)
-        query = query.where(_is_free_for(holder)).order_by(c.rank.nulls_last(), c.turn_id)
+        query = query.where(_is_free_for(holder)).order_by(*_IN_ORDER)
         return self._lease(query.limit(most), holder, LEASE_SECONDS)
 
     def release(self, holder: str) -> None:
@@ -108,16 +120,55 @@ class ReviewQueue:
             for row in self.database.rows(query.where(items.c.turn_id.in_(some)))
         }
 
-    def labelled_as(self, intents: Sequence[str]) -> list[ReviewItem]:
-        """The turns that have one of these labels and no reviewer's, the queued ones first."""
-        c = items.c
-        query = self._select(c.item).where(c.label.in_(intents), _IS_OPEN)
-        return list(map(_item, self.database.rows(query.order_by(c.rank.nulls_last(), c.turn_id))))
+    def clusters(self) -> dict[str, list[ReviewItem]]:
+        """The unlabelled turns of each new topic, the largest first."""
+        c, found = items.c, defaultdict[str, list[ReviewItem]](list)
+        query = self._select(c.cluster, c.item).where(c.cluster.is_not(None), _IS_OPEN)
+        for row in self.database.rows(query.order_by(*_IN_ORDER)):
+            found[row.cluster].append(_item(row))
+        return dict(sorted(found.items(), key=lambda pair: -len(pair[1])))
 
-    def waiting(self) -> dict[str, int]:
-        """The number of turns that are still to be handed out, by reason."""
-        query = self._select(items.c.reason, sa.func.count()).where(_IS_WAITING)
-        return {row[0]: row[1] for row in self.database.rows(query.group_by(items.c.reason))}
+    def examples(self, intents: Sequence[str] | None) -> list[ReviewItem]:
+        """The unreviewed examples of some intents, suspect ones first. With None, only those."""
+        wanted = items.c.label.in_(intents) if intents else _IS_SUSPECT
+        query = self._select(items.c.item).where(_IS_EXAMPLE, wanted).order_by(*_IN_ORDER)
+        return list(map(_item, self.database.rows(query)))
+
+    def example_counts(self, *, only_suspects: bool = False) -> Counter[str]:
+        return self._counts(items.c.label, _IS_EXAMPLE & (_IS_SUSPECT if only_suspects else True))
+
+    def waiting(self, logged_after: int | None = None) -> Counter[str]:
+        """The number of turns that are still to be labelled, by reason."""
+        is_new = True if logged_after is None else items.c.logged_at > logged_after
+        return self._counts(items.c.reason, _IS_WAITING & is_new)
+
+    def first_rank(self) -> int:
+        query = self._select(items.c.rank).where(_IS_WAITING).order_by(items.c.rank).limit(1)
+        return next((row.rank for row in self.database.rows(query)), 0)
+
+    def texts_among(self, digests: Iterable[str]) -> set[str]:
+        """Those of the `text_digest`s that a turn to hand out has, or a labelled one."""
+        wanted, found = list({*digests}), set[str]()
+        for table, counts in ((items, items.c.rank.is_not(None)), (labels, _STANDS)):
+            c = table.c
+            query = sa.select(c.text_digest).where(c.model == self.model, counts)
+            rows = self.database.rows(query.where(c.text_digest.in_(wanted)))
+            found.update(row.text_digest for row in rows)
+        return found
+
+    def claim_top_up(self, time: int, seconds_between: float) -> tuple[int, int] | None:
+        """The times of the last night's queue and of the last top-up, unless that was just now."""
+        mine = queues.c.model == self.model
+        with locked(self.database, self.model) as connection:
+            row = connection.execute(queues.select().where(mine)).one()
+            if abs(time - (row.topped_up_until or 0)) < seconds_between * 10**6:
+                return None
+            connection.execute(queues.update().where(mine).values(topped_up_until=time))
+        return row.built_until or 0, row.topped_up_until or 0
+
+    def _counts(self, by: sa.ColumnElement[str], among: sa.ColumnElement[bool]) -> Counter[str]:
+        query = self._select(by, sa.func.count()).where(among).group_by(by)
+        return Counter(dict(self.database.rows(query)))
 
     def _lease(self, query: sa.Select[Any], holder: str, seconds: int) -> list[ReviewItem]:
         lease = items.update().values(holder=holder, leased_until=now() + seconds * 10**6)

@@ -1,5 +1,6 @@
 """The labels that reviewers gave for one model. None is replaced or deleted, only undone."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -53,17 +54,43 @@ class ReviewLabels:
             connection.execute(labels.insert(), new)
         return len(rows)
 
-    def undo(self, action: str, by: str) -> int:
-        """Take back an action's labels, and return how many. Earlier ones come back into force."""
+    def undo(self, action: str, by: str, turn_id: str | None = None) -> int:
+        """Take back an action's labels, or one, and return how many. Earlier ones hold again."""
         c = labels.c
         change = labels.update().where(c.model == self.model, c.action == action)
+        change = change.where(c.turn_id == turn_id) if turn_id else change
         change = change.where(c.undone_at.is_(None)).values(undone_by=by, undone_at=now())
         with locked(self.database, self.model, changes_labels=True) as connection:
             return connection.execute(change).rowcount
 
-    def in_force(self) -> list[ReviewLabel]:
-        """One label for each reviewed turn, oldest first."""
-        return self._labels(_IN_FORCE)
+    def in_force(self, intents: Sequence[str] | None = None) -> list[ReviewLabel]:
+        """One label for each reviewed turn, oldest first, optionally only of some intents."""
+        return self._labels(_IN_FORCE & labels.c.intent.in_(intents) if intents else _IN_FORCE)
+
+    def keys_in_force(self) -> list[tuple[int, int]]:
+        """The number and time of each. SQLite reuses the numbers of erased labels."""
+        query = self._select(labels.c.number, labels.c.time).where(_IN_FORCE)
+        return [(number, time) for number, time in self.database.rows(query)]
+
+    def numbered(self, numbers: Iterable[int]) -> list[ReviewLabel]:
+        parts = (labels.c.number.in_(some) for some in in_chunks(numbers))
+        return [label for part in parts for label in self._labels(part)]
+
+    def newest(self, containing: str, most: int) -> list[ReviewLabel]:
+        """The last labels with this text in their turn, intent or reviewer, newest first."""
+        c = labels.c
+        matches = (each.icontains(containing, autoescape=True) for each in (c.item, c.intent, c.by))
+        query = self._select(c.number).where(sa.or_(*matches)).order_by(c.number.desc())
+        return self.numbered(row.number for row in self.database.rows(query.limit(most)))[::-1]
+
+    def sizes(self, actions: Iterable[str]) -> Counter[str]:
+        """The number of labels of each action that are not undone."""
+        c = labels.c
+        return self._counts(c.action, c.action.in_(list(actions)) & c.undone_at.is_(None))
+
+    def counts(self) -> Counter[str]:
+        """The number of labels in force, by intent."""
+        return self._counts(labels.c.intent, _IN_FORCE)
 
     def in_force_for(self, turn_ids: Iterable[str]) -> list[ReviewLabel]:
         parts = (_IN_FORCE & labels.c.turn_id.in_(some) for some in in_chunks(turn_ids))
@@ -75,13 +102,16 @@ class ReviewLabels:
 
     def intents(self) -> list[str]:
         """The intents of the labels in force."""
-        query = self._select(labels.c.intent).where(_IN_FORCE).distinct()
-        return sorted(row.intent for row in self.database.rows(query))
+        return sorted(self.counts())
 
     def revision(self) -> int:
         """A number that changes whenever the labels do. It is cheap to ask for."""
         rows = self.database.rows(sa.select(queues.c.revision).where(queues.c.model == self.model))
         return rows[0].revision if rows else 0
+
+    def _counts(self, by: sa.ColumnElement[str], among: sa.ColumnElement[bool]) -> Counter[str]:
+        query = self._select(by, sa.func.count()).where(among).group_by(by)
+        return Counter(dict(self.database.rows(query)))
 
     def _labels(self, condition: sa.ColumnElement[bool]) -> list[ReviewLabel]:
         query = self._select(*labels.c).where(condition).order_by(labels.c.number)

@@ -1,5 +1,7 @@
 """What the code for the review queue and for its labels shares."""
 
+import re
+import string
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, TypeVar
@@ -14,6 +16,7 @@ from askahead.records.review import ReviewItem, plain_text
 from askahead.records.traffic import digest_of
 
 _VALUES_AT_ONCE = 2_000
+_NO_WORDS = re.compile(rf"[\d{re.escape(string.punctuation)}]+")
 
 T = TypeVar("T")
 
@@ -41,7 +44,8 @@ def remembered(database: Database, items: Sequence[ReviewItem]) -> list[ReviewIt
 
 
 def text_digest(text: str) -> str:
-    return digest_of(plain_text(text))
+    """The same for texts that differ only in case, spacing, punctuation and numbers."""
+    return digest_of(_NO_WORDS.sub(" ", plain_text(text)).split())
 
 
 def turn_row(model: str, item: ReviewItem) -> dict[str, Any]:

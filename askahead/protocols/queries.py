@@ -1,7 +1,7 @@
 """The fields of request and reply bodies that every task shares."""
 
 import datetime as dt
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints
 
@@ -109,6 +109,14 @@ class Reply(ResponseBody):
     """The `top_k` most probable intents, best first."""
     unknown_features: list[str] | None = None
     """The features that were sent but that the model was not trained with, if there were any."""
+    fixed: bool | None = None
+    """True if the first intent comes from a reviewer's label, and not from the model."""
+
+    def with_fix(self, intent: str, details: dict[str, Any] | None) -> Self:
+        """The reply with a reviewer's intent first. `details` is None if the model lacks it."""
+        others = [Scored(intent=s.intent, score=0) for s in self.intents if s.intent != intent]
+        intents = [Scored(intent=intent, score=1), *others][: len(self.intents)]
+        return self.model_copy(update={"intents": intents, "fixed": True, **(details or {})})
 
 
 def masked_name(name: str, masker: Masker) -> str:

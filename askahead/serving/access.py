@@ -24,6 +24,8 @@ class Caller:
 
     shop_id: str | None
     """The shop that the caller is restricted to. None means that it may act for every shop."""
+    key_id: str | None = None
+    """None on a server that needs no key."""
 
     def acting_for(self, shop_id: str | None) -> str | None:
         """The shop that a request is for. Raises 403 if the caller's key is for another shop."""
@@ -76,7 +78,7 @@ class Access:
         found = (keys.find(secret) for keys in self._keys) if secret else ()
         if key := next(filter(None, found), None):
             self._limit.spend(key.key_id, queries)
-            return Caller(key.shop_id)
+            return Caller(key.shop_id, key.key_id)
         self.note_keys()
         if not self._open:
             message = "Authorization: send a valid key, as `Bearer KEY`."

@@ -5,7 +5,6 @@ import threading
 import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from importlib import resources
 from typing import Any
 
 from fastapi import APIRouter, FastAPI, Response
@@ -28,16 +27,14 @@ from askahead.serving.guards import Guard, Problem, explain_errors
 from askahead.serving.inference_protocol import inference_routes
 from askahead.serving.metrics import PrometheusMetrics
 from askahead.serving.model import ServedModel
+from askahead.serving.pages import page_routes
 from askahead.serving.predictions import prediction_routes
+from askahead.serving.review import routes as review
+from askahead.serving.review.desk import Desk
 
 _POLLS_PER_CANARY_CHECK = 10
 _MAX_CANARY_CHECK_LOAD = 0.05  # the largest fraction of time that is spent checking a canary
-_STAFF_FILES = {
-    "": ("staff.html", "text/html"),
-    ".js": ("staff.js", "text/javascript"),
-    ".css": ("staff.css", "text/css"),
-}
-_STAFF_POLICY = "default-src 'self'; img-src data:; base-uri 'none'; form-action 'none'"
+_MAX_SECONDS_TO_A_FIX = 1
 _ERRORS: dict[int | str, dict[str, Any]] = {"4XX": {"model": Problem}, 503: {"model": Problem}}
 
 _logger = logging.getLogger("askahead")
@@ -61,14 +58,14 @@ def create_app(
     models = [ServedModel(task, databases[task.spec.database], metrics) for task in tasks]
     for model in models:
         model.refresh()
+    chats = [model for model in models if issubclass(model.task.inference.query_type, ChatQuery)]
+    for model in chats:
+        model.fixes.refresh()
     access = Access(keys, on_loopback, rate)
 
     @asynccontextmanager
     async def polling(_: FastAPI) -> AsyncIterator[None]:
-        stop = threading.Event()
-        for model in models:
-            given = (model, access, poll_seconds, stop)
-            threading.Thread(target=_poll, args=given, daemon=True).start()
+        stop = _start_polling(models, chats, access, poll_seconds)
         yield
         stop.set()
 
@@ -85,15 +82,27 @@ def create_app(
     ]
     if reading_events := [model for model in models if model.task.events]:
         routers.append(event_routes(reading_events))
-    if chat := next(
-        (m for m in models if issubclass(m.task.inference.query_type, ChatQuery)), None
-    ):
+    if chat := next(iter(chats), None):
         app.state.knowledge_database = chat.log.database
-        routers += [chat_routes(chat), shops.overview_routes(chat), shops.router, _staff_routes()]
+        routers += [chat_routes(chat), shops.overview_routes(chat), shops.router, page_routes()]
+        app.state.desks = {model.name: Desk(model) for model in chats}
+        routers.append(review.router)
     for router in routers:
         app.include_router(router)
     app.get("/", include_in_schema=False)(lambda: RedirectResponse("staff" if chat else "docs"))
     return app
+
+
+def _start_polling(
+    models: list[ServedModel], chats: list[ServedModel], access: Access, seconds: float
+) -> threading.Event:
+    """Returns the event that stops it."""
+    stop, fix_seconds = threading.Event(), min(seconds, _MAX_SECONDS_TO_A_FIX)
+    for model in models:
+        threading.Thread(target=_poll, args=(model, access, seconds, stop), daemon=True).start()
+    for model in chats:  # apart, or a version that is slow to load would hold a fix up
+        threading.Thread(target=_poll_fixes, args=(model, fix_seconds, stop), daemon=True).start()
+    return stop
 
 
 def _poll(model: ServedModel, access: Access, poll_seconds: float, stop: threading.Event) -> None:
@@ -120,6 +129,11 @@ def _poll(model: ServedModel, access: Access, poll_seconds: float, stop: threadi
             last_error = str(error)
 
 
+def _poll_fixes(model: ServedModel, seconds: float, stop: threading.Event) -> None:
+    while not stop.wait(seconds):
+        model.refresh_fixes()
+
+
 def _metrics_route(metrics: PrometheusMetrics) -> APIRouter:
     router = APIRouter(tags=["monitoring"])
 
@@ -132,17 +146,4 @@ def _metrics_route(metrics: PrometheusMetrics) -> APIRouter:
     def scrape(_: Admitted) -> Response:
         return Response(generate_latest(metrics.registry), media_type=CONTENT_TYPE_LATEST)
 
-    return router
-
-
-def _staff_routes() -> APIRouter:
-    router = APIRouter(include_in_schema=False)
-
-    def add(suffix: str, name: str, mime: str) -> None:
-        content = resources.files(__package__).joinpath(name).read_bytes()
-        headers = {"Content-Security-Policy": _STAFF_POLICY}
-        router.get(f"/staff{suffix}")(lambda: Response(content, media_type=mime, headers=headers))
-
-    for suffix, file in _STAFF_FILES.items():
-        add(suffix, *file)
     return router

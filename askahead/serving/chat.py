@@ -55,6 +55,8 @@ class ChatReply(ResponseBody):
     suggestions: list[Suggestion] = Field(default_factory=list)
     missing: list[str] = Field(default_factory=list)
     """The placeholders in the intent's answer that the shop's knowledge could not fill."""
+    fixed: bool = False
+    """Whether the intent comes from a reviewer's label, and not from the model."""
 
 
 def chat_routes(model: ServedModel) -> APIRouter:
@@ -77,7 +79,7 @@ def chat_routes(model: ServedModel) -> APIRouter:
         turn = {"role": "user", "text": message.text}
         ids = message.model_dump(include={"user_id", "conversation_id"})
         query = model.task.inference.query_type.model_validate(
-            ids | {"turns": [*_turns(earlier), turn]}
+            ids | {"turns": [*turns_in(earlier), turn]}
         )
         reply, logged = model.infer(query.masked(model.masker), identity, live_only=message.trial)
         about = _in_question(message, earlier)
@@ -97,7 +99,7 @@ def chat_routes(model: ServedModel) -> APIRouter:
     return router
 
 
-def _turns(exchanges: list[LoggedRequest]) -> Iterator[dict[str, str]]:
+def turns_in(exchanges: list[LoggedRequest]) -> Iterator[dict[str, str]]:
     for each in exchanges:
         yield from each.query["turns"]
         if each.reply:
@@ -131,6 +133,7 @@ def _respond(reply: Reply, knowledge: Knowledge, about: dict[str, str]) -> ChatR
     filled = {intent: fill(text, known) for intent, text in written.items() if intent != UNK}
     ready = {intent: text[:MAX_TEXT] for intent, (text, missing) in filled.items() if not missing}
     head = {"request_id": reply.request_id, "version": reply.version, **best.model_dump()}
+    head["fixed"] = bool(reply.fixed)
     if best.intent in ready:
         return ChatReply(**head, action="answer", answer=ready[best.intent])
     suggestions = [

@@ -18,6 +18,7 @@ from askahead.serving.model import ServedModel
 MAX_ROWS = 256
 
 _OUTPUTS = {"intents": "BYTES", "scores": "FP32", "request_id": "BYTES", "version": "BYTES"}
+_ON_REQUEST = {"fixed": "BOOL"}
 
 
 class TensorParameters(BaseModel):
@@ -33,7 +34,7 @@ class InputTensor(BaseModel):
 
 
 class RequestedOutput(BaseModel):
-    name: Literal["intents", "scores", "request_id", "version"]
+    name: Literal["intents", "scores", "request_id", "version", "fixed"]
 
 
 class InferenceRequest(BaseModel):
@@ -158,6 +159,8 @@ def _add_model_routes(
         wanted: list[str] = [each.name for each in inference.outputs or ()] or list(_OUTPUTS)
         versions = {reply.version for reply in replies}
         memory, *others = {reply.memory for reply in replies}
+        if not inference.outputs and any(reply.fixed for reply in replies):
+            wanted.append("fixed")
         return {
             "model_name": model.name,
             **({"model_version": versions.pop()} if len(versions) == 1 else {}),
@@ -194,4 +197,6 @@ def _output(name: str, replies: list[Reply]) -> dict[str, Any]:
         # The live version and a canary may know different numbers of intents.
         shape.append(min(len(reply.intents) for reply in replies))
         data = [getattr(each, name[:-1]) for reply in replies for each in reply.intents[: shape[1]]]
-    return {"name": name, "datatype": _OUTPUTS[name], "shape": shape, "data": data}
+    if name == "fixed":
+        data = list(map(bool, data))
+    return {"name": name, "datatype": (_OUTPUTS | _ON_REQUEST)[name], "shape": shape, "data": data}

@@ -23,6 +23,10 @@ class PrometheusMetrics:
             **common,
         )
         self.answers = Counter("answers", "Queries answered.", ["model", "version"], **common)
+        self.fixed = Counter("fixed", "Answers that a reviewer's label gave.", ["model"], **common)
+        self.fixes_behind = Gauge(
+            "fixes_behind", "1 while reviewers' labels cannot be read.", ["model"], **common
+        )
         self.feedback = Counter("feedback", "Feedback received.", ["model", "version"], **common)
         self.live = Info("live", "The version that is being served.", ["model"], **common)
         self.behind = Gauge(

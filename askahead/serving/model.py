@@ -19,6 +19,7 @@ from askahead.records.traffic import LOOKED_UP, LoggedRequest, digest_of, reques
 from askahead.registry.store import Store
 from askahead.scoring.metrics import top_intents
 from askahead.serving.access import Caller
+from askahead.serving.fixes import Fixes
 from askahead.serving.history import UserHistories
 from askahead.serving.metrics import PrometheusMetrics
 from askahead.serving.reloading import ActiveVersions, ModelReloader
@@ -52,6 +53,7 @@ class ServedModel:
         self.log, self.masker = Log(database, self.name), task.spec.masker
         self._metrics, self._zone = metrics, ZoneInfo(task.spec.timezone)
         self.histories = UserHistories(task.spec, database, metrics)
+        self.fixes, self._fixes_error = Fixes(task.spec, database), ""
 
     def refresh(self) -> None:
         """Catch up with the store."""
@@ -61,6 +63,23 @@ class ServedModel:
                 self.histories.refresh()
             except AskaheadError as error:  # the last list serves on, and the nights will tell
                 _logger.debug("%s", error)
+
+    def refresh_fixes(self) -> None:
+        """Catch up with reviewers' labels. While that fails, the last ones serve on."""
+        try:
+            self.fixes.refresh()
+            self._fixes_error = ""
+        except Exception as error:  # whatever the cause, the next try may work
+            if str(error) != self._fixes_error:
+                _logger.error("%s: the fixes cannot be read: %s", self.name, error)
+            self._fixes_error = str(error)
+        self._metrics.fixes_behind.labels(self.name).set(bool(self._fixes_error))
+
+    @property
+    def intents(self) -> list[str]:
+        """All that can be answered: the live model's, and then those that only fixes give."""
+        known = active.live.responder.intents if (active := self.reloader.active) else []
+        return [*known, *sorted(self.fixes.intents.difference(known))]
 
     @property
     def active(self) -> ActiveVersions:
@@ -151,6 +170,7 @@ class ServedModel:
             experiment=experiment,
             client_id=identity.client_id,
             body_digest=identity.body_digest,
+            score=float(scores[best[0]]),
         )
         reply = self.task.inference.reply_type(
             request_id=logged.public_id,
@@ -161,6 +181,11 @@ class ServedModel:
             ],
             **responder.details(query, asked, best),
         )
+        if fix := self.fixes.intent_for(query):
+            at = [responder.intents.index(fix)] if fix in loaded.intents else None
+            reply = reply.with_fix(fix, responder.details(query, asked, at) if at else None)
+            logged = replace(logged, fix=fix, shown=[each.intent for each in reply.intents])
+            self._metrics.fixed.labels(self.name).inc()
         self._metrics.answers.labels(self.name, loaded.version).inc()
         if reply.unknown_features:
             self._metrics.unknown_features.labels(self.name).inc(len(reply.unknown_features))

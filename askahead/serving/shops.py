@@ -64,7 +64,7 @@ class Overview(ResponseBody):
     shop_id: str | None
     """The shop of the API key, or null if the caller may act for every shop."""
     intents: list[str]
-    """The intents that the live model knows, without UNK."""
+    """The intents that the live model knows or a reviewer has named, without UNK."""
 
 
 def _knowledge(request: Request, shop_id: Annotated[Name, Path()], caller: Admitted) -> Knowledge:
@@ -171,9 +171,8 @@ def overview_routes(model: ServedModel) -> APIRouter:
     @routes.get("/overview")
     def overview(caller: Admitted) -> Overview:
         """Show the caller's shop and the live model's intents."""
-        active = model.reloader.active
-        known = active.live.responder.intents if active else []
-        return Overview(shop_id=caller.shop_id, intents=[name for name in known if name != UNK])
+        intents = [name for name in model.intents if name != UNK]
+        return Overview(shop_id=caller.shop_id, intents=intents)
 
     @routes.get("/shops/{shop_id}/unanswered")
     def unanswered(shop: Shop) -> list[Unanswered]:

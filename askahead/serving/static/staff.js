@@ -1,45 +1,8 @@
-// Everything from the server enters the page as a text node, so markup in it stays text.
+import { button, call, counted, element, find, guarded, notify, session } from "./page.js";
 
 const HANDOVER = "(handover)";
 const ROWS_SHOWN = 100;
-const find = (selector, within = document) => within.querySelector(selector);
-const state = { key: sessionStorage.key_ ?? "", shop: sessionStorage.shop ?? "", intents: [], chat: "" };
-
-function element(tag, properties, ...children) {
-  const made = Object.assign(document.createElement(tag), properties);
-  made.append(...children);
-  return made;
-}
-
-function notify(message, isBad = false) {
-  const notice = Object.assign(find("#notice"), { textContent: message, hidden: !message });
-  notice.classList.toggle("bad", isBad);
-}
-
-/** An event handler that shows whatever goes wrong in it. */
-const guarded = (work) => async (event) => {
-  event?.preventDefault();
-  try {
-    await work(event);
-  } catch (error) {
-    notify(error.message, true);
-  }
-};
-
-const button = (label, work) => element("button", { className: "plain", onclick: guarded(work) }, label);
-
-async function call(path, method = "GET", body = undefined) {
-  const isJson = body !== undefined && !(body instanceof File);
-  const headers = { "Content-Type": isJson ? "application/json" : "text/csv" };
-  if (state.key) headers.Authorization = `Bearer ${state.key}`;
-  const response = await fetch(`v1/${path}`, { method, headers, body: isJson ? JSON.stringify(body) : body });
-  if (response.status === 401) {
-    find("#key-field").hidden = false;
-    throw new Error(state.key ? "That key is not valid." : "Enter your shop's key.");
-  }
-  if (!response.ok) throw new Error((await response.json()).error.replace(/^body: /, ""));
-  return response;
-}
+const state = { shop: sessionStorage.shop ?? "", intents: [], chat: "" };
 
 const ofShop = (...parts) => ["shops", state.shop, ...parts].map(encodeURIComponent).join("/");
 
@@ -122,7 +85,7 @@ function setUpTable(table) {
     input.value = "";
     const { rows } = await (await call(ofShop(`${table}.csv`), "POST", file)).json();
     await show(table);
-    notify(`Imported ${rows.toLocaleString()} ${rows === 1 ? "row" : "rows"} from ${file.name}.`);
+    notify(`Imported ${counted(rows, "row")} from ${file.name}.`);
   });
   find("[type=search]", section)?.addEventListener("input", guarded(() => show(table)));
 }
@@ -140,7 +103,8 @@ async function send({ target: form }) {
   form.elements.text.value = "";
   const otherwise = reply.action === "suggest" ? "Did you mean one of these?" : "A person would take over here.";
   const lacks = reply.missing.length ? `; its answer lacks ${reply.missing.join(", ")}` : "";
-  const understood = reply.intent === "UNK" ? "not understood" : `${reply.intent}, ${Math.round(100 * reply.score)}%`;
+  const sureness = reply.fixed ? "by a reviewer's label" : `${Math.round(100 * reply.score)}%`;
+  const understood = reply.intent === "UNK" ? "not understood" : `${reply.intent}, ${sureness}`;
   say("user", message.text);
   say("bot", element("span", {}, reply.answer ?? otherwise),
     ...reply.suggestions.map((each) => button(each.intent, () => say("bot", each.answer))),
@@ -156,9 +120,9 @@ async function open() {
   find("main").hidden = true;
   const overview = await (await call("overview")).json();
   Object.assign(state, { shop: overview.shop_id ?? state.shop, intents: overview.intents });
-  Object.assign(sessionStorage, { key_: state.key, shop: state.shop });
+  Object.assign(sessionStorage, { key_: session.key, shop: state.shop });
   Object.assign(find("[name=shop]"), { value: state.shop, readOnly: overview.shop_id !== null });
-  find("#key-field").hidden = !state.key;
+  find("#key-field").hidden = !session.key;
   if (!state.shop) return notify("Enter your shop's name.");
   find("#intents").replaceChildren(...[...state.intents, HANDOVER].map((value) => element("option", { value })));
   await Promise.all(Object.keys(TABLES).map(show));
@@ -171,7 +135,8 @@ Object.keys(TABLES).forEach(setUpTable);
 find("#try form").onsubmit = guarded(send);
 find("#restart").onclick = restartChat;
 find("#sign-in").onsubmit = guarded(({ target: { elements } }) => {
-  Object.assign(state, { key: elements.key.value.trim() || state.key, shop: elements.shop.value.trim() });
+  session.key = elements.key.value.trim() || session.key;
+  state.shop = elements.shop.value.trim();
   return open();
 });
 guarded(open)();

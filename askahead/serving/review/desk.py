@@ -1,0 +1,86 @@
+"""One model's queue, labels and intents, as reviewers work with them."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from fastapi import HTTPException
+
+from askahead.common.timeutil import now
+from askahead.data.intent_tree import UNK
+from askahead.database.review import ReviewQueue
+from askahead.database.review_labels import ReviewLabels
+from askahead.protocols.chat import turn_text
+from askahead.records.review import Likely, ReviewItem, ReviewTurn, plain_text, same_name
+from askahead.scoring.metrics import top_intents
+from askahead.serving.chat import HANDOVER
+from askahead.serving.model import ServedModel
+
+LIKELIEST = 5
+
+
+class Desk:
+    def __init__(self, model: ServedModel) -> None:
+        self.model = model
+        self.queue = ReviewQueue(model.log.database, model.name)
+        self.labels = ReviewLabels(model.log.database, model.name)
+
+    def intents(self) -> list[str]:
+        """Those of the live model, of the examples and of reviewers' labels, with UNK."""
+        self.model.fixes.refresh()
+        return sorted({*self.model.intents, *self.queue.example_counts(), UNK})
+
+    def accepted(self, name: str, *, is_new: bool) -> str:
+        """The intent that a reviewer means by a name. Raises 422 if there can be none."""
+        name = " ".join(name.split()) if is_new else name
+        known = same_name(name, self.intents())
+        if known == name:
+            return name
+        if known:
+            raise HTTPException(422, f"intent: '{known}' exists. Choose it, or another name.")
+        if not is_new:
+            raise HTTPException(422, f"intent: '{name}' is no intent. Name it as a new one.")
+        if name == HANDOVER or self.model.masker.text(name) != name or not name.isprintable():
+            raise HTTPException(422, "intent: this name is reserved, private or unprintable.")
+        return name
+
+    def items(self, turn_ids: Sequence[str]) -> list[ReviewItem]:
+        """A turn that has a label can be relabelled after it has left the queue."""
+        labelled = {
+            each.item.turn.turn_id: each.item for each in self.labels.in_force_for(turn_ids)
+        }
+        found = labelled | self.queue.find(turn_ids)
+        if found.keys() != {*turn_ids}:
+            raise HTTPException(
+                409, "turns: the queue has changed, and nothing was saved. Skip, or open it again."
+            )
+        return list(found.values())
+
+    def examples(self, intent: str | None, containing: str) -> list[ReviewItem]:
+        """An intent's examples, the suspect ones first. With no intent, all the suspect ones."""
+        items = self.queue.examples(intent and [intent])
+        if intent:
+            items += [
+                each.item.model_copy(update={"label": intent, "reason": "example"})
+                for each in reversed(self.labels.in_force([intent]))
+            ]
+        wanted = plain_text(containing)
+        return [item for item in items if wanted in plain_text(item.turn.text)]
+
+    def example_counts(self) -> Counter[str]:
+        return self.queue.example_counts() + self.labels.counts()
+
+    def masked(self, item: ReviewItem) -> ReviewItem:
+        return item.reworded(lambda text: turn_text(text, self.model.masker))
+
+    def likeliest(self, turn: ReviewTurn) -> list[Likely]:
+        """By the live model, whatever the fixes say."""
+        if not (active := self.model.reloader.active):
+            return []
+        turns = [
+            {"role": role, "text": text} for role, text in (*turn.context, ("user", turn.text))
+        ]
+        query = self.model.task.inference.query_type.model_validate({"turns": turns})
+        responder = active.live.responder
+        scores = responder.scores(query, now())
+        best = top_intents(scores[None], LIKELIEST + 1)[0]
+        return [Likely(responder.intents[at], float(scores[at])) for at in best]

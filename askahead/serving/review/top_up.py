@@ -1,0 +1,80 @@
+"""Adds the turns that were logged since the last night to the review queue."""
+
+import random
+from collections import Counter
+
+from askahead.common.timeutil import now
+from askahead.database.recent import RecentRequests
+from askahead.database.review_rows import text_digest
+from askahead.records.review import EarlierTurn, Reason, ReviewItem, ReviewTurn
+from askahead.records.traffic import LoggedRequest, speaker_of
+from askahead.serving.chat import turns_in
+from askahead.serving.review.desk import Desk
+
+_SECONDS_BETWEEN = 2
+_MOST_WAITING = 10  # for each reason; more come as these are labelled
+_DOUBTFUL_BELOW = 0.6
+_RANDOM_SHARE = 0.05
+_EXCHANGES_SHOWN = 10
+
+
+def top_up(desk: Desk, *, at_once: bool = False) -> None:
+    """Each request has its one chance of being drawn before any other reason can claim it."""
+    queue, database, model = desk.queue, desk.queue.database, desk.queue.model
+    if not (times := queue.claim_top_up(now(), 0 if at_once else _SECONDS_BETWEEN)):
+        return
+    built, topped_up = times
+    recent, unseen = (RecentRequests(database, model, t) for t in (built, max(built, topped_up)))
+    found: dict[Reason, list[LoggedRequest]] = {
+        "random": unseen.drawn(_RANDOM_SHARE, random.Random()),
+        "waiting": recent.labelled_otherwise(desk.intents()),
+        "unhappy": recent.unhappy(),
+        "doubtful": recent.doubtful(_DOUBTFUL_BELOW),
+    }
+    waiting, first, new = queue.waiting(logged_after=built), queue.first_rank(), []
+    texts = {each.request_id: text_digest(_text(each)) for some in found.values() for each in some}
+    seen = queue.texts_among(texts.values())
+    for reason, requests in found.items():
+        room = _MOST_WAITING - waiting.get(reason, 0)
+        copies, taken = Counter(texts[each.request_id] for each in requests), 0
+        for logged in requests:
+            text = texts[logged.request_id]
+            # A sample that left out copies would not be one of the traffic.
+            if taken < room and (reason == "random" or text not in seen):
+                changes = {"rank": first + taken, "copies": copies[text] - 1}
+                new.append(_item(desk, logged, reason).model_copy(update=changes))
+                seen.add(text)
+                taken += 1
+    queue.add(new)
+
+
+def _text(logged: LoggedRequest) -> str:
+    return logged.query["turns"][-1]["text"]
+
+
+def _item(desk: Desk, logged: LoggedRequest, reason: Reason) -> ReviewItem:
+    *earlier, last = logged.query["turns"]
+    shop, conversation = logged.shop_id, logged.conversation_id
+    if logged.reply is not None and shop and conversation:  # the chat logs one exchange a row
+        exchanges = desk.model.log.conversation(
+            shop, conversation, _EXCHANGES_SHOWN, trial=False, before=logged.request_id
+        )
+        earlier = list(turns_in(exchanges))
+    turn = ReviewTurn(
+        text=last["text"],
+        context=[EarlierTurn(each.get("role", "user"), each["text"]) for each in earlier],
+        request_id=logged.request_id,
+        time=logged.time,
+        shop_id=shop,
+        user_id=speaker_of(shop, logged.subject, conversation, "user_id" in logged.query).user,
+        conversation_id=conversation,
+    )
+    return desk.masked(
+        ReviewItem(
+            turn=turn,
+            reason=reason,
+            label=logged.label,
+            answer=logged.answer,
+            version=logged.version,
+        )
+    )

@@ -1,0 +1,102 @@
+"""What the review page is shown. It gets no user's id."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from askahead.data.intent_tree import UNK
+from askahead.protocols.queries import ResponseBody
+from askahead.records.review import EarlierTurn, Reason, ReviewItem, ReviewLabel, same_name
+from askahead.serving.fix_rules import Reach
+from askahead.serving.review.desk import LIKELIEST, Desk
+
+MAX_TURNS = 500
+_TURNS_SCORED = 5
+
+
+class ShownTurn(ResponseBody):
+    turn_id: str
+    text: str
+    context: list[EarlierTurn]
+    shop_id: str | None
+    reason: Reason
+    label: str | None
+    cluster: str | None
+    copies: int
+    reach: Reach
+    """How far its label would change the server's answers."""
+
+
+class Choice(ResponseBody):
+    intent: str
+    score: float | None
+    is_new: bool
+
+
+class Sheet(ResponseBody):
+    """Some turns to label together, and the intents to choose from."""
+
+    turns: list[ShownTurn]
+    total: int
+    choices: list[Choice]
+    intents: list[str]
+    waiting: int
+
+
+class ShownLabel(ResponseBody):
+    turn: ShownTurn
+    action: str
+    intent: str
+    by: str
+    time: int
+    undone_by: str | None
+    in_action: int
+    """The number of labels that were given with it and are not undone."""
+
+
+def sheet(desk: Desk, items: Sequence[ReviewItem]) -> Sheet:
+    shown, intents = [desk.masked(item) for item in items[:MAX_TURNS]], desk.intents()
+    return Sheet(
+        turns=[_turn(desk, item) for item in shown],
+        total=len(items),
+        choices=_choices(desk, shown[:_TURNS_SCORED], intents),
+        intents=intents,
+        waiting=sum(desk.queue.waiting().values()),
+    )
+
+
+def shown_labels(desk: Desk, labels: Sequence[ReviewLabel]) -> list[ShownLabel]:
+    sizes = desk.labels.sizes({label.action for label in labels})
+    return [
+        ShownLabel(
+            **label.model_dump(include={"action", "by", "time", "undone_by"}),
+            turn=_turn(desk, desk.masked(label.item), label.everywhere),
+            intent=label.intent,
+            in_action=sizes[label.action],
+        )
+        for label in labels
+    ]
+
+
+def _turn(desk: Desk, item: ReviewItem, everywhere: bool | None = None) -> ShownTurn:
+    return ShownTurn(
+        **item.model_dump(include={"reason", "label", "cluster", "copies"}),
+        **item.turn.model_dump(include={"text", "context", "shop_id"}),
+        turn_id=item.turn.turn_id,
+        reach=desk.model.fixes.fix_for(item.turn, UNK, everywhere).reach,
+    )
+
+
+def _choices(desk: Desk, items: Sequence[ReviewItem], intents: list[str]) -> list[Choice]:
+    """The label that the turns share, and then the likeliest intents. UNK has a key of its own."""
+    scores = defaultdict[str, float](float)
+    for item in items:
+        for intent, score in desk.likeliest(item.turn) or item.likeliest:
+            scores[intent] += score / len(items)
+    names = sorted(scores.keys() & {*intents}, key=lambda name: (-scores[name], name))
+    if len(labels := {item.label for item in items}) == 1 and (label := labels.pop()):
+        names.insert(0, same_name(label, intents) or label)
+    return [
+        Choice(intent=name, score=scores.get(name), is_new=name not in intents)
+        for name in dict.fromkeys(names)
+        if name != UNK
+    ][:LIKELIEST]
