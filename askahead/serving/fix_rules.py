@@ -19,7 +19,7 @@ Reach = Literal["context", "opening", "everywhere"]
 """After the same turns only; also as a conversation's first turn; or after any turns."""
 
 _TURNS_COMPARED = 2  # "yes" answers the agent's question, which is about the user's turn before it
-_WORDS_TO_OPEN, _WORDS_TO_STAND_ALONE = 4, 6
+_WORDS_IN_A_SENTENCE = 6  # "what about the blue one" has five
 _UNSPACED, _CHINESE = re.compile(f"[{UNSPACED}]"), re.compile("[\u3400-\u9fff]")
 _VALUE = re.compile(r"\d|\[\w+\]")  # a number, or what masking left
 
@@ -35,10 +35,9 @@ class Fix(NamedTuple):
     def reach(self) -> Reach:
         if self.everywhere is not None:
             return "everywhere" if self.everywhere else "context"
-        words = _words_in(self.text)
-        if not self.context and words >= _WORDS_TO_STAND_ALONE:
-            return "everywhere"
-        return "opening" if words >= _WORDS_TO_OPEN else "context"
+        if _words_in(self.text) < _WORDS_IN_A_SENTENCE:
+            return "context"
+        return "opening" if self.context else "everywhere"
 
 
 @dataclass

@@ -33,7 +33,15 @@ def answers(*fixes):
 @pytest.mark.parametrize(
     "text",
     [
-        *("yes", "the second one", "sí, el segundo", "да, второй", "हाँ दूसरा वाला", "👍"),
+        *(
+            "yes",
+            "the second one",
+            "what about the blue one",
+            "sí, el segundo",
+            "да, второй",
+            "हाँ दूसरा वाला",
+            "👍",
+        ),
         *("是的,第二个", "はい、お願いします", "ใช่ครับ", "A-1001 A-1002 1 2 3 4", "it is [phone]"),
     ],
 )

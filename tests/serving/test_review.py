@@ -91,7 +91,7 @@ def test_a_name_that_is_nearly_an_intents_is_refused(live_bot, serve):
 def test_a_reviewer_labels_skips_and_undoes_by_keyboard(live_bot, serve, page):
     client, (queue, labels) = serve(live_bot), review_of(live_bot.task.spec.database)
     marked = item(MARKUP, 3, "waiting", label=MARKUP, context=[("agent", MARKUP)], shop_id=MARKUP)
-    queue.replace([item("how much is the red lamp", 1), item("haha", 2), marked], now())
+    queue.replace([item("how much is the red lamp", 1), item("haha ", 2), marked], now())
     open_review(page, client, key := Keys(queue.database).add(None))
     client.headers["Authorization"] = f"Bearer {key}"
     asked, notice = page.locator(".asked"), page.locator("#notice")

@@ -50,9 +50,7 @@ class Desk:
         }
         found = labelled | self.queue.find(turn_ids)
         if found.keys() != {*turn_ids}:
-            raise HTTPException(
-                409, "turns: the queue has changed, and nothing was saved. Skip, or open it again."
-            )
+            raise HTTPException(409, "turns: the queue has changed. Skip this, or open it again.")
         return list(found.values())
 
     def examples(self, intent: str | None, containing: str) -> list[ReviewItem]:

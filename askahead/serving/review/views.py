@@ -54,11 +54,11 @@ class ShownLabel(ResponseBody):
 
 
 def sheet(desk: Desk, items: Sequence[ReviewItem]) -> Sheet:
-    shown, intents = [desk.masked(item) for item in items[:MAX_TURNS]], desk.intents()
+    intents = desk.intents()
     return Sheet(
-        turns=[_turn(desk, item) for item in shown],
+        turns=[_turn(desk, item) for item in items[:MAX_TURNS]],
         total=len(items),
-        choices=_choices(desk, shown[:_TURNS_SCORED], intents),
+        choices=_choices(desk, [desk.masked(item) for item in items[:_TURNS_SCORED]], intents),
         intents=intents,
         waiting=sum(desk.queue.waiting().values()),
     )
@@ -69,7 +69,7 @@ def shown_labels(desk: Desk, labels: Sequence[ReviewLabel]) -> list[ShownLabel]:
     return [
         ShownLabel(
             **label.model_dump(include={"action", "by", "time", "undone_by"}),
-            turn=_turn(desk, desk.masked(label.item), label.everywhere),
+            turn=_turn(desk, label.item, label.everywhere),
             intent=label.intent,
             in_action=sizes[label.action],
         )
@@ -78,10 +78,11 @@ def shown_labels(desk: Desk, labels: Sequence[ReviewLabel]) -> list[ShownLabel]:
 
 
 def _turn(desk: Desk, item: ReviewItem, everywhere: bool | None = None) -> ShownTurn:
+    shown = desk.masked(item)
     return ShownTurn(
-        **item.model_dump(include={"reason", "label", "cluster", "copies"}),
-        **item.turn.model_dump(include={"text", "context", "shop_id"}),
-        turn_id=item.turn.turn_id,
+        **shown.model_dump(include={"reason", "label", "cluster", "copies"}),
+        **shown.turn.model_dump(include={"text", "context", "shop_id"}),
+        turn_id=item.turn.turn_id,  # as it is stored: masking may change it
         reach=desk.model.fixes.fix_for(item.turn, UNK, everywhere).reach,
     )
 

@@ -42,6 +42,7 @@ function present(key, sheet = {}) {
   control("a").hidden = Boolean(turn);
   find("#reach").hidden = !turn;
   control("e").checked = turn?.reach === "everywhere";
+  window.scrollTo(0, 0);
   if (turns.length) offer(sheet, choose);
   showChoice();
   (find("#content :is(input, button)") ?? find("#view")).focus({ preventScroll: true });
@@ -53,7 +54,7 @@ function showChoice() {
   const { turn, turns = [], total } = state.sheet;
   if (turn) {
     const reach = control("e").checked ? "everywhere" : turn.reach === "everywhere" ? "context" : turn.reach;
-    find("#reach span").textContent = `The bot follows this label ${REACHES[reachOf(turn, reach)]}.`;
+    find("#reach p").textContent = `The bot will follow the label ${REACHES[reachOf(turn, reach)]}.`;
   } else if (turns.length) {
     const more = total > turns.length ? `, of ${total.toLocaleString()} in all` : "";
     find("#count").textContent = `${ticked().length} of ${turns.length} ticked${more}`;

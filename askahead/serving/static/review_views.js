@@ -35,7 +35,6 @@ export function draw({ title, count = "", about = "", ask, text = "", empty }, .
   form.onsubmit = guarded(() => ask[1](form.elements.text.value));
   find("#content").replaceChildren(...(content.length || !empty ? content : [element("p", {}, empty)]));
   find("#content").scrollTop = 0;
-  find(".chat")?.scrollTo(0, find(".chat").scrollHeight);
 }
 
 export function conversation(turn) {
@@ -46,7 +45,8 @@ export function conversation(turn) {
     turn.copies && `${counted(turn.copies, "other turn")} like it`,
   ];
   return [
-    element("ol", { className: "chat" }, ...turn.context.map(([role, text]) => said(role, text)), said("user asked", turn.text)),
+    element("div", { className: "earlier" }, element("ol", { className: "chat" }, ...turn.context.map((each) => said(...each)))),
+    element("ol", { className: "chat" }, said("user asked", turn.text)),
     element("p", { className: "hint" }, notes.filter(Boolean).join(" · ")),
   ];
 }
