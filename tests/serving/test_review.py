@@ -123,7 +123,7 @@ def test_a_reviewer_labels_skips_and_undoes_by_keyboard(live_bot, serve, page):
         expect(page.locator("#content")).to_contain_text(MARKUP)
         assert page.locator("img, b").count() == 0
         assert page.evaluate("document.documentElement.scrollWidth") <= 360
-    press(page, "Enter")
+    press(page, "ArrowDown", "Enter")
     expect(notice).to_have_text("Undid 1 label.")
     assert in_force() == ["price", "UNK"]
 

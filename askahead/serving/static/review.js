@@ -45,7 +45,7 @@ function present(key, sheet = {}) {
   window.scrollTo(0, 0);
   if (turns.length) offer(sheet, choose);
   showChoice();
-  (find("#content :is(input, button)") ?? find("#view")).focus({ preventScroll: true });
+  (find("#content :is(input, button.row)") ?? find("#view")).focus({ preventScroll: true });
 }
 
 const ticked = () => [...document.querySelectorAll("#content :checked")].map((box) => box.value);
@@ -109,7 +109,7 @@ async function labels(text = "") {
     await labels(text);
   });
   const rows = (await post("labels", { text })).map((label) => labelRow(label, undo));
-  const ask = ["Find a text, an intent or a reviewer", alone(labels)];
+  const ask = ["Find a text, intent or name", alone(labels)];
   draw({ title: "Labels", about: "The newest 100, from this page and from files.", text, ask, empty: "None." }, ...rows);
   present("l");
 }
@@ -152,8 +152,9 @@ const choose = once(async ({ intent, is_new }) => {
   await moveOn(`Labelled ${what} as ${intent}.${news}`, () => post("undo", { action }).then(again));
 });
 
+const visit = (view) => alone(() => view().then(() => notify("")));
 const ACTIONS = {
-  q: alone(queue), t: alone(topics), i: alone(intents), l: alone(labels), f: alone(fix),
+  q: visit(queue), t: visit(topics), i: visit(intents), l: visit(labels), f: visit(fix),
   0: () => choose({ intent: "UNK" }),
   c: alone(() => topic(state.sheet.turn.cluster)),
   s: once(async () => {
