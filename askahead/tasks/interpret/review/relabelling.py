@@ -34,7 +34,7 @@ def with_labels(db: sql.Connection, view: str, labels: Sequence[ReviewLabel], wh
     """See `Review.with_labels`."""
     newest = {label.item.turn.said: label for label in labels}
     # An export may spell a logged turn's context otherwise, but the turn is still the same.
-    logged = {
+    logged: dict[tuple[object, ...], Said] = {
         (turn.time, turn.conversation_id or turn.request_id, plain_text(turn.text)): turn.said
         for turn in (label.item.turn for label in labels)
         if turn.request_id
