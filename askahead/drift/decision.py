@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from askahead.common.wording import counted
 from askahead.data.holdout import HoldoutPlan, RowCounts, Shortage, plan_alone, plan_holdout
+from askahead.drift.reviews import NO_REVIEWS, Reviews
 from askahead.records.drift import Decision, Drift, Rule
 from askahead.records.drift_sentences import describe_drift
 from askahead.records.intent_sentences import describe_changes
@@ -16,6 +17,7 @@ from askahead.spec.base import Spec
 _SIGNALS_OF_LABELS = ("intents", "quality")
 _DAYS_BETWEEN_REPAIRS = 2
 _MOST_ANCESTORS = 10
+_REVIEWED_SHARE = 0.02  # of the training window
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,7 @@ class RetrainContext:
     drift: Drift | None = None
     labels_corrected: bool = False
     """Whether undated examples that the live model learned from have other labels now."""
+    reviews: Reviews = NO_REVIEWS
     earlier: Sequence[EarlierNight] = ()
     """The earlier runs, most recent first."""
     force: bool = False
@@ -70,9 +73,10 @@ class RetrainContext:
     def attempt(self) -> str:
         """A fingerprint of the settings, and of any repair, that could change the verdict."""
         repair = [*map(str, self.repair.days), self.repair.digest] if self.repair else []
+        named = [digest_of(self.reviews.new_intents)] if self.reviews.new_intents else []
         intents = [digest_of(self.spec.intents.mapping)] if self.spec.intents else []
         settings = self.spec.fingerprint + self.spec.gate.model_dump_json()
-        return " ".join([settings, *intents, *repair])
+        return " ".join([settings, *intents, *repair, *named])
 
     @property
     def intents_changed(self) -> bool:
@@ -117,7 +121,7 @@ def decide(night: RetrainContext) -> Decision:
 
     if live and live.date > night.date:
         return decision("live_is_newer", f"The live model is from a later date, {live.date}.")
-    rule, reason = _trigger(night)
+    rule, reason = _change_of_intents(night) or _trigger(night)
     if rule == "quiet":
         return decision(rule, reason)
     if wait := _wait_after_last_candidate(night):
@@ -190,22 +194,30 @@ def days_of_drift(
     return (date - min(first, drift.first_day)).days + 1 + (label_lag if in_labels else 0)
 
 
+def _change_of_intents(night: RetrainContext) -> tuple[Rule, str] | None:
+    """This rule eases the gate, so other model settings must not ride on it."""
+    live, spec = night.live, night.spec
+    if not (live and night.intents_changed and live.fingerprint == spec.fingerprint):
+        return None
+    return "intents_changed", describe_changes(live.intent_changes, spec.intents)
+
+
 def _trigger(night: RetrainContext) -> tuple[Rule, str]:
     """Return the first rule that calls for a retrain, or "quiet", and the reason in words."""
     if night.live is None:
         return "no_live_model", "No model was live yet."
     age = (night.date - night.live.date).days
-    has_same_settings = night.live.fingerprint == night.spec.fingerprint
-    if night.intents_changed and has_same_settings:
-        return "intents_changed", describe_changes(night.live.intent_changes, night.spec.intents)
     if night.force:
         return "forced", "The run was forced."
-    if not has_same_settings:
+    if night.live.fingerprint != night.spec.fingerprint:
         return "settings_changed", "The spec's model settings changed."
     if night.repair:
         return "repair", night.repair.reason
-    if night.drift and night.drifted:
+    if night.drift and night.drifted and not night.reviews.new_intents:
         return "drift", " ".join(describe_drift(night.drift))
+    enough = max(2 * night.spec.gate.min_rows, _REVIEWED_SHARE * night.rows.window)
+    if night.reviews.new_intents or night.reviews.new_labels >= enough:
+        return "reviewed", str(night.reviews)
     if night.labels_corrected:
         return "labels_corrected", "Undated examples were relabelled, or an intent was removed."
     if night.live_is_too_old:

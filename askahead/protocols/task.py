@@ -6,15 +6,18 @@ from functools import cached_property
 from pathlib import Path
 
 from askahead.data.schema import Source, TableSchema
-from askahead.protocols.inference import Inference
+from askahead.protocols.inference import Inference, Responder
 from askahead.protocols.memory import Memory
 from askahead.protocols.monitoring import Monitoring
 from askahead.protocols.recipe import Recipe
+from askahead.protocols.renaming import RenamedResponder
+from askahead.protocols.review import Review
 from askahead.protocols.traffic import Traffic
 from askahead.scoring.metrics import Scorecard
 from askahead.scoring.renaming import RenamedScorer
 from askahead.scoring.scorer import Scorer
 from askahead.spec.base import Spec
+from askahead.spec.intents import IntentChanges
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,8 @@ class Task:
     load_inference: Callable[[], Inference]
     load_memory: Callable[[], Memory] | None = None
     """None for a task whose models remember nothing."""
+    review: Review | None = None
+    """None for a task whose examples a person cannot label by reading them."""
     context: tuple[Source, ...] = ()
     """The task's other tables, such as the users' events."""
     history_days: int = 0
@@ -53,6 +58,19 @@ class Task:
         changes = self.spec.intents
         scorer = self.inference.following(changes).load_scorer(bundle)
         return RenamedScorer(scorer, changes, has_unk=self.spec.has_unk) if changes else scorer
+
+    def load_responder(
+        self, bundle: Path, memory: Path | None, changes: IntentChanges
+    ) -> Responder:
+        """Load a model that answers single queries, under the names that `changes` give.
+
+        A server's may be newer than those of its spec.
+        """
+        responder = self.inference.following(changes).load_responder(bundle, memory)
+        if not changes:
+            return responder
+        reply_type = self.inference.reply_type
+        return RenamedResponder(responder, changes, reply_type, has_unk=self.spec.has_unk)
 
     @cached_property
     def traffic(self) -> Traffic:

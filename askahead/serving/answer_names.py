@@ -25,9 +25,9 @@ def names_in_use(
 
 def _names_of(intent: str, model: ServedModel) -> list[str]:
     """The intent's own name, its old ones, and then those of renames that have left the spec."""
-    applied, active = model.reloader.intents, model.reloader.active
+    applied = model.reloader.intents
     names = [intent, *applied.current.old_names(intent)]
-    known = active.live.intents if active else frozenset()
+    known = {*model.intents} if applied.dropped else set()
     for pair in applied.dropped.items():
         for one, other in (pair, pair[::-1]):
             # A name that the model answers with, or that the spec has changed, has its own meaning.

@@ -17,7 +17,6 @@ from askahead.protocols.task import Task
 from askahead.records.memory import MemoryManifest
 from askahead.registry.memories import Memories
 from askahead.registry.store import Store
-from askahead.serving.renaming import RenamedResponder
 from askahead.spec.intents import IntentChanges
 
 _logger = logging.getLogger("askahead")
@@ -84,10 +83,8 @@ class VersionLoader:
         changes: IntentChanges,
     ) -> LoadedVersion:
         with Memories(self._store).folder(memory) if memory else nullcontext() as folder:
-            responder = self._task.inference.following(changes).load_responder(bundle, folder)
+            responder = self._task.load_responder(bundle, folder, changes)
             history = self._history(memory, folder) if uses_memory else None
-        if changes:
-            responder = RenamedResponder(responder, self._task, changes)
         self._warm_up(responder)
         return LoadedVersion(version, responder, uses_memory, memory, history, changes)
 

@@ -74,7 +74,7 @@ class Overview(ResponseBody):
     shop_id: str | None
     """The shop of the API key, or null if the caller may act for every shop."""
     intents: list[str]
-    """The intents that the live model knows, without UNK."""
+    """The intents that the live model knows or a reviewer has named, without UNK."""
 
 
 def _knowledge(request: Request, shop_id: Annotated[Name, Path()], caller: Admitted) -> Knowledge:
@@ -181,9 +181,8 @@ def overview_routes(model: ServedModel) -> APIRouter:
     @routes.get("/overview")
     def overview(caller: Admitted) -> Overview:
         """Show the caller's shop and the live model's intents."""
-        active = model.reloader.active
-        known = active.live.responder.intents if active else []
-        return Overview(shop_id=caller.shop_id, intents=[name for name in known if name != UNK])
+        intents = [name for name in model.intents if name != UNK]
+        return Overview(shop_id=caller.shop_id, intents=intents)
 
     @routes.get("/shops/{shop_id}/unanswered")
     def unanswered(shop: Shop) -> list[Unanswered]:
@@ -201,8 +200,8 @@ def overview_routes(model: ServedModel) -> APIRouter:
     @routes.get("/shops/{shop_id}/old_answers")
     def old_answers(shop: Shop) -> list[OldAnswer]:
         """List the answers that are stored under an intent's old name, or a retired one's."""
-        written, changes, active = shop.answers(), model.intent_changes, model.reloader.active
-        intents = {*(active.live.intents if active else ()), *changes.renamed.values()} - {UNK}
+        written, changes = shop.answers(), model.intent_changes
+        intents = {*model.intents, *changes.renamed.values()} - {UNK}
         in_use = names_in_use(sorted(intents), written, model)
         serves = {name: intent for intent, name in in_use.items() if name != intent}
         return [

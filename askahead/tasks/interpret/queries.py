@@ -1,7 +1,7 @@
 """The request and reply bodies of the `interpret` route."""
 
 import re
-from typing import Any
+from typing import Any, Self
 
 from askahead.data.intent_tree import UNK
 from askahead.protocols.chat import ChatQuery
@@ -20,7 +20,10 @@ class InterpretReply(Reply):
     """The predicted intent, or UNK if the turn is out of scope or no intent is probable enough."""
     path: list[str]
     """The nodes of the intent tree from its root down to the intent. UNK is outside the tree,
-    and its path holds only UNK."""
+    and its path holds only UNK. So is an intent that only a fix knows."""
+
+    def with_fix(self, intent: str, details: dict[str, Any] | None) -> Self:
+        return super().with_fix(intent, details or {"intent": intent, "path": [intent]})
 
     @classmethod
     def renamed_details(cls, details: dict[str, Any], changes: IntentChanges) -> dict[str, Any]:

@@ -1,18 +1,24 @@
-"""Answers the server's queries under the names that a version's intents have now."""
+"""Answers single queries under the names that a version's intents have now."""
 
 from typing import Any
 
 from askahead.protocols.inference import Responder
-from askahead.protocols.task import Task
+from askahead.protocols.queries import Reply
 from askahead.scoring.renaming import Columns, Scores
 from askahead.spec.intents import IntentChanges
 
 
 class RenamedResponder:
-    def __init__(self, responder: Responder, task: Task, changes: IntentChanges) -> None:
-        self._responder, self._changes = responder, changes
-        self._reply_type = task.inference.reply_type
-        self._columns = Columns(responder.intents, changes, has_unk=task.spec.has_unk)
+    def __init__(
+        self,
+        responder: Responder,
+        changes: IntentChanges,
+        reply_type: type[Reply],
+        *,
+        has_unk: bool,
+    ) -> None:
+        self._responder, self._changes, self._reply_type = responder, changes, reply_type
+        self._columns = Columns(responder.intents, changes, has_unk=has_unk)
         self.intents = self._columns.intents
 
     def scores(self, query: Any, time: int) -> Scores:
