@@ -13,6 +13,7 @@ from askahead.cli import (
     privacy,
     releases,
     reports,
+    review,
     server,
     specs,
     status,
@@ -32,6 +33,7 @@ for command in _COMMANDS:
     app.command()(command)
 app.command("compile")(clusters.compile_pipeline)
 app.add_typer(releases.canary, name="canary")
+app.add_typer(review.review, name="review")
 app.add_typer(server.keys, name="keys")
 
 

@@ -1,6 +1,7 @@
 """Helpers that put figures, and names from users' data, into sentences."""
 
 import datetime as dt
+import difflib
 import itertools
 import re
 from collections.abc import Iterable, Sequence
@@ -21,6 +22,13 @@ def shortened(name: str) -> str:
 
 def quoted(name: str) -> str:
     return f"'{shortened(name)}'"
+
+
+def nearest_name(name: str, known: Iterable[str]) -> str:
+    """Return a sentence that gives the closest known name, however far it is, if there is any."""
+    by_lower_case = {each.lower(): each for each in sorted(known)}
+    found = difflib.get_close_matches(name.lower(), by_lower_case, n=1, cutoff=0)
+    return f"The nearest is {quoted(by_lower_case[found[0]])}." if found else ""
 
 
 def joined(words: Sequence[str]) -> str:

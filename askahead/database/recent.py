@@ -2,17 +2,19 @@
 
 import random
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import sqlalchemy as sa
 
 from askahead.database.connection import Database
-from askahead.database.log import LOGGED
+from askahead.database.log import LOGGED, Log
 from askahead.database.tables import HAS_FEEDBACK, requests
-from askahead.records.traffic import LoggedRequest
+from askahead.records.review import EarlierTurn, Reason, ReviewItem, ReviewTurn
+from askahead.records.traffic import LoggedRequest, speaker_of, turns_in
 
 _NEWEST = 2_000
 _MOST_RETURNED = 200
+_EXCHANGES_SHOWN = 10
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,40 @@ class RecentRequests:
     database: Database
     model: str
     since: int
+
+    @classmethod
+    def before_newest(cls, database: Database, model: str, span: int) -> Self:
+        """Those within a span of time before the log's last request."""
+        c = requests.c
+        query = sa.select(c.time).where(c.model == model, ~c.trial).order_by(c.time.desc())
+        newest = database.rows(query.limit(1))
+        return cls(database, model, newest[0].time - span if newest else 0)
+
+    def as_item(self, logged: LoggedRequest, reason: Reason) -> ReviewItem:
+        """A request's turn in its conversation. An earlier release may have logged it unmasked."""
+        *earlier, last = logged.query["turns"]
+        shop, conversation = logged.shop_id, logged.conversation_id
+        if logged.reply is not None and shop and conversation:  # the chat logs one exchange a row
+            exchanges = Log(self.database, self.model).conversation(
+                shop, conversation, _EXCHANGES_SHOWN, trial=False, before=logged.request_id
+            )
+            earlier = list(turns_in(exchanges))
+        turn = ReviewTurn(
+            text=last["text"],
+            context=[EarlierTurn(each.get("role", "user"), each["text"]) for each in earlier],
+            request_id=logged.request_id,
+            time=logged.time,
+            shop_id=shop,
+            user_id=speaker_of(shop, logged.subject, conversation, "user_id" in logged.query).user,
+            conversation_id=conversation,
+        )
+        return ReviewItem(
+            turn=turn,
+            reason=reason,
+            label=logged.label,
+            answer=logged.answer,
+            version=logged.version,
+        )
 
     def doubtful(self, below: float) -> list[LoggedRequest]:
         """Those with no label or fix that the model was unsure of, the least sure first."""
@@ -41,7 +77,9 @@ class RecentRequests:
         wanted = c.label.is_not(None) & c.label.not_in(intents)
         return self._among(self._newest(HAS_FEEDBACK), wanted, c.time.desc())
 
-    def drawn(self, share: float, draw: random.Random) -> list[LoggedRequest]:
+    def drawn(
+        self, share: float, draw: random.Random, most: int = _MOST_RETURNED
+    ) -> list[LoggedRequest]:
         """A uniform sample of them all, in random order. Rows are drawn by their numbers."""
         c, ends = requests.c, list[Any]()
         for order in (c.time, c.time.desc()):
@@ -49,8 +87,8 @@ class RecentRequests:
         if len(ends) < 2:
             return []
         numbers = range(min(ends).number, max(ends).number + 1)
-        count = min(int(share * len(numbers) + draw.random()), _MOST_RETURNED)
-        found = self._among(draw.sample(numbers, count), sa.true(), c.number)
+        count = min(int(share * len(numbers) + draw.random()), most)
+        found = self._among(draw.sample(numbers, count), sa.true(), c.number, most)
         return draw.sample(found, len(found))
 
     def _numbers(self) -> sa.Select[Any]:
@@ -62,10 +100,14 @@ class RecentRequests:
         return among.order_by(requests.c.time.desc()).limit(_NEWEST)
 
     def _among(
-        self, numbers: Any, wanted: sa.ColumnElement[bool], order: sa.ColumnElement[Any]
+        self,
+        numbers: Any,
+        wanted: sa.ColumnElement[bool],
+        order: sa.ColumnElement[Any],
+        most: int = _MOST_RETURNED,
     ) -> list[LoggedRequest]:
         c = requests.c
         # The model is tested here, or SQLite would read all of its rows by an index on it.
         query = sa.select(c.model, *LOGGED).where(c.number.in_(numbers), ~c.trial, wanted)
-        rows = self.database.rows(query.order_by(order).limit(_MOST_RETURNED))
+        rows = self.database.rows(query.order_by(order).limit(most))
         return [LoggedRequest(*row[1:]) for row in rows if row.model == self.model]

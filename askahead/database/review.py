@@ -1,7 +1,8 @@
 """One model's review queue. A turn is leased to one reviewer at a time."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -98,6 +99,25 @@ class ReviewQueue:
         query = query.where(_is_free_for(holder)).order_by(*_IN_ORDER)
         return self._lease(query.limit(most), holder, LEASE_SECONDS)
 
+    @contextmanager
+    def leasing(
+        self, wanted: Sequence[ReviewItem], holder: str, count: int, seconds: int
+    ) -> Iterator[list[ReviewItem]]:
+        """Lease the first of these turns that are queued and free, unless the block fails."""
+        c = items.c
+        with locked(self.database, self.model) as connection:
+            free = {*connection.scalars(self._select(c.turn_id).where(_is_free_for(holder)))}
+            distinct = {each.turn.turn_id: each for each in reversed(wanted)}
+            order = dict.fromkeys(each.turn.turn_id for each in wanted)
+            taken = [turn_id for turn_id in order if turn_id in free][:count]
+            self._give(connection, taken, holder, seconds)
+            yield [distinct[turn_id] for turn_id in taken]
+
+    def held_by(self, prefix: str) -> list[ReviewItem]:
+        """The turns whose last holder's name begins so."""
+        query = self._select(items.c.item).where(items.c.holder.startswith(prefix, autoescape=True))
+        return list(map(_item, self.database.rows(query)))
+
     def release(self, holder: str) -> None:
         with locked(self.database, self.model) as connection:
             held = items.update().where(self._mine, items.c.holder == holder)
@@ -171,12 +191,15 @@ class ReviewQueue:
         return Counter(dict(self.database.rows(query)))
 
     def _lease(self, query: sa.Select[Any], holder: str, seconds: int) -> list[ReviewItem]:
-        lease = items.update().values(holder=holder, leased_until=now() + seconds * 10**6)
         with locked(self.database, self.model) as connection:
             rows = connection.execute(query).all()
-            for some in in_chunks(row.turn_id for row in rows):
-                connection.execute(lease.where(self._mine, items.c.turn_id.in_(some)))
+            self._give(connection, [row.turn_id for row in rows], holder, seconds)
         return list(map(_item, rows))
+
+    def _give(self, connection: sa.Connection, ids: list[str], holder: str, seconds: int) -> None:
+        lease = items.update().values(holder=holder, leased_until=now() + seconds * 10**6)
+        for some in in_chunks(ids):
+            connection.execute(lease.where(self._mine, items.c.turn_id.in_(some)))
 
     def _rows(self, new: Iterable[ReviewItem]) -> dict[str, dict[str, Any]]:
         rows: dict[str, dict[str, Any]] = {}

@@ -1,7 +1,5 @@
 """What the code for the review queue and for its labels shares."""
 
-import re
-import string
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, TypeVar
@@ -12,11 +10,9 @@ from askahead.database.connection import Database
 from askahead.database.erasure import forgotten_in
 from askahead.database.tables import review_queues as queues
 from askahead.records.forgotten import Forgotten
-from askahead.records.review import ReviewItem, plain_text
-from askahead.records.traffic import digest_of
+from askahead.records.review import ReviewItem, text_digest
 
 _VALUES_AT_ONCE = 2_000
-_NO_WORDS = re.compile(rf"[\d{re.escape(string.punctuation)}]+")
 
 T = TypeVar("T")
 
@@ -41,11 +37,6 @@ def remembered(database: Database, items: Sequence[ReviewItem]) -> list[ReviewIt
     forgotten = Forgotten(entries=forgotten_in(database))
     is_gone = forgotten.covers([item.turn.speaker for item in items])
     return [item for item, gone in zip(items, is_gone, strict=True) if not gone]
-
-
-def text_digest(text: str) -> str:
-    """The same for texts that differ only in case, spacing, punctuation and numbers."""
-    return digest_of(_NO_WORDS.sub(" ", plain_text(text)).split())
 
 
 def turn_row(model: str, item: ReviewItem) -> dict[str, Any]:

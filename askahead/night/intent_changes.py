@@ -1,9 +1,6 @@
 """Applies the spec's renamed and retired intents to the store, and finds mistyped names."""
 
-import difflib
-from collections.abc import Collection
-
-from askahead.common.wording import quoted
+from askahead.common.wording import nearest_name, quoted
 from askahead.data.intent_tree import TREE_FILE, IntentTree
 from askahead.data.snapshot import Snapshot
 from askahead.night.context import StepContext
@@ -34,15 +31,10 @@ def apply_changes(step: StepContext, snapshot: Snapshot) -> str | None:
     unmatched = [name for name in (*changes.rename, *changes.retire) if name not in matched]
     sentences = [
         f"`intents.{'rename' if name in changes.rename else 'retire'}` has {quoted(name)}, which "
-        f"is neither a label nor an intent of the live model.{_nearest(name, intents | matched)}"
+        f"is neither a label nor an intent of the live model. "
+        f"{nearest_name(name, intents | matched)}".rstrip()
         for name in unmatched[:_MOST_NAMED]
     ]
     if rest := unmatched[_MOST_NAMED:]:
         sentences.append(f"The same goes for {len(rest):,} more.")
     return " ".join(sentences) or None
-
-
-def _nearest(name: str, known: Collection[str]) -> str:
-    by_lower_case = {each.lower(): each for each in sorted(known)}
-    found = difflib.get_close_matches(name.lower(), by_lower_case, n=1, cutoff=0)
-    return f" The nearest is {quoted(by_lower_case[found[0]])}." if found else ""

@@ -66,6 +66,7 @@ def examples_in(record: RunRecord) -> Iterator[str]:
         yield from (*topic.examples, *topic.words)
     for cases in _cases(record):
         yield from (case.row for case in cases.examples)
+    yield from (each.text for each in (record.audit.suspects if record.audit else ()))
 
 
 def without_examples(record: RunRecord, texts: Container[str]) -> RunRecord:
@@ -78,6 +79,8 @@ def without_examples(record: RunRecord, texts: Container[str]) -> RunRecord:
         topic.words = [word for word in topic.words if word not in texts]
     for cases in _cases(record):
         cases.examples = [case for case in cases.examples if case.row not in texts]
+    if record.audit:
+        record.audit.suspects = [each for each in record.audit.suspects if each.text not in texts]
     return record
 
 

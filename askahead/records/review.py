@@ -1,6 +1,7 @@
 """The turns that wait for a reviewer, and the labels that reviewers gave."""
 
 import re
+import string
 import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Literal, NamedTuple, Self
@@ -8,6 +9,7 @@ from typing import Any, Literal, NamedTuple, Self
 from pydantic import Field, field_validator
 
 from askahead.common.document import Document
+from askahead.common.masking import Masker
 from askahead.records.forgotten import NO_SHOP, Speaker
 from askahead.records.traffic import digest_of
 
@@ -20,7 +22,9 @@ MAX_CONTEXT = 20
 Said = tuple[tuple[tuple[str, str], ...], str]
 """A turn's earlier turns and its own text, as plain texts. Its exact copies have the same."""
 
+_LONGEST_NAME, _HANDOVER = 200, "(handover)"
 _ENDINGS = " .,!?…¿¡。、؟।"
+_NO_WORDS = re.compile(rf"[\d{re.escape(string.punctuation)}]+")
 _NAME_GAPS = re.compile(r"[\s_-]+")
 
 
@@ -91,6 +95,8 @@ class ReviewItem(Document):
     """Best first."""
     cluster: str | None = None
     """The same for all the turns of one new topic. It must not hold users' words."""
+    group: int | None = None
+    """For an example, the number of its group of alike ones within its intent."""
     copies: int = 0
     """The number of other turns that are near-copies of it, and are left out of the queue."""
     draw: dict[str, Any] | None = None
@@ -135,8 +141,19 @@ def said(context: Sequence[tuple[str, str]], text: str) -> Said:
     return tuple((role, plain_text(each)) for role, each in context if each), plain_text(text)
 
 
+def is_fit_name(name: str, masker: Masker) -> bool:
+    """Whether a reviewer may give a new intent this name."""
+    is_plain = name.isprintable() and masker.text(name) == name
+    return is_plain and len(name) <= _LONGEST_NAME and name != _HANDOVER
+
+
 def same_name(name: str, intents: Iterable[str]) -> str | None:
     """The intent that has this name, or differs from it only in case, spaces, `_` and `-`."""
     wanted = _NAME_GAPS.sub("", plain_text(name))
     alike = [each for each in intents if _NAME_GAPS.sub("", plain_text(each)) == wanted]
     return name if name in alike else min(alike, default=None)
+
+
+def text_digest(text: str) -> str:
+    """The same for texts that differ only in case, spacing, punctuation and numbers."""
+    return digest_of(_NO_WORDS.sub(" ", plain_text(text)).split())

@@ -16,6 +16,7 @@ from askahead.records.drift import Decision, Drift
 from askahead.records.drift_sentences import MOST_SIGNALS_DESCRIBED, describe_drift
 from askahead.records.evaluation import Evaluation, Verdict
 from askahead.records.gate_sentences import describe_failures
+from askahead.records.label_audit import LabelAudit
 from askahead.records.label_sentences import describe_labels
 from askahead.records.labels import LabelCheck
 from askahead.records.training import TrainingSummary
@@ -117,6 +118,7 @@ class RunRecord(Document):
     """The version that was live when the run ended."""
     memory: str | None = None
     """The memory that was current after the run's memory step."""
+    audit: LabelAudit | None = None
     failure: Failure | None = None
     warning: str | None = None
     """A problem that did not change the outcome, such as an unreachable webhook."""

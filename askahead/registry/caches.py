@@ -6,6 +6,7 @@ from askahead.common.masking import MaskKind
 from askahead.storage.base import Storage
 
 CHECKPOINTS = "checkpoints/"
+EXAMPLE_VECTORS = "vectors/examples.safetensors"
 
 _ENCODERS = "pretrained/"
 
@@ -25,6 +26,7 @@ def drop_encoders_masked_otherwise(storage: Storage, masked: Collection[MaskKind
 def drop_caches(storage: Storage) -> bool:
     """Delete every cached encoder and checkpoint. Return whether there was any."""
     keys = [*storage.list_keys(_ENCODERS), *storage.list_keys(CHECKPOINTS)]
+    storage.delete(EXAMPLE_VECTORS)
     for key in keys:
         storage.delete(key)
     return bool(keys)

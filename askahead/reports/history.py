@@ -38,6 +38,7 @@ class Line(Document):
     appeared: list[str]
     vanished: list[str]
     estimates: list[Estimate]
+    has_audit: bool = False
 
     @classmethod
     def of(cls, run: RunRecord) -> Self:
@@ -57,6 +58,7 @@ class Line(Document):
             appeared=[each.name for each in features if each.change == "appeared"],
             vanished=[each.name for each in features if each.change == "vanished"],
             estimates=run.drift.estimates if run.drift else [],
+            has_audit=bool(run.audit),
         )
 
 
@@ -80,10 +82,10 @@ class RunHistory(Document):
             kept_line.explanation = masked_text(kept_line.explanation, store.masker)
 
         ids = runs.ids()[-MOST_RUNS:]
-        # The site's pages show the last candidate and the last drift check in full.
+        # The site's pages show the last candidate, drift check and audit of labels in full.
         shown = (
             max((each.run_id for each in finished.values() if getattr(each, field)), default="")
-            for field in ("candidate_version", "compared_with")
+            for field in ("candidate_version", "compared_with", "has_audit")
         )
         unread = finished.keys() - {*ids[-_ALWAYS_READ:], *shown}
 

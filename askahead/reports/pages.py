@@ -25,6 +25,7 @@ def run_page(
     """Render a run's page. With `alone` it has no links, for embedding in Kubeflow's UI."""
     values = about(runs, run, "")
     values["links"] = {t: f for t, f in values["links"].items() if not (alone or f in without)}
+    values["has_audit"] = bool(run.audit)
     return render("run.html", name=name, root=None if alone else "../", **values)
 
 

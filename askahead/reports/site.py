@@ -1,4 +1,4 @@
-"""Writes the report site: the pages on nights, drift and releases that cover all runs."""
+"""Writes the report site: the pages on nights, drift, releases and labels that cover all runs."""
 
 import datetime as dt
 import functools
@@ -7,6 +7,8 @@ from contextlib import closing, suppress
 from typing import Any
 
 from askahead.errors import AskaheadError, Refusal
+from askahead.records.label_audit import FEW_EXAMPLES
+from askahead.records.live_accuracy import LiveAccuracy, live_accuracy
 from askahead.records.pointer import Pointer
 from askahead.records.quotes import masked, masked_text
 from askahead.registry.memories import Memories
@@ -65,8 +67,11 @@ def write_site(
             "made_by": {line.candidate_version: line for line in ended},
         },
     }
+    if (audited := newest(line for line in ended if line.has_audit))["run"]:
+        pages["review.html"] = audited | {"accuracy": _accuracy(spec), "few_examples": FEW_EXAMPLES}
     shared = {"name": spec.name, "root": "", "now": now, "pointer": pointer, "history": history}
     shared |= {"aside": aside, "stored": functools.partial(stored_version, spec, store, pointer)}
+    shared["has_audit"] = "review.html" in pages
     for file, values in pages.items():
         site.write(file, render(file, **shared, **values).encode())
     site.write(HISTORY_FILE, history.to_bytes())
@@ -99,6 +104,20 @@ def copy_attachments(spec: Spec, store: Store, copy: Storage) -> None:
         elif stand_in := masked_copy_of(folder).get(name):
             content = stand_in.encode()
         copy.write(f"{folder}/{name}", content)
+
+
+def _accuracy(spec: Spec) -> list[LiveAccuracy] | str:
+    """The estimates from reviewers' labels, or why there are none to be had."""
+    if not spec.has_database:
+        return []
+    from askahead.database.connection import Database
+    from askahead.database.review_labels import ReviewLabels
+
+    try:
+        with closing(Database(spec.database)) as database:
+            return live_accuracy(ReviewLabels(database, spec.name).in_force(), spec.intents)
+    except Refusal as error:
+        return str(error)
 
 
 def _canary(spec: Spec, pointer: Pointer) -> dict[str, Any] | None:

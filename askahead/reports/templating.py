@@ -7,10 +7,11 @@ from typing import Any
 import jinja2
 
 from askahead.common.escaping import for_markdown
-from askahead.common.wording import day_ranges
+from askahead.common.wording import counted, day_ranges
 from askahead.records.drift_sentences import describe_drift, describe_finding
 from askahead.records.evaluation import title_of
 from askahead.records.gate_sentences import describe_failure, describe_failures, describe_slice
+from askahead.records.label_audit import describe_reasons
 from askahead.records.label_sentences import describe_remedies, describe_sign
 
 _LONGEST_NAME = 120
@@ -48,6 +49,8 @@ def _environment(markdown: bool) -> jinja2.Environment:
         "describe_sign": describe_sign,
         "describe_remedies": describe_remedies,
         "day_ranges": day_ranges,
+        "describe_reasons": describe_reasons,
+        "counted": counted,
     }
     return templates
 

@@ -1,7 +1,6 @@
 """The chat: one intent model for all shops, and each shop's own answers (SAM-BERT, Figure 1)."""
 
 import itertools
-from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, Literal
 
@@ -12,7 +11,7 @@ from askahead.data.intent_tree import UNK
 from askahead.database.knowledge import Facts, Knowledge
 from askahead.protocols.chat import turn_text
 from askahead.protocols.queries import MAX_TEXT, Body, Name, Reply, ResponseBody, Scored, Text
-from askahead.records.traffic import LoggedRequest
+from askahead.records.traffic import LoggedRequest, turns_in
 from askahead.serving.access import Admitted
 from askahead.serving.answer_names import answers_to
 from askahead.serving.answers import fill
@@ -98,13 +97,6 @@ def chat_routes(model: ServedModel) -> APIRouter:
         return said
 
     return router
-
-
-def turns_in(exchanges: list[LoggedRequest]) -> Iterator[dict[str, str]]:
-    for each in exchanges:
-        yield from each.query["turns"]
-        if each.reply:
-            yield {"role": "agent", "text": each.reply}
 
 
 def _in_question(message: Message, earlier: list[LoggedRequest]) -> dict[str, str]:

@@ -1,12 +1,11 @@
-"""Imports and exports a knowledge base as the CSV file that staff edit in a spreadsheet."""
+"""Imports a knowledge base from the CSV file that staff edit in a spreadsheet."""
 
-import csv
 import io
 import itertools
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
-from askahead.common.csv_escaping import guarded, unguarded
+from askahead.common.csv_escaping import unguarded
 from askahead.data.schema import column_key
 from askahead.errors import Refusal
 from askahead.files import delimited
@@ -44,13 +43,6 @@ def read_sheet(content: bytes, id_names: Sequence[str]) -> dict[str, dict[str, s
                     f"Row {number} differs from an earlier row for '{id_[:60]}'. Keep one."
                 )
     return found
-
-
-def write_sheet(rows: Iterable[Sequence[str]]) -> bytes:
-    """Return a CSV file with formulas escaped, and a byte-order mark so that Excel reads UTF-8."""
-    text = io.StringIO()
-    csv.writer(text).writerows(map(guarded, row) for row in rows)
-    return text.getvalue().encode("utf-8-sig")
 
 
 def _find_header(lines: list[str], id_names: Sequence[str]) -> Layout:

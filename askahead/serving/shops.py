@@ -7,6 +7,7 @@ from typing import Annotated, Any, TypeVar
 from fastapi import APIRouter, Depends, HTTPException, Path, Query, Request, Response
 from pydantic import Field, TypeAdapter, ValidationError
 
+from askahead.common.csv_escaping import write_sheet
 from askahead.common.timeutil import DAY, now
 from askahead.data.intent_tree import UNK
 from askahead.data.schema import column_key
@@ -229,4 +230,4 @@ def _validated(rows: T, kind: TypeAdapter[T]) -> T:
 
 def _download(rows: list[Any]) -> Response:
     headers = {"Content-Disposition": "attachment"}
-    return Response(sheets.write_sheet(rows), media_type="text/csv", headers=headers)
+    return Response(write_sheet(rows), media_type="text/csv", headers=headers)

@@ -10,11 +10,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from playwright.sync_api import expect
 
+from askahead.common.csv_escaping import write_sheet
 from askahead.database.connection import Database
 from askahead.database.keys import Keys
 from askahead.errors import Refusal
 from askahead.registry import promotion
-from askahead.serving.sheets import read_sheet, write_sheet
+from askahead.serving.sheets import read_sheet
 from testkit.server import add_version, post
 
 MARKUP = "<img src=x onerror=alert(1)><b>{0.__class__}</b>"

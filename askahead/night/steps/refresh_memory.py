@@ -1,4 +1,4 @@
-"""The step that writes a new memory from the checked snapshot.
+"""The step that writes a new memory from the checked snapshot, and then fills the review queue.
 
 It also runs when drift detection or training has failed, since the rows are sound all the same.
 """
@@ -7,8 +7,10 @@ import tempfile
 from pathlib import Path
 
 from askahead.data.snapshot import Snapshot
+from askahead.errors import explain
 from askahead.night.context import StepContext, pipeline_step
 from askahead.night.memory import write_memory
+from askahead.night.review_queue import review_tonight
 from askahead.protocols.memory import Memory
 from askahead.records.memory import MemoryManifest
 from askahead.records.run import MEMORY_STEP
@@ -18,16 +20,27 @@ from askahead.registry.memories import Memories, is_newer
 
 @pipeline_step(MEMORY_STEP)
 def run(step: StepContext, snapshot: Path) -> None:
+    checked = Snapshot(snapshot)
+    step.say(remembered := _remember(step, checked))
+    if review := step.task.review:
+        try:
+            step.say("; ".join(filter(None, [remembered, review_tonight(step, review, checked)])))
+        except Exception as error:  # the night's model and memory are sound all the same
+            warning = str(explain(error, "The review queue"))
+            warning = f"The review queue was not refreshed. {step.spec.masker.text(warning)}"
+            step.record.warning = f"{step.record.warning or ''} {warning}".strip()
+
+
+def _remember(step: StepContext, checked: Snapshot) -> str:
     if not (memory := step.task.memory):
-        step.say("this task keeps none")
-        return
-    checked, run_id = Snapshot(snapshot), step.night.run_id
+        return "this task keeps none"
+    run_id = step.night.run_id
     current, summary = Memories(step.store).current(), ""
     if not current or not is_newer(current, checked.info.date, run_id):
         current, summary = _refresh(step, memory, checked)
     step.record.memory = current.name
     is_ours = current.run_id == run_id
-    step.say(f"{current.name} is current: {summary if is_ours else 'it is newer than this run'}")
+    return f"{current.name} is current: {summary if is_ours else 'it is newer than this run'}"
 
 
 def _refresh(step: StepContext, memory: Memory, snapshot: Snapshot) -> tuple[MemoryManifest, str]:

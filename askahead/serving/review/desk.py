@@ -10,9 +10,15 @@ from askahead.data.intent_tree import UNK
 from askahead.database.review import ReviewQueue
 from askahead.database.review_labels import ReviewLabels
 from askahead.protocols.chat import turn_text
-from askahead.records.review import Likely, ReviewItem, ReviewTurn, plain_text, same_name
+from askahead.records.review import (
+    Likely,
+    ReviewItem,
+    ReviewTurn,
+    is_fit_name,
+    plain_text,
+    same_name,
+)
 from askahead.scoring.metrics import top_intents
-from askahead.serving.chat import HANDOVER
 from askahead.serving.model import ServedModel
 
 LIKELIEST = 5
@@ -39,7 +45,7 @@ class Desk:
             raise HTTPException(422, f"intent: '{known}' exists. Choose it, or another name.")
         if not is_new:
             raise HTTPException(422, f"intent: '{name}' is no intent. Name it as a new one.")
-        if name == HANDOVER or self.model.masker.text(name) != name or not name.isprintable():
+        if not is_fit_name(name, self.model.masker):
             raise HTTPException(422, "intent: this name is reserved, private or unprintable.")
         return name
 

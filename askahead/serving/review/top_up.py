@@ -5,17 +5,14 @@ from collections import Counter
 
 from askahead.common.timeutil import now
 from askahead.database.recent import RecentRequests
-from askahead.database.review_rows import text_digest
-from askahead.records.review import EarlierTurn, Reason, ReviewItem, ReviewTurn
-from askahead.records.traffic import LoggedRequest, speaker_of
-from askahead.serving.chat import turns_in
+from askahead.records.review import Reason, text_digest
+from askahead.records.traffic import LoggedRequest
 from askahead.serving.review.desk import Desk
 
 _SECONDS_BETWEEN = 2
 _MOST_WAITING = 10  # for each reason; more come as these are labelled
 _DOUBTFUL_BELOW = 0.6
 _RANDOM_SHARE = 0.05
-_EXCHANGES_SHOWN = 10
 
 
 def top_up(desk: Desk, *, at_once: bool = False) -> None:
@@ -42,7 +39,7 @@ def top_up(desk: Desk, *, at_once: bool = False) -> None:
             # A sample that left out copies would not be one of the traffic.
             if taken < room and (reason == "random" or text not in seen):
                 changes = {"rank": first + taken, "copies": copies[text] - 1}
-                new.append(_item(desk, logged, reason).model_copy(update=changes))
+                new.append(desk.masked(recent.as_item(logged, reason)).model_copy(update=changes))
                 seen.add(text)
                 taken += 1
     queue.add(new)
@@ -50,31 +47,3 @@ def top_up(desk: Desk, *, at_once: bool = False) -> None:
 
 def _text(logged: LoggedRequest) -> str:
     return logged.query["turns"][-1]["text"]
-
-
-def _item(desk: Desk, logged: LoggedRequest, reason: Reason) -> ReviewItem:
-    *earlier, last = logged.query["turns"]
-    shop, conversation = logged.shop_id, logged.conversation_id
-    if logged.reply is not None and shop and conversation:  # the chat logs one exchange a row
-        exchanges = desk.model.log.conversation(
-            shop, conversation, _EXCHANGES_SHOWN, trial=False, before=logged.request_id
-        )
-        earlier = list(turns_in(exchanges))
-    turn = ReviewTurn(
-        text=last["text"],
-        context=[EarlierTurn(each.get("role", "user"), each["text"]) for each in earlier],
-        request_id=logged.request_id,
-        time=logged.time,
-        shop_id=shop,
-        user_id=speaker_of(shop, logged.subject, conversation, "user_id" in logged.query).user,
-        conversation_id=conversation,
-    )
-    return desk.masked(
-        ReviewItem(
-            turn=turn,
-            reason=reason,
-            label=logged.label,
-            answer=logged.answer,
-            version=logged.version,
-        )
-    )

@@ -51,5 +51,5 @@ def interpret_task(spec: InterpretSpec) -> Task:
         load_monitoring=monitoring,
         load_recipe=recipe,
         load_inference=inference,
-        review=InterpretReview(),
+        review=InterpretReview(spec),
     )
