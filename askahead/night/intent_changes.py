@@ -1,7 +1,7 @@
 """Applies the spec's renamed and retired intents to the store, and finds mistyped names."""
 
 import difflib
-from collections.abc import Collection
+from collections.abc import Iterator
 
 from askahead.common.wording import quoted
 from askahead.data.intent_tree import TREE_FILE, IntentTree
@@ -9,8 +9,10 @@ from askahead.data.snapshot import Snapshot
 from askahead.night.context import StepContext
 from askahead.registry.intent_changes import IntentRecord
 from askahead.registry.store import Store
+from askahead.spec.intents import IntentChanges
 
 _MOST_NAMED = 5
+_ALL_BUT_THE_SAME = 0.88
 
 
 def live_intents(store: Store) -> list[str]:
@@ -24,25 +26,39 @@ def live_intents(store: Store) -> list[str]:
 def apply_changes(step: StepContext, snapshot: Snapshot) -> str | None:
     """Tell the servers of the changes, before any version or memory has the new names.
 
-    Returns a warning if a name has never matched anything.
+    Returns a warning if a name looks mistyped.
     """
     changes, record = step.spec.intents, IntentRecord(step.store)
     intents = {*snapshot.examples.column("intent").drop_null().unique().to_pylist()}
-    met = [*snapshot.info.changed_names, *changes.rename.values()]
-    record.apply(changes, [*met, *(live_intents(step.store) if changes else ())], intents)
-    matched = {*record.read().matched}
-    unmatched = [name for name in (*changes.rename, *changes.retire) if name not in matched]
-    sentences = [
-        f"`intents.{'rename' if name in changes.rename else 'retire'}` has {quoted(name)}, which "
-        f"is neither a label nor an intent of the live model.{_nearest(name, intents | matched)}"
-        for name in unmatched[:_MOST_NAMED]
-    ]
-    if rest := unmatched[_MOST_NAMED:]:
-        sentences.append(f"The same goes for {len(rest):,} more.")
-    return " ".join(sentences) or None
+    trained = live_intents(step.store) if changes else []
+    record.apply(
+        changes, [*snapshot.info.changed_names, *changes.rename.values(), *trained], intents
+    )
+    doubts = [*_doubts(changes, {*record.read().matched}, intents, trained)]
+    if rest := doubts[_MOST_NAMED:]:
+        doubts = [*doubts[:_MOST_NAMED], f"The same goes for {len(rest):,} more."]
+    return " ".join(doubts) or None
 
 
-def _nearest(name: str, known: Collection[str]) -> str:
+def _doubts(
+    changes: IntentChanges, matched: set[str], intents: set[str], trained: list[str]
+) -> Iterator[str]:
+    for name in (name for name in changes.mapping if name not in matched):
+        key, near = (
+            "retire" if name in changes.retire else "rename",
+            _nearest(name, intents | matched),
+        )
+        yield (
+            f"`intents.{key}` has {quoted(name)}, which is neither a label nor an intent of the "
+            "live model." + (f" The nearest is {quoted(near)}." if near else "")
+        )
+    # A mistyped target makes a new intent, where a merge was meant.
+    for name in sorted({*changes.renamed.values()} - {*trained}):
+        if near := _nearest(name, {*trained} - changes.mapping.keys(), _ALL_BUT_THE_SAME):
+            yield f"`intents.rename` makes the new intent {quoted(name)}, though the live model has {quoted(near)}."
+
+
+def _nearest(name: str, known: set[str], likeness: float = 0) -> str | None:
     by_lower_case = {each.lower(): each for each in sorted(known)}
-    found = difflib.get_close_matches(name.lower(), by_lower_case, n=1, cutoff=0)
-    return f" The nearest is {quoted(by_lower_case[found[0]])}." if found else ""
+    found = difflib.get_close_matches(name.lower(), by_lower_case, n=1, cutoff=likeness)
+    return by_lower_case[found[0]] if found else None
