@@ -23,7 +23,8 @@ _IS_OPEN = ~sa.exists().where(
     labels.c.model == items.c.model, labels.c.turn_id == items.c.turn_id, _STANDS
 )
 _IS_SUSPECT = items.c.reason == "suspect"
-_IS_EXAMPLE = items.c.reason.in_(["suspect", "example"]) & items.c.label.is_not(None) & _IS_OPEN
+_WAS_EXAMPLE = items.c.reason.in_(["suspect", "example"]) & items.c.label.is_not(None)
+_IS_EXAMPLE = _WAS_EXAMPLE & _IS_OPEN
 _IN_ORDER = (items.c.rank.nulls_last(), items.c.number)
 _IS_WAITING = items.c.rank.is_not(None) & _IS_OPEN
 _UNLEASED = {"holder": None, "leased_until": 0}
@@ -133,6 +134,11 @@ class ReviewQueue:
         wanted = items.c.label.in_(intents) if intents else _IS_SUSPECT
         query = self._select(items.c.item).where(_IS_EXAMPLE, wanted).order_by(*_IN_ORDER)
         return list(map(_item, self.database.rows(query)))
+
+    def example_intents(self) -> set[str]:
+        """The labels that the examples had on the last night."""
+        query = self._select(items.c.label).where(_WAS_EXAMPLE).distinct()
+        return {row.label for row in self.database.rows(query)}
 
     def example_counts(self, *, only_suspects: bool = False) -> Counter[str]:
         return self._counts(items.c.label, _IS_EXAMPLE & (_IS_SUSPECT if only_suspects else True))

@@ -65,5 +65,5 @@ def _tidy(database: Database) -> None:
         items.c.model == skips.c.model, items.c.turn_id == skips.c.turn_id
     )
     with database.transaction() as connection:
-        connection.execute(queues.update().values(revision=queues.c.revision + 1))
+        connection.execute(queues.update().values(erasures=queues.c.erasures + 1))
         connection.execute(skips.delete().where(~is_queued))

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
@@ -21,6 +21,11 @@ _IN_FORCE = labels.c.undone_at.is_(None) & ~sa.exists().where(
     _later.c.number > labels.c.number,
     _later.c.undone_at.is_(None),
 )
+
+
+class Revision(NamedTuple):
+    erasures: int = 0
+    changes: int = 0
 
 
 @dataclass(frozen=True)
@@ -50,6 +55,7 @@ class ReviewLabels:
             earlier = self._select(labels.c.number).where(labels.c.action == action).limit(1)
             if not rows or connection.execute(earlier).first():
                 return 0
+            shared |= self._stamp(connection)
             new = [row | shared | {"intent": intents[turn]} for turn, row in rows.items()]
             connection.execute(labels.insert(), new)
         return len(rows)
@@ -61,27 +67,19 @@ class ReviewLabels:
         change = change.where(c.turn_id == turn_id) if turn_id else change
         change = change.where(c.undone_at.is_(None)).values(undone_by=by, undone_at=now())
         with locked(self.database, self.model, changes_labels=True) as connection:
-            return connection.execute(change).rowcount
+            return connection.execute(change.values(self._stamp(connection))).rowcount
 
     def in_force(self, intents: Sequence[str] | None = None) -> list[ReviewLabel]:
         """One label for each reviewed turn, oldest first, optionally only of some intents."""
         return self._labels(_IN_FORCE & labels.c.intent.in_(intents) if intents else _IN_FORCE)
-
-    def keys_in_force(self) -> list[tuple[int, int]]:
-        """The number and time of each. SQLite reuses the numbers of erased labels."""
-        query = self._select(labels.c.number, labels.c.time).where(_IN_FORCE)
-        return [(number, time) for number, time in self.database.rows(query)]
-
-    def numbered(self, numbers: Iterable[int]) -> list[ReviewLabel]:
-        parts = (labels.c.number.in_(some) for some in in_chunks(numbers))
-        return [label for part in parts for label in self._labels(part)]
 
     def newest(self, containing: str, most: int) -> list[ReviewLabel]:
         """The last labels with this text in their turn, intent or reviewer, newest first."""
         c = labels.c
         matches = (each.icontains(containing, autoescape=True) for each in (c.item, c.intent, c.by))
         query = self._select(c.number).where(sa.or_(*matches)).order_by(c.number.desc())
-        return self.numbered(row.number for row in self.database.rows(query.limit(most)))[::-1]
+        numbers = [row.number for row in self.database.rows(query.limit(most))]
+        return self._labels(c.number.in_(numbers))[::-1]
 
     def sizes(self, actions: Iterable[str]) -> Counter[str]:
         """The number of labels of each action that are not undone."""
@@ -104,10 +102,19 @@ class ReviewLabels:
         """The intents of the labels in force."""
         return sorted(self.counts())
 
-    def revision(self) -> int:
-        """A number that changes whenever the labels do. It is cheap to ask for."""
-        rows = self.database.rows(sa.select(queues.c.revision).where(queues.c.model == self.model))
-        return rows[0].revision if rows else 0
+    def revision(self) -> Revision:
+        """It changes whenever the labels do, and is cheap to ask for."""
+        query = sa.select(queues.c.erasures, queues.c.revision).where(queues.c.model == self.model)
+        return next((Revision(*row) for row in self.database.rows(query)), Revision())
+
+    def turns_changed(self, since: Revision) -> set[str]:
+        """The ids of the turns that have had a label given or undone. Erased ones are not told."""
+        query = self._select(labels.c.turn_id).where(labels.c.revision > since.changes)
+        return {row.turn_id for row in self.database.rows(query)}
+
+    def _stamp(self, connection: sa.Connection) -> dict[str, int]:
+        query = sa.select(queues.c.revision).where(queues.c.model == self.model)
+        return {"revision": connection.execute(query).scalar_one()}
 
     def _counts(self, by: sa.ColumnElement[str], among: sa.ColumnElement[bool]) -> Counter[str]:
         query = self._select(by, sa.func.count()).where(among).group_by(by)

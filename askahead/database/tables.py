@@ -117,7 +117,8 @@ review_queues = sa.Table(
     "review_queues",
     metadata,
     sa.Column("model", sa.Text, primary_key=True),
-    sa.Column("revision", sa.BigInteger, nullable=False),  # of the labels
+    sa.Column("revision", sa.BigInteger, nullable=False),  # counts the changes to the labels
+    sa.Column("erasures", sa.BigInteger, nullable=False, default=0),  # by `forget` and `mask`
     sa.Column("built_until", sa.BigInteger),
     sa.Column("topped_up_until", sa.BigInteger),
 )
@@ -157,6 +158,8 @@ review_labels = sa.Table(
     sa.Column("everywhere", sa.Boolean),
     sa.Column("undone_by", sa.Text),
     sa.Column("undone_at", sa.BigInteger),
+    sa.Column("revision", sa.BigInteger, nullable=False),  # at which it was given or undone
+    sa.Index("review_labels_by_revision", "model", "revision"),
     sa.Index("review_labels_by_turn", "model", "turn_id"),
     sa.Index("review_labels_by_action", "model", "action"),
     sa.Index("review_labels_by_text", "model", "text_digest"),

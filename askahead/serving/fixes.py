@@ -1,13 +1,12 @@
 """The urgent fixes: reviewers' labels, held in memory so that a request needs no query."""
 
 import threading
-from collections import defaultdict
 
 from askahead.database.connection import Database
-from askahead.database.review_labels import ReviewLabels
+from askahead.database.review_labels import ReviewLabels, Revision
 from askahead.protocols.chat import ChatQuery, turn_text
 from askahead.protocols.queries import Query
-from askahead.records.review import ReviewTurn, plain_text
+from askahead.records.review import ReviewLabel, ReviewTurn, plain_text
 from askahead.serving.fix_rules import Fix, TextFixes, context_of
 from askahead.spec.base import Spec
 
@@ -15,30 +14,41 @@ from askahead.spec.base import Spec
 class Fixes:
     def __init__(self, spec: Spec, database: Database) -> None:
         self._labels, self._masker = ReviewLabels(database, spec.name), spec.masker
-        self._lock, self._revision = threading.Lock(), 0
-        self._held: dict[tuple[int, int], Fix] = {}
+        self._lock, self._revision = threading.Lock(), Revision()
+        self._by_turn: dict[str, tuple[int, Fix]] = {}
+        """Each after its label's number."""
         self._by_text: dict[str, TextFixes] = {}
         self.intents: frozenset[str] = frozenset()
         """The intents of the labels in force, which the live model may not know yet."""
 
     def refresh(self) -> None:
-        """Catch up with the database. If it cannot be read, the fixes stay as they are."""
+        """Read what has changed. If the database cannot be read, the fixes stay as they are."""
         with self._lock:
             if (revision := self._labels.revision()) == self._revision:
                 return
-            in_force = self._labels.keys_in_force()
-            held = {key: self._held[key] for key in in_force if key in self._held}
-            for label in self._labels.numbered(key[0] for key in in_force if key not in held):
-                fix = self.fix_for(label.item.turn, label.intent, label.everywhere)
-                held[label.number, label.time] = fix
-            changed = {(held.get(key) or self._held[key]).text for key in {*held} ^ {*self._held}}
-            fixes = defaultdict[str, list[Fix]](list)
-            for key in sorted(key for key, fix in held.items() if fix.text in changed):
-                fixes[held[key].text].append(held[key])
-            by_text = {text: each for text, each in self._by_text.items() if text not in changed}
-            self._by_text = by_text | {text: TextFixes.of(each) for text, each in fixes.items()}
-            self.intents = frozenset(fix.intent for fix in held.values())
-            self._held, self._revision = held, revision
+            if revision.erasures == self._revision.erasures and revision > self._revision:
+                turn_ids = self._labels.turns_changed(self._revision)
+                labels = self._labels.in_force_for(turn_ids)
+            else:
+                turn_ids, labels = {*self._by_turn}, self._labels.in_force()
+            self._replace(turn_ids, labels)
+            self._revision = revision
+
+    def _replace(self, turn_ids: set[str], labels: list[ReviewLabel]) -> None:
+        old = [self._by_turn.pop(each)[1] for each in turn_ids & self._by_turn.keys()]
+        changed: dict[str, list[tuple[int, Fix]]] = {fix.text: [] for fix in old}
+        for label in labels:
+            fix = self.fix_for(label.item.turn, label.intent, label.everywhere)
+            self._by_turn[label.item.turn.turn_id], changed[fix.text] = (label.number, fix), []
+        for number, fix in self._by_turn.values():
+            if fix.text in changed:
+                changed[fix.text].append((number, fix))
+        self.intents = frozenset(fix.intent for _, fix in self._by_turn.values())
+        for text, numbered in changed.items():  # requests go on reading meanwhile
+            if numbered:
+                self._by_text[text] = TextFixes.of(fix for _, fix in sorted(numbered))
+            else:
+                del self._by_text[text]
 
     def intent_for(self, query: Query) -> str | None:
         """The intent that reviewers gave to a masked query's last turn, if they gave one."""

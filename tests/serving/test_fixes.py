@@ -1,16 +1,23 @@
 """A reviewed label changes the server's answer at once, but only where it means the same."""
 
+import itertools
+import uuid
 from functools import partial
 
 import pytest
 import sqlalchemy as sa
+from hypothesis import given
+from hypothesis import strategies as st
 
 from askahead.database.connection import Database, DatabaseTrouble
 from askahead.database.log import Log
 from askahead.privacy.forgetting import forget
+from askahead.protocols.chat import ChatQuery
 from askahead.records.review import plain_text
 from askahead.records.traffic import LoggedRequest
 from askahead.serving.fix_rules import Fix, TextFixes, context_of
+from askahead.serving.fixes import Fixes
+from testkit.chat_bot import ChatBot
 from testkit.review import item, review_of
 from testkit.searching import logged
 from testkit.server import eventually, post
@@ -65,9 +72,12 @@ def test_the_reviewer_has_the_last_word_on_how_far_a_fix_goes():
     assert answers(widened, fix("refund", ASKED)) == ["b", "a", "b"]
 
 
+def as_turns(text, earlier):
+    return [{"role": role, "text": said} for role, said in (*earlier, ("user", text))]
+
+
 def ask(client, text, earlier=()):
-    turns = [{"role": role, "text": said} for role, said in (*earlier, ("user", text))]
-    return post(client, INTERPRET, turns=turns)
+    return post(client, INTERPRET, turns=as_turns(text, earlier))
 
 
 def test_a_label_reaches_every_route_of_every_server_and_can_be_undone(live_bot, serve, database):
@@ -119,6 +129,27 @@ def test_fixes_need_no_query_outlast_the_database_and_end_with_forget(live_bot, 
         assert ask(client, SENTENCE)["intent"] == "stock"
     forget(live_bot.task, "user", "zoe", None)
     eventually(lambda: "fixed" not in ask(client, SENTENCE))
+
+
+@given(st.lists(st.tuples(st.integers(0, 3), st.sampled_from(["a", "b", None]), st.booleans())))
+def test_a_server_that_follows_each_change_agrees_with_a_new_one(tmp_path_factory, steps):
+    spec = ChatBot(tmp_path_factory.getbasetemp() / "follows").task.spec
+    spec = spec.model_copy(update={"name": uuid.uuid4().hex})
+    _, labels = review_of(spec.database, spec.name)
+    turns = [item(text, context=each) for text in ("yes", SENTENCE) for each in ([], ASKED)]
+    old, new = Fixes(spec, labels.database), Fixes(spec, labels.database)
+    for number, (at, intent, is_seen) in enumerate(steps):
+        if intent:
+            labels.add(str(number), [(turns[at], intent)], "ann")
+        else:
+            labels.undo(str(number - 1 - at), "ann")
+        if is_seen:
+            old.refresh()
+    old.refresh()
+    new.refresh()
+    for text, earlier in itertools.product(("yes", SENTENCE), ([], ASKED, OTHERWISE)):
+        query = ChatQuery(turns=as_turns(text, earlier))
+        assert (old.intent_for(query), old.intents) == (new.intent_for(query), new.intents)
 
 
 def test_a_canary_gets_no_credit_for_a_fix(tmp_path):

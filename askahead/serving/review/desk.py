@@ -27,7 +27,7 @@ class Desk:
     def intents(self) -> list[str]:
         """Those of the live model, of the examples and of reviewers' labels, with UNK."""
         self.model.fixes.refresh()
-        return sorted({*self.model.intents, *self.queue.example_counts(), UNK})
+        return sorted({*self.model.intents, *self.queue.example_intents(), UNK})
 
     def accepted(self, name: str, *, is_new: bool) -> str:
         """The intent that a reviewer means by a name. Raises 422 if there can be none."""

@@ -24,6 +24,7 @@ def upgrade() -> None:
         "review_queues",
         sa.Column("model", sa.Text, primary_key=True),
         sa.Column("revision", sa.BigInteger, nullable=False),
+        sa.Column("erasures", sa.BigInteger, nullable=False),
         sa.Column("built_until", sa.BigInteger),
         sa.Column("topped_up_until", sa.BigInteger),
     )
@@ -57,7 +58,9 @@ def upgrade() -> None:
         sa.Column("everywhere", sa.Boolean),
         sa.Column("undone_by", sa.Text),
         sa.Column("undone_at", sa.BigInteger),
+        sa.Column("revision", sa.BigInteger, nullable=False),
     )
+    op.create_index("review_labels_by_revision", "review_labels", ["model", "revision"])
     op.create_index("review_labels_by_turn", "review_labels", ["model", "turn_id"])
     op.create_index("review_labels_by_action", "review_labels", ["model", "action"])
     op.create_index("review_labels_by_text", "review_labels", ["model", "text_digest"])
