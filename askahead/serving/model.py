@@ -80,7 +80,7 @@ class ServedModel:
     def intents(self) -> list[str]:
         """All that can be answered: the live model's, and then those that only fixes give."""
         known = active.live.responder.intents if (active := self.reloader.active) else []
-        return [*known, *sorted(self.fixes.intents.difference(known))]
+        return self.intent_changes.of_all([*known, *sorted(self.fixes.intents)])
 
     @property
     def intent_changes(self) -> IntentChanges:
@@ -187,7 +187,7 @@ class ServedModel:
             ],
             **responder.details(query, asked, best),
         )
-        if fix := self.fixes.intent_for(query):
+        if (fix := self.fixes.intent_for(query)) and (fix := loaded.intent_changes.of(fix)):
             at = [responder.intents.index(fix)] if fix in loaded.intents else None
             reply = reply.with_fix(fix, responder.details(query, asked, at) if at else None)
             logged = replace(logged, fix=fix, shown=[each.intent for each in reply.intents])

@@ -75,7 +75,7 @@ def test_a_random_share_keeps_its_copies(live_bot, serve, monkeypatch):
 
 def test_a_name_that_is_nearly_an_intents_is_refused(live_bot, serve):
     label = partial(at_desk, serve(live_bot), "label", text="hello", is_new=True)
-    assert label(action="1", intent=" gift  wrap ").json() == 1
+    assert label(action="1", intent=" gift  wrap ").json() == "gift wrap"
     for name, message in [
         ("Order status", "'order_status' exists"),
         ("Gift-Wrap", "'gift wrap' exists"),
@@ -86,6 +86,23 @@ def test_a_name_that_is_nearly_an_intents_is_refused(live_bot, serve):
         assert message in label(action="2", intent=name).json()["error"]
     assert "no intent" in label(action="2", intent="prize", is_new=False).json()["error"]
     assert label(action="2", intent="price", text="", turn_ids=["gone"]).status_code == 409
+
+
+def test_the_page_and_the_fixes_follow_renamed_and_retired_intents(live_bot, serve):
+    queue, labels = review_of(live_bot.task.spec.database)
+    queue.replace([item("cheap?", 0, "suspect", label="price")], now())
+    labels.add("1", [(item("one"), "price"), (item("two"), "warranty")], "ann")
+    client = serve(live_bot.configure(intents={"rename": {"price": "cost"}, "retire": "warranty"}))
+    one, two = (post(client, INTERPRET, turns=[{"text": text}]) for text in ("one", "two"))
+    assert (one["intent"], one["fixed"], "fixed" in two) == ("cost", True, False)
+
+    groups = {g["name"]: (g["turns"], g["suspects"]) for g in at_desk(client, "intents").json()}
+    assert (groups["cost"], {"price", "warranty"} & {*groups}) == ((2, 1), set())
+    examples = at_desk(client, "examples", intent="cost").json()["turns"]
+    assert [(t["text"], t["label"]) for t in examples] == [("cheap?", "cost"), ("one", "cost")]
+    label = partial(at_desk, client, "label", action="2", text="three", is_new=True)
+    assert "retired" in label(intent="Warranty").json()["error"]
+    assert label(intent="price").json() == labels.in_force()[-1].intent == "cost"
 
 
 def test_a_reviewer_labels_skips_and_undoes_by_keyboard(live_bot, serve, page):

@@ -27,12 +27,18 @@ class Desk:
     def intents(self) -> list[str]:
         """Those of the live model, of the examples and of reviewers' labels, with UNK."""
         self.model.fixes.refresh()
-        return sorted({*self.model.intents, *self.queue.example_intents(), UNK})
+        examples = self.model.intent_changes.of_all(self.queue.example_intents())
+        return sorted({*self.model.intents, *examples, UNK})
 
     def accepted(self, name: str, *, is_new: bool) -> str:
         """The intent that a reviewer means by a name. Raises 422 if there can be none."""
         name = " ".join(name.split()) if is_new else name
-        known = same_name(name, self.intents())
+        changes = self.model.intent_changes
+        known = same_name(name, [*self.intents(), *changes.mapping])
+        if known and changes.of(known) is None:
+            raise HTTPException(422, f"intent: '{known}' is retired. Choose another name.")
+        if known and known in changes.renamed:
+            return changes.renamed[known]
         if known == name:
             return name
         if known:
@@ -55,20 +61,32 @@ class Desk:
 
     def examples(self, intent: str | None, containing: str) -> list[ReviewItem]:
         """An intent's examples, the suspect ones first. With no intent, all the suspect ones."""
-        items = self.queue.examples(intent and [intent])
-        if intent:
+        names = [intent, *self.model.intent_changes.old_names(intent)] if intent else None
+        items = self.queue.examples(names)
+        if names:
             items += [
                 each.item.model_copy(update={"label": intent, "reason": "example"})
-                for each in reversed(self.labels.in_force([intent]))
+                for each in reversed(self.labels.in_force(names))
             ]
         wanted = plain_text(containing)
         return [item for item in items if wanted in plain_text(item.turn.text)]
 
-    def example_counts(self) -> Counter[str]:
-        return self.queue.example_counts() + self.labels.counts()
+    def example_counts(self, *, only_suspects: bool = False) -> Counter[str | None]:
+        stored, counts = (
+            self.queue.example_counts(only_suspects=only_suspects),
+            Counter[str | None](),
+        )
+        for name, count in (stored if only_suspects else stored + self.labels.counts()).items():
+            counts[self.model.intent_changes.of(name)] += count
+        return counts
 
     def masked(self, item: ReviewItem) -> ReviewItem:
         return item.reworded(lambda text: turn_text(text, self.model.masker))
+
+    def shown(self, item: ReviewItem) -> ReviewItem:
+        """Masked, and with the name that its label has now."""
+        label = item.label and self.model.intent_changes.of(item.label)
+        return self.masked(item.model_copy(update={"label": label}))
 
     def likeliest(self, turn: ReviewTurn) -> list[Likely]:
         """By the live model, whatever the fixes say."""

@@ -120,7 +120,7 @@ def topic(desk: AtDesk, given: Asking) -> Sheet:
 
 @router.post("/{model}/intents")
 def intents(desk: AtDesk, _: Asking) -> list[Group]:
-    counts, suspects = desk.example_counts(), desk.queue.example_counts(only_suspects=True)
+    counts, suspects = desk.example_counts(), desk.example_counts(only_suspects=True)
     return [Group(name=n, turns=counts[n], suspects=suspects[n]) for n in desk.intents()]
 
 
@@ -135,13 +135,14 @@ def typed(desk: AtDesk, given: Asking) -> Sheet:
 
 
 @router.post("/{model}/label")
-def label(desk: AtDesk, given: Labelling, caller: Admitted) -> int:
+def label(desk: AtDesk, given: Labelling, caller: Admitted) -> str:
+    """Returns the intent under the name that it has now."""
     intent = desk.accepted(given.intent, is_new=given.is_new)
     items = desk.items(given.turn_ids) if given.turn_ids else _typed(desk, given.text)
     labelled = [(item, intent) for item in items]
-    added = desk.labels.add(given.action, labelled, _reviewer(given, caller), given.everywhere)
+    desk.labels.add(given.action, labelled, _reviewer(given, caller), given.everywhere)
     desk.model.refresh_fixes()
-    return added
+    return intent
 
 
 @router.post("/{model}/undo")

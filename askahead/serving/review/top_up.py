@@ -27,7 +27,7 @@ def top_up(desk: Desk, *, at_once: bool = False) -> None:
     recent, unseen = (RecentRequests(database, model, t) for t in (built, max(built, topped_up)))
     found: dict[Reason, list[LoggedRequest]] = {
         "random": unseen.drawn(_RANDOM_SHARE, random.Random()),
-        "waiting": recent.labelled_otherwise(desk.intents()),
+        "waiting": recent.labelled_otherwise([*desk.intents(), *desk.model.intent_changes.mapping]),
         "unhappy": recent.unhappy(),
         "doubtful": recent.doubtful(_DOUBTFUL_BELOW),
     }

@@ -58,7 +58,7 @@ def sheet(desk: Desk, items: Sequence[ReviewItem]) -> Sheet:
     return Sheet(
         turns=[_turn(desk, item) for item in items[:MAX_TURNS]],
         total=len(items),
-        choices=_choices(desk, [desk.masked(item) for item in items[:_TURNS_SCORED]], intents),
+        choices=_choices(desk, [desk.shown(item) for item in items[:_TURNS_SCORED]], intents),
         intents=intents,
         waiting=sum(desk.queue.waiting().values()),
     )
@@ -70,7 +70,7 @@ def shown_labels(desk: Desk, labels: Sequence[ReviewLabel]) -> list[ShownLabel]:
         ShownLabel(
             **label.model_dump(include={"action", "by", "time", "undone_by"}),
             turn=_turn(desk, label.item, label.everywhere),
-            intent=label.intent,
+            intent=desk.model.intent_changes.of(label.intent) or f"{label.intent} (retired)",
             in_action=sizes[label.action],
         )
         for label in labels
@@ -78,7 +78,7 @@ def shown_labels(desk: Desk, labels: Sequence[ReviewLabel]) -> list[ShownLabel]:
 
 
 def _turn(desk: Desk, item: ReviewItem, everywhere: bool | None = None) -> ShownTurn:
-    shown = desk.masked(item)
+    shown = desk.shown(item)
     return ShownTurn(
         **shown.model_dump(include={"reason", "label", "cluster", "copies"}),
         **shown.turn.model_dump(include={"text", "context", "shop_id"}),

@@ -144,12 +144,12 @@ const choose = once(async ({ intent, is_new }) => {
   // A retry keeps its id, so it counts once if only the reply was lost. Another choice is no retry.
   if (state.sheet.tried !== JSON.stringify(body)) Object.assign(state.sheet, { action: newId(), tried: JSON.stringify(body) });
   const { action } = state.sheet;
-  await post("label", { ...body, action }).catch((error) => {
+  const saved = await post("label", { ...body, action }).catch((error) => {
     throw new Error(`Not saved. ${error.message.replace(/^\w+: (.)/, (_, first) => first.toUpperCase())}`);
   });
   const what = turn ? `“${turn.text.length > 40 ? `${turn.text.slice(0, 40)}…` : turn.text}”` : counted(turn_ids.length, "turn");
-  const news = is_new ? " Shops can now write an answer to it." : "";
-  await moveOn(`Labelled ${what} as ${intent}.${news}`, () => post("undo", { action }).then(again));
+  const news = is_new && saved === intent ? " Shops can now write an answer to it." : "";
+  await moveOn(`Labelled ${what} as ${saved}.${news}`, () => post("undo", { action }).then(again));
 });
 
 const visit = (view) => alone(() => view().then(() => notify("")));
