@@ -24,11 +24,15 @@ def quoted(name: str) -> str:
     return f"'{shortened(name)}'"
 
 
-def nearest_name(name: str, known: Iterable[str]) -> str:
-    """Return a sentence that gives the closest known name, however far it is, if there is any."""
+def nearest(name: str, known: Iterable[str], likeness: float = 0) -> str | None:
+    """The known name that is spelt most like this one, if it has that likeness, from 0 to 1."""
     by_lower_case = {each.lower(): each for each in sorted(known)}
-    found = difflib.get_close_matches(name.lower(), by_lower_case, n=1, cutoff=0)
-    return f"The nearest is {quoted(by_lower_case[found[0]])}." if found else ""
+    found = difflib.get_close_matches(name.lower(), by_lower_case, n=1, cutoff=likeness)
+    return by_lower_case[found[0]] if found else None
+
+
+def nearest_name(name: str, known: Iterable[str]) -> str:
+    return f"The nearest is {quoted(near)}." if (near := nearest(name, known)) else ""
 
 
 def joined(words: Sequence[str]) -> str:
