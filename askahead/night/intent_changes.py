@@ -1,6 +1,5 @@
 """Applies the spec's renamed and retired intents to the store, and finds mistyped names."""
 
-import difflib
 from collections.abc import Iterator
 
 from askahead.common.wording import nearest, quoted
@@ -59,5 +58,3 @@ def _doubts(
                 f"`intents.rename` makes the new intent {quoted(name)}, though the live model has "
                 f"{quoted(near)}."
             )
-
-
