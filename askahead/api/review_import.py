@@ -8,7 +8,7 @@ from contextlib import closing
 from dataclasses import dataclass
 
 from askahead.api.review_export import FILE_HOLDER, intents_in, newest_snapshot, review_of
-from askahead.common.wording import counted, nearest_name, quoted
+from askahead.common.wording import counted, nearest, nearest_name, quoted
 from askahead.data.intent_tree import UNK
 from askahead.database.connection import Database
 from askahead.database.review import ReviewQueue
@@ -24,7 +24,7 @@ from askahead.registry.forgotten import ForgottenList
 from askahead.registry.store import Store
 
 _ACTION = "import-"
-_MOST_NAMED = 10
+_MOST_NAMED, _COMPARED = 10, 150
 _NONE_TAKEN = "Nothing was imported."
 
 
@@ -119,6 +119,12 @@ def _intents(
     return meant, new
 
 
+def _may_be_mangled(given: str, own: str) -> bool:
+    """Whether a spreadsheet may have made a number or an error of a text, or a person mended it."""
+    has_words = any(map(str.isalpha, given)) and not given.startswith("#")
+    return not has_words or bool(nearest(given[:_COMPARED], [own[:_COMPARED]], likeness=0.6))
+
+
 class _Turns:
     """Finds the turn that a row stands for, with whatever columns the file still has."""
 
@@ -141,8 +147,8 @@ class _Turns:
         text = self._mask(row.text or "")
         alike = self._by_text.get(plain_text(text), [])
         if item := self._by_id.get(row.turn_id or ""):
-            # A spreadsheet may have made a number or a date of the text, but not another turn's.
-            if alike and plain_text(item.turn.text) != plain_text(text):
+            own, given = plain_text(item.turn.text), plain_text(text)
+            if own != given and (alike or not _may_be_mangled(given, own)):
                 raise self._refusal(row, "has the turn_id of one turn and the text of another")
             return item
         if row.turn_id and self._has_forgotten:

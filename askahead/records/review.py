@@ -69,6 +69,11 @@ class ReviewTurn(Document):
         return said(self.context, self.text)
 
     @property
+    def follows_a_question(self) -> bool:
+        """Whether its user spoke before, so that its own words may not say what it means."""
+        return any(role == "user" for role, _ in self.context)
+
+    @property
     def speaker(self) -> Speaker:
         shop = self.shop_id or (NO_SHOP if self.request_id else None)
         return Speaker(shop, self.user_id, self.conversation_id)

@@ -91,6 +91,7 @@ def test_a_refused_file_imports_nothing(asked):
         f"Row {len(sheet)} has 'waranty'. The nearest is 'warranty'.*--new-intents": typo,
         "two intents": pd.concat([sheet, sheet[:1].assign(intent="stock")]),
         "text of another": sheet.assign(text=[*sheet["text"][1:], sheet["text"][0]]),
+        "one turn and the text": sheet[:1].assign(text="typed over the exported words"),
         "No row": sheet.assign(intent=""),
         "no column 'intent'": sheet.drop(columns="intent"),
         "no text": pd.DataFrame({"text": ["fine", ""], "intent": "price"}),

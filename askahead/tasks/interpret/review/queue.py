@@ -126,7 +126,7 @@ class InterpretExamples(Examples):
     @cached_property
     def _judged(self) -> list[int]:
         """A vector has only the turn's own words, which may not explain a later turn's label."""
-        opens = [all(role != "user" for role, _ in each.turn.context) for each in self._items]
+        opens = [not each.turn.follows_a_question for each in self._items]
         found = np.flatnonzero(np.array(opens, bool) & self._has_vector).tolist()
         distinct = {(self._items[at].turn.said[1], self._labels[at]): at for at in reversed(found)}
         return sorted(distinct.values())
