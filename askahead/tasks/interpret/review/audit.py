@@ -14,9 +14,9 @@ from askahead.tasks.interpret.inference.meaning import Vectors
 _TEMPERATURE = 0.05  # a neighbour's vote shrinks e-fold with each such fall in cosine
 _NEIGHBOURS, _ROWS_AT_ONCE = 50, 1_000
 _FEWEST_TO_JUDGE = 3  # with fewer examples, an intent has none to vouch for another
-_SUSPECT_ODDS = 15
+_SUSPECT_ODDS, _WELL_COVERED = 15, 20
 _NO_VOTE = 1e-4
-_OVERLAP_SHARE, _OVERLAP_ROWS = 0.1, 3
+_OVERLAP_SHARE, _OVERLAP_ROWS = 0.07, 3
 
 
 class Votes(NamedTuple):
@@ -29,10 +29,17 @@ class Votes(NamedTuple):
     """The rival's votes for each one that the example's own label has. 0 if it is not judged."""
 
     @property
+    def suspicion(self) -> NDArray[np.float64]:
+        """The odds, less for a small intent, whose sound examples are often outvoted."""
+        sizes = Counter(self.labels)
+        shares = np.array([sizes[label] / _WELL_COVERED for label in self.labels])
+        return self.odds * np.minimum(1, shares) ** 3
+
+    @property
     def suspects(self) -> list[int]:
         """The examples that are probably mislabelled, the most suspect first."""
-        order = np.argsort(-self.odds, kind="stable")
-        return order[self.odds[order] >= _SUSPECT_ODDS].tolist()
+        order = np.argsort(-self.suspicion, kind="stable")
+        return order[self.suspicion[order] >= _SUSPECT_ODDS].tolist()
 
     @property
     def overlaps(self) -> list[Overlap]:
