@@ -1,6 +1,7 @@
 """Helpers that put figures, and names from users' data, into sentences."""
 
 import datetime as dt
+import difflib
 import itertools
 import re
 from collections.abc import Iterable, Sequence
@@ -21,6 +22,17 @@ def shortened(name: str) -> str:
 
 def quoted(name: str) -> str:
     return f"'{shortened(name)}'"
+
+
+def nearest(name: str, known: Iterable[str], likeness: float = 0) -> str | None:
+    """The known name that is spelt most like this one, if it has that likeness, from 0 to 1."""
+    by_lower_case = {each.lower(): each for each in sorted(known)}
+    found = difflib.get_close_matches(name.lower(), by_lower_case, n=1, cutoff=likeness)
+    return by_lower_case[found[0]] if found else None
+
+
+def nearest_name(name: str, known: Iterable[str]) -> str:
+    return f"The nearest is {quoted(near)}." if (near := nearest(name, known)) else ""
 
 
 def joined(words: Sequence[str]) -> str:

@@ -1,9 +1,8 @@
 """Applies the spec's renamed and retired intents to the store, and finds mistyped names."""
 
-import difflib
 from collections.abc import Iterator
 
-from askahead.common.wording import quoted
+from askahead.common.wording import nearest, quoted
 from askahead.data.intent_tree import TREE_FILE, IntentTree
 from askahead.data.snapshot import Snapshot
 from askahead.night.context import StepContext
@@ -46,7 +45,7 @@ def _doubts(
     for name in (name for name in changes.mapping if name not in matched):
         key, near = (
             "retire" if name in changes.retire else "rename",
-            _nearest(name, intents | matched),
+            nearest(name, intents | matched),
         )
         yield (
             f"`intents.{key}` has {quoted(name)}, which is neither a label nor an intent of the "
@@ -54,11 +53,8 @@ def _doubts(
         )
     # A mistyped target makes a new intent, where a merge was meant.
     for name in sorted({*changes.renamed.values()} - {*trained}):
-        if near := _nearest(name, {*trained} - changes.mapping.keys(), _ALL_BUT_THE_SAME):
-            yield f"`intents.rename` makes the new intent {quoted(name)}, though the live model has {quoted(near)}."
-
-
-def _nearest(name: str, known: set[str], likeness: float = 0) -> str | None:
-    by_lower_case = {each.lower(): each for each in sorted(known)}
-    found = difflib.get_close_matches(name.lower(), by_lower_case, n=1, cutoff=likeness)
-    return by_lower_case[found[0]] if found else None
+        if near := nearest(name, {*trained} - changes.mapping.keys(), _ALL_BUT_THE_SAME):
+            yield (
+                f"`intents.rename` makes the new intent {quoted(name)}, though the live model has "
+                f"{quoted(near)}."
+            )
