@@ -55,24 +55,33 @@ def fill(location: str, count: int) -> None:
     labels.add("file", [(item(sentence(draw)), "stock") for _ in range(_LABELS)], "someone")
 
 
+def servers_seconds(client: httpx.Client) -> float:
+    return float(client.get("/metrics").text.partition("\nprocess_cpu_seconds_total")[2].split()[0])
+
+
 def time_page(client: httpx.Client) -> None:
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
         page.add_init_script("sessionStorage.reviewer = 'someone'")
-        opening, labelling = [], []
+        opening, labelling, work = [], [], []
         for _ in range(5):
             time.sleep(2)  # so that each opening pays for a top-up
-            started = time.perf_counter()
+            before, started = servers_seconds(client), time.perf_counter()
             page.goto(str(client.base_url.join("/review")))
             page.wait_for_selector(_IDLE)
             opening.append(time.perf_counter() - started)
+            work.append(servers_seconds(client) - before)
             for _ in range(4):
                 press(page)
                 started = time.perf_counter()
                 page.keyboard.press("1")
                 page.wait_for_selector(_IDLE)
                 labelling.append(time.perf_counter() - started)
-    for name, times in (("Opening", opening), ("From a key to the next turn", labelling)):
+    for name, times in [
+        ("Opening", opening),
+        ("The server's processor time for that", work),
+        ("From a key to the next turn", labelling),
+    ]:
         print(f"{name}: median {statistics.median(times):.2f} s, slowest {max(times):.2f} s")
 
 
@@ -100,7 +109,7 @@ def main() -> None:
             bot.configure(serving={"database": options.database})
         fill(bot.task.spec.database, options.requests)
         time_fixes(bot)
-        with serving_process(bot) as (_, client):
+        with serving_process(bot, poll_seconds=1) as (_, client):
             time_page(client)
 
 

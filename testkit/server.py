@@ -33,14 +33,14 @@ def served(*shops, on_loopback=True, rate=10_000):
 
 
 @contextmanager
-def serving_process(*shops, env=None):
+def serving_process(*shops, env=None, poll_seconds=0.02):
     """The installed command, and a client of it."""
     command = [
         ASKAHEAD,
         "serve",
         *(shop.spec_path for shop in shops),
         "--port=0",
-        "--poll-seconds=0.02",
+        f"--poll-seconds={poll_seconds}",
     ]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=env) as process:
         try:
