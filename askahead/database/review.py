@@ -23,6 +23,7 @@ _STANDS = labels.c.undone_at.is_(None)
 _IS_OPEN = ~sa.exists().where(
     labels.c.model == items.c.model, labels.c.turn_id == items.c.turn_id, _STANDS
 )
+_IS_SKIPPED = sa.exists().where(skips.c.model == items.c.model, skips.c.turn_id == items.c.turn_id)
 _IS_SUSPECT = items.c.reason == "suspect"
 _WAS_EXAMPLE = items.c.reason.in_(["suspect", "example"]) & items.c.label.is_not(None)
 _IS_EXAMPLE = _WAS_EXAMPLE & _IS_OPEN
@@ -75,10 +76,7 @@ class ReviewQueue:
 
         Those that the holder has already come first, and their leases are renewed.
         """
-        c, s = items.c, skips.c
-        is_skipped = sa.exists().where(
-            s.model == c.model, s.turn_id == c.turn_id, s.reviewer == reviewer
-        )
+        c, is_skipped = items.c, _IS_SKIPPED.where(skips.c.reviewer == reviewer)
         query = self._select(c.turn_id, c.item).where(_IS_WAITING, ~is_skipped)
         query = query.where(_is_free_for(holder)).limit(count)
         first = sa.case((c.holder == holder, 0), else_=1)
@@ -163,10 +161,14 @@ class ReviewQueue:
     def example_counts(self, *, only_suspects: bool = False) -> Counter[str]:
         return self._counts(items.c.label, _IS_EXAMPLE & (_IS_SUSPECT if only_suspects else True))
 
-    def waiting(self, logged_after: int | None = None) -> Counter[str]:
+    def waiting(self) -> Counter[str]:
         """The number of turns that are still to be labelled, by reason."""
-        is_new = True if logged_after is None else items.c.logged_at > logged_after
-        return self._counts(items.c.reason, _IS_WAITING & is_new)
+        return self._counts(items.c.reason, _IS_WAITING)
+
+    def untouched(self, logged_after: int) -> Counter[str]:
+        """The same, of the turns after a time that nobody has skipped."""
+        c = items.c
+        return self._counts(c.reason, _IS_WAITING & ~_IS_SKIPPED & (c.logged_at > logged_after))
 
     def first_rank(self) -> int:
         query = self._select(items.c.rank).where(_IS_WAITING).order_by(items.c.rank).limit(1)

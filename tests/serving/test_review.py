@@ -73,6 +73,19 @@ def test_a_random_share_keeps_its_copies(live_bot, serve, monkeypatch):
     assert review_of(live_bot.task.spec.database)[0].waiting() == {"random": 4}
 
 
+def test_neither_skipped_turns_nor_an_odd_one_hold_the_queue_up(live_bot, serve, monkeypatch):
+    monkeypatch.setattr("askahead.serving.review.top_up._MOST_WAITING", 1)
+    client, (queue, _) = serve(live_bot), review_of(live_bot.task.spec.database)
+    queue.replace([item("a NUL \0 from a file", -1)], 0)
+    for text in ("one", "two"):
+        labelled(client, INTERPRET, "coupon", turns=[{"text": text}])
+    seen = []
+    while turns := at_desk(client, "next").json()["turns"]:
+        seen.append(turns[0]["text"])
+        at_desk(client, "skip", turn_id=turns[0]["turn_id"])
+    assert sorted(seen) == ["a NUL \0 from a file", "one", "two"]
+
+
 def test_a_name_that_is_nearly_an_intents_is_refused(live_bot, serve):
     label = partial(at_desk, serve(live_bot), "label", text="hello", is_new=True)
     assert label(action="1", intent=" gift  wrap ").json() == "gift wrap"
@@ -156,19 +169,21 @@ def test_a_reviewer_labels_skips_and_undoes_by_keyboard(live_bot, serve, page):
 def test_an_intent_is_split_by_keyboard(live_bot, serve, page):
     client, (queue, labels) = serve(live_bot), review_of(live_bot.task.spec.database)
     said = ["price of tea", "discount on tea", "any discount", "no discount, the price"]
-    examples = [item(text, None, "example", label="price") for text in said]
+    examples = [item(t, None, "example", label="price", group=n // 2) for n, t in enumerate(said)]
     queue.replace([*examples, item("track it", 0, "suspect", label="price")], now())
     open_review(page, client)
     press(page, "i")
     expect(page.locator(".row", has_text="price")).to_contain_text("1 suspect · 5 turns")
     press(page, "/", *"price", "Enter")
     press(page, "Enter")
-    expect(page.locator(".row").first).to_have_text("track itprice?")
-    press(page, "ArrowUp", *"discount", "Enter")
-    press(page, "a", "ArrowDown", "ArrowDown", "Space", "/", *"discount", "Enter")
-    expect(page.locator(".row")).to_have_count(1)
+    expect(page.locator("label.row").first).to_have_text("track itprice?")
+    press(page, "ArrowDown", "ArrowDown", "Enter")
+    expect(page.locator("#count")).to_have_text("2 of 5 ticked")
+    press(page, *["ArrowUp"] * 3, *"discount", "Enter")
+    press(page, "a", *["ArrowDown"] * 4, "Space", "/", *"discount", "Enter")
+    expect(page.locator("label.row")).to_have_count(1)
     assert {each.item.turn.text: each.intent for each in labels.in_force()} == dict.fromkeys(
         said[1:3], "discount"
     )
     press(page, "z")
-    expect(page.locator(".row")).to_have_count(3)
+    expect(page.locator("label.row")).to_have_count(3)

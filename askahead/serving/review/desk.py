@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from fastapi import HTTPException
+from pydantic import ValidationError
 
 from askahead.common.timeutil import now
 from askahead.data.intent_tree import UNK
@@ -71,7 +72,7 @@ class Desk:
         items = self.queue.examples(names)
         if names:
             items += [
-                each.item.model_copy(update={"label": intent, "reason": "example"})
+                each.item.model_copy(update={"label": intent, "reason": "example", "group": None})
                 for each in reversed(self.labels.in_force(names))
             ]
         wanted = plain_text(containing)
@@ -101,7 +102,10 @@ class Desk:
         turns = [
             {"role": role, "text": text} for role, text in (*turn.context, ("user", turn.text))
         ]
-        query = self.model.task.inference.query_type.model_validate({"turns": turns})
+        try:
+            query = self.model.task.inference.query_type.model_validate({"turns": turns})
+        except ValidationError:  # a file may hold what no request can, and must not block the queue
+            return []
         responder = active.live.responder
         scores = responder.scores(query, now())
         best = top_intents(scores[None], LIKELIEST + 1)[0]

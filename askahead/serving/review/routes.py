@@ -88,10 +88,13 @@ def models(request: Request) -> list[str]:
 def next_turn(desk: AtDesk, given: Asking, caller: Admitted) -> Sheet:
     """Give back what the page holds, and lease it one turn: `turn_id` if that is free."""
     desk.queue.release(given.tab)
-    top_up(desk, at_once=not desk.queue.waiting())
+    top_up(desk)
     reviewer = _reviewer(given, caller)
     again = given.turn_id and desk.queue.lease_again(given.turn_id, given.tab, reviewer)
-    return sheet(desk, again or desk.queue.lease(given.tab, reviewer, 1))
+    if not (items := again or desk.queue.lease(given.tab, reviewer, 1)):
+        top_up(desk, at_once=True)
+        items = desk.queue.lease(given.tab, reviewer, 1)
+    return sheet(desk, items)
 
 
 @router.post("/{model}/skip", status_code=204)

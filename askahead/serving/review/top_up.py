@@ -28,7 +28,7 @@ def top_up(desk: Desk, *, at_once: bool = False) -> None:
         "unhappy": recent.unhappy(),
         "doubtful": recent.doubtful(_DOUBTFUL_BELOW),
     }
-    waiting, first, new = queue.waiting(logged_after=built), queue.first_rank(), []
+    waiting, first, new = queue.untouched(built), queue.first_rank(), []
     texts = {each.request_id: text_digest(_text(each)) for some in found.values() for each in some}
     seen = queue.texts_among(texts.values())
     for reason, requests in found.items():

@@ -21,6 +21,7 @@ class ShownTurn(ResponseBody):
     reason: Reason
     label: str | None
     cluster: str | None
+    group: int | None
     copies: int
     reach: Reach
     """How far its label would change the server's answers."""
@@ -80,7 +81,7 @@ def shown_labels(desk: Desk, labels: Sequence[ReviewLabel]) -> list[ShownLabel]:
 def _turn(desk: Desk, item: ReviewItem, everywhere: bool | None = None) -> ShownTurn:
     shown = desk.shown(item)
     return ShownTurn(
-        **shown.model_dump(include={"reason", "label", "cluster", "copies"}),
+        **shown.model_dump(include={"reason", "label", "cluster", "group", "copies"}),
         **shown.turn.model_dump(include={"text", "context", "shop_id"}),
         turn_id=item.turn.turn_id,  # as it is stored: masking may change it
         reach=desk.model.fixes.fix_for(item.turn, UNK, everywhere).reach,

@@ -1,6 +1,6 @@
 import { call, counted, element, find, guarded, notify, session } from "./page.js";
 import { clearSearch, offer } from "./picker.js";
-import { REACHES, REASONS, conversation, draw, groupRow, labelRow, reachOf, turnRow } from "./review_views.js";
+import { REACHES, REASONS, conversation, draw, exampleRows, groupRow, labelRow, reachOf, turnRow } from "./review_views.js";
 
 const DOUBLE_PRESS_MS = 350;
 const TIMEOUT_MS = 20_000;
@@ -50,6 +50,13 @@ function present(key, sheet = {}) {
 
 const ticked = () => [...document.querySelectorAll("#content :checked")].map((box) => box.value);
 
+function toggle(turnIds) {
+  const boxes = [...document.querySelectorAll("#content input")].filter((box) => turnIds.includes(box.value));
+  const checked = boxes.some((box) => !box.checked);
+  for (const box of boxes) box.checked = checked;
+  showChoice();
+}
+
 function showChoice() {
   const { turn, turns = [], total } = state.sheet;
   if (turn) {
@@ -98,7 +105,7 @@ async function examples(intent, text = "") {
   const sheet = await post("examples", { intent, text });
   const about = "Tick the turns to relabel, with ↑ ↓ and Space. Then choose an intent, or name a new one.";
   const ask = ["Only turns that contain…", alone((typed) => examples(intent, typed))];
-  draw({ title: intent ?? "Suspect labels", about, text, ask, empty: "No examples." }, ...sheet.turns.map((turn) => turnRow(turn, false)));
+  draw({ title: intent ?? "Suspect labels", about, text, ask, empty: "No examples." }, ...exampleRows(sheet.turns, toggle));
   const again = () => examples(intent, text);
   present("i", { ...sheet, next: again, again });
 }
@@ -167,11 +174,7 @@ const ACTIONS = {
     control("z").disabled = !state.undos.length;
     notify("Undone.");
   }),
-  a() {
-    const checked = ticked().length < state.sheet.turns.length;
-    for (const box of document.querySelectorAll("#content input")) box.checked = checked;
-    showChoice();
-  },
+  a: () => toggle(state.sheet.turns.map((turn) => turn.turn_id)),
 };
 
 function onKey(event) {

@@ -57,6 +57,18 @@ export const turnRow = (turn, checked) =>
     line(turn.text, after(turn)),
     turn.reason === "suspect" ? element("small", { className: "suspect" }, `${turn.label}?`) : "");
 
+/** A heading opens each run of examples that the night found alike, and ticks them all. */
+export const exampleRows = (turns, toggle) => turns.flatMap((turn, at) => {
+  const groupOf = (each) => (each.reason === "suspect" ? "suspect" : each.group);
+  const opens = groupOf(turn) !== (at ? groupOf(turns[at - 1]) : null);
+  if (!opens || turns.every((each) => groupOf(each) === groupOf(turn))) return [turnRow(turn, false)];
+  const end = turns.findIndex((each, later) => later > at && groupOf(each) !== groupOf(turn));
+  const run = turns.slice(at, end < 0 ? undefined : end).map((each) => each.turn_id);
+  const kind = { suspect: "suspect", null: "others" }[groupOf(turn)] ?? "alike";
+  const heading = element("button", { className: "row group", onclick: () => toggle(run) }, `Tick these ${run.length} ${kind}`);
+  return [heading, turnRow(turn, false)];
+});
+
 export const groupRow = ([main, ...notes], { turns, suspects }, open) =>
   element("button", { className: "row", onclick: guarded(open) }, line(main, ...notes),
     element("small", {}, suspects ? element("span", { className: "suspect" }, `${suspects} suspect · `) : "", counted(turns, "turn")));
