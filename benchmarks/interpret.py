@@ -7,13 +7,14 @@ FOLDER holds `train`, `test` and perhaps `dev` and `extra`, as CSV or Parquet.
 
 import argparse
 import json
+import os
 import tempfile
 import time
 from pathlib import Path
 
 import pandas as pd
 import yaml
-from sklearn.metrics import f1_score
+from sklearn.metrics import f1_score, matthews_corrcoef
 
 from benchmarks.accuracy import askahead
 
@@ -35,6 +36,8 @@ def main() -> None:
     parser.add_argument("--score", choices=["test", "dev"], default="test")
     parser.add_argument("--extra", action="store_true", help="add `extra`, with its labels hidden")
     parser.add_argument("--labelled", type=int, help="hide labels past so many rows of `train`")
+    parser.add_argument("--each", type=int, help="draw so many examples of each intent")
+    parser.add_argument("--hide-unk", action="store_true", help="give no row labelled UNK")
     parser.add_argument("--keys", type=yaml.safe_load, default={}, help="more of the spec, as YAML")
     parser.add_argument("--keep", type=Path, help="a folder for the spec and the store")
     options = parser.parse_args()
@@ -50,6 +53,11 @@ def main() -> None:
         if options.labelled:
             train, given[0] = read(files["train"]), str(folder / "train.parquet")
             train.assign(intent=train["intent"][: options.labelled]).to_parquet(given[0])
+        if options.each or options.hide_unk:
+            train = pd.concat([read(Path(file)) for file in given]).sample(frac=1, random_state=0)
+            train = train[train["intent"] != "UNK"] if options.hide_unk else train
+            given = [str(folder / "train.parquet")]
+            train.groupby("intent").head(options.each or len(train)).to_parquet(given[0])
         if options.extra:
             given.append(str(folder / "extra.parquet"))
             read(files["extra"]).assign(intent=None).to_parquet(given[-1])
@@ -57,7 +65,9 @@ def main() -> None:
         spec.write_text(yaml.dump(keys))
         started = time.perf_counter()
         outcome = json.loads(askahead("run", spec, "--json"))["outcome"]
-        print(f"{outcome} in {(time.perf_counter() - started) / 60:.1f} minutes")
+        seconds, used = time.perf_counter() - started, os.times()
+        processor = used.children_user + used.children_system
+        print(f"{outcome} in {seconds:.0f} s, and {processor:.0f} s of processor time")
         if outcome != "promoted":
             return
         scored = read(files[options.score])
@@ -68,9 +78,12 @@ def main() -> None:
     truth = (scored[scored["role"] == "user"] if "role" in scored else scored)["intent"]
     truth = truth.reset_index(drop=True)
     right, is_unk = found["intent_1"] == truth, truth == "UNK"
+    best = found["intent_1"].where(found["intent_1"] != "UNK", found["intent_2"])
     print(
         f"{len(truth):,} turns: accuracy {right.mean():.4f}, in scope {right[~is_unk].mean():.4f}, "
         f"UNK recall {right[is_unk].mean():.4f}, "
+        f"best intent {(best == truth)[~is_unk].mean():.4f}, "
+        f"Matthews correlation {matthews_corrcoef(truth, found['intent_1']):.4f}, "
         f"macro F1 {f1_score(truth, found['intent_1'], average='macro'):.4f}, "
         f"calibration error {calibration_error(found['score_1'], right):.4f}"
     )
