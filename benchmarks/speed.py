@@ -169,8 +169,9 @@ def sam_bert(options, scratch: Path) -> None:
     model = SamBert(start.encoder(settings), pooling, torch.nn.Linear(pooling.size, len(intents)))
     tree = IntentTree.cluster(intents[:-1], np.eye(len(intents) - 1))
     training = InterpretTraining(device=options.device)
-    trainer = Trainer(Objective(model, tree, settings), plan_for(start, settings, 999), training)
     data = labelled_dataset(chats, intents, start.layout(settings), settings.word_dropout)
+    plan = plan_for(start, settings, 999, data)
+    trainer = Trainer(Objective(model, tree, settings), plan, training)
     print(f"  {rate_of('askahead', by_trainer(trainer, data), options) / peer:.1f} times")
 
 

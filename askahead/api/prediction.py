@@ -13,6 +13,7 @@ from askahead.data.snapshot import Rows, Snapshot, Table
 from askahead.errors import Refusal
 from askahead.ingest.queries import ingest_for_queries
 from askahead.protocols.task import Task
+from askahead.registry.memories import Memories
 from askahead.registry.store import Store
 from askahead.scoring.metrics import top_intents
 from askahead.scoring.scorer import Scorer, rank
@@ -81,9 +82,11 @@ def _model_on(
     store = Store(task.spec)
     with (
         store.bundle(version) as bundle,
+        Memories(store).for_scorers(task.memory) as memory,
         tempfile.TemporaryDirectory(prefix="askahead-") as folder,
     ):
-        model, uses_memory = task.inference.load_scorer(bundle), store.manifest(version).uses_memory
+        model = task.inference.load_scorer(bundle, memory)
+        uses_memory = store.manifest(version).uses_memory
         table, snapshot = ingest_for_queries(
             task,
             location,

@@ -17,6 +17,7 @@ from askahead.data.trained_rows import TrainedRows
 from askahead.data.values import FeatureBinner, by_frequency, positions_in
 from askahead.evaluation.bootstrap import paired_interval, resampling_groups
 from askahead.evaluation.breakdown import break_down
+from askahead.evaluation.refusals import refusals_unless_judged
 from askahead.protocols.task import Task
 from askahead.records.evaluation import (
     ALL_ROWS,
@@ -28,6 +29,7 @@ from askahead.records.evaluation import (
     Comparison,
     Evaluation,
 )
+from askahead.scoring.metrics import BEST_INTENT
 from askahead.scoring.popularity import Popularity
 from askahead.scoring.scorer import rank
 
@@ -56,16 +58,18 @@ def evaluate(
     *,
     is_repair: bool = False,
     anchor: EarlierModel | None = None,
+    memory: Path | None = None,
 ) -> Evaluation:
     """Score every model on the holdout, and compare the candidate with its rivals.
 
-    Each bundle encodes the rows itself, so the models' features and intents may differ.
+    Each bundle encodes the rows itself, so the models' features and intents may differ. `memory`
+    is the one that the live model is served with, less the holdout.
     """
     table, rows, scorecard = snapshot.examples, split.holdout, task.scorecard
     popularity, group_ids = Popularity(table, split.train), resampling_groups(table, rows)
     bundles = {CANDIDATE: candidate} | ({LIVE: live} if live else {})
     scorers = {
-        **{name: task.inference.load_scorer(bundle) for name, bundle in bundles.items()},
+        **{name: task.inference.load_scorer(bundle, memory) for name, bundle in bundles.items()},
         **task.inference.baselines(snapshot, split.train),
         POPULARITY: popularity,
     }
@@ -90,21 +94,26 @@ def evaluate(
     slices = [(HEAD_INTENTS, head), (TAIL_INTENTS, ~head), *by_column]
     if scorecard.guards_intents:
         slices += _frequent_intents(labels)
-    guards = [
-        (ALL_ROWS, rankings[CANDIDATE].rows_of(m), m) for m in (scorecard.main, *scorecard.guards)
-    ]
+    main, guarded, refusals = scorecard.main, scorecard.guards, None
+    if task.unk_share:
+        unk_share = task.unk_share(table, np.concatenate([split.train, split.dev]))
+        if refusals := refusals_unless_judged(rankings[CANDIDATE], unk_share):
+            main, guarded = BEST_INTENT, guarded if unk_share else ()
+    counted = rankings[CANDIDATE].rows_of(main)
+    guards = [(ALL_ROWS, rankings[CANDIDATE].rows_of(m), m) for m in (main, *guarded)]
     if is_repair:  # a model that learned to overuse a label would win on that label's rows
         guards, slices = guards[:1], by_column
-    guards += [(name, mask, scorecard.main) for name, mask in slices]
+    guards += [(name, mask & counted, main) for name, mask in slices]
     guards = [(name, mask, metric) for name, mask, metric in guards if mask.any()]
     tail = task.spec.gate.significance
     models = {name: rankings[name] for name in bundles}
     trees = {name: IntentTree.load(bundle / TREE_FILE) for name, bundle in bundles.items()}
     metrics = {name: ranking.summary(scorecard.shown) for name, ranking in rankings.items()}
     against_anchor = None
-    if anchor and (unseen := np.isin(rows, anchor.trained.untrained(table, rows))).mean() >= 0.5:
+    unseen = counted & np.isin(rows, anchor.trained.untrained(table, rows) if anchor else [])
+    if anchor and 2 * unseen.sum() >= counted.sum():
         rankings[_ANCHOR] = rank(task.inference.load_scorer(anchor.bundle), table, rows, snapshot)
-        against_anchor = compare(_ANCHOR, ALL_ROWS, unseen, scorecard.main, tail)
+        against_anchor = compare(_ANCHOR, ALL_ROWS, unseen, main, tail)
     return Evaluation(
         rows=len(rows),
         metrics=metrics,
@@ -115,6 +124,7 @@ def evaluate(
         breakdown=break_down(snapshot, rows, models, trees, popularity, scorecard.main),
         is_repair=is_repair,
         against_anchor=against_anchor,
+        refusals=refusals,
     )
 
 

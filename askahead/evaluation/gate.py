@@ -12,6 +12,7 @@ from askahead.records.evaluation import (
     MARGIN_CHECK,
     PLAUSIBILITY_CHECK,
     POPULARITY_CHECK,
+    REFUSAL_CHECK,
     Check,
     Evaluation,
     Verdict,
@@ -64,6 +65,14 @@ def _checks(evaluation: Evaluation, export_error: float, settings: GateSettings)
     )
     if evaluation.against_live:
         yield from _against_live(evaluation, settings)
+    if refusals := evaluation.refusals:
+        yield Check(
+            name=REFUSAL_CHECK,
+            measure="share of known turns lost to UNK",
+            value=refusals.lost,
+            must_be="≤",
+            limit=refusals.most_gained + settings.margin,
+        )
     if evaluation.plausible_up_to is not None:
         yield Check(
             name=PLAUSIBILITY_CHECK,

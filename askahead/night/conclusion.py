@@ -71,7 +71,8 @@ def _close(spec: Spec, store: Store, record: RunRecord) -> None:
         store.discard_unfinished(version_of(record.date, record.run_id))
     runs.attach(record.run_id, REPORT_FILE, run_page(spec.name, runs, record).encode())
     runs.save(record)
-    is_news = record.outcome != "skipped" or _live_changed(record, pointer) or _days_moved(record)
+    is_quiet = record.outcome == "skipped" and not record.warning
+    is_news = not is_quiet or _live_changed(record, pointer) or _days_moved(record)
     if is_news and not is_repeat and (trouble := _announce(spec, runs, record)):
         record.warning = f"{record.warning or ''} {trouble}".strip()
         runs.save(record)

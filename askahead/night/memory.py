@@ -9,8 +9,10 @@ from askahead.data.snapshot import Snapshot
 from askahead.protocols.memory import Memory, MemoryInputs
 from askahead.records.forgotten import Forgotten
 from askahead.records.memory import DaysSetAside
+from askahead.registry.memories import Memories
 from askahead.registry.set_aside import SetAside
 from askahead.registry.store import Damaged, Store
+from askahead.registry.versions import newest_pending
 
 _DAYS_AROUND = range(-3_650, 367)  # the longest history, and days that are excluded in advance
 
@@ -29,17 +31,18 @@ def write_memory(
     excluded = {*snapshot.info.excluded, *filter(exclusions.is_excluded, days)}
     set_aside = DaysSetAside(excluded=excluded, suspect={*suspect})
     with ExitStack() as stack:
-        inputs = MemoryInputs(snapshot, _serving(store, stack), set_aside, forgotten.salt)
+        previous = stack.enter_context(Memories(store).for_scorers(memory))
+        inputs = MemoryInputs(snapshot, _in_use(store, stack), set_aside, forgotten.salt, previous)
         summary = memory.write(inputs, folder)
     memory.erase(folder, forgotten)  # someone may have been forgotten since the snapshot was taken
     return summary
 
 
-def _serving(store: Store, stack: ExitStack) -> dict[str, Path]:
-    """The bundles of the live version and of any canary, as far as they are sound."""
+def _in_use(store: Store, stack: ExitStack) -> dict[str, Path]:
+    """The bundles of the live version, any canary and any that waits, as far as they are sound."""
     pointer, bundles = store.pointer(), {}
     canary = pointer.canary.version if pointer.canary else None
-    for version in filter(None, (pointer.version, canary)):
+    for version in filter(None, (pointer.version, canary, newest_pending(store, pointer))):
         with suppress(Damaged):
             bundles[version] = stack.enter_context(store.bundle(version))
     return bundles

@@ -34,7 +34,7 @@ def erase_from_memory(
             return (is_erased or is_in_data) and _rebuild(task, memory, current, folder)
         except AskaheadError as error:
             warnings.append(
-                f"The counts in the memory of '{task.spec.name}' include them until the next "
+                f"Any counts in the memory of '{task.spec.name}' include them until the next "
                 f"night, since it could not be made anew: {error}"
             )
             return is_erased

@@ -42,8 +42,8 @@ class Inference(Protocol):
         Both folders are deleted once this returns.
         """
 
-    def load_scorer(self, bundle: Path) -> Scorer:
-        """Load a model for scoring the rows of a table."""
+    def load_scorer(self, bundle: Path, memory: Path | None = None) -> Scorer:
+        """Load a model for scoring the rows of a table. See `Memory.is_read_by_scorers`."""
 
     def baselines(self, snapshot: Snapshot, train: Rows) -> Mapping[str, Scorer]:
         """Simple models, fitted on `train`, that the report shows beside popularity."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from askahead.data.schema import Source, TableSchema
+from askahead.data.snapshot import Rows, Table
 from askahead.protocols.inference import Inference
 from askahead.protocols.memory import Memory
 from askahead.protocols.monitoring import Monitoring
@@ -40,6 +41,8 @@ class Task:
     """The most labelled rows, from before an example's day, whose features the model reads."""
     events: TableSchema | None = None
     """The schema of the users' events, if the server takes them."""
+    unk_share: Callable[[Table, Rows], float] | None = None
+    """For a task that may answer UNK: how much of the traffic deserves it, given labelled rows."""
 
     @property
     def sources(self) -> tuple[Source, ...]:

@@ -12,6 +12,7 @@ POPULARITY_CHECK = "Clearly beats popularity"
 MARGIN_CHECK = "Keeps up with the live model"
 ANCHOR_CHECK = "Keeps up with the earlier model"  # followed by its version
 PLAUSIBILITY_CHECK = "Is not too good to be true"
+REFUSAL_CHECK = "Refuses no more than it can gain by"
 EXPORT_CHECK = "The bundle agrees with the trained model"
 GUARD_CHECK = "Not significantly worse in"  # followed by a metric and a slice
 FLOOR_CHECK = "Reaches the floor for"  # followed by a metric
@@ -20,6 +21,7 @@ ALL_ROWS, HEAD_INTENTS, TAIL_INTENTS = "all rows", "head intents", "tail intents
 _TITLES = {
     "accuracy": "accuracy",
     "in_scope_accuracy": "in-scope accuracy",
+    "best_intent_accuracy": "best-intent accuracy",
     "unk_recall": "UNK recall",
     "click_through": "click-through",
     "satisfaction": "satisfaction",
@@ -52,6 +54,20 @@ class Comparison(Document):
     @property
     def is_clear_win(self) -> bool:
         return self.low > 0
+
+
+class Refusals(Document):
+    """What the candidate's UNK answers cost, where models were compared by their best intents."""
+
+    unk_share: float
+    """The fraction of the traffic that is taken to have no known intent."""
+    lost: float
+    """The fraction of the turns with an intent that got UNK, though their best intent was right."""
+
+    @property
+    def most_gained(self) -> float:
+        """The same fraction at which refusing every unknown turn would just make up for it."""
+        return self.unk_share / (1 - self.unk_share)
 
 
 class Band(Document):
@@ -145,6 +161,7 @@ class Evaluation(Document):
     """The live model's anchor: an earlier version that the candidate must keep up with too."""
     next_anchor: Anchor | None = None
     """The anchor that the candidate is stored with."""
+    refusals: Refusals | None = None
 
     @property
     def clearly_beats_live(self) -> bool:

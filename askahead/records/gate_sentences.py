@@ -16,6 +16,7 @@ from askahead.records.evaluation import (
     MARGIN_CHECK,
     PLAUSIBILITY_CHECK,
     POPULARITY_CHECK,
+    REFUSAL_CHECK,
     TAIL_INTENTS,
     Check,
     Comparison,
@@ -53,6 +54,11 @@ def describe_failure(check: Check) -> str:
         return (
             f"The candidate's {check.measure} of {reached} is too good to be true: "
             f"above {ceiling}, an input or the history probably gives the label away."
+        )
+    if check.name == REFUSAL_CHECK:
+        return (
+            f"The candidate answers UNK to {check.value:.0%} of the turns whose intent it ranks "
+            f"first. Above {check.limit:.0%}, that costs more than refusing unknown turns can gain."
         )
     if check.name.startswith(FLOOR_CHECK):
         return _below_floor(check)

@@ -9,11 +9,12 @@ import hashlib
 import secrets
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from pydantic import ValidationError
 
+from askahead.protocols.memory import Memory
 from askahead.records.memory import MemoryManifest, MemoryPointer
 from askahead.registry.store import Damaged, Store
 
@@ -85,6 +86,17 @@ class Memories:
                     raise self._damaged(key, "is missing, or does not match its checksum")
                 Path(folder, Path(name).name).write_bytes(content)
             yield Path(folder)
+
+    @contextmanager
+    def for_scorers(self, kind: Memory | None) -> Iterator[Path | None]:
+        """A temporary folder with the memory that a server would use, if scorers read that kind."""
+        with ExitStack() as stack:
+            stored = self._storage.read(_POINTER_KEY) if kind and kind.is_read_by_scorers else None
+            folder = None
+            for memory in _parsed(stored) or ():
+                with suppress(Damaged):
+                    folder = folder or stack.enter_context(self.folder(memory))
+            yield folder
 
     def _upload(self, date: dt.date, run_id: str, folder: Path) -> MemoryManifest:
         name, checksums = f"{date}-{secrets.token_hex(3)}", {}

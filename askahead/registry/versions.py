@@ -2,6 +2,7 @@
 
 import datetime as dt
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal
 
@@ -75,6 +76,17 @@ def stored_version(
             raise
     days = frozenset(days_learned(manifest, spec) if manifest else ())
     return StoredVersion(version, _role(version, pointer, manifest), manifest, days, damage)
+
+
+def newest_pending(store: Store, pointer: Pointer) -> str | None:
+    """The version that a person would promote: the last to pass the gate, if it never went live."""
+    manifests = []
+    for version in {*store.versions()} - {*pointer.pruned}:
+        with suppress(Damaged):
+            manifests.append(store.manifest(version))
+    passed = (each for each in manifests if each.passed_gate)
+    last = max(passed, key=lambda each: (each.date, each.run_id), default=None)
+    return last.version if last and _role(last.version, pointer, last) == "pending" else None
 
 
 def _role(version: str, pointer: Pointer, manifest: Manifest | None) -> State:

@@ -16,9 +16,12 @@ from askahead.data.values import positions_in
 
 Floats = NDArray[np.float64]
 
+BEST_INTENT = "best_intent_accuracy"
+"""The accuracy on turns that have an intent, if UNK were never the answer."""
+
 PER_ROW: dict[str, Callable[[Floats], Floats]] = {  # from the rank of each row's true intent
     **dict.fromkeys(
-        ["hr@1", "accuracy", "in_scope_accuracy", "unk_recall"],
+        ["hr@1", "accuracy", "in_scope_accuracy", "unk_recall", BEST_INTENT],
         lambda ranks: (ranks <= 1).astype(float),
     ),
     "hr@6": lambda ranks: (ranks <= 6).astype(float),
@@ -56,6 +59,8 @@ class Ranking:
 
     ranks: Floats
     """The rank of each row's true intent, from 1. Infinite if the scorer does not know it."""
+    behind_unk: NDArray[np.bool_]
+    """Whether UNK ranks above each row's true intent."""
     precisions: Floats
     """The average precision of each intent that occurs. 0 where the scorer does not know it."""
     truth: NDArray[np.object_]
@@ -69,10 +74,13 @@ class Ranking:
         """Rank the true intents. Each batch has a column of scores for each of `intents`."""
         labels = positions_in(intents, truth)
         occurring = np.unique(labels[labels >= 0])
-        ranks, kept, firsts, confidence = [], [], [], []
+        ranks, behind_unk, kept, firsts, confidence = [], [], [], [], []
+        is_unk = np.array(intents, object) == UNK
         done = 0
         for scores in batches:
-            ranks.append(_ranks(scores, labels[done : done + len(scores)]))
+            ahead, rank = _ranks(scores, labels[done : done + len(scores)])
+            ranks.append(rank)
+            behind_unk.append(ahead[:, is_unk].any(axis=1))
             kept.append(scores[:, occurring])
             firsts.append(scores.argmax(axis=1))
             confidence.append(scores.max(axis=1))
@@ -85,7 +93,8 @@ class Ranking:
         answers = np.array(intents, object)[np.concatenate(firsts)]
         names = np.array(truth.to_pylist(), object)
         average = np.array(precisions + unknown)
-        return cls(np.concatenate(ranks), average, names, answers, np.concatenate(confidence))
+        behind, top = np.concatenate(behind_unk), np.concatenate(confidence)
+        return cls(np.concatenate(ranks), behind, average, names, answers, top)
 
     @property
     def overconfidence(self) -> float:
@@ -95,12 +104,12 @@ class Ranking:
         return gap**3 / (gap**2 + noise) if gap else 0
 
     def per_row(self, metric: str) -> Floats:
-        return PER_ROW[metric](self.ranks)
+        return PER_ROW[metric](self.ranks - self.behind_unk * (metric == BEST_INTENT))
 
     def rows_of(self, metric: str) -> NDArray[np.bool_]:
         """Return a mask of the rows that count towards a metric."""
         is_unk = self.truth == UNK
-        subsets = {"unk_recall": is_unk, "in_scope_accuracy": ~is_unk}
+        subsets = {"unk_recall": is_unk, "in_scope_accuracy": ~is_unk, BEST_INTENT: ~is_unk}
         return subsets.get(metric, np.ones(len(is_unk), bool))
 
     def summary(self, metrics: Iterable[str]) -> dict[str, float]:
@@ -127,11 +136,13 @@ def top_intents(scores: NDArray[Any], count: int) -> NDArray[np.intp]:
     return np.argsort(-scores, axis=1, kind="stable")[:, :count]
 
 
-def _ranks(scores: NDArray[Any], labels: NDArray[Any]) -> Floats:
+def _ranks(scores: NDArray[Any], labels: NDArray[Any]) -> tuple[NDArray[np.bool_], Floats]:
+    """For each row, the intents that rank above its true one, and that one's rank."""
     true = scores[np.arange(len(labels)), labels][:, None]
     earlier = np.arange(scores.shape[1]) < labels[:, None]
     ahead = (scores > true) | ((scores == true) & earlier)
-    return np.where((labels >= 0) & np.isfinite(true[:, 0]), ahead.sum(axis=1) + 1.0, np.inf)
+    is_ranked = (labels >= 0) & np.isfinite(true[:, 0])
+    return ahead, np.where(is_ranked, ahead.sum(axis=1) + 1.0, np.inf)
 
 
 def _average_precision(scores: NDArray[Any], relevant: NDArray[np.bool_]) -> float:

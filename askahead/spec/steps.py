@@ -31,7 +31,7 @@ STEPS = {
     "gate": Needs("core", 1, 1),
     "profile_model": Needs("profile", 2, 8),
     "deploy": Needs("core", 1, 2),
-    "refresh_memory": Needs("features", 2, 8),
+    "refresh_memory": Needs("profile", 2, 8),
     "report": Needs("report", 1, 2),
 }
 SERVER = "server"

@@ -20,7 +20,7 @@ from askahead.errors import Refusal
 from askahead.records.manifest import Manifest
 from askahead.records.pointer import Pointer
 from askahead.records.run import RunRecord
-from askahead.tasks.interpret.inference.interpreter import InterpreterInfo
+from askahead.tasks.interpret.inference.info import InterpreterInfo
 from askahead.tasks.interpret.model.pretrained import Origin
 from askahead.tasks.suggest.encoder import FeatureEncoder
 from testkit.shop import Shop, command, day
@@ -232,7 +232,9 @@ def test_the_next_night_meets_the_live_model_and_learns_from_the_traffic(models,
     # Events that were sent now stay with their request, and a label of one or two users waits.
     kept["data"]["tables"].pop("events", None)
     assert 0 <= kept["decision"].pop("new_rows") - record.decision.new_rows <= 2
-    assert_holds(record.model_dump(mode="json"), kept)  # for drift, and not for changed settings
+    if name == "chat":  # the upgrade retrains it, so that it gets its examples
+        kept["decision"]["rule"] = "settings_changed"
+    assert_holds(record.model_dump(mode="json"), kept)
     assert "live" in record.evaluation.metrics
 
     then, found = read(EXPECTED / name / "status.json"), status_of(model)

@@ -77,6 +77,10 @@ def sambertcmd(
     preset: Annotated[
         Literal["default", "paper", "tiny"], _flag("preset", "The preset of model settings.")
     ] = "default",
+    unk_share: Annotated[
+        float | None,
+        _flag("unkShare", "The share of queries with no known intent. With 0, none gets UNK."),
+    ] = None,
     device: Annotated[
         Literal["auto", "cpu", "cuda"], _flag("device", "The device to train on.")
     ] = "auto",
@@ -106,6 +110,7 @@ def sambertcmd(
         given = {
             "preset": preset,
             "max_tokens": length,
+            "unk_share": unk_share,
             "encoder": _choose_encoder(encoder, source, folder, mode),
         }
         given["weight_decay"] = 0 if optimizer == "adam" else None

@@ -14,14 +14,16 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from askahead.cli.sambertcmd.pair_files import Row
-from askahead.data.intent_tree import IntentTree
+from askahead.data.intent_tree import UNK, IntentTree
 from askahead.errors import AskaheadError, Refusal, did_you_mean
 from askahead.evaluation.gate import MAX_EXPORT_ERROR
 from askahead.records.training import OnProgress
 from askahead.scoring.metrics import Ranking
 from askahead.storage.folder import Folder
-from askahead.tasks.interpret.inference.interpreter import INTERPRETER_FILE, Interpreter
+from askahead.tasks.interpret.inference.info import INTERPRETER_FILE
+from askahead.tasks.interpret.inference.interpreter import Interpreter
 from askahead.tasks.interpret.inputs.conversations import Conversation, Corpus
+from askahead.tasks.interpret.inputs.unk_share import unk_share_from
 from askahead.tasks.interpret.spec import InterpretTraining, ModelSettings
 from askahead.tasks.interpret.task import SCORECARD
 
@@ -37,8 +39,11 @@ def corpus_from(train: list[Conversation], dev: list[Conversation] | None) -> Co
 
     A row is not taken if that would leave its intent fewer than two training rows.
     """
+    labels = [chat[-1].intent for chat in train if chat[-1].intent]
+    in_context = any(len(chat) > 1 for chat in train)  # or else it is a list of examples
+    share = unk_share_from(labels.count(UNK) * in_context, len(labels))
     if dev is not None:
-        return Corpus(train=train, dev=dev)
+        return Corpus(train=train, dev=dev, unk_share=share)
     left, aside = Counter(chat[-1].intent for chat in train), set[int]()
     for at in sorted(range(len(train)), key=lambda at: zlib.crc32(train[at][-1].text.encode())):
         if len(aside) * _DEV_EVERY < len(train) and left[train[at][-1].intent] > 2:
@@ -47,7 +52,7 @@ def corpus_from(train: list[Conversation], dev: list[Conversation] | None) -> Co
     if not aside:
         raise Refusal("There are too few rows to set any aside. Give a dev file too in --input.")
     kept = [chat for at, chat in enumerate(train) if at not in aside]
-    return Corpus(train=kept, dev=[train[at] for at in sorted(aside)])
+    return Corpus(train=kept, dev=[train[at] for at in sorted(aside)], unk_share=share)
 
 
 def pretrain(
@@ -127,7 +132,7 @@ def _run_model(chats: list[Conversation], folder: Path) -> tuple[Interpreter, ND
     if not (folder / INTERPRETER_FILE).is_file():
         raise Refusal(f"{folder} holds no trained model. Give the --checkpointDir of a training.")
     model = Interpreter(folder)
-    return model, model.logits(chats, ([len(chat) - 1] for chat in chats))
+    return model, model.logits(chats, [[len(chat) - 1] for chat in chats])
 
 
 @contextmanager

@@ -14,6 +14,7 @@ from askahead.night.context import StepContext, pipeline_step
 from askahead.records.drift import Decision
 from askahead.records.evaluation import title_of
 from askahead.records.manifest import Anchor
+from askahead.registry.memories import Memories
 from askahead.registry.store import Damaged
 
 
@@ -34,11 +35,18 @@ def run(
                     folder = opened.enter_context(store.bundle(version))
                     anchor, earlier = version, EarlierModel(folder, step.trained_rows(version))
         earlier = earlier if rival else None  # clicks are no fairer to judge it by
-        found = evaluate(step.task, data, rows, bundle, live, is_repair=is_repair, anchor=earlier)
+        memory = opened.enter_context(
+            Memories(store).for_scorers(step.task.memory if live else None)
+        )
+        if memory and step.task.memory:
+            step.task.memory.hold_out(memory, data.examples, rows.holdout)
+        found = evaluate(
+            step.task, data, rows, bundle, live, is_repair=is_repair, anchor=earlier, memory=memory
+        )
     found.anchor_version = anchor
     if version := next_anchor(found, holdout.live_version, anchor):
         found.next_anchor = Anchor(version=version, date=store.manifest(version).date)
-    main = card.main
+    main = found.against_popularity.metric
     # Clicks are easy to predict, and so are the labels of a spec that vouches for a telling input.
     if not (card.can_be_perfect or holdout.needs_canary or step.task.examples.schema.not_leaks):
         when_shipped = store.manifest(rival).metrics[main] if rival and not is_repair else None

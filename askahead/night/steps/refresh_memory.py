@@ -9,7 +9,7 @@ from pathlib import Path
 from askahead.data.snapshot import Snapshot
 from askahead.night.context import StepContext, pipeline_step
 from askahead.night.memory import write_memory
-from askahead.protocols.memory import Memory
+from askahead.protocols.memory import HeldBack, Memory
 from askahead.records.memory import MemoryManifest
 from askahead.records.run import MEMORY_STEP
 from askahead.registry.forgotten import ForgottenList
@@ -24,7 +24,13 @@ def run(step: StepContext, snapshot: Path) -> None:
     checked, run_id = Snapshot(snapshot), step.night.run_id
     current, summary = Memories(step.store).current(), ""
     if not current or not is_newer(current, checked.info.date, run_id):
-        current, summary = _refresh(step, memory, checked)
+        try:
+            current, summary = _refresh(step, memory, checked)
+        except HeldBack as cause:
+            step.record.memory = current.name if current else None
+            step.record.warning = f"The memory was not refreshed. {cause}"
+            step.say("held back")
+            return
     step.record.memory = current.name
     is_ours = current.run_id == run_id
     step.say(f"{current.name} is current: {summary if is_ours else 'it is newer than this run'}")

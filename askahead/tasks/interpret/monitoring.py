@@ -16,7 +16,7 @@ from askahead.data.signal import DriftSignal, SignalKind
 from askahead.data.snapshot import Rows, Snapshot
 from askahead.data.values import Instances, positions_in
 from askahead.protocols.monitoring import Monitoring
-from askahead.tasks.interpret.inference.interpreter import words_in
+from askahead.tasks.interpret.inference.info import words_in
 from askahead.tasks.interpret.inference.scorers import BundleScorer
 from askahead.tasks.interpret.spec import InterpretSpec
 

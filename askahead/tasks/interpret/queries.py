@@ -12,7 +12,7 @@ class InterpretReply(Reply):
     """The intent of a conversation's last turn."""
 
     intent: str
-    """The predicted intent, or UNK if the turn is out of scope or no intent is probable enough."""
+    """The predicted intent, or UNK if the turn is out of scope or like no intent's examples."""
     path: list[str]
-    """The nodes of the intent tree from its root down to the intent. UNK is outside the tree,
-    and its path holds only UNK."""
+    """The nodes of the intent tree from its root down to the intent. UNK, and an intent that is
+    newer than the version, are outside the tree, and their path holds only their name."""

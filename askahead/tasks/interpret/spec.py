@@ -109,17 +109,25 @@ class ModelSettings(Settings):
     gibberish_share: float = Field(0.03, ge=0, le=1)
     """The number of generated nonsense turns to train on as UNK (out of scope), as a fraction of
     the labelled turns. At least 40 are added, unless this is 0."""
+    answer_from: Literal["examples", "classifier"] = "examples"
+    """What ranks the intents: the turn's likeness to the remembered `examples`, or the network's
+    `classifier`, as in the paper. A classifier has no memory, and cannot tell that a turn is
+    unlike all that it has seen."""
+    unk_share: float | None = Field(None, ge=0, lt=1)
+    """The fraction of the traffic that has no known intent. The higher it is, the sooner the answer
+    is UNK, and with 0 every turn gets its best intent. null takes it from the labels of
+    conversations or dated logs that have UNK among them, and otherwise assumes 0.2."""
     unk_threshold: float | None = Field(None, ge=0, le=1)
-    """The probability that the best intent must reach, or else the answer is UNK (out of scope).
-    null tunes it on the dev rows."""
+    """The probability that the best intent must reach, or else the answer is UNK. If it is set and
+    `unk_share` is not, no turn is refused for being unlike the examples."""
     int8: bool | None = None
     """Whether the exported model is quantized to 8-bit integers. null quantizes a published
-    encoder if at most 2% of the answers on the dev rows change."""
+    encoder if at most 2% of the dev rows' vectors, or answers, change."""
     batch_size: int = Field(32, ge=1)
     """The number of labelled turns in a fine-tuning batch."""
     learning_rate: float | None = Field(None, gt=0)
-    """The peak learning rate of fine-tuning. null means 1.5e-4 for a published encoder, and 1e-3
-    from scratch."""
+    """The peak learning rate of fine-tuning. null means 8e-5 to 1.5e-4 for a published encoder, by
+    the size of the data, and 1e-3 from scratch."""
     weight_decay: float = Field(0.01, ge=0)
     """The weight decay of the AdamW optimizer."""
 
@@ -131,6 +139,12 @@ class ModelSettings(Settings):
             return given
         size = given.get("size") or {}
         return preset | given | ({"size": preset["size"] | size} if isinstance(size, dict) else {})
+
+    def unk_share_given(self, from_labels: float) -> float:
+        """The share of unknown turns to choose the least likeness for. With 0 there is none."""
+        if self.unk_share is not None:
+            return self.unk_share
+        return from_labels if self.unk_threshold is None else 0
 
     @field_validator("encoder")
     @classmethod
@@ -158,7 +172,7 @@ _PRESETS: dict[str, dict[str, Any]] = {
         "tree_loss_weight": 0.7,
         "word_dropout": 0.0,
         "gibberish_share": 0.0,
-        "unk_threshold": 0.0,
+        "answer_from": "classifier",
         "int8": False,
         "learning_rate": 1e-5,
         "weight_decay": 0.0,

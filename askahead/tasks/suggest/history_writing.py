@@ -29,7 +29,7 @@ _COLUMNS: dict[Kind, str] = {"events": "event", "past_intents": "intent"}
 
 def write_history(spec: SuggestSpec, inputs: MemoryInputs, folder: Path) -> int:
     """Keep as much as the spec, or any served version, reads. Returns the number of users."""
-    snapshot, bundles, set_aside, salt = inputs
+    snapshot, bundles, set_aside, salt, _ = inputs
     readers: list[ModelSettings | FeatureEncoder] = [spec.model]
     readers += (FeatureEncoder.load(bundle / ENCODER_FILE) for bundle in bundles.values())
     info = HistoryInfo(

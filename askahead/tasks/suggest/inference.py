@@ -23,7 +23,7 @@ class SuggestInference(Inference):
     def load_responder(self, bundle: Path, memory: Path | None) -> Responder:
         return SuggestResponder(bundle, self.spec.features.ignore, memory)
 
-    def load_scorer(self, bundle: Path) -> Scorer:
+    def load_scorer(self, bundle: Path, memory: Path | None = None) -> Scorer:
         from askahead.tasks.suggest.scorers import Suggester
 
         return Suggester(bundle, self.spec)

@@ -19,23 +19,13 @@ def drawn(rows, seed=0):
 @pytest.mark.parametrize("overconfidence", [0.5, 3])
 def test_the_temperature_undoes_over_and_underconfidence(overconfidence):
     logits, labels = drawn(3_000)
-    found = Calibration.fit(logits * overconfidence, labels, None)
+    found = Calibration.fit(logits * overconfidence, labels, 0)
     assert found.temperature == pytest.approx(overconfidence, rel=0.1)
 
 
 def test_a_few_right_answers_are_not_taken_for_certainty():
     logits = 3 * np.eye(10, dtype=np.float32)
-    assert Calibration.fit(logits, np.arange(10), None).scores(logits).max() < 0.95
-
-
-def test_the_threshold_rises_only_where_doubtful_turns_are_unk():
-    logits, labels = drawn(1_000)
-    assert Calibration.fit(logits, labels, None).threshold < 0.3
-    logits[:100] /= 6
-    labels[:100] = UNK
-    answers = Calibration.fit(logits, labels, None).scores(logits).argmax(axis=1)
-    assert (answers[:100] == UNK).mean() > 0.85
-    assert (answers[100:] == UNK).mean() < 0.15
+    assert Calibration.fit(logits, np.arange(10), 0).scores(logits).max() < 0.95
 
 
 @given(st.integers(0, 99), st.floats(0, 1))

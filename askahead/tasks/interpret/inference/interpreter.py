@@ -1,79 +1,110 @@
-"""Runs an exported SAM-BERT with ONNX Runtime, without importing torch."""
+"""Interprets turns with an exported SAM-BERT, and the examples that it remembers."""
 
-import re
-import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
-from askahead.common.document import Document
-from askahead.common.scripts import UNSPACED
-from askahead.scoring.onnx_model import OnnxModel
-from askahead.tasks.interpret.inference.calibration import Calibration
+from askahead.data.intent_tree import UNK
+from askahead.tasks.interpret.inference.calibration import Logits
+from askahead.tasks.interpret.inference.examples import EXAMPLES_FILE, Examples, keys_of
+from askahead.tasks.interpret.inference.info import InterpreterInfo
+from askahead.tasks.interpret.inference.neighbours import ExampleIndex
+from askahead.tasks.interpret.inference.network import Network, Outputs
 from askahead.tasks.interpret.inputs.conversations import Conversation
-from askahead.tasks.interpret.inputs.sequences import Layout, Window
-from askahead.tasks.interpret.inputs.vocabulary import TokenVocabulary
 
-INTERPRETER_FILE = "interpreter.json"
-
-_WORD = re.compile(rf"[{UNSPACED}]|[^\W\d_{UNSPACED}]+")
-_UNK_MARGIN = 20.0
-
-
-class InterpreterInfo(Document):
-    """What a bundle holds about its model, besides the weights and the vocabulary."""
-
-    intents: list[str]
-    """The intents in the order of the logits. UNK is last."""
-    one_pass: bool
-    max_tokens: int
-    calibration: Calibration
-    int8: bool = False
-    far_below: float
-    """The 5th percentile of the best in-scope logit on the dev turns. A turn below it counts as
-    far from every intent."""
-    known_words: list[int]
-    """The checksums of the words in the training turns."""
+_LOGITS_PER_COSINE = 25.0
+_UNK_MARGIN, _WRITTEN_MARGIN = 20.0, 5.0
 
 
 class Interpreter:
-    def __init__(self, bundle: Path) -> None:
-        self.info = InterpreterInfo.load(bundle / INTERPRETER_FILE)
-        self._layout = Layout(
-            TokenVocabulary.load(bundle), self.info.one_pass, self.info.max_tokens
-        )
-        self._model = OnnxModel(bundle)
+    def __init__(self, bundle: Path, memory: Path | None = None) -> None:
+        """A version that `memory` does not cover has the examples that it was judged with."""
+        self._network = Network(bundle)
+        self.info = self._network.info
+        self._examples = remembered(self.info, memory)
+        if self._examples is None and self.info.vector_size:
+            self._examples = Examples.load(bundle / EXAMPLES_FILE)
+        self.intents = intents_with(self.info, self._examples)
+        """The network's intents, then those that only the memory has, and last UNK."""
+        self._written = self._examples.written if self._examples else {}
 
     def logits(
-        self, conversations: Sequence[Conversation], wanted: Iterable[Sequence[int]]
-    ) -> NDArray[np.float32]:
-        """One row of logits for each wanted turn of each conversation.
+        self,
+        conversations: Sequence[Conversation],
+        wanted: Sequence[Sequence[int]],
+        days: NDArray[np.datetime64] | None = None,
+    ) -> Logits:
+        """One row of logits for each wanted turn, which `info.calibration` turns into scores.
 
-        `wanted` lists each conversation's turn indices. `info.calibration` turns logits into
-        scores.
+        `wanted` lists each conversation's turn indices. A turn that has a date in `days` sees none
+        of the examples that came on that day or later.
         """
-        layout = self._layout
-        windows = [
-            window
-            for utterances, turns in zip(layout.tokenize(conversations), wanted, strict=True)
-            for window in layout.windows(utterances, turns)
-        ]
-        batches = layout.batches(windows)
-        if self.info.int8:  # quantized results depend on the whole batch, so run each turn alone
-            alone = (Window(w.utterances[: i + 1], [i]) for w in windows for i in w.reads)
-            batches = ((np.array([row]), layout.batch([each])) for row, each in enumerate(alone))
-        turn_tokens = [window.utterances[i].words for window in windows for i in window.reads]
-        logits = np.zeros((len(turn_tokens), len(self.info.intents)), np.float32)
-        for rows, batch in batches:
-            logits[rows] = self._model.scores(batch)
-        # A turn with no known token is UNK: any other answer would be a guess from the context.
-        blank = np.array([{*words} <= {layout.vocabulary.unknown} for words in turn_tokens], bool)
-        logits[blank, -1] = logits[blank].max(axis=1) + _UNK_MARGIN
+        windows = self._network.windows(conversations, wanted)
+        logits = self._network.outputs(windows)
+        if self._examples is not None:
+            logits = likeness_logits(self._likeness(self._examples, logits, days), self.info)
+        if self._written:
+            self._favour_written(logits, conversations, wanted)
+        if not self.info.answers_unk:
+            logits[:, -1] = logits[:, :-1].min(axis=1) - _UNK_MARGIN
+        elif (blank := self._network.is_blank(windows)).any():
+            # Any other answer would be a guess from the context.
+            logits[blank, -1] = logits[blank].max(axis=1) + _UNK_MARGIN
         return logits
 
+    def _favour_written(
+        self, logits: Logits, conversations: Sequence[Conversation], wanted: Sequence[Sequence[int]]
+    ) -> None:
+        """Let a turn that repeats a written example have its intent, whatever lies near it."""
+        all_keys = (list(keys_of(conversation)) for conversation in conversations)
+        asked = (keys[turn] for keys, turns in zip(all_keys, wanted, strict=True) for turn in turns)
+        for row, key in zip(logits, asked, strict=True):
+            if intent := self._written.get(key):
+                row[self.intents.index(intent)] = row.max() + _WRITTEN_MARGIN
 
-def words_in(text: str) -> dict[int, str]:
-    """The words of a text, by checksum. A bundle keeps only checksums, not its users' words."""
-    return {zlib.crc32(word.encode()): word for word in _WORD.findall(text.lower())}
+    def _likeness(
+        self, examples: Examples, vectors: Outputs, days: NDArray[np.datetime64] | None
+    ) -> NDArray[np.float32]:
+        if days is None:
+            return self._index.likeness(vectors)
+        came = examples.days
+        steps = np.unique(came[~np.isnat(came)])
+        seen = np.searchsorted(steps, days)  # no date sorts last, and so sees them all
+        likeness = np.zeros((len(vectors), len(self.intents)), np.float32)
+        for count in np.unique(seen):
+            earlier = examples.only(~np.isin(came, steps[count:]))
+            index = self._index if count == len(steps) else index_of(earlier, self.intents)
+            likeness[seen == count] = index.likeness(vectors[seen == count])
+        return likeness
+
+    @cached_property
+    def _index(self) -> ExampleIndex:
+        assert self._examples is not None
+        return index_of(self._examples, self.intents)
+
+
+def remembered(info: InterpreterInfo, memory: Path | None) -> Examples | None:
+    """A version's examples in a memory, if it has them."""
+    path = memory / info.memory_file if memory and info.memory_file else None
+    return Examples.load(path) if path and path.exists() else None
+
+
+def intents_with(info: InterpreterInfo, examples: Examples | None) -> list[str]:
+    new = {*examples.intents} - {*info.intents} if examples else ()
+    return [*info.intents[:-1], *sorted(new), UNK]
+
+
+def index_of(examples: Examples, intents: list[str]) -> ExampleIndex:
+    numbers = {intent: number for number, intent in enumerate(intents)}
+    labels = np.array([numbers[intent] for intent in examples.intents], np.int64)
+    return ExampleIndex(examples.vectors, labels, len(intents))
+
+
+def likeness_logits(likeness: NDArray[np.float32], info: InterpreterInfo) -> Logits:
+    """UNK is raised to the least likeness, so that it wins wherever no intent reaches that."""
+    logits = _LOGITS_PER_COSINE * likeness
+    logits[:, -1] = np.maximum(logits[:, -1], _LOGITS_PER_COSINE * info.min_likeness)
+    return logits

@@ -15,10 +15,10 @@ class InterpretInference(Inference):
     reply_type = InterpretReply
 
     def load_responder(self, bundle: Path, memory: Path | None) -> Responder:
-        return InterpretResponder(bundle)
+        return InterpretResponder(bundle, memory)
 
-    def load_scorer(self, bundle: Path) -> Scorer:
-        return BundleScorer(bundle)
+    def load_scorer(self, bundle: Path, memory: Path | None = None) -> Scorer:
+        return BundleScorer(bundle, memory)
 
     def baselines(self, snapshot: Snapshot, train: Rows) -> dict[str, Scorer]:
         return {"TF-IDF": TfIdf(snapshot.examples, train)}

@@ -16,7 +16,7 @@ from safetensors import safe_open
 
 from askahead.protocols.recipe import WEIGHTS_FILE
 from askahead.scoring.onnx_model import Inputs, OnnxModel
-from askahead.tasks.interpret.inference.interpreter import INTERPRETER_FILE, InterpreterInfo
+from askahead.tasks.interpret.inference.info import INTERPRETER_FILE, InterpreterInfo
 from askahead.tasks.interpret.inputs.vocabulary import TokenVocabulary
 
 MEANING_FILE = "meaning.onnx"

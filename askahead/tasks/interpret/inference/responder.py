@@ -6,17 +6,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from askahead.data.intent_tree import TREE_FILE, UNK, IntentTree
+from askahead.data.intent_tree import TREE_FILE, IntentTree
 from askahead.tasks.interpret.inference.interpreter import Interpreter
 from askahead.tasks.interpret.inputs.conversations import Turn
 from askahead.tasks.interpret.queries import InterpretQuery
 
 
 class InterpretResponder:
-    def __init__(self, bundle: Path) -> None:
-        self._interpreter = Interpreter(bundle)
-        self.intents = self._interpreter.info.intents
-        self._paths = IntentTree.load(bundle / TREE_FILE).paths() | {UNK: [UNK]}
+    def __init__(self, bundle: Path, memory: Path | None = None) -> None:
+        self._interpreter = Interpreter(bundle, memory)
+        self.intents = self._interpreter.intents
+        self._paths = IntentTree.load(bundle / TREE_FILE).paths()
 
     def scores(self, query: InterpretQuery, time: int) -> NDArray[np.float32]:
         turns = [Turn(turn.text.strip(), turn.role == "user") for turn in query.turns]
@@ -25,4 +25,4 @@ class InterpretResponder:
 
     def details(self, query: InterpretQuery, time: int, best: list[int]) -> dict[str, Any]:
         intent = self.intents[best[0]]
-        return {"intent": intent, "path": self._paths[intent]}
+        return {"intent": intent, "path": self._paths.get(intent, [intent])}

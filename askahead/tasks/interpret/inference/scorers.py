@@ -20,10 +20,9 @@ _MAX_WEIGHTS = 20_000_000  # the limit on n-grams times intents, for each vector
 class BundleScorer:
     """Scores turns with an exported SAM-BERT."""
 
-    def __init__(self, bundle: Path) -> None:
-        self._interpreter = Interpreter(bundle)
-        self.info = self._interpreter.info
-        self.intents = self.info.intents
+    def __init__(self, bundle: Path, memory: Path | None = None) -> None:
+        self._interpreter = Interpreter(bundle, memory)
+        self.info, self.intents = self._interpreter.info, self._interpreter.intents
 
     def logits(self, table: Table, rows: Rows) -> NDArray[np.float32]:
         """The logits of these rows, each interpreted in the context of its conversation."""
@@ -31,8 +30,9 @@ class BundleScorer:
         is_wanted = np.isin(np.arange(len(table)), rows)
         wanted = [np.flatnonzero(is_wanted[members]).tolist() for members in chats.rows]
         scored_rows = [members[turns] for members, turns in zip(chats.rows, wanted, strict=True)]
-        logits = self._interpreter.logits(chats.conversations, wanted)
-        return logits[np.argsort(np.concatenate([rows[:0], *scored_rows]))]
+        order = np.concatenate([rows[:0], *scored_rows])
+        logits = self._interpreter.logits(chats.conversations, wanted, table.days[order])
+        return logits[np.argsort(order)]
 
     def scores(self, table: Table, rows: Rows, snapshot: Snapshot) -> Iterator[NDArray[np.float32]]:
         yield self.info.calibration.scores(self.logits(table, rows))

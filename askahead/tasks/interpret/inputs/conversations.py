@@ -8,6 +8,7 @@ from pydantic import Field
 
 from askahead.common.document import Document
 from askahead.data.intent_tree import UNK
+from askahead.tasks.interpret.inputs.unk_share import ASSUMED_UNK_SHARE
 
 
 class Turn(NamedTuple):
@@ -27,6 +28,8 @@ class Corpus(Document):
     dev: list[Conversation]
     owners: list[int] = Field(default_factory=list)
     """A number for the person behind each training conversation, negative if it has no id."""
+    unk_share: float = ASSUMED_UNK_SHARE
+    """The fraction of the traffic that has no known intent, as far as the labels tell."""
 
     @property
     def intents(self) -> list[str]:

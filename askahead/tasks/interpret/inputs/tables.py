@@ -9,6 +9,7 @@ from askahead.data.owners import owners_of
 from askahead.data.snapshot import Rows, Table
 from askahead.data.split import Split, holdout_start
 from askahead.tasks.interpret.inputs.conversations import Conversation, Corpus, Turn
+from askahead.tasks.interpret.inputs.unk_share import unk_share_of
 
 
 class Chats(NamedTuple):
@@ -58,4 +59,5 @@ def corpus_of(table: Table, split: Split) -> Corpus:
         train=train.conversations,
         dev=chats_around(table, split.dev, until).conversations,
         owners=owners_of(table)[[rows[0] for rows in train.rows]].tolist(),
+        unk_share=unk_share_of(table, np.union1d(split.train, split.dev)),
     )

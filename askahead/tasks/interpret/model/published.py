@@ -10,7 +10,7 @@ from safetensors.torch import load_file
 from torch import Tensor
 
 from askahead.errors import Refusal
-from askahead.tasks.interpret.inference.interpreter import INTERPRETER_FILE
+from askahead.tasks.interpret.inference.info import INTERPRETER_FILE
 from askahead.tasks.interpret.inputs.vocabulary import TOKENIZER_FILE, TokenVocabulary
 from askahead.tasks.interpret.model.encoder import Shape
 from askahead.tasks.interpret.model.pretrained import ORIGIN_FILE, Origin, Pretrained

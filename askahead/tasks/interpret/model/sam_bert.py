@@ -74,3 +74,26 @@ class SamBert(nn.Module):
         """The logits of each turn to classify, [R, C]."""
         states = self.encoder(tokens, positions, segments, utterances, pairs)
         return self.classifier(self.pooling(states, spans))
+
+
+class Embedder(nn.Module):
+    """A trained SAM-BERT that gives each turn a unit vector, to be compared with the examples'.
+
+    The vector is what the classifier reads. A published encoder adds the plain mean of the tokens,
+    which still tells apart much that the training turns never said.
+    """
+
+    def __init__(self, model: SamBert, is_published: bool) -> None:
+        super().__init__()
+        self.encoder, self.pooling = model.encoder, model.pooling
+        self.centre = getattr(model.classifier, "centre", 0)  # a linear one has none
+        self.mean = Pooling(model.encoder.shape.hidden_size, ["mean"]) if is_published else None
+        self.size = self.pooling.size + (self.mean.size if self.mean else 0)
+
+    def forward(self, *inputs: Tensor) -> Tensor:
+        """From the inputs of `SamBert`, each turn's vector: [R, V], or [R, V + H]."""
+        *sequences, spans = inputs
+        states = self.encoder(*sequences)
+        parts = [self.pooling(states, spans) - self.centre]
+        parts += [self.mean(states, spans)] if self.mean else []
+        return torch.cat([F.normalize(part) for part in parts], dim=1) / len(parts) ** 0.5

@@ -22,11 +22,13 @@ from askahead.training.checkpoint import Checkpoint
 from askahead.training.plan import TrainingPlan, warm_up_then_fade
 from askahead.training.trainer import Dataset, Trainer
 
-_PUBLISHED_LR, _SCRATCH_LR = 1.5e-4, 1e-3
+_SCRATCH_LR = 1e-3
+# By the number of labelled turns. A few teach little, and at a high rate they undo much.
+_PUBLISHED_LR = {1_000: 8e-5, 8_000: 1.5e-4}
 _HEAD_LR = 1e-3  # the least learning rate of the new layers on top of a published encoder
 _MIN_STEPS_PER_EPOCH = 30
-_MIN_EPOCHS, _USUAL_EPOCHS, _MAX_EPOCHS = 2, 5, 40
-_TOKEN_BUDGET = 1_600_000  # over all epochs, so that a night on two cores stays short
+_MIN_EPOCHS, _USUAL_EPOCHS, _MAX_EPOCHS = 2, 4, 40
+_TOKEN_BUDGET = 1_300_000  # over all epochs, so that a night on two cores stays short
 _TURNS_FROM_SCRATCH = 16_000  # the labelled turns to train on over all epochs, from scratch
 
 
@@ -45,7 +47,7 @@ def fine_tune(
     model = _initial_model(chats, intents, start, settings)
     train = labelled_dataset(chats, intents, layout, settings.word_dropout)
     dev = labelled_dataset(corpus.dev, intents, layout, word_dropout=0)
-    plan = plan_for(start, settings, training.epochs or _epochs_for(train, start))
+    plan = plan_for(start, settings, training.epochs or _epochs_for(train, start), train)
     trainer = Trainer(Objective(model, tree, settings), plan, training)
     return model, trainer.fit(train, dev, on_progress, checkpoint)
 
@@ -111,11 +113,15 @@ def _epochs_for(train: Dataset, start: Pretrained) -> int:
     if start.is_published:
         return epochs
     turns = len(train.lengths) * train.examples_per_row
-    return round(np.clip(_TURNS_FROM_SCRATCH / turns, 2 * epochs, _MAX_EPOCHS))
+    return round(np.clip(_TURNS_FROM_SCRATCH / turns, 2.5 * epochs, _MAX_EPOCHS))
 
 
-def plan_for(start: Pretrained, settings: ModelSettings, epochs: int) -> TrainingPlan:
-    rate = settings.learning_rate or (_PUBLISHED_LR if start.is_published else _SCRATCH_LR)
+def plan_for(
+    start: Pretrained, settings: ModelSettings, epochs: int, train: Dataset
+) -> TrainingPlan:
+    turns = len(train.lengths) * train.examples_per_row
+    published = float(np.interp(turns, [*_PUBLISHED_LR], [*_PUBLISHED_LR.values()]))
+    rate = settings.learning_rate or (published if start.is_published else _SCRATCH_LR)
     head_multiple = max(1, _HEAD_LR / rate) if start.is_published else 1
     return TrainingPlan(
         epochs=epochs,

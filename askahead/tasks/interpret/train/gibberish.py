@@ -5,6 +5,7 @@ Few logs label any nonsense, and a model that has never seen it assigns it an in
 
 import random
 import string
+from collections.abc import Iterable
 
 from askahead.data.intent_tree import UNK
 from askahead.tasks.interpret.inputs.conversations import Conversation, Turn
@@ -23,8 +24,7 @@ def with_gibberish(chats: list[Conversation], share: float, seed: int) -> list[C
         (n, i) for n, chat in enumerate(chats) for i, turn in enumerate(chat) if turn.intent
     ]
     chosen = rng.choices(labelled, k=max(_MIN_TURNS, round(share * len(labelled))) if share else 0)
-    own_letters = sorted({c for n, i in chosen for c in chats[n][i].text.lower() if c.isalpha()})
-    alphabets = [string.ascii_lowercase, "".join(own_letters) or string.ascii_lowercase]
+    alphabets = _alphabets(chats[n][i].text for n, i in chosen)
     result = [list(chat) for chat in chats]
     for n, i in sorted(chosen, reverse=True):
         turn = Turn(_nonsense(rng, alphabets), True, UNK)
@@ -33,6 +33,17 @@ def with_gibberish(chats: list[Conversation], share: float, seed: int) -> list[C
         else:
             result.append([turn])
     return result
+
+
+def nonsense_texts(chats: list[Conversation], share: float, seed: int) -> list[str]:
+    """Some nonsense to keep among the examples of UNK."""
+    rng, alphabets = random.Random(seed), _alphabets(chat[-1].text for chat in chats)
+    return [_nonsense(rng, alphabets) for _ in range(_MIN_TURNS if share else 0)]
+
+
+def _alphabets(texts: Iterable[str]) -> list[str]:
+    own_letters = sorted({c for text in texts for c in text.lower() if c.isalpha()})
+    return [string.ascii_lowercase, "".join(own_letters) or string.ascii_lowercase]
 
 
 def _nonsense(rng: random.Random, alphabets: list[str]) -> str:

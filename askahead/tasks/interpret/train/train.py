@@ -5,30 +5,33 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-import torch
 from safetensors.torch import save_file
 
-from askahead.data.intent_tree import TREE_FILE, IntentTree
+from askahead.data.intent_tree import TREE_FILE, UNK, IntentTree
 from askahead.protocols.recipe import WEIGHTS_FILE, TrainedModel
 from askahead.records.training import OnProgress
 from askahead.tasks.interpret.inference.calibration import Calibration
-from askahead.tasks.interpret.inference.interpreter import (
+from askahead.tasks.interpret.inference.info import (
     INTERPRETER_FILE,
     InterpreterInfo,
     words_in,
 )
+from askahead.tasks.interpret.inference.network import Network
 from askahead.tasks.interpret.inputs.conversations import Corpus, turns_of
 from askahead.tasks.interpret.inputs.sequences import INPUT_AXES, Batch, Layout, Utterance, Window
 from askahead.tasks.interpret.model.pretrained import ORIGIN_FILE, Pretrained
-from askahead.tasks.interpret.model.sam_bert import SamBert
+from askahead.tasks.interpret.model.sam_bert import Embedder, SamBert
 from askahead.tasks.interpret.spec import InterpretTraining, ModelSettings
 from askahead.tasks.interpret.train.fine_tuning import fine_tune, labelled_windows
+from askahead.tasks.interpret.train.gibberish import nonsense_texts
 from askahead.tasks.interpret.train.meaning_export import export_meaning
 from askahead.tasks.interpret.train.quantizing import to_int8, to_int8_if_harmless
+from askahead.tasks.interpret.train.remembering import remember
+from askahead.tasks.interpret.train.threshold import Trials
 from askahead.training.checkpoint import Checkpoint
 from askahead.training.export import export_error, export_onnx
 
-_FAR_SHARE = 0.05  # the fraction of dev turns that count as far from every intent
+_FAR_SHARE = 0.05  # the fraction of known turns that count as far from every intent
 _DEV_WINDOWS_CHECKED = 64
 
 
@@ -53,37 +56,57 @@ def _export(
     settings: ModelSettings,
     bundle: Path,
 ) -> float:
-    """Calibrate the model on the dev rows, and write its bundle.
+    """Write the model's bundle, and calibrate it on the dev rows.
 
-    Returns the largest difference between torch's and ONNX's scores, before any quantization.
+    Returns the largest difference between torch's and ONNX's outputs, before any quantization.
     """
     layout, intents = start.layout(settings), corpus.intents
-    dev, names = labelled_windows(corpus.dev, set(intents), layout)
-    logits = _logits(model, layout, dev, (len(names), len(intents)))
-    labels = np.array([intents.index(name) for name in names])
-    calibration = Calibration.fit(logits, labels, settings.unk_threshold)
+    embedder = Embedder(model, start.is_published) if settings.answer_from == "examples" else None
     labelled = (turn for turn in turns_of(corpus.train) if turn.intent)
     InterpreterInfo(
         intents=intents,
         one_pass=layout.one_pass,
         max_tokens=layout.max_tokens,
-        calibration=calibration,
-        far_below=np.quantile(logits[:, :-1].max(axis=1), _FAR_SHARE),
         known_words=sorted({word for turn in labelled for word in words_in(turn.text)}),
+        vector_size=embedder.size if embedder else None,
+        answers_unk=settings.unk_share != 0,
     ).save(bundle / INTERPRETER_FILE)
-
     tree.save(bundle / TREE_FILE)
     start.origin.save(bundle / ORIGIN_FILE)
     start.vocabulary.save(bundle)
     save_file(model.state_dict(), bundle / WEIGHTS_FILE)
-    export_onnx(model, made_up_batch(layout, windows=2, turns=3, words=4), INPUT_AXES, bundle)
-    error = export_error(model, _export_check_batches(layout, dev), bundle, calibration.scores)
+
+    exported, (dev, labels) = embedder or model, labelled_windows(corpus.dev, {*intents}, layout)
+    example = made_up_batch(layout, windows=2, turns=3, words=4)
+    export_onnx(exported.eval(), example, INPUT_AXES, bundle)
+    checked = _export_check_batches(layout, dev)
+    error = export_error(
+        exported, checked, bundle, np.asarray if embedder else Calibration().scores
+    )
     if settings.int8:
         to_int8(bundle)
     elif settings.int8 is None and start.is_published:
         to_int8_if_harmless(bundle, corpus.dev)
+    if embedder:
+        nonsense = nonsense_texts(corpus.train, settings.gibberish_share, seed=0)
+        share = settings.unk_share_given(corpus.unk_share)
+        trials = remember(bundle, corpus, nonsense, share, is_published=start.is_published)
+    else:
+        numbers = np.array([intents.index(label) for label in labels])
+        trials = Trials(Network(bundle).outputs(dev), numbers, np.ones(len(labels)))
+    _calibrate(bundle, trials, settings)
     export_meaning(start, corpus, bundle)
     return error
+
+
+def _calibrate(bundle: Path, trials: Trials, settings: ModelSettings) -> None:
+    info = InterpreterInfo.load(bundle / INTERPRETER_FILE)
+    logits, labels, weights = trials
+    threshold = settings.unk_threshold if info.answers_unk else None
+    info.calibration = Calibration.fit(logits, labels, threshold or 0, weights)
+    if len(known := logits[labels != info.intents.index(UNK), :-1]):
+        info.far_below = float(np.quantile(known.max(axis=1), _FAR_SHARE))
+    info.save(bundle / INTERPRETER_FILE)
 
 
 def made_up_batch(layout: Layout, windows: int, turns: int, words: int) -> Batch:
@@ -99,16 +122,6 @@ def made_up_batch(layout: Layout, windows: int, turns: int, words: int) -> Batch
         return layout.windows(utterances, sorted({0, turns - 1}))
 
     return layout.batch([each for _ in range(windows) for each in window()])
-
-
-@torch.no_grad()
-def _logits(
-    model: SamBert, layout: Layout, windows: list[Window], shape: tuple[int, int]
-) -> np.typing.NDArray[np.float32]:
-    logits = np.zeros(shape, np.float32)
-    for rows, batch in layout.batches(windows):
-        logits[rows] = model(*map(torch.from_numpy, batch.values())).numpy()
-    return logits
 
 
 def _export_check_batches(layout: Layout, dev: list[Window]) -> Iterator[Batch]:

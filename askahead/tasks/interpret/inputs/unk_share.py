@@ -1,0 +1,29 @@
+"""Says what fraction of the real traffic has no known intent."""
+
+import numpy as np
+
+from askahead.data.intent_tree import UNK
+from askahead.data.labels import is_click
+from askahead.data.snapshot import Rows, Table
+from askahead.data.values import positions_in
+
+ASSUMED_UNK_SHARE = 0.2
+_ROWS_OF_ASSUMPTION = 20  # so that a handful of labels does not settle it
+
+
+def unk_share_of(table: Table, rows: Rows) -> float:
+    """The share among those of the labelled `rows` that are a fair sample of the traffic.
+
+    A list of examples is no such sample. Nor are clicks, since no user can click UNK.
+    """
+    in_chat = table.column("conversation_id").is_valid().to_numpy(zero_copy_only=False)
+    is_traffic = (in_chat | ~table.undated) & ~is_click(table)
+    is_unk = positions_in([UNK], table.column("intent", rows[is_traffic[rows]])) == 0
+    return unk_share_from(int(np.sum(is_unk)), len(is_unk))
+
+
+def unk_share_from(unk: int, labelled: int) -> float:
+    """With no UNK among its labels, the traffic's unknown turns were left unlabelled."""
+    if not unk:
+        return ASSUMED_UNK_SHARE
+    return (unk + ASSUMED_UNK_SHARE * _ROWS_OF_ASSUMPTION) / (labelled + _ROWS_OF_ASSUMPTION)

@@ -1,0 +1,47 @@
+"""The memory of an interpret model: for each version in use, the vectors of today's examples."""
+
+from pathlib import Path
+
+import numpy as np
+
+from askahead.common.wording import counted
+from askahead.data.snapshot import Rows, Table
+from askahead.protocols.memory import Memory, MemoryInputs
+from askahead.records.forgotten import Forgotten, Speaker
+from askahead.tasks.interpret.inference.distinct import labelled_turns
+from askahead.tasks.interpret.inference.examples import MADE_UP, SPEAKER_COLUMNS, Examples
+from askahead.tasks.interpret.inference.info import INTERPRETER_FILE, InterpreterInfo
+from askahead.tasks.interpret.inputs.tables import chats_around
+from askahead.tasks.interpret.refreshing import Labels, refreshed
+
+
+class InterpretMemory(Memory):
+    is_read_by_scorers = True
+
+    def write(self, inputs: MemoryInputs, folder: Path) -> str:
+        labels, counts = Labels.of(inputs.snapshot.examples), []
+        for version, bundle in inputs.bundles.items():
+            if file := InterpreterInfo.load(bundle / INTERPRETER_FILE).memory_file:
+                examples = refreshed(version, bundle, labels, inputs)
+                examples.save(folder / file)
+                count = int((examples.keys != MADE_UP).sum())
+                counts.append(f"{counted(count, 'example')} for {version}")
+        return ", ".join(counts) or "no version in use reads examples"
+
+    def erase(self, folder: Path, forgotten: Forgotten) -> bool:
+        is_changed = False
+        for path in folder.iterdir() if forgotten.entries else ():
+            examples = Examples.load(path)
+            ids = zip(*(examples.table[name].to_pylist() for name in SPEAKER_COLUMNS), strict=True)
+            if any(theirs := forgotten.covers_digested([Speaker(*each) for each in ids])):
+                examples.only(~np.array(theirs)).save(path)
+                is_changed = True
+        return is_changed
+
+    def hold_out(self, folder: Path, table: Table, rows: Rows) -> None:
+        held = [turn.key for turn in labelled_turns(chats_around(table, rows).conversations)]
+        first_day = np.sort(table.days[rows])[0]  # no date sorts last, and compares as false
+        for path in folder.iterdir():
+            examples = Examples.load(path)
+            is_own = np.isin(examples.keys, held) & examples.is_added & np.isnat(examples.days)
+            examples.only(~is_own & ~(examples.days >= first_day)).save(path)

@@ -1,0 +1,146 @@
+"""Nights of a small bot whose model answers from its examples, and has no UNK label."""
+
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from askahead.api.prediction import evaluate_live
+from askahead.demo.chats import day_of_chats
+from askahead.registry.memories import Memories
+from askahead.tasks.interpret.inference.examples import MADE_UP, Examples
+from askahead.tasks.interpret.inference.network import Network
+from testkit.chat_bot import ChatBot
+from testkit.shop import command, day
+
+pytestmark = pytest.mark.slow
+
+TURNS = day_of_chats(day(0), 400).drop_duplicates("text").dropna()
+KNOWN = TURNS[(TURNS["intent"] != "UNK") & ~TURNS["text"].str.contains(" one")]
+LIST = KNOWN.groupby("intent").head(30)[["text", "intent"]]
+ODD = "when will the shop cancel the expensive warranty"
+
+
+def save(bot, examples):
+    examples.to_csv(bot.folder / "turns" / "examples.csv", index=False)
+    return bot
+
+
+def plus(intent, text=ODD):
+    return pd.concat([LIST, pd.DataFrame({"text": [text], "intent": [intent]})])
+
+
+def answers(bot, *texts):
+    return list(bot.predict(pd.DataFrame({"text": texts}))["intent_1"])
+
+
+def served(client, text):
+    return client.post("/v1/models/bot/interpret", json={"turns": [{"text": text}]}).json()
+
+
+def remembered(bot):
+    memories = Memories(bot.store)
+    with memories.folder(memories.current()) as folder:
+        examples = [Examples.load(path) for path in folder.iterdir()]
+    return [int((each.keys != MADE_UP).sum()) for each in examples]
+
+
+@pytest.fixture(scope="module")
+def _first_night(tmp_path_factory):
+    bot = save(ChatBot(tmp_path_factory.mktemp("listed")), LIST)
+    assert bot.configure(training={"epochs": 12}).night(0).outcome == "promoted"
+    return bot
+
+
+@pytest.fixture
+def listed(_first_night, tmp_path):
+    return ChatBot(shutil.copytree(_first_night.folder, tmp_path / "listed"))
+
+
+def test_every_example_counts_once_the_gate_is_passed(listed):
+    assert remembered(listed) == [len(LIST)]
+    assert answers(listed, *LIST["text"]) == list(LIST["intent"])
+
+
+@pytest.mark.parametrize("intent", ["stock", "opening_hours", "UNK"])
+def test_an_example_counts_from_the_next_night_with_no_retrain_until_it_is_deleted(
+    listed, serve, intent, monkeypatch
+):
+    embedded, embed = [], Network.embed
+    monkeypatch.setattr(Network, "embed", lambda s, c, t: embedded.extend(t) or embed(s, c, t))
+    text = LIST["text"].iloc[0] + " or the kettle" if intent == "UNK" else ODD
+    before = answers(listed, text)
+    record = save(listed, plus(intent, text)).night(1)
+    assert (record.outcome, len(embedded)) == ("skipped", 1)
+    reply = served(serve(listed), text)
+    assert answers(listed, text) == [reply["intent"]] == [intent] != before
+    assert (reply["memory"], reply["path"][-1]) == (record.memory, intent)
+    assert save(listed, LIST).night(2).outcome == "skipped"
+    assert answers(listed, text) == before
+
+
+def test_a_list_that_was_sorted_by_one_column_reaches_no_user(listed):
+    memory = Memories(listed.store).current().name
+    record = save(listed, LIST.assign(text=sorted(LIST["text"]))).night(1)
+    assert (record.outcome, record.memory) == ("rejected", memory)
+    assert "each label is still beside its text" in record.warning
+    assert answers(listed, *LIST["text"]) == list(LIST["intent"])
+
+
+def test_a_model_that_refuses_replaces_one_that_never_does_and_the_reverse(listed):
+    keys = {"preset": "tiny", "pretraining": {"epochs": 1}}
+    unlike = ["who won the match", "sorry hello please", "red green black", "asdkjh", ""]
+    assert answers(listed, *unlike) == ["UNK"] * 5
+    assert listed.configure(model=keys | {"unk_share": 0}).night(1).outcome == "promoted"
+    assert "UNK" not in answers(listed, *unlike)
+    record = listed.configure(model=keys | {"unk_share": 0.9}).night(2)
+    scores = record.evaluation.metrics
+    assert scores["candidate"]["accuracy"] < scores["live"]["accuracy"] - 0.02
+    assert record.outcome == "promoted"
+
+
+def test_the_gate_hides_the_holdout_from_the_live_models_memory(listed):
+    wrong = LIST["text"].map(len) % 5 == 0
+    noisy = LIST.assign(intent=LIST["intent"].mask(wrong, np.roll(LIST["intent"], 7)))
+    shutil.rmtree(listed.folder / "store")
+    first = save(listed, noisy).night(0).evaluation.metrics["candidate"]
+    again = listed.night(1, force=True).evaluation.metrics["live"]
+    assert again["best_intent_accuracy"] == first["best_intent_accuracy"] < 0.95
+
+
+def test_a_version_that_waits_has_its_memory_when_it_is_promoted(listed):
+    listed.configure(release={"approval": "manual"})
+    version = listed.night(1, force=True).candidate_version
+    assert save(listed, plus("stock")).night(2).outcome == "skipped"
+    assert command("promote", listed.spec_path, version).exit_code == 0
+    assert answers(listed, ODD) == ["stock"]
+
+
+def log(bot, **columns):
+    row = {"text": [ODD], "intent": "stock", "timestamp": f"{day(1)}T10:00:00Z"} | columns
+    pd.DataFrame(row).to_csv(bot.folder / "turns" / "log.csv", index=False)
+    assert bot.night(1).outcome == "skipped"
+    return str(bot.folder / "turns" / "log.csv")
+
+
+def test_a_dated_turn_is_never_scored_with_its_own_label(listed):
+    assert evaluate_live(listed.task, log(listed)).metrics["accuracy"] == 0
+    next_day = pd.DataFrame({"text": [ODD], "timestamp": f"{day(2)}T10:00:00Z"})
+    assert list(listed.predict(next_day)["intent_1"]) == ["stock"]
+
+
+def test_one_users_click_changes_nobodys_answer(listed):
+    log(listed, label_source="click")
+    assert answers(listed, ODD) != ["stock"]
+
+
+@pytest.mark.parametrize("is_readable", [True, False])
+def test_a_forgotten_users_example_leaves_the_memory(listed, is_readable):
+    log(listed, user_id="ann")
+    assert answers(listed, ODD) == ["stock"]
+    if not is_readable:
+        (listed.folder / "turns" / "examples.csv").unlink()
+    assert command("forget", listed.spec_path, "--user", "ann").exit_code == 0
+    assert remembered(listed) == [len(LIST)]
+    assert answers(listed, ODD) != ["stock"]

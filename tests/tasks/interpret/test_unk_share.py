@@ -1,0 +1,27 @@
+"""Which labels tell how much of the traffic is unknown."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from askahead.ingest.ingest import ingest
+from testkit.shop import day
+
+LOGGED = {"timestamp": f"{day(0)}T10:00:00Z"}
+CASES = {
+    "a list with UNK": ({}, "UNK", None, 0.2),
+    "a dated log with UNK": (LOGGED, "UNK", None, 0.5),
+    "conversations with UNK": ({"conversation_id": np.arange(1_000) // 2}, "UNK", None, 0.5),
+    "a dated log without": (LOGGED, "other", None, 0.2),
+    "clicks": (LOGGED | {"label_source": "click"}, "UNK", None, 0.2),
+    "a share in the spec": (LOGGED, "UNK", 0, 0),
+}
+
+
+@pytest.mark.parametrize(("columns", "label", "given", "share"), CASES.values(), ids=CASES)
+def test_the_share_comes_only_from_real_traffic(bot, tmp_path, columns, label, given, share):
+    turns = {"text": [f"turn {n}" for n in range(1_000)], "intent": ["price", label] * 500}
+    pd.DataFrame(turns | columns).to_csv(bot.folder / "turns" / "turns.csv", index=False)
+    task = bot.configure(model={"unk_share": given}).task
+    table = ingest(task, day(0), tmp_path / "snapshot").examples
+    assert task.unk_share(table, np.arange(len(table))) == pytest.approx(share, abs=0.01)
