@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import Path
 
 from askahead.data.schema import Source, TableSchema
+from askahead.data.snapshot import Rows, Table
 from askahead.protocols.inference import Inference, Responder
 from askahead.protocols.memory import Memory
 from askahead.protocols.monitoring import Monitoring
@@ -48,15 +49,17 @@ class Task:
     """The most labelled rows, from before an example's day, whose features the model reads."""
     events: TableSchema | None = None
     """The schema of the users' events, if the server takes them."""
+    unk_share: Callable[[Table, Rows], float] | None = None
+    """For a task that may answer UNK: how much of the traffic deserves it, given labelled rows."""
 
     @property
     def sources(self) -> tuple[Source, ...]:
         return (self.examples, *self.context)
 
-    def load_scorer(self, bundle: Path) -> Scorer:
+    def load_scorer(self, bundle: Path, memory: Path | None = None) -> Scorer:
         """Load a model that scores a table's rows, under the names that its intents have now."""
         changes = self.spec.intents
-        scorer = self.inference.following(changes).load_scorer(bundle)
+        scorer = self.inference.following(changes).load_scorer(bundle, memory)
         return RenamedScorer(scorer, changes, has_unk=self.spec.has_unk) if changes else scorer
 
     def load_responder(
