@@ -11,7 +11,7 @@ from askahead.errors import explain
 from askahead.night.context import StepContext, pipeline_step
 from askahead.night.memory import write_memory
 from askahead.night.review_queue import review_tonight
-from askahead.protocols.memory import Memory
+from askahead.protocols.memory import HeldBack, Memory
 from askahead.records.memory import MemoryManifest
 from askahead.records.run import MEMORY_STEP
 from askahead.registry.forgotten import ForgottenList
@@ -37,7 +37,12 @@ def _remember(step: StepContext, checked: Snapshot) -> str:
     run_id = step.night.run_id
     current, summary = Memories(step.store).current(), ""
     if not current or not is_newer(current, checked.info.date, run_id):
-        current, summary = _refresh(step, memory, checked)
+        try:
+            current, summary = _refresh(step, memory, checked)
+        except HeldBack as cause:
+            step.record.memory = current.name if current else None
+            step.record.warning = f"The memory was not refreshed. {cause}"
+            return "held back"
     step.record.memory = current.name
     is_ours = current.run_id == run_id
     return f"{current.name} is current: {summary if is_ours else 'it is newer than this run'}"
