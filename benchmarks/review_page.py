@@ -1,6 +1,6 @@
 """Times the review page in Chromium on a log of a million turns, and a reply that meets the fixes.
 
-python -m benchmarks.review_page [--requests 1000000] [--database POSTGRESQL_URL] [--bot FOLDER]
+python -m benchmarks.review_page [--requests 1000000] [--database POSTGRESQL_URL] [--keep FOLDER]
 
 The traffic is simulated, and written straight into the database. No night has seen any of it, so
 all of it is there for the top-up to read.
@@ -13,9 +13,12 @@ import statistics
 import tempfile
 import time
 import timeit
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import httpx
+import psutil
 from playwright.sync_api import sync_playwright
 
 from askahead.common.timeutil import now
@@ -55,34 +58,36 @@ def fill(location: str, count: int) -> None:
     labels.add("file", [(item(sentence(draw)), "stock") for _ in range(_LABELS)], "someone")
 
 
-def servers_seconds(client: httpx.Client) -> float:
-    return float(client.get("/metrics").text.partition("\nprocess_cpu_seconds_total")[2].split()[0])
+@contextmanager
+def timed(times: list[tuple[float, float]]) -> Iterator[None]:
+    """Notes the time by the clock, and the processor time of the server and the browser."""
+
+    def used() -> float:
+        return sum(sum(each.cpu_times()[:4]) for each in psutil.Process().children(recursive=True))
+
+    before, started = used(), time.perf_counter()
+    yield
+    times.append((time.perf_counter() - started, used() - before))
 
 
 def time_page(client: httpx.Client) -> None:
+    opening, labelling = [], []
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
         page.add_init_script("sessionStorage.reviewer = 'someone'")
-        opening, labelling, work = [], [], []
         for _ in range(5):
-            time.sleep(2)  # so that each opening pays for a top-up
-            before, started = servers_seconds(client), time.perf_counter()
-            page.goto(str(client.base_url.join("/review")))
-            page.wait_for_selector(_IDLE)
-            opening.append(time.perf_counter() - started)
-            work.append(servers_seconds(client) - before)
+            time.sleep(3)  # so that each opening pays for a top-up
+            with timed(opening):
+                page.goto(str(client.base_url.join("/review")))
+                page.wait_for_selector(_IDLE)
             for _ in range(4):
                 press(page)
-                started = time.perf_counter()
-                page.keyboard.press("1")
-                page.wait_for_selector(_IDLE)
-                labelling.append(time.perf_counter() - started)
-    for name, times in [
-        ("Opening", opening),
-        ("The server's processor time for that", work),
-        ("From a key to the next turn", labelling),
-    ]:
-        print(f"{name}: median {statistics.median(times):.2f} s, slowest {max(times):.2f} s")
+                with timed(labelling):
+                    page.keyboard.press("1")
+                    page.wait_for_selector(_IDLE)
+    for name, times in (("Opening", opening), ("From a key to the next turn", labelling)):
+        for kind, each in zip(("clock", "processor"), zip(*times, strict=True), strict=True):
+            print(f"{name}, {kind}: median {statistics.median(each):.2f} s, most {max(each):.2f} s")
 
 
 def time_fixes(bot: ChatBot) -> None:
@@ -98,16 +103,16 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--requests", type=int, default=1_000_000)
     parser.add_argument("--database", help="an empty database; SQLite by default")
-    parser.add_argument("--bot", type=Path, help="a trained ChatBot's folder, to copy")
+    parser.add_argument("--keep", type=Path, help="a folder for the bot and its log, to use again")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch, "bot")
-        bot = ChatBot(shutil.copytree(options.bot, folder) if options.bot else folder)
-        if not options.bot:
+        bot = ChatBot(options.keep or Path(scratch, "bot"))
+        if not bot.store.live():
             bot.log_days(range(7)).night(6)
         if options.database:
             bot.configure(serving={"database": options.database})
-        fill(bot.task.spec.database, options.requests)
+        if not review_of(bot.task.spec.database)[0].waiting():
+            fill(bot.task.spec.database, options.requests)
         time_fixes(bot)
         with serving_process(bot, poll_seconds=1) as (_, client):
             time_page(client)
