@@ -5,7 +5,7 @@ import random
 import tempfile
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -26,7 +26,7 @@ from askahead.records.review import Reason, ReviewItem
 from askahead.records.traffic import LoggedRequest
 from askahead.registry.caches import EXAMPLE_VECTORS
 from askahead.registry.memories import Memories
-from askahead.registry.store import Damaged, Store
+from askahead.registry.store import Store
 
 QUEUE_SIZE = 500
 
@@ -56,11 +56,7 @@ class Reviewing:
         return [each for each in items if each.rank is not None]
 
     def _responder(self) -> Responder:
-        memories, memory = Memories(Store(self.task.spec)), None
-        with ExitStack() as stack:
-            with suppress(Damaged):
-                if current := memories.current():
-                    memory = stack.enter_context(memories.folder(current))
+        with Memories(Store(self.task.spec)).for_scorers(self.task.memory) as memory:
             return self.task.load_responder(self.bundle, memory, self.task.spec.intents)
 
     def _logged(
