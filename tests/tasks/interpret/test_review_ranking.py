@@ -52,6 +52,11 @@ def test_a_doubt_that_many_share_comes_before_a_lone_one_and_a_covered_one():
     assert [each.intent for each in first.likeliest] == ["a", "b", "UNK"]
 
 
+def test_a_stray_off_topic_turn_comes_after_a_doubt_between_intents():
+    found = candidates(WORDS[:2], AXES[:2], [[0.01, 0.01, 0.98], [0.6, 0.3, 0.1]])
+    assert rank(found, {}, around(1, 1), [], 2, seed=0)[0].turn.text == WORDS[1]
+
+
 def test_every_first_part_has_each_reason_and_every_fifth_turn_is_random():
     flagged = ["unhappy", "waiting", "suspect"] * 20
     found = candidates(WORDS[:260], around(0, 260, 1), [UNSURE] * 260, flagged)

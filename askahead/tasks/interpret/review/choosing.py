@@ -16,16 +16,18 @@ from askahead.tasks.interpret.inference.meaning import Vectors
 Scores = NDArray[np.float32]
 
 _REACH = 0.3  # the fall in cosine over which a label's worth to another turn shrinks e-fold
+_WHEN_REFUSED = 0.2
 _NEAR_COPY = 0.96  # a cosine
 
 
 def doubt_of(scores: Scores, unk: int | None) -> Scores:
     """How close the model came to another answer, from 0 to 1: [turns, intents] -> [turns].
 
-    A turn that it refuses is doubtful if no intent stands out, since that is how new ones look.
+    A turn that it firmly refuses keeps a little doubt if no intent stands out. That adds up where
+    many are alike, as in a new intent, but leaves stray off-topic turns far down the queue.
     """
     in_scope = scores if unk is None else np.delete(scores, unk, axis=1)
-    return np.maximum(_runner_up_ratio(scores), _runner_up_ratio(in_scope))
+    return np.maximum(_runner_up_ratio(scores), _WHEN_REFUSED * _runner_up_ratio(in_scope))
 
 
 def most_teaching(turns: Vectors, doubt: Scores, covered: Vectors, count: int) -> list[int]:

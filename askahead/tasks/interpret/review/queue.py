@@ -19,6 +19,7 @@ from askahead.tasks.interpret.queries import InterpretQuery
 from askahead.tasks.interpret.review.audit import Votes, rare_intents, vote
 from askahead.tasks.interpret.review.examples import cached_vectors, groups_within, turns_at
 from askahead.tasks.interpret.review.ranking import POOL, Candidates, rank
+from askahead.tasks.interpret.review.topics import topics_among
 from askahead.tasks.interpret.spec import InterpretSpec
 
 _MOST_EXAMPLES = 20_000
@@ -117,11 +118,10 @@ class InterpretExamples(Examples):
         vectors = self._meaning.vectors(each.turn.text for each in items)
         # The files stand in for the traffic only where the server has logged none.
         found = Candidates(items, vectors, scores, responder.intents, len(sample or in_files))
-        topics = self._topics(found, len(sample) + len(in_files))
-        return rank(found, self._known, self._vectors[self._has_vector], topics, size, seed)
-
-    def _topics(self, found: Candidates, count: int) -> list[list[int]]:
-        return []
+        turns, examples = [each.turn for each in sample + in_files], self._vectors[self._has_vector]
+        labels = [*itertools.compress(self._labels, self._has_vector)]
+        topics = topics_among(turns, vectors[: len(turns)], examples, labels)
+        return rank(found, self._known, examples, topics, size, seed)
 
     @cached_property
     def _judged(self) -> list[int]:
