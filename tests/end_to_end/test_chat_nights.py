@@ -169,6 +169,7 @@ def test_odd_conversations_get_their_answers(live_bot):
     "model",
     [
         {"encoder": "bert", "learning_rate": 0.003},
+        {"encoder": "mpnet", "learning_rate": 0.003, "int8": True},
         {
             "preset": "paper",
             "size": {"embedding_size": 16, "hidden_size": 24, "heads": 3, "layers": 1},
@@ -176,7 +177,7 @@ def test_odd_conversations_get_their_answers(live_bot):
             "learning_rate": 0.003,
         },
     ],
-    ids=["from a folder", "paper"],
+    ids=["from a folder", "MPNet in int8", "paper"],
 )
 def test_other_models_ship_from_logs_with_odd_rows(bot, model):
     def add_odd_rows(turns):
@@ -184,7 +185,8 @@ def test_other_models_ship_from_logs_with_odd_rows(bot, model):
         last = turns[-1:].iloc[[0] * 4].assign(**odd, role="user", intent=[*["price"] * 3, "human"])
         return pd.concat([turns, last])
 
-    publish(bot.folder / "bert")
+    for kind in ("bert", "mpnet"):
+        publish(bot.folder / kind, kind)
     bot.configure(model=model, training={"epochs": 4}, gate={"slices": ["role"]})
     assert bot.log_days([0], chats=200, edit=add_odd_rows).night(0).outcome == "promoted"
     assert "human" in bot.predict(chat("user: hi"), top_k=99).to_numpy()

@@ -18,11 +18,7 @@ from askahead.tasks.interpret.inputs.sequences import Layout, Utterance, Window
 from askahead.tasks.interpret.model.published import load_encoder
 from askahead.tasks.interpret.spec import InterpretTraining, ModelSettings
 from askahead.tasks.interpret.train import encoder_cache as start
-from askahead.tasks.interpret.train.language import (
-    ENGLISH_ENCODER,
-    MULTILINGUAL_ENCODER,
-    encoder_for,
-)
+from askahead.tasks.interpret.train.language import ENGLISH_ENCODER
 from askahead.tasks.interpret.train.pretraining import (
     NO_LABEL,
     Structure,
@@ -136,21 +132,6 @@ def test_a_published_encoder_is_pre_trained_further_only_when_asked(tmp_path):
     assert not torch.equal(adapted.weights[name], as_published.weights[name])
 
 
-@pytest.mark.parametrize(
-    ("texts", "expected"),
-    [
-        (["where is my order", "hi", "ok", "i want to return this jacket", "thx"], ENGLISH_ENCODER),
-        (["WHERE IS MY ORDER", "12345", "👍", "can I pay with my card"], ENGLISH_ENCODER),
-        (["我的订单在哪里", "运费是多少", "好"], MULTILINGUAL_ENCODER),
-        (["donde esta mi pedido", "quiero devolver la chaqueta", "hola"], MULTILINGUAL_ENCODER),
-        (["where is my order please"] * 3 + ["wo bleibt meine bestellung"], MULTILINGUAL_ENCODER),
-        (["could you please tell me where my order is"] * 3 + ["运费是多少"], MULTILINGUAL_ENCODER),
-    ],
-)
-def test_the_encoder_goes_by_the_language(texts, expected):
-    assert encoder_for(texts * 20) == expected
-
-
 def test_with_no_network_and_no_cache_the_error_says_what_to_do(tmp_path):
     (tmp_path / "t.csv").write_text("where is my order,a\ncancel my order,b\n" * 9)
     flags = f"--mode train --input=t.csv --inputSchema=query,label --checkpointDir={tmp_path}"
@@ -175,15 +156,19 @@ def test_a_cached_encoder_loads_without_asking_the_hub(tmp_path, monkeypatch):
     assert load_encoder("acme/bert").origin.shape.hidden_size == 24
 
 
-def other_model(folder):
-    config = json.loads((folder / "config.json").read_text())
-    (folder / "config.json").write_text(json.dumps(config | {"model_type": "mpnet"}))
+def configured(**keys):
+    def spoil(folder):
+        config = json.loads((folder / "config.json").read_text())
+        (folder / "config.json").write_text(json.dumps(config | keys))
+
+    return spoil
 
 
 @pytest.mark.parametrize(
     ("spoil", "message"),
     [
-        (other_model, r"\(mpnet\) is not a plain BERT"),
+        (configured(model_type="gpt2"), "of the type gpt2, and not one of bert, .*mpnet, roberta"),
+        (configured(hidden_act="relu"), "`hidden_act: relu`, which is not supported"),
         (lambda folder: (folder / "tokenizer.json").unlink(), "cannot be read.*tokenizer.json"),
         (lambda folder: (folder / "tokenizer.json").write_text("{"), "cannot be read"),
         (lambda folder: (folder / "model.safetensors").write_text("pointer"), "cannot be read"),

@@ -6,6 +6,7 @@ import torch
 import torch.nn.functional as F
 from hypothesis import given
 from hypothesis import strategies as st
+from tokenizers import Tokenizer, models, processors
 
 from askahead.data.intent_tree import IntentTree
 from askahead.tasks.interpret.inputs.conversations import Turn
@@ -19,7 +20,7 @@ from askahead.tasks.interpret.spec import ModelSettings
 from askahead.tasks.interpret.train.loss import Objective
 from askahead.tasks.interpret.train.train import made_up_batch
 from askahead.training.export import export_error, export_onnx
-from testkit.published import VOCABULARY, publish
+from testkit.published import KINDS, PADDING_ID, VOCABULARY, publish
 
 SMALL = {"hidden_size": 24, "heads": 6, "layers": 2, "embedding_size": 8}
 PAPER = ModelSettings(preset="paper", size=SMALL)
@@ -134,7 +135,7 @@ def test_a_long_turn_keeps_its_start_and_its_end():
 
 
 @pytest.mark.parametrize("with_head", [False, True])
-@pytest.mark.parametrize("kind", ["bert", "albert"])
+@pytest.mark.parametrize("kind", KINDS)
 @torch.no_grad()
 def test_with_full_attention_our_layers_give_what_transformers_gives(tmp_path, kind, with_head):
     theirs = publish(tmp_path, kind, with_head)
@@ -144,11 +145,11 @@ def test_with_full_attention_our_layers_give_what_transformers_gives(tmp_path, k
     ).eval()
     ours.load_state_dict(start.weights)
     tokens, real = (
-        torch.randint(VOCABULARY.que, (3, 9)),
-        torch.arange(9) < torch.tensor([[9], [4], [1]]),
+        torch.randint(PADDING_ID + 1, VOCABULARY.que, (3, 150)),  # past MPNet's last bucket
+        torch.arange(150) < torch.tensor([[150], [4], [1]]),
     )
-    turns = torch.where(real, torch.arange(9) // 3, -1)
-    found = ours(tokens, torch.arange(9)[None], torch.zeros_like(tokens), turns, turns)
+    turns = torch.where(real, torch.arange(150) // 3, -1)
+    found = ours(tokens, torch.arange(150)[None], torch.zeros_like(tokens), turns, turns)
     expected = theirs(tokens, attention_mask=real).last_hidden_state
     torch.testing.assert_close(found[real], expected[real], atol=1e-5, rtol=0)
 
@@ -160,6 +161,24 @@ def test_by_default_a_lone_turn_starts_out_as_the_published_encoder_reads_it(tmp
     found = start.encoder(settings).eval()(*list(batch.values())[:-1])
     expected = theirs(torch.tensor([[VOCABULARY.cls, 7, 8, 9, VOCABULARY.sep]])).last_hidden_state
     torch.testing.assert_close(found, expected, atol=5e-3, rtol=0)  # its words are in float16
+
+
+def test_an_encoder_with_relative_positions_exports_for_any_length(tmp_path):
+    publish(tmp_path, "mpnet")
+    start, settings = load_encoder(str(tmp_path)), ModelSettings()
+    pooling, layout = Pooling(24, settings.head), start.layout(settings)
+    model = SamBert(start.encoder(settings), pooling, torch.nn.Linear(pooling.size, 5)).eval()
+    export_onnx(model, made_up_batch(layout, 2, 3, 4), INPUT_AXES, tmp_path)
+    batches = [made_up_batch(layout, *shape) for shape in [(1, 1, 0), (2, 3, 250)]]
+    assert export_error(model, batches, tmp_path) < 1e-4
+
+
+def test_the_markers_are_those_that_the_tokenizer_uses_if_it_has_two_spellings():
+    tokens = ["<s>", "<pad>", "</s>", "<unk>", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "<mask>"]
+    tokenizer = Tokenizer(models.WordPiece({t: i for i, t in enumerate(tokens)}, unk_token="[UNK]"))
+    tokenizer.post_processor = processors.RobertaProcessing(("</s>", 2), ("<s>", 0))
+    marks = TokenVocabulary(tokenizer)
+    assert (marks.cls, marks.sep, marks.unknown, marks.mask) == (0, 2, 4, 8)
 
 
 def test_the_paper_preset_shares_its_layers_and_factorizes_its_embeddings():

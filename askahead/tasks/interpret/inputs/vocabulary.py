@@ -1,4 +1,4 @@
-"""The word-piece tokenizer and its special tokens."""
+"""The tokenizer and its special tokens."""
 
 import functools
 import itertools
@@ -26,7 +26,11 @@ class TokenVocabulary:
         tokenizer.no_truncation()
         tokenizer.encode_special_tokens = True  # a typed "[SEP]" is ordinary text
         self._tokenizer = tokenizer
-        self.unknown, self.cls, self.sep, self.mask = (self._id(*each) for each in _SPECIAL.items())
+        # MPNet's vocabulary has both spellings, so go by those that the tokenizer itself uses.
+        used = {*tokenizer.encode("").tokens, getattr(tokenizer.model, "unk_token", None)}
+        used |= {"<mask>"} if "<s>" in used else set()
+        spellings = (sorted(pair, key=lambda each: each not in used) for pair in _SPECIAL.items())
+        self.unknown, self.cls, self.sep, self.mask = (self._id(*each) for each in spellings)
         self.que: int = tokenizer.get_vocab_size()
         self.ans = self.que + 1
 

@@ -30,6 +30,8 @@ class Shape(Document):
     max_positions: int
     gelu: Literal["none", "tanh"] = "none"
     norm_epsilon: float = 1e-12
+    relative_reach: int = 0
+    """The furthest distance between tokens that has an attention bias of its own, or 0."""
 
     @property
     def gains_from_bfloat16(self) -> bool:
@@ -85,6 +87,21 @@ class Scope(nn.Module):
         return torch.stack([biases[level] - fading * age for level, fading in self.heads], dim=1)
 
 
+class Distances(nn.Module):
+    """MPNet's relative positions: each head's learned bias for how far away a token is."""
+
+    def __init__(self, shape: Shape) -> None:
+        super().__init__()
+        self.reach = shape.relative_reach
+        self.biases = nn.Embedding(2 * self.reach + 1, shape.heads)
+
+    def forward(self, tokens: int) -> Tensor:
+        """The bias that every layer adds to its attention scores, [A, T attending, T attended]."""
+        places = torch.arange(tokens, device=self.biases.weight.device)
+        offsets = (places[None, :] - places[:, None]).clamp(-self.reach, self.reach)
+        return self.biases(offsets + self.reach).permute(2, 0, 1)
+
+
 class Layer(nn.Module):
     """A post-norm transformer layer, as in BERT."""
 
@@ -126,6 +143,7 @@ class SamEncoder(nn.Module):
         self.embeddings = Embeddings(shape)
         self.dropout = nn.Dropout(settings.dropout)
         self.scope = Scope(settings.attention, shape.heads, settings.one_pass)
+        self.distances = Distances(shape) if shape.relative_reach else None
         distinct = 1 if shape.shared_layers else shape.layers
         self.layers = nn.ModuleList(Layer(shape, settings.dropout) for _ in range(distinct))
 
@@ -134,7 +152,10 @@ class SamEncoder(nn.Module):
     ) -> Tensor:
         """Encode a batch of windows. Each input is [B, T], and the result is [B, T, H]."""
         states = self.dropout(self.embeddings(tokens, positions, segments))
-        scope = self.scope(utterances, pairs).flatten(0, 1)  # B * A, T, T
+        scope = self.scope(utterances, pairs)
+        if self.distances:
+            scope = scope + self.distances(states.shape[1])
+        scope = scope.flatten(0, 1)  # B * A, T, T
         if torch.is_autocast_enabled(states.device.type):  # cast once, not in every layer
             scope = scope.to(torch.get_autocast_dtype(states.device.type))
         shape, states = states.shape, states.flatten(0, 1)
