@@ -14,6 +14,7 @@ from askahead.data.snapshot import Snapshot
 from askahead.data.split import BY_GROUP, Split
 from askahead.protocols.recipe import Parent, Recipe, TrainedModel
 from askahead.records.training import OnProgress
+from askahead.registry.store import Store
 from askahead.storage.base import Storage
 from askahead.tasks.interpret.inputs.conversations import Corpus
 from askahead.tasks.interpret.inputs.tables import corpus_of
@@ -40,12 +41,13 @@ class InterpretRecipe(Recipe):
     def pretrain(
         self, features: Path, storage: Storage, encoder: Path, on_progress: OnProgress
     ) -> str:
-        from askahead.tasks.interpret.train.encoder_cache import starting_encoder
+        from askahead.tasks.interpret.train.encoder_cache import live_encoder_in, starting_encoder
         from askahead.training import ranks
 
         corpus, spec = Corpus.load(features / _CORPUS_FILE), self.spec
+        live_encoder = live_encoder_in(Store(spec))
         start, origin = starting_encoder(
-            corpus, spec.model, spec.training, storage, on_progress, spec.privacy.mask
+            corpus, spec.model, spec.training, storage, on_progress, spec.privacy.mask, live_encoder
         )
         if ranks.is_first():
             start.save(encoder)

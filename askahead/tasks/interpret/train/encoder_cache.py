@@ -4,15 +4,17 @@ import hashlib
 import json
 import tempfile
 from collections.abc import Collection
+from contextlib import suppress
 from pathlib import Path
 
 from askahead.common.masking import MaskKind
 from askahead.records.training import OnProgress
 from askahead.registry.caches import drop_encoders_masked_otherwise, encoder_folder
+from askahead.registry.store import Damaged, Store
 from askahead.storage.base import Storage
 from askahead.tasks.interpret.inputs.conversations import Corpus, turns_of
 from askahead.tasks.interpret.inputs.vocabulary import TOKENIZER_FILE, TokenVocabulary
-from askahead.tasks.interpret.model.pretrained import FILES, ORIGIN_FILE, Pretrained
+from askahead.tasks.interpret.model.pretrained import FILES, ORIGIN_FILE, Origin, Pretrained
 from askahead.tasks.interpret.model.published import load_encoder
 from askahead.tasks.interpret.spec import AUTO, SCRATCH, InterpretTraining, ModelSettings
 from askahead.tasks.interpret.train.language import encoder_for
@@ -34,15 +36,18 @@ def starting_encoder(
     storage: Storage,
     on_progress: OnProgress,
     masked: Collection[MaskKind] = (),
+    live_encoder: str | None = None,
 ) -> tuple[Pretrained, str]:
     """Load, reuse or pre-train an encoder. Return it with a short description of its origin.
 
-    `masked` names the kinds of private data that are masked in the corpus.
+    `masked` names the kinds of private data that are masked in the corpus. `live_encoder` is the
+    source of the encoder that the live model started from.
     """
     texts = [turn.text for turn in turns_of(corpus.train)]
     source, epochs = settings.encoder, settings.pretraining.epochs
     if source == AUTO:
-        source = encoder_for([turn.text for turn in turns_of(corpus.train) if turn.by_user])
+        users_texts = [turn.text for turn in turns_of(corpus.train) if turn.by_user]
+        source = encoder_for(users_texts, live_encoder)
     if source != SCRATCH and not epochs:
         return load_encoder(source), f"starts from {source}"
     if epochs == 0:
@@ -64,6 +69,15 @@ def starting_encoder(
     if ranks.is_first():
         cache.put(result)
     return result, f"{action} on {len(texts):,} turns, from {source}"
+
+
+def live_encoder_in(store: Store) -> str | None:
+    """The source of the live model's encoder. A damaged version must not stop its replacement."""
+    with suppress(Damaged):
+        if version := store.pointer().version:
+            with store.bundle(version, only=ORIGIN_FILE) as folder:
+                return Origin.load(folder / ORIGIN_FILE).source
+    return None
 
 
 def _is_outgrown(cached: Pretrained, texts: list[str]) -> bool:
