@@ -1,23 +1,21 @@
 """Compares the newest data with the live model's drift baseline."""
 
 import itertools
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
-from askahead.data.intent_tree import UNK
 from askahead.data.labels import unbiased_labels
 from askahead.data.period import Period
 from askahead.data.schema import column_key
 from askahead.data.snapshot import Rows, Snapshot
 from askahead.data.trained_rows import TrainedRows
-from askahead.data.values import positions_in
 from askahead.drift import evidently_tests
 from askahead.drift.baseline import BASELINE_FILE, Baseline
 from askahead.drift.estimate import Answers, estimates
 from askahead.drift.intents import new_and_fading
 from askahead.drift.signal_tests import DriftTest, score_test, signal_tests
-from askahead.drift.topics import topics_in
 from askahead.protocols.task import Task
 from askahead.records.drift import Drift, Topic
 from askahead.records.manifest import Manifest
@@ -30,9 +28,16 @@ _STEADY_ON_EVIDENTLY_PAGE = 3
 
 
 def check_drift(
-    task: Task, snapshot: Snapshot, live: Manifest, live_bundle: Path
+    task: Task,
+    snapshot: Snapshot,
+    live: Manifest,
+    live_bundle: Path,
+    reported: Sequence[Topic] = (),
 ) -> tuple[Drift, str | None]:
-    """Test every signal. Return the findings, and Evidently's page if anything was compared."""
+    """Test every signal. Return the findings, and Evidently's page if anything was compared.
+
+    `reported` holds the topics that the last nights found.
+    """
     baseline = Baseline.load(live_bundle / BASELINE_FILE)
     trained_rows = TrainedRows.load(live_bundle, live.trained_until)
     table, model = snapshot.examples, task.inference.load_scorer(live_bundle)
@@ -54,7 +59,7 @@ def check_drift(
     if len(unseen := np.union1d(period.untrained, trained_rows.untrained(table, period.labelled))):
         answers = Answers.of(model, snapshot, unseen)
         drift.estimates = estimates(answers, period, baseline.overconfidence)
-        drift.topics = _unclear_topics(snapshot, answers, task.spec.drift.reference_days)
+    drift.topics = [found.topic for found in task.monitoring.topics(period, live_bundle, reported)]
     return drift, evidently_tests.page(shown) if shown else None
 
 
@@ -106,12 +111,3 @@ def measure_all(
         + important[:_MOST_IMPORTANT_FEATURES],
     )
     return drift, [test for _, test in drifted or steady[:_STEADY_ON_EVIDENTLY_PAGE]]
-
-
-def _unclear_topics(snapshot: Snapshot, answers: Answers, days: int) -> list[Topic]:
-    """Cluster the new messages that the model answered with UNK, and recent ones labelled UNK."""
-    table, recent = snapshot.examples, snapshot.recent(days, labelled=True)
-    labelled = recent[positions_in([UNK], table.column("intent", recent)) == 0]
-    rows = np.union1d(labelled, answers.rows[answers.intents == UNK])
-    texts = table.column("text", rows).drop_null().tolist()
-    return topics_in(texts) if texts else []

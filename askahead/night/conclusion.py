@@ -5,8 +5,9 @@ from contextlib import suppress
 from askahead.errors import AskaheadError
 from askahead.night.pruning import prune, prune_log
 from askahead.records.pointer import Pointer
-from askahead.records.quotes import masked_text
+from askahead.records.quotes import masked, masked_text
 from askahead.records.run import MEMORY_STEP, Failure, Outcome, RunRecord
+from askahead.records.topic_sentences import quote_topics
 from askahead.registry.runs import REPORT_FILE, Runs
 from askahead.registry.store import Store, version_of
 from askahead.reports import webhook
@@ -73,6 +74,7 @@ def _close(spec: Spec, store: Store, record: RunRecord) -> None:
     runs.save(record)
     is_quiet = record.outcome == "skipped" and not record.warning
     is_news = not is_quiet or _live_changed(record, pointer) or _days_moved(record)
+    is_news = is_news or any(topic.is_news for topic in record.new_topics)
     if is_news and not is_repeat and (trouble := _announce(spec, runs, record)):
         record.warning = f"{record.warning or ''} {trouble}".strip()
         runs.save(record)
@@ -108,9 +110,9 @@ def _announce(spec: Spec, runs: Runs, record: RunRecord) -> str | None:
         versions += f" Candidate: {record.candidate_version}."
     canary = [f"Canary: {step.summary}" for step in record.steps if step.name == "canary"]
     headline = f"{spec.name}, {record.date or 'latest day'}: {record.outcome}. {versions}"
-    return webhook.announce(
-        headline, " ".join(filter(None, [record.explanation, *canary, record.warning])), report
-    )
+    examples = quote_topics([] if record.failure else masked(record, runs.masker).new_topics)
+    details = [record.explanation, *canary, record.warning, *examples]
+    return webhook.announce(headline, " ".join(filter(None, details)), report)
 
 
 def outcome_of(record: RunRecord, pointer: Pointer) -> Outcome | None:

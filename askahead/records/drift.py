@@ -77,12 +77,30 @@ class Estimate(Document):
     actual: float | None
 
 
+class DayShare(Document):
+    day: dt.date
+    share: float
+
+
 class Topic(Document):
-    """A cluster of similar messages that match no known intent."""
+    """A cluster of recent turns that fits no known intent. Early records have three fields."""
 
     turns: int
     words: list[str]
     examples: list[str]
+    share: float = 0
+    """Its fraction of the recent turns."""
+    share_before: float | None = None
+    """Its fraction of the turns before those, if there were enough."""
+    days: list[DayShare] = Field(default_factory=list)
+    intent: str | None = None
+    """The nearest known intent."""
+    since: dt.date | None = None
+    """The night that first reported it."""
+    is_news: bool = False
+    """Whether this run is the first to report it."""
+    labelled_unk: bool = False
+    """Whether people had already labelled such turns UNK, so that it is not new to them."""
 
 
 class Drift(Document):
@@ -101,6 +119,10 @@ class Drift(Document):
     @property
     def drifted(self) -> list[str]:
         return [finding.name for finding in self.findings if finding.drifted]
+
+    @property
+    def new_topics(self) -> list[Topic]:
+        return [topic for topic in self.topics if topic.since and not topic.labelled_unk]
 
 
 class Decision(Document):

@@ -12,12 +12,13 @@ from askahead.common.document import Document
 from askahead.common.version import __version__
 from askahead.common.wording import ANY_SPEC
 from askahead.errors import AskaheadError, some_of
-from askahead.records.drift import Decision, Drift
+from askahead.records.drift import Decision, Drift, Topic
 from askahead.records.drift_sentences import MOST_SIGNALS_DESCRIBED, describe_drift
 from askahead.records.evaluation import Evaluation, Verdict
 from askahead.records.gate_sentences import describe_failures
 from askahead.records.label_sentences import describe_labels
 from askahead.records.labels import LabelCheck
+from askahead.records.topic_sentences import describe_topics
 from askahead.records.training import TrainingSummary
 from askahead.records.validation import DataCheck
 
@@ -134,6 +135,10 @@ class RunRecord(Document):
         return self.drift.drifted if self.drift else []
 
     @property
+    def new_topics(self) -> list[Topic]:
+        return self.drift.new_topics if self.drift else []
+
+    @property
     def explanation(self) -> str:
         """Why the run ended as it did, as one paragraph."""
         return " ".join(self.sentences())
@@ -150,14 +155,14 @@ class RunRecord(Document):
     def sentences(
         self, most: int = MOST_SIGNALS_DESCRIBED, spec: str | None = ANY_SPEC
     ) -> list[str]:
-        """Explain the run, describing up to `most` drifted signals and `most` failed checks.
+        """Explain the run, describing up to `most` each of topics, signals and failed checks.
 
         `spec` is the spec's path in the commands to run, which are left out if it is None.
         """
         labels = describe_labels(self.labels, spec) if self.labels else []
         if self.failure:
             return [self.failure.message, *labels]
-        reasons = [*labels, *self.decision_sentences(most)]
+        reasons = [*labels, *describe_topics(self.new_topics, most), *self.decision_sentences(most)]
         if self.outcome == "rejected" and self.verdict:
             return [*reasons, *describe_failures(self.verdict, most)]
         held_because = self.held_because or "it is not live"
@@ -173,6 +178,8 @@ class RunRecord(Document):
         if not self.decision:
             return []
         reason = self.decision.reason
+        if reason == _NOTHING_DRIFTED and self.new_topics:
+            return ["No retrain is due: a model can learn a topic only once it is labelled."]
         if reason == _NOTHING_DRIFTED and self.labels and self.date in self.labels.suspect_days:
             return ["Nothing drifted in the rest of the data."]
         if self.drift and self.drifted:

@@ -12,6 +12,7 @@ from askahead.records.drift_sentences import describe_drift, describe_finding
 from askahead.records.evaluation import title_of
 from askahead.records.gate_sentences import describe_failure, describe_failures, describe_slice
 from askahead.records.label_sentences import describe_remedies, describe_sign
+from askahead.records.topic_sentences import describe_topics, topic_size
 
 _LONGEST_NAME = 120
 
@@ -47,6 +48,8 @@ def _environment(markdown: bool) -> jinja2.Environment:
         "describe_slice": describe_slice,
         "describe_sign": describe_sign,
         "describe_remedies": describe_remedies,
+        "describe_topics": describe_topics,
+        "topic_size": topic_size,
         "day_ranges": day_ranges,
     }
     return templates

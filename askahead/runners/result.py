@@ -3,9 +3,10 @@
 import datetime as dt
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
-from typing import Self
+from typing import Any, Self
 
 from askahead.errors import AskaheadError
+from askahead.records.drift import Topic
 from askahead.records.run import Outcome, RunRecord
 from askahead.registry.runs import REPORT_FILE, Runs
 from askahead.registry.set_aside import SetAside
@@ -21,6 +22,7 @@ class NightResult:
     outcome: Outcome | None = "failed"
     drifted: list[str] = field(default_factory=list)
     suspect_days: list[str] = field(default_factory=list)
+    new_topics: list[dict[str, Any]] = field(default_factory=list)
     candidate_version: str | None = None
     live_version: str | None = None
     report: str | None = None
@@ -34,6 +36,7 @@ class NightResult:
             outcome=record.outcome,
             drifted=record.drifted,
             suspect_days=_suspect_days(runs.store, record),
+            new_topics=[_public(topic) for topic in record.new_topics],
             candidate_version=record.candidate_version,
             live_version=record.live_version,
             report=runs.locate(record.run_id, REPORT_FILE),
@@ -52,6 +55,11 @@ class NightResult:
 
     def public(self) -> dict[str, object]:
         return {key: value for key, value in asdict(self).items() if key != "exit_status"}
+
+
+def _public(topic: Topic) -> dict[str, Any]:
+    fields = {"turns", "share", "share_before", "since", "words", "examples"}
+    return topic.model_dump(mode="json", include=fields) | {"nearest_intent": topic.intent}
 
 
 def _suspect_days(store: Store, record: RunRecord | None = None) -> list[str]:

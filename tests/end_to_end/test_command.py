@@ -46,6 +46,7 @@ def test_from_logs_on_s3_to_predictions(shop, bucket, tmp_path):
         "outcome": "promoted",
         "drifted": [],
         "suspect_days": [],
+        "new_topics": [],
         "candidate_version": version,
         "live_version": version,
         "error": None,

@@ -6,7 +6,9 @@ from askahead.registry.runs import Runs
 from askahead.reports.webhook import URL_VARIABLE, announce
 from askahead.runners.result import NightResult
 from testkit.browsing import MARKUP, crawl, site_of
+from testkit.chat_bot import parking_questions, with_turns
 from testkit.programs import free_port
+from testkit.searching import files_holding
 from testkit.shop import command
 from testkit.stand_ins.server import StandIn, route
 
@@ -69,6 +71,40 @@ def test_a_suspect_day_is_news_once_and_so_is_its_return(live_shop, slack, page)
     live_shop.log_days([7]).night(8)
     assert "2026-03-09 are back in use, because the rows have been corrected" in slack.messages[1]
     assert "Went well" in home.read_text()
+
+
+@pytest.mark.slow
+def test_a_new_topic_is_news_once_and_forgetting_its_user_unquotes_them(live_bot, slack, page):
+    texts = [f"{text} <b>" for text in parking_questions(18)]
+    for number in (7, 8):
+        users = [f"user-{number}-{n}" for n in range(len(texts))]
+        said = [
+            f"{text} {user[5:]} mail jo@example.com"
+            for text, user in zip(texts, users, strict=True)
+        ]
+        live_bot.log_days([number], chats=200, edit=with_turns(said, user_id=users))
+    live_bot.configure(drift={"min_effect": 0.5})
+    first, second = (live_bot.night(number) for number in (7, 8))
+    (text,) = slack.messages
+    assert text.startswith("bot, 2026-03-09: skipped")
+    assert "A new topic about" in text
+    assert "your garage" in text
+    assert "Nothing drifted" not in text + second.explanation
+    assert "first reported on 2026-03-09, still fits no known intent" in second.explanation
+
+    (topic,) = NightResult.of(first, Runs(live_bot.store)).public()["new_topics"]
+    assert (topic["turns"], topic["since"], len(topic["examples"])) == (18, "2026-03-09", 5)
+    assert all(each.endswith("mail [email]") for each in topic["examples"])
+    shown = crawl(page, site_of(live_bot) / "drift.html")[site_of(live_bot) / "drift.html"]
+    assert "Users ask about a new topic" in shown
+    assert second.new_topics[0].examples[0] in shown
+
+    quoted = topic["examples"][0].partition("<b>")[2]
+    assert files_holding(live_bot.folder / "store", quoted)
+    assert (
+        command("forget", live_bot.spec_path, "--user", f"user-{quoted.split()[0]}").exit_code == 0
+    )
+    assert files_holding(live_bot.folder / "store", quoted) == []
 
 
 def test_it_tells_of_a_night_that_could_not_even_start(slack, tmp_path):

@@ -20,7 +20,7 @@ MaskKind = Literal["card", "iban", "email", "phone"]
 
 # In this order, since an address may hold a phone number, and an IBAN may hold a card number.
 _FINDERS = {"email": find_emails, "iban": find_ibans, "card": find_cards, "phone": find_phones}
-_PLACEHOLDER = re.compile(rf"\[(?:{'|'.join(_FINDERS)})\]")
+PLACEHOLDER = re.compile(rf"\[(?:{'|'.join(_FINDERS)})\]")
 _MOST_PASSES = 6
 _DEEPEST_JSON_IN_STRINGS = 3
 
@@ -127,11 +127,11 @@ class Masker:
                 return text
             text = masked
         # Only a text that is built to reveal one number per pass gets here. It is masked whole.
-        placeholder = _PLACEHOLDER.findall(text)[0]
+        placeholder = PLACEHOLDER.findall(text)[0]
         return json.dumps([placeholder]) if is_json else placeholder
 
     def _mask_plain(self, text: str, name: str) -> str:
-        rest = _PLACEHOLDER.sub(lambda match: MASKED * len(match[0]), to_ascii(text))
+        rest = PLACEHOLDER.sub(lambda match: MASKED * len(match[0]), to_ascii(text))
         found = []
         for kind, find in self._finders.items():
             if kind != "email":

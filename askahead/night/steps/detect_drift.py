@@ -10,9 +10,11 @@ from askahead.drift.decision import EarlierNight, RetrainContext, days_of_drift,
 from askahead.night.attribution import attribute_examples
 from askahead.night.context import StepContext, pipeline_step
 from askahead.night.repair import repair_for
-from askahead.records.drift import Drift
+from askahead.records.drift import Drift, Topic
 from askahead.records.manifest import Manifest
 from askahead.registry.runs import Runs
+
+_RUNS_WHOSE_TOPICS_COUNT = 14
 
 
 @pipeline_step("drift")
@@ -29,7 +31,8 @@ def _summary(drift: Drift | None) -> str:
     """Give only a count, since the run ends by describing the drifted signals."""
     if not drift or not drift.views:
         return "nothing to compare"
-    return f"{len(drift.drifted):,} of {counted(drift.views, 'signal')} drifted"
+    topics = f", {counted(len(drift.new_topics), 'new topic')}" if drift.new_topics else ""
+    return f"{len(drift.drifted):,} of {counted(drift.views, 'signal')} drifted{topics}"
 
 
 def _gather(step: StepContext, snapshot: Snapshot) -> RetrainContext:
@@ -68,10 +71,19 @@ def _check_drift(step: StepContext, snapshot: Snapshot, live: Manifest) -> Drift
     from askahead.drift.check import check_drift  # Evidently takes seconds to import
 
     with step.store.bundle(live.version) as bundle:
-        drift, page = check_drift(step.task, snapshot, live, bundle)
+        drift, page = check_drift(step.task, snapshot, live, bundle, _reported_topics(step))
     if page:
         step.runs.attach_evidently(step.night.run_id, page)
     return drift
+
+
+def _reported_topics(step: StepContext) -> list[Topic]:
+    """The topics that the last runs told of. A failed run tells only of its failure."""
+    if not step.task.examples.schema.has_text:
+        return []
+    told = (run for run in step.runs.newest_first() if run.outcome not in (None, "failed"))
+    last = itertools.islice(told, _RUNS_WHOSE_TOPICS_COUNT)
+    return [topic for run in last for topic in run.new_topics]
 
 
 def nights_since(live: Manifest | None, runs: Runs) -> list[EarlierNight]:

@@ -1,6 +1,6 @@
 """What the interpret task watches for drift."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,7 +15,8 @@ from askahead.data.schema import Kind
 from askahead.data.signal import DriftSignal, SignalKind
 from askahead.data.snapshot import Rows, Snapshot
 from askahead.data.values import Instances, positions_in
-from askahead.protocols.monitoring import Monitoring
+from askahead.protocols.monitoring import FoundTopic, Monitoring
+from askahead.records.drift import Topic
 from askahead.tasks.interpret.inference.info import words_in
 from askahead.tasks.interpret.inference.scorers import BundleScorer
 from askahead.tasks.interpret.spec import InterpretSpec
@@ -78,6 +79,13 @@ class InterpretMonitoring(Monitoring):
         regions = groups[logits[:, :-1].argmax(axis=1)]
         regions = np.where(logits[:, :-1].max(axis=1) < model.info.far_below, _FAR, regions)
         yield _signal("text", "(meaning)", pa.array(regions, pa.string()), period, rows)
+
+    def topics(
+        self, period: Period, bundle: Path, reported: Sequence[Topic] = ()
+    ) -> list[FoundTopic]:
+        from askahead.tasks.interpret.topics.search import TopicSearch  # which needs SciPy
+
+        return TopicSearch(period, bundle, self.spec, reported).topics()
 
 
 def _signal(

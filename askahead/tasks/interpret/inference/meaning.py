@@ -11,17 +11,15 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 from safetensors import safe_open
 
 from askahead.protocols.recipe import WEIGHTS_FILE
 from askahead.scoring.onnx_model import Inputs, OnnxModel
 from askahead.tasks.interpret.inference.info import INTERPRETER_FILE, InterpreterInfo
+from askahead.tasks.interpret.inference.neighbours import Vectors, unit
 from askahead.tasks.interpret.inputs.vocabulary import TokenVocabulary
 
 MEANING_FILE = "meaning.onnx"
-
-Vectors = NDArray[np.float32]
 
 # Fine-tuning freezes a published encoder's word embeddings, so the bundle need not hold them again.
 # They are four fifths of the multilingual encoder.
@@ -95,7 +93,3 @@ def ngram_vectors(texts: list[str]) -> Vectors:
         # With random signs, the n-grams that share a dimension cancel out on average.
         np.add.at(vector, codes % _NGRAM_DIMENSIONS, np.where(codes >> 31, 1, -1))
     return unit(vectors)
-
-
-def unit(vectors: Vectors) -> Vectors:
-    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12)

@@ -1,0 +1,1 @@
+"""Finds the topics in recent turns that no known intent covers."""
