@@ -10,7 +10,7 @@ import pytest
 from askahead.records.live_accuracy import live_accuracy
 from askahead.records.review import ReviewLabel
 from askahead.spec.intents import NO_CHANGES, IntentChanges
-from askahead.tasks.interpret.inference.meaning import unit
+from askahead.tasks.interpret.inference.neighbours import unit
 from askahead.tasks.interpret.review.audit import rare_intents, vote
 from askahead.tasks.interpret.review.examples import cached_vectors, groups_within
 from askahead.tasks.interpret.review.ranking import Candidates, rank

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from askahead.data.intent_tree import UNK
 from askahead.records.label_audit import FEW_EXAMPLES, Overlap, RareIntent
-from askahead.tasks.interpret.inference.meaning import Vectors
+from askahead.tasks.interpret.inference.neighbours import Vectors
 
 _TEMPERATURE = 0.05  # a neighbour's vote shrinks e-fold with each such fall in cosine
 _NEIGHBOURS, _ROWS_AT_ONCE = 50, 1_000

@@ -11,7 +11,7 @@ from collections.abc import Hashable, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from askahead.tasks.interpret.inference.meaning import Vectors
+from askahead.tasks.interpret.inference.neighbours import Vectors
 
 Scores = NDArray[np.float32]
 

@@ -16,7 +16,8 @@ from scipy.cluster.vq import kmeans2
 from askahead.data.owners import users_of
 from askahead.data.snapshot import Rows, Table
 from askahead.records.review import MAX_CONTEXT, EarlierTurn, ReviewTurn
-from askahead.tasks.interpret.inference.meaning import Meaning, Vectors
+from askahead.tasks.interpret.inference.meaning import Meaning
+from askahead.tasks.interpret.inference.neighbours import Vectors
 from askahead.tasks.interpret.inputs.tables import chats_around
 
 _MOST_GROUPS = 12

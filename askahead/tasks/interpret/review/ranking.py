@@ -12,7 +12,7 @@ from askahead.data.intent_tree import UNK
 from askahead.records.live_accuracy import Draw
 from askahead.records.review import Likely, Reason, ReviewItem, Said, text_digest
 from askahead.scoring.metrics import top_intents
-from askahead.tasks.interpret.inference.meaning import Vectors
+from askahead.tasks.interpret.inference.neighbours import Vectors
 from askahead.tasks.interpret.review.choosing import Scores, doubt_of, most_teaching, near_copies
 
 POOL = 2_000
