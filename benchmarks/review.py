@@ -62,7 +62,9 @@ def learner(examples: Rows) -> LogisticRegression:
     return model.fit(examples.vectors, examples.intents)
 
 
-def from_the_queue(train: Rows, known: np.ndarray, confirmed: np.ndarray, model, draw: np.random.Generator) -> np.ndarray:
+def from_the_queue(
+    train: Rows, known: np.ndarray, confirmed: np.ndarray, model, draw: np.random.Generator
+) -> np.ndarray:
     """One night: a sample of the unlabelled rows is the traffic, and the first turns get labels."""
     examples = train.at(known)
     sample = draw.permutation(np.setdiff1d(np.arange(len(train.texts)), known))[:POOL]
@@ -91,7 +93,10 @@ def curves(train: Rows, test: Rows, seed: int) -> dict[str, list[float]]:
     names = draw.permutation(np.setdiff1d(train.intents, [UNK]))
     present = names[round(MISSING_SHARE * len(names)) :]
     first = np.concatenate(
-        [draw.permutation(np.flatnonzero(train.intents == each))[:FIRST_EXAMPLES] for each in present]
+        [
+            draw.permutation(np.flatnonzero(train.intents == each))[:FIRST_EXAMPLES]
+            for each in present
+        ]
     )
     shuffled = draw.permutation(np.setdiff1d(np.arange(len(train.texts)), first))
     found = {"random": [], "queue": []}
@@ -108,7 +113,7 @@ def curves(train: Rows, test: Rows, seed: int) -> dict[str, list[float]]:
 
 
 def wrong_labels_found(train: Rows, seed: int, *, to_nearest: bool) -> tuple[float, float, float]:
-    """The wrong labels' recall among the most suspect rows; the reported ones' recall, precision."""
+    """The recall among the most suspect rows, and the recall and precision of those reported."""
     draw = np.random.default_rng(seed)
     names, codes = np.unique(train.intents, return_inverse=True)
     is_wrong = draw.permutation(len(codes)) < WRONG_SHARE * len(codes)
@@ -161,7 +166,9 @@ def main() -> None:
         for way, values in found.items():
             print(name, way, *(f"{value:.4f}" for value in values.mean(0)))
         needed = (found["queue"] >= found["random"][:, -1:]).argmax(axis=1) * STEP
-        print(name, f"labels to match {MOST:,} random ones, by seed (0: never):", *needed, flush=True)
+        print(
+            name, f"labels to match {MOST:,} random ones, by seed (0: never):", *needed, flush=True
+        )
     if options.plot:
         plot(results, options.plot)
 
@@ -170,7 +177,7 @@ def main() -> None:
         figures = np.array([wrong_labels_found(train, s, to_nearest=to_nearest) for s in seeds])
         among, recall, precision = figures.mean(0)
         print(
-            f"labels changed to {title}: {among:.3f} (at least {figures[:, 0].min():.3f}) among the "
+            f"labels changed to {title}: {among:.3f} (at least {figures[:, 0].min():.3f}) in the "
             f"most suspect 5%; those reported have recall {recall:.3f}, precision {precision:.3f}"
         )
     clean = vote(train.vectors, [*train.intents])

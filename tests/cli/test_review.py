@@ -6,6 +6,7 @@ import pytest
 
 from askahead.errors import Refusal
 from askahead.records.quotes import examples_in
+from testkit.chat_bot import parking_questions
 from testkit.review import review_of
 from testkit.server import post
 from testkit.shop import command
@@ -131,6 +132,9 @@ def test_two_reviewers_get_other_turns_and_a_forgotten_user_does_not_come_back(a
 
 def test_a_quiet_night_audits_and_queues_and_the_site_shows_it(live_bot):
     rows = {"text": [WRONG, "do you gift wrap", "<i>a ribbon"], "intent": ["price", None, None]}
+    pd.DataFrame({"text": parking_questions(40), "intent": None}).to_csv(
+        live_bot.folder / "turns" / "parking.csv"
+    )
     pd.DataFrame(rows).assign(user_id="bo").to_csv(live_bot.folder / "turns" / "more.csv")
     queue, _ = review_of(live_bot.task.spec.database)
     record = live_bot.log_days([7]).night(7)
@@ -139,6 +143,9 @@ def test_a_quiet_night_audits_and_queues_and_the_site_shows_it(live_bot):
     waiting = {each.turn.text: each.reason for each in queue.lease("page", "ana", 100)}
     assert waiting[WRONG] == "suspect"
     assert "do you gift wrap" in waiting
+    (topic,) = queue.clusters().values()
+    assert len(topic) > 30
+    assert all("park" in each.turn.text for each in topic)
     page = live_bot.store.storage.read("reports/review.html").decode()
     assert WRONG in page
 
