@@ -29,7 +29,7 @@ def conclude(spec: Spec, store: Store, record: RunRecord) -> None:
         try:
             chore(spec, store)
         except AskaheadError as error:
-            record.warning = f"{record.warning or ''} {warning_if_failed} {error}".strip()
+            record.warn(f"{warning_if_failed} {error}")
             with suppress(AskaheadError):
                 Runs(store).save(record)
 
@@ -49,7 +49,7 @@ def finalize_run(record: RunRecord, pointer: Pointer) -> None:
     if record.outcome != "failed":
         if any(step.name == MEMORY_STEP and step.status == "failed" for step in record.steps):
             cause = record.failure.message if record.failure else "Its step was cut short."
-            record.warning = f"{record.warning or ''} The memory was not refreshed. {cause}".strip()
+            record.warn(f"The memory was not refreshed. {cause}")
         record.failure = None  # the error came too late to change the outcome
     elif record.failure is None:
         steps = [step for step in record.steps if step.name != MEMORY_STEP]  # which runs anyway
@@ -74,7 +74,7 @@ def _close(spec: Spec, store: Store, record: RunRecord) -> None:
     is_quiet = record.outcome == "skipped" and not record.warning
     is_news = not is_quiet or _live_changed(record, pointer) or _days_moved(record)
     if is_news and not is_repeat and (trouble := _announce(spec, runs, record)):
-        record.warning = f"{record.warning or ''} {trouble}".strip()
+        record.warn(trouble)
         runs.save(record)
 
 

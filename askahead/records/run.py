@@ -125,6 +125,10 @@ class RunRecord(Document):
     outcome: Outcome | None = None
     """How the run ended. None while it runs or, if it was killed, until a later run notices."""
 
+    def warn(self, warning: str) -> None:
+        """Add a warning to those that the run has."""
+        self.warning = f"{self.warning or ''} {warning}".strip()
+
     @property
     def is_abandoned(self) -> bool:
         """Whether the run has no outcome, and either its launcher is gone or it is long overdue."""

@@ -13,7 +13,16 @@ from askahead.registry.intent_changes import IntentRecord
 from askahead.registry.promotion import start_canary
 from askahead.spec.intents import IntentChanges
 from testkit.history import at, looked_up, remember
-from testkit.intents import CHAT_CHANGES, GONE, MERGED, OLD, SHOP_CHANGES, say, write_answers
+from testkit.intents import (
+    CHAT_CHANGES,
+    CHAT_INTENTS,
+    GONE,
+    MERGED,
+    OLD,
+    SHOP_CHANGES,
+    say,
+    write_answers,
+)
 from testkit.server import add_version, eventually, post
 from testkit.shop import day
 from testkit.traffic import FEEDBACK, INTERPRET, SUGGEST, labelled
@@ -89,8 +98,14 @@ def test_a_server_follows_whichever_of_its_spec_and_the_store_is_newer(live_bot,
     eventually(lambda: intent(ahead) == intent(early) == "price")
 
 
-def test_an_old_version_answers_under_the_new_names_from_the_old_answers(live_bot, serve):
+@pytest.mark.parametrize("memory_has_new_names", [False, True])
+def test_an_old_version_answers_under_the_new_names_from_the_old_answers(
+    live_bot, serve, memory_has_new_names
+):
     client = serve(live_bot.configure(intents=CHAT_CHANGES))
+    if memory_has_new_names:
+        remember(live_bot, 6, client)
+    assert sorted(client.get("/v1/overview").json()["intents"]) == sorted(CHAT_INTENTS)
     write_answers(client, "price", "return_item", "cancel_order", "warranty")
     said = [say(client, topic) for topic in ("price", "cancel_order", "return_item", "warranty")]
     assert [(each["intent"], each["answer"]) for each in said] == [
@@ -126,12 +141,11 @@ def test_the_staff_page_says_what_became_of_each_answer(live_bot, serve, page):
     page.goto(str(client.base_url.join("/staff")))
     page.get_by_label("Shop").fill("a")
     page.get_by_role("button", name="Open").click()
-    expect(page.locator("#answers tbody th")).to_have_text(
+    expect(page.locator("#answers tbody .hint")).to_have_text(
         [
-            "cancel_order (now the answer to undo_order)",
-            "return_item (not used: now undo_order, which has another answer)",
-            "stock",
-            "typo (the bot knows no such intent)",
-            "warranty (not used: the bot no longer answers this)",
+            "This is now the answer to undo_order.",
+            "Not used: the intent is now undo_order, which has another answer.",
+            "The bot knows no such intent.",
+            "Not used: the bot no longer answers this intent.",
         ]
     )

@@ -28,7 +28,7 @@ def run(step: StepContext, snapshot: Path) -> None:
         except Exception as error:  # the night's model and memory are sound all the same
             warning = str(explain(error, "The review queue"))
             warning = f"The review queue was not refreshed. {step.spec.masker.text(warning)}"
-            step.record.warning = f"{step.record.warning or ''} {warning}".strip()
+            step.record.warn(warning)
 
 
 def _remember(step: StepContext, checked: Snapshot) -> str:
@@ -41,7 +41,7 @@ def _remember(step: StepContext, checked: Snapshot) -> str:
             current, summary = _refresh(step, memory, checked)
         except HeldBack as cause:
             step.record.memory = current.name if current else None
-            step.record.warning = f"The memory was not refreshed. {cause}"
+            step.record.warn(f"The memory was not refreshed. {cause}")
             return "held back"
     step.record.memory = current.name
     is_ours = current.run_id == run_id

@@ -42,11 +42,11 @@ async function remove(table, name) {
 /** What staff should know about the name that an answer is stored under. */
 function noteOn(name, oldAnswers) {
   const old = oldAnswers.find((each) => each.name === name);
-  if (old?.in_use) return `now the answer to ${old.intent}`;
-  if (old?.intent && old.intent !== "UNK") return `not used: now ${old.intent}, which has another answer`;
-  if (old) return "not used: the bot no longer answers this";
+  if (old?.in_use) return `This is now the answer to ${old.intent}.`;
+  if (old?.intent && old.intent !== "UNK") return `Not used: the intent is now ${old.intent}, which has another answer.`;
+  if (old) return "Not used: the bot no longer answers this intent.";
   const isStray = name !== HANDOVER && state.intents.length && !state.intents.includes(name);
-  return isStray ? "the bot knows no such intent" : "";
+  return isStray ? "The bot knows no such intent." : "";
 }
 
 async function show(table) {
@@ -58,8 +58,8 @@ async function show(table) {
     const content = TABLES[table].asText(value);
     const note = oldAnswers && noteOn(name, oldAnswers);
     return element("tr", {},
-      element("th", {}, name, note ? element("small", {}, ` (${note})`) : ""),
-      element("td", { dir: "auto" }, content),
+      element("th", {}, name),
+      element("td", { dir: "auto" }, content, note ? element("p", { className: "hint" }, note) : ""),
       element("td", { className: "actions" },
         button("Edit", () => edit(table, name, content)),
         button("Delete", () => remove(table, name))));
