@@ -10,7 +10,7 @@ import pytest
 from askahead.records.live_accuracy import live_accuracy
 from askahead.records.review import ReviewLabel
 from askahead.spec.intents import NO_CHANGES, IntentChanges
-from askahead.tasks.interpret.inference.meaning import unit
+from askahead.tasks.interpret.inference.neighbours import unit
 from askahead.tasks.interpret.review.audit import rare_intents, vote
 from askahead.tasks.interpret.review.examples import cached_vectors, groups_within
 from askahead.tasks.interpret.review.ranking import Candidates, rank
@@ -50,6 +50,11 @@ def test_a_doubt_that_many_share_comes_before_a_lone_one_and_a_covered_one():
     assert first.reason == "doubtful"
     assert first.turn.text in WORDS[41:61]
     assert [each.intent for each in first.likeliest] == ["a", "b", "UNK"]
+
+
+def test_a_stray_off_topic_turn_comes_after_a_doubt_between_intents():
+    found = candidates(WORDS[:2], AXES[:2], [[0.01, 0.01, 0.98], [0.6, 0.3, 0.1]])
+    assert rank(found, {}, around(1, 1), [], 2, seed=0)[0].turn.text == WORDS[1]
 
 
 def test_every_first_part_has_each_reason_and_every_fifth_turn_is_random():
