@@ -10,7 +10,7 @@ import sqlalchemy as sa
 
 from askahead.common.timeutil import now
 from askahead.database.connection import Database
-from askahead.database.review_rows import in_chunks, item_row, locked, remembered
+from askahead.database.review_rows import in_chunks, item_row, locked, no_row, remembered
 from askahead.database.tables import review_items as items
 from askahead.database.tables import review_labels as labels
 from askahead.database.tables import review_queues as queues
@@ -20,9 +20,7 @@ from askahead.records.review import ReviewItem
 LEASE_SECONDS = 600
 
 _STANDS = labels.c.undone_at.is_(None)
-_IS_OPEN = ~sa.exists().where(
-    labels.c.model == items.c.model, labels.c.turn_id == items.c.turn_id, _STANDS
-)
+_IS_OPEN = no_row(labels.c.model == items.c.model, labels.c.turn_id == items.c.turn_id, _STANDS)
 _IS_SKIPPED = sa.exists().where(skips.c.model == items.c.model, skips.c.turn_id == items.c.turn_id)
 _IS_SUSPECT = items.c.reason == "suspect"
 _WAS_EXAMPLE = items.c.reason.in_(["suspect", "example"]) & items.c.label.is_not(None)

@@ -9,13 +9,13 @@ import sqlalchemy as sa
 
 from askahead.common.timeutil import now
 from askahead.database.connection import Database
-from askahead.database.review_rows import in_chunks, locked, remembered, turn_row
+from askahead.database.review_rows import in_chunks, locked, no_row, remembered, turn_row
 from askahead.database.tables import review_labels as labels
 from askahead.database.tables import review_queues as queues
 from askahead.records.review import ReviewItem, ReviewLabel
 
 _later = labels.alias("later")
-_IN_FORCE = labels.c.undone_at.is_(None) & ~sa.exists().where(
+_IN_FORCE = labels.c.undone_at.is_(None) & no_row(
     _later.c.model == labels.c.model,
     _later.c.turn_id == labels.c.turn_id,
     _later.c.number > labels.c.number,

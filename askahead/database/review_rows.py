@@ -39,6 +39,15 @@ def remembered(database: Database, items: Sequence[ReviewItem]) -> list[ReviewIt
     return [item for item, gone in zip(items, is_gone, strict=True) if not gone]
 
 
+def no_row(*conditions: sa.ColumnElement[bool]) -> sa.ColumnElement[bool]:
+    """NOT EXISTS, as one look-up in an index for each outer row.
+
+    The OFFSET keeps PostgreSQL from making it a join, which is quadratic until it has analysed a
+    large import.
+    """
+    return ~sa.select(sa.literal(1)).where(*conditions).offset(0).exists()
+
+
 def turn_row(model: str, item: ReviewItem) -> dict[str, Any]:
     """The columns that the queue and the labels both have."""
     return {
