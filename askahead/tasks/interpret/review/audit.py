@@ -16,7 +16,7 @@ _NEIGHBOURS, _ROWS_AT_ONCE = 50, 1_000
 _FEWEST_TO_JUDGE = 3  # with fewer examples, an intent has none to vouch for another
 _SUSPECT_ODDS, _WELL_COVERED = 15, 20
 _NO_VOTE = 1e-4
-_OVERLAP_SHARE, _OVERLAP_ROWS = 0.07, 3
+_OVERLAP_SHARE, _OVERLAP_ROWS = 0.05, 3
 
 
 class Votes(NamedTuple):
