@@ -89,7 +89,7 @@ def _turn(desk: Desk, item: ReviewItem, everywhere: bool | None = None) -> Shown
 
 
 def _choices(desk: Desk, items: Sequence[ReviewItem], intents: list[str]) -> list[Choice]:
-    """The label that the turns share, and then the likeliest intents. UNK has a key of its own."""
+    """The label that the turns share, then the likeliest intents, and last UNK."""
     scores = defaultdict[str, float](float)
     for item in items:
         for intent, score in desk.likeliest(item.turn) or item.likeliest:
@@ -97,8 +97,5 @@ def _choices(desk: Desk, items: Sequence[ReviewItem], intents: list[str]) -> lis
     names = sorted(scores.keys() & {*intents}, key=lambda name: (-scores[name], name))
     if len(labels := {item.label for item in items}) == 1 and (label := labels.pop()):
         names.insert(0, same_name(label, intents) or label)
-    return [
-        Choice(intent=name, score=scores.get(name), is_new=name not in intents)
-        for name in dict.fromkeys(names)
-        if name != UNK
-    ][:LIKELIEST]
+    names = [name for name in dict.fromkeys(names) if name != UNK][:LIKELIEST]
+    return [Choice(intent=n, score=scores.get(n), is_new=n not in intents) for n in (*names, UNK)]

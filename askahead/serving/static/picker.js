@@ -8,11 +8,12 @@ const state = { intents: [], choose: null, selected: 0 };
 
 const bare = (name) => name.normalize("NFKC").toLowerCase().replace(/[\s_-]+/g, "");
 
+const noteOn = (choice) => (choice.is_new ? "new intent" : choice.score == null ? "" : `${Math.round(100 * choice.score)}%`);
+
 function option(choice, properties, ...prefix) {
-  const note = choice.is_new ? "new intent" : choice.score == null ? "" : `${Math.round(100 * choice.score)}%`;
   const onclick = guarded(() => state.choose(choice));
   return element("button", { type: "button", className: "choice", onclick, ...properties },
-    ...prefix, element("span", { dir: "auto" }, choice.intent), element("small", {}, note));
+    ...prefix, element("span", { dir: "auto" }, choice.intent), element("small", {}, noteOn(choice)));
 }
 
 /** The intents that hold every typed word, and then the typed name, unless an intent is like it. */
@@ -45,7 +46,8 @@ export function clearSearch() {
 
 export function offer({ choices, intents }, choose) {
   Object.assign(state, { intents, choose });
-  find("#choices").replaceChildren(...choices.map((choice, at) => {
+  find('[data-key="0"] small').textContent = noteOn(choices.at(-1)); // UNK has a key of its own
+  find("#choices").replaceChildren(...choices.slice(0, -1).map((choice, at) => {
     const made = option(choice, {}, element("kbd", {}, at + 1));
     made.dataset.key = at + 1;
     return made;
