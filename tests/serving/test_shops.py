@@ -110,7 +110,7 @@ def test_one_shop_can_neither_read_nor_change_anothers(live_bot, serve, database
     attempts = [
         (m, path.format(**names)) for path in paths if "{shop_id}" in path for m in paths[path]
     ]
-    assert len(attempts) == 11
+    assert len(attempts) == 12
     for method, path in attempts:
         body = {"answer": "x"} if "answers" in path else {"facts": {}}
         assert client.request(method, path, json=body, headers=theirs).status_code == 403
