@@ -132,9 +132,6 @@ def test_two_reviewers_get_other_turns_and_a_forgotten_user_does_not_come_back(a
 
 def test_a_quiet_night_audits_and_queues_and_the_site_shows_it(live_bot):
     rows = {"text": [WRONG, "do you gift wrap", "<i>a ribbon"], "intent": ["price", None, None]}
-    pd.DataFrame({"text": parking_questions(40), "intent": None}).to_csv(
-        live_bot.folder / "turns" / "parking.csv"
-    )
     pd.DataFrame(rows).assign(user_id="bo").to_csv(live_bot.folder / "turns" / "more.csv")
     queue, _ = review_of(live_bot.task.spec.database)
     record = live_bot.log_days([7]).night(7)
@@ -143,9 +140,6 @@ def test_a_quiet_night_audits_and_queues_and_the_site_shows_it(live_bot):
     waiting = {each.turn.text: each.reason for each in queue.lease("page", "ana", 100)}
     assert waiting[WRONG] == "suspect"
     assert "do you gift wrap" in waiting
-    (topic,) = queue.clusters().values()
-    assert len(topic) > 30
-    assert all("park" in each.turn.text for each in topic)
     page = live_bot.store.storage.read("reports/review.html").decode()
     assert WRONG in page
 
@@ -155,6 +149,16 @@ def test_a_quiet_night_audits_and_queues_and_the_site_shows_it(live_bot):
     assert WRONG in examples_in(record)
     command("forget", live_bot.spec_path, "--user", "bo")
     assert WRONG not in live_bot.store.storage.read("reports/review.html").decode()
+
+
+def test_a_new_topic_is_queued_whole_and_some_of_it_exported(live_bot):
+    turns = pd.DataFrame({"text": parking_questions(40), "intent": None})
+    turns.to_csv(live_bot.folder / "turns" / "parking.csv")
+    assert "new_topic" in {*export(live_bot)["reason"]}
+    queue, _ = review_of(live_bot.task.spec.database)
+    (topic,) = queue.clusters().values()
+    assert len(topic) > 30
+    assert all("park" in each.turn.text for each in topic)
 
 
 def test_a_queue_that_cannot_be_filled_is_only_a_warning(live_bot, monkeypatch):
