@@ -5,6 +5,7 @@ import random
 import tempfile
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -14,6 +15,9 @@ from askahead.demo.chats import USUAL_INTENTS
 from askahead.ingest.ingest import ingest
 from askahead.records.drift import Topic
 from askahead.records.topic_sentences import describe_topics, quote_topics
+from askahead.tasks.interpret.inference.neighbours import unit
+from askahead.tasks.interpret.topics.clusters import far_clusters
+from askahead.tasks.interpret.topics.known import KnownIntents
 from askahead.tasks.interpret.topics.wordings import Said, wordings_of
 from askahead.tasks.interpret.topics.words import telling_words, words_of
 from testkit.chat_bot import parking_questions, with_turns
@@ -133,6 +137,22 @@ def test_thin_traffic_adds_up_over_days_and_undated_turns_count_too(live_bot, fo
     undated = pd.DataFrame({"text": parking_questions(30), "intent": None})
     undated.to_csv(live_bot.folder / "turns" / "undated.csv", index=False)
     assert len(new(found(7))) == 1
+
+
+@pytest.mark.parametrize(
+    ("offset", "usual_share", "topics"), [(0.8, 1, 0), (0.8, 0, 1), (4, 1, 1), (0, 0, 0)]
+)
+def test_a_cluster_near_an_intent_must_have_grown(offset, usual_share, topics):
+    draw, axes = np.random.default_rng(0), np.eye(200)
+
+    def around(centre, count):
+        return unit(centre + draw.normal(0, 0.06, (count, 200)))
+
+    examples = np.concatenate([around(axis, 20) for axis in axes[:10]])
+    known = KnownIntents(examples, np.repeat([*"abcdefghij"], 20).tolist())
+    turns = known.place(around(unit(axes[0] + offset * axes[99]), 30))
+    wordings = wordings_of([Said(n, f"what about thing {n}", n, n) for n in range(30)])
+    assert len(far_clusters(wordings, turns, known, lambda cluster: usual_share)) == topics
 
 
 def test_a_sample_of_heavy_traffic_counts_right_and_outlasts_a_flood():

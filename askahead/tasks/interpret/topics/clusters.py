@@ -17,8 +17,9 @@ _FEWEST_VOICES_SHARE = 0.02
 # cohesion. Off-topic chat forms clusters too, but looser ones.
 _CUTS, _LEAST_TIGHTNESS = (0.4, 0.5, 0.65), 0.55
 _PLAINLY_FAR = 0.45
-_CLEAR_MISFIT = 3.4
-_SOME_MISFIT, _GROWTH = 2.0, 2.5  # a cluster that has just grown needs less evidence
+# Users word a known intent otherwise than its examples do, so a cluster near one must have grown.
+_FAR, _CLEAR_MISFIT, _SOME_GROWTH = 0.6, 3.4, 1.5
+_SOME_MISFIT, _GROWTH = 2.0, 2.5
 _LONGEST_REPLY = 8  # words
 _STRAY = 0.5  # a tight topic attracts turns that share only a word with it
 _OUTERMOST = 0.1
@@ -69,7 +70,8 @@ def far_clusters(
         share = turns[cluster.holds(vectors)].sum() / turns.sum()
         if (
             likeness < _PLAINLY_FAR
-            or misfit > _CLEAR_MISFIT
+            or (misfit > _CLEAR_MISFIT and likeness < _FAR)
+            or (misfit > _CLEAR_MISFIT and share > _SOME_GROWTH * usual_share(cluster))
             or (misfit > _SOME_MISFIT and share > _GROWTH * usual_share(cluster))
         ):
             found.append((voices_of(own) * tightness * misfit, {*members}, cluster))
