@@ -25,3 +25,11 @@ def test_the_share_comes_only_from_real_traffic(bot, tmp_path, columns, label, g
     task = bot.configure(model={"unk_share": given}).task
     table = ingest(task, day(0), tmp_path / "snapshot").examples
     assert task.unk_share(table, np.arange(len(table))) == pytest.approx(share, abs=0.01)
+
+
+def test_a_log_in_which_only_unk_is_labelled_says_nothing_of_the_share(bot, tmp_path):
+    turns = pd.DataFrame({"text": [f"turn {n}" for n in range(200)]})
+    turns.assign(intent="price").to_csv(bot.folder / "turns" / "examples.csv", index=False)
+    turns.assign(intent="UNK", **LOGGED).to_csv(bot.folder / "turns" / "log.csv", index=False)
+    table = ingest(bot.task, day(0), tmp_path / "snapshot").examples
+    assert bot.task.unk_share(table, np.arange(len(table))) == 0.2

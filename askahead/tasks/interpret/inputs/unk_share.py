@@ -23,7 +23,7 @@ def unk_share_of(table: Table, rows: Rows) -> float:
 
 
 def unk_share_from(unk: int, labelled: int) -> float:
-    """With no UNK among its labels, the traffic's unknown turns were left unlabelled."""
-    if not unk:
+    """If none of the labels is UNK, or all are, the other kind of turn was left unlabelled."""
+    if unk in (0, labelled):
         return ASSUMED_UNK_SHARE
     return (unk + ASSUMED_UNK_SHARE * _ROWS_OF_ASSUMPTION) / (labelled + _ROWS_OF_ASSUMPTION)
