@@ -19,7 +19,7 @@ class MemoryInputs(NamedTuple):
     snapshot: Snapshot
     """The checked rows."""
     bundles: Mapping[str, Path]
-    """The files of each version that takes traffic, or that waits to."""
+    """The files of each version that takes traffic, or that waits to. The live one is first."""
     set_aside: DaysSetAside
     salt: str
     """A user's id must be stored as its `id_digest` under this salt, by which `erase` finds it."""

@@ -117,6 +117,20 @@ def test_a_version_that_waits_has_its_memory_when_it_is_promoted(listed):
     assert answers(listed, ODD) == ["stock"]
 
 
+def test_a_version_that_nobody_promotes_does_not_hold_back_the_live_ones_memory(listed):
+    first, second, third = LIST["intent"].value_counts().index[:3]
+    merged = LIST.replace({"intent": {second: first, third: first}})
+    listed.configure(release={"approval": "manual"})
+    assert save(listed, merged).night(1).verdict.passed
+    assert save(listed, plus("stock")).night(2).warning is None
+    assert answers(listed, ODD) == ["stock"]
+
+
+def test_an_example_that_the_encoder_cannot_read_still_gets_its_intent(listed):
+    assert save(listed, plus("stock", "👍")).night(1).outcome == "skipped"
+    assert answers(listed, "👍", "👎") == ["stock", "UNK"]
+
+
 def log(bot, **columns):
     row = {"text": [ODD], "intent": "stock", "timestamp": f"{day(1)}T10:00:00Z"} | columns
     pd.DataFrame(row).to_csv(bot.folder / "turns" / "log.csv", index=False)
@@ -130,8 +144,9 @@ def test_a_dated_turn_is_never_scored_with_its_own_label(listed):
     assert list(listed.predict(next_day)["intent_1"]) == ["stock"]
 
 
-def test_one_users_click_changes_nobodys_answer(listed):
-    log(listed, label_source="click")
+@pytest.mark.parametrize(("source", "own_labels"), [("click", "impartial"), (None, "clicks")])
+def test_one_users_click_changes_nobodys_answer(listed, source, own_labels):
+    log(listed.configure(gate={"own_labels": own_labels}), label_source=source)
     assert answers(listed, ODD) != ["stock"]
 
 

@@ -1,13 +1,15 @@
 """The memory of an interpret model: for each version in use, the vectors of today's examples."""
 
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from askahead.common.wording import counted
 from askahead.data.snapshot import Rows, Table
-from askahead.protocols.memory import Memory, MemoryInputs
+from askahead.protocols.memory import HeldBack, Memory, MemoryInputs
 from askahead.records.forgotten import Forgotten, Speaker
+from askahead.spec.release import GateSettings
 from askahead.tasks.interpret.inference.distinct import labelled_turns
 from askahead.tasks.interpret.inference.examples import MADE_UP, SPEAKER_COLUMNS, Examples
 from askahead.tasks.interpret.inference.info import INTERPRETER_FILE, InterpreterInfo
@@ -15,14 +17,21 @@ from askahead.tasks.interpret.inputs.tables import chats_around
 from askahead.tasks.interpret.refreshing import Labels, refreshed
 
 
+@dataclass(frozen=True)
 class InterpretMemory(Memory):
+    gate: GateSettings
     is_read_by_scorers = True
 
     def write(self, inputs: MemoryInputs, folder: Path) -> str:
-        labels, counts = Labels.of(inputs.snapshot.examples), []
-        for version, bundle in inputs.bundles.items():
+        labels, counts = Labels.of(inputs.snapshot.examples, self.gate), []
+        for at, (version, bundle) in enumerate(inputs.bundles.items()):
             if file := InterpreterInfo.load(bundle / INTERPRETER_FILE).memory_file:
-                examples = refreshed(version, bundle, labels, inputs)
+                try:
+                    examples = refreshed(version, bundle, labels, inputs)
+                except HeldBack:
+                    if at == 0:
+                        raise
+                    continue  # one that nobody promotes must not hold up the live one for ever
                 examples.save(folder / file)
                 count = int((examples.keys != MADE_UP).sum())
                 counts.append(f"{counted(count, 'example')} for {version}")

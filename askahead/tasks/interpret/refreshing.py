@@ -7,11 +7,12 @@ from typing import Self
 import numpy as np
 import pyarrow as pa
 
-from askahead.data.labels import is_click, is_review
+from askahead.data.labels import is_click, is_review, unbiased_labels
 from askahead.data.owners import users_of
 from askahead.data.snapshot import Rows, Table
 from askahead.protocols.memory import HeldBack, MemoryInputs
 from askahead.records.forgotten import Speaker
+from askahead.spec.release import GateSettings
 from askahead.tasks.interpret.inference.distinct import (
     LabelledTurn,
     capped,
@@ -45,10 +46,14 @@ class Labels:
     """The turns that only users have labelled."""
 
     @classmethod
-    def of(cls, table: Table) -> Self:
+    def of(cls, table: Table, gate: GateSettings) -> Self:
         chats = chats_around(table, np.flatnonzero(table.labelled))
         turns = labelled_turns(chats.conversations)
-        rows, reviewed, clicked = _rows(chats, turns), is_review(table), is_click(table)
+        rows, reviewed, clicked = (
+            _rows(chats, turns),
+            is_review(table),
+            ~unbiased_labels(table, gate),
+        )
         newest = -table.column("row_order").to_numpy()[rows], -table.times[rows]
         order = np.lexsort((*newest, ~table.undated[rows], ~reviewed[rows]))
         found: dict[int, LabelledTurn] = {}

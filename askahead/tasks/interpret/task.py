@@ -48,7 +48,7 @@ def interpret_task(spec: InterpretSpec) -> Task:
     def memory() -> Memory:
         from askahead.tasks.interpret.memory import InterpretMemory
 
-        return InterpretMemory()
+        return InterpretMemory(spec.gate)
 
     def unk_share(table: Table, rows: Rows) -> float:
         given = spec.model.unk_share

@@ -46,13 +46,12 @@ class Interpreter:
         logits = self._network.outputs(windows)
         if self._examples is not None:
             logits = likeness_logits(self._likeness(self._examples, logits, days), self.info)
+        blank = self._network.is_blank(windows)  # any other answer would be a guess from context
+        logits[blank, -1] = logits[blank].max(axis=1) + _UNK_MARGIN
         if self._written:
             self._favour_written(logits, conversations, wanted)
         if not self.info.answers_unk:
             logits[:, -1] = logits[:, :-1].min(axis=1) - _UNK_MARGIN
-        elif (blank := self._network.is_blank(windows)).any():
-            # Any other answer would be a guess from the context.
-            logits[blank, -1] = logits[blank].max(axis=1) + _UNK_MARGIN
         return logits
 
     def _favour_written(
