@@ -127,7 +127,7 @@ class ModelSettings(Settings):
     """The number of labelled turns in a fine-tuning batch."""
     learning_rate: float | None = Field(None, gt=0)
     """The peak learning rate of fine-tuning. null means 8e-5 to 1.5e-4 for a published encoder, by
-    the size of the data, and 1e-3 from scratch."""
+    the size of the data, and less for one wider than 384. From scratch it means 1e-3."""
     weight_decay: float = Field(0.01, ge=0)
     """The weight decay of the AdamW optimizer."""
 

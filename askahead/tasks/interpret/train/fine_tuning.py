@@ -25,6 +25,7 @@ from askahead.training.trainer import Dataset, Trainer
 _SCRATCH_LR = 1e-3
 # By the number of labelled turns. A few teach little, and at a high rate they undo much.
 _PUBLISHED_LR = {1_000: 8e-5, 8_000: 1.5e-4}
+_WIDTH_OF_THOSE_RATES = 384  # a wider encoder gets less, in proportion
 _HEAD_LR = 1e-3  # the least learning rate of the new layers on top of a published encoder
 _MIN_STEPS_PER_EPOCH = 30
 _MIN_EPOCHS, _USUAL_EPOCHS, _MAX_EPOCHS = 2, 4, 40
@@ -121,6 +122,7 @@ def plan_for(
 ) -> TrainingPlan:
     turns = len(train.lengths) * train.examples_per_row
     published = float(np.interp(turns, [*_PUBLISHED_LR], [*_PUBLISHED_LR.values()]))
+    published *= min(1, _WIDTH_OF_THOSE_RATES / start.origin.shape.hidden_size)
     rate = settings.learning_rate or (published if start.is_published else _SCRATCH_LR)
     head_multiple = max(1, _HEAD_LR / rate) if start.is_published else 1
     return TrainingPlan(
