@@ -12,6 +12,7 @@ from typing import Any
 import pyarrow as pa
 import sqlalchemy as sa
 
+from askahead.data.intent_tree import UNK
 from askahead.database.connection import Database
 from askahead.database.tables import keys, requests, tag_in
 from askahead.records.traffic import BIASED_SOURCES, LoggedRequest, UserTotals
@@ -177,11 +178,14 @@ class Log:
 
         c = requests.c
         label = current(c.label)
+        # No user can choose UNK, so their labels would count every refusal against a model.
+        is_refusal = (c.answer == UNK) & (c.label != UNK) & c.label_source.in_(BIASED_SOURCES)
+        answer = sa.case((is_refusal, c.shown[1].as_string()), else_=c.answer)
         totals = {
             "requests": sa.func.count(),
             "clicks": count(c.clicked),
             "labelled": count(label.is_not(None)),
-            "right": count(label == current(c.answer)),
+            "right": count(label == current(answer)),
             "rated": count(c.satisfied.is_not(None)),
             "satisfied": count(c.satisfied),
         }

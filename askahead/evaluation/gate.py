@@ -67,12 +67,13 @@ def _checks(evaluation: Evaluation, export_error: float, settings: GateSettings)
     if evaluation.against_live:
         yield from _against_live(evaluation, settings)
     if refusals := evaluation.refusals:
+        noise = 2 * math.sqrt(refusals.lost * (1 - refusals.lost) / refusals.rows)
         yield Check(
             name=REFUSAL_CHECK,
             measure="share of known turns lost to UNK",
             value=refusals.lost,
             must_be="≤",
-            limit=refusals.most_gained + settings.margin,
+            limit=refusals.most_gained + max(settings.margin, noise),
         )
     if evaluation.plausible_up_to is not None:
         yield Check(

@@ -15,4 +15,4 @@ def refusals_unless_judged(ranking: Ranking, unk_share: float) -> Refusals | Non
     if is_unk.all() or 0 < unk_share <= 2 * is_unk.mean():
         return None
     lost = ranking.per_row(BEST_INTENT) - ranking.per_row("accuracy")
-    return Refusals(unk_share=unk_share, lost=lost[~is_unk].mean())
+    return Refusals(unk_share=unk_share, rows=(~is_unk).sum(), lost=lost[~is_unk].mean())

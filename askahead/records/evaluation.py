@@ -61,6 +61,8 @@ class Refusals(Document):
 
     unk_share: float
     """The fraction of the traffic that is taken to have no known intent."""
+    rows: int
+    """The number of held-out turns that have an intent."""
     lost: float
     """The fraction of the turns with an intent that got UNK, though their best intent was right."""
 

@@ -166,3 +166,23 @@ def test_a_merge_is_no_contradiction_of_the_version_from_before_it(listed):
     record = listed.configure(intents={"rename": merged}, release={"approval": "manual"}).night(1)
     assert (record.outcome, record.warning) == ("pending", None)
     assert answers(listed, *LIST["text"]) == list(LIST["intent"].replace(merged))
+
+
+def test_a_model_of_a_list_answers_alike_whatever_was_said_before(listed):
+    said = ["cancel my red lamp", "I have cancelled it.", ODD]
+    chat = pd.DataFrame({"conversation_id": "c", "role": ["user", "agent", "user"], "text": said})
+    alone = listed.predict(pd.DataFrame({"text": [ODD]}))["score_1"][0]
+    assert listed.predict(chat)["score_1"][1] == pytest.approx(alone, abs=1e-5)
+
+    chat = chat.assign(text=[*said[:2], "yes"], intent=[None, None, "stock"])
+    before = answers(listed, "yes")
+    chat.to_csv(listed.folder / "turns" / "chat.csv", index=False)
+    assert listed.night(1).outcome == "skipped"
+    assert answers(listed, "yes") == before != ["stock"]
+
+
+def test_labels_that_all_changed_their_names_wait_for_approval(listed):
+    listed.configure(release={"approval": "manual"})
+    record = save(listed, LIST.assign(intent=LIST["intent"].str.upper())).night(1)
+    assert "The memory was not refreshed" in record.warning
+    assert answers(listed, *LIST["text"]) == list(LIST["intent"])

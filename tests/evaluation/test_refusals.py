@@ -30,18 +30,20 @@ def test_the_best_intent_leaves_unk_aside():
 )
 def test_a_holdout_judges_refusals_only_if_it_has_enough_unk(unk_rows, unk_share, is_judged):
     found = refusals_unless_judged(ranking(unk_rows), unk_share)
-    assert found == (None if is_judged else Refusals(unk_share=unk_share, lost=0.2))
+    assert found == (None if is_judged else Refusals(unk_share=unk_share, rows=10, lost=0.2))
 
 
-@pytest.mark.parametrize(("lost", "passed"), [(0.26, True), (0.28, False)])
-def test_refusals_may_cost_no_more_than_they_could_gain(lost, passed):
+@pytest.mark.parametrize(
+    ("lost", "rows", "passed"), [(0.26, 5_000, True), (0.28, 5_000, False), (0.28, 25, True)]
+)
+def test_refusals_may_cost_no_more_than_they_could_gain(lost, rows, passed):
     figures = {"candidate": 0.9, "rival": 0.1, "low": 0.7, "high": 0.9}
     evaluation = Evaluation(
         rows=100,
         metrics={CANDIDATE: {}},
         against_popularity=Comparison(rows_name="all", rows=100, metric="accuracy", **figures),
         against_live=[],
-        refusals=Refusals(unk_share=0.2, lost=lost),
+        refusals=Refusals(unk_share=0.2, rows=rows, lost=lost),
     )
     verdict = judge(evaluation, 0, GateSettings())
     assert verdict.passed == passed

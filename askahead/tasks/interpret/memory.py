@@ -1,6 +1,7 @@
 """The memory of an interpret model: for each version in use, the vectors of today's examples."""
 
 from dataclasses import dataclass
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -25,9 +26,11 @@ class InterpretMemory(Memory):
     is_read_by_scorers = True
 
     def write(self, inputs: MemoryInputs, folder: Path) -> str:
-        labels, counts = Labels.of(inputs.snapshot.examples, self.gate), []
+        labels_for, counts = cache(partial(Labels.of, inputs.snapshot.examples, self.gate)), []
         for at, (version, bundle) in enumerate(inputs.bundles.items()):
-            if file := InterpreterInfo.load(bundle / INTERPRETER_FILE).memory_file:
+            info = InterpreterInfo.load(bundle / INTERPRETER_FILE)
+            if file := info.memory_file:
+                labels = labels_for(info.reads_context)
                 try:
                     examples = refreshed(version, bundle, labels, inputs, self.changes)
                 except HeldBack:
@@ -50,7 +53,9 @@ class InterpretMemory(Memory):
         return is_changed
 
     def hold_out(self, folder: Path, table: Table, rows: Rows) -> None:
-        held = [turn.key for turn in labelled_turns(chats_around(table, rows).conversations)]
+        chats = chats_around(table, rows)
+        turns = labelled_turns(chats.conversations + chats.alone().conversations)
+        held = [turn.key for turn in turns]
         first_day = np.sort(table.days[rows])[0]  # no date sorts last, and compares as false
         for path in folder.iterdir():
             examples = Examples.load(path)

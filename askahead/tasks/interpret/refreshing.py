@@ -46,8 +46,9 @@ class Labels:
     """The turns that only users have labelled."""
 
     @classmethod
-    def of(cls, table: Table, gate: GateSettings) -> Self:
+    def of(cls, table: Table, gate: GateSettings, in_context: bool) -> Self:
         chats = chats_around(table, np.flatnonzero(table.labelled))
+        chats = chats if in_context else chats.alone()
         turns = labelled_turns(chats.conversations)
         rows, reviewed, clicked = (
             _rows(chats, turns),
@@ -125,8 +126,7 @@ def _check(version: str, own: Examples, examples: Examples, intents: list[str]) 
     vectors, names = own.vectors[sample], np.array(intents, object)
     before = names[index_of(own, intents).likeness(vectors, sample.tolist()).argmax(axis=1)]
     after = names[index_of(examples, intents).likeness(vectors, left_out).argmax(axis=1)]
-    # An answer may move to a new intent, as when one was split.
-    is_lost = (before == truth) & (after != truth) & np.isin(after, [*{*own.intents}])
+    is_lost = (before == truth) & (after != truth)
     if is_lost.mean() > _MOST_LOST:
         raise HeldBack(
             f"With tonight's labels, {version} would give another intent to {is_lost.mean():.0%} "

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from askahead.ingest.ingest import ingest
+from askahead.tasks.interpret.inputs.unk_share import unk_share_from
 from testkit.shop import day
 
 LOGGED = {"timestamp": f"{day(0)}T10:00:00Z"}
@@ -33,3 +34,7 @@ def test_a_log_in_which_only_unk_is_labelled_says_nothing_of_the_share(bot, tmp_
     turns.assign(intent="UNK", **LOGGED).to_csv(bot.folder / "turns" / "log.csv", index=False)
     table = ingest(bot.task, day(0), tmp_path / "snapshot").examples
     assert bot.task.unk_share(table, np.arange(len(table))) == 0.2
+
+
+def test_labels_that_are_nearly_all_unk_are_no_sample_of_the_traffic():
+    assert unk_share_from(100, 105) == 0.2 < unk_share_from(70, 100)

@@ -30,6 +30,8 @@ class InterpreterInfo(Document):
     """The size of a turn's vector. None if the model answers from its classifier, as before 0.2."""
     min_likeness: float = -1
     """The likeness to an intent's examples below which a turn is UNK."""
+    reads_context: bool = True
+    """False for a model that learned from a list, and to which earlier turns are only noise."""
     answers_unk: bool = True
     memory_file: str | None = None
     """The file in a memory that has this version's examples. No other version can read them."""

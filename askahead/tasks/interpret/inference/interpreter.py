@@ -42,6 +42,10 @@ class Interpreter:
         `wanted` lists each conversation's turn indices. A turn that has a date in `days` sees none
         of the examples that came on that day or later.
         """
+        if not self.info.reads_context:
+            pairs = zip(conversations, wanted, strict=True)
+            conversations = [[conversation[at]] for conversation, turns in pairs for at in turns]
+            wanted = [[0]] * len(conversations)
         windows = self._network.windows(conversations, wanted)
         logits = self._network.outputs(windows)
         if self._examples is not None:

@@ -13,6 +13,7 @@ Vectors = NDArray[np.float32]
 """Unit vectors, one in each row."""
 
 _CELLS_SEARCHED = 3
+_ROWS_AT_ONCE = 4_096
 _SOFTNESS = 0.02  # examples within about this cosine of the nearest all count, and so outvote it
 _UNSEARCHED_GAP = 0.1  # how far behind its centroid an intent's unsearched examples are taken to be
 # Between these cosines a turn becomes a copy of an example, and the centroid ceases to matter.
@@ -30,7 +31,8 @@ class ExampleIndex:
         self._labels = labels
         self._sums = np.stack([vectors[labels == label].sum(axis=0) for label in range(count)])
         self._centroids = unit(self._sums)
-        cells = (vectors @ self._centroids.T).argmax(axis=1)
+        parts = np.array_split(vectors, len(vectors) // _ROWS_AT_ONCE + 1)
+        cells = np.concatenate([(part @ self._centroids.T).argmax(axis=1) for part in parts])
         members = [np.flatnonzero(cells == cell) for cell in range(count)]
         self._cells = [(vectors[each], each) for each in members]
 

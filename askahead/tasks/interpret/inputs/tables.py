@@ -11,11 +11,23 @@ from askahead.data.split import Split, holdout_start
 from askahead.tasks.interpret.inputs.conversations import Conversation, Corpus, Turn
 from askahead.tasks.interpret.inputs.unk_share import unk_share_of
 
+_WORDS_THAT_STAND_ALONE = 6
+
 
 class Chats(NamedTuple):
     conversations: list[Conversation]
     rows: list[Rows]
     """For each conversation, the table's row of each of its turns."""
+
+    def alone(self) -> "Chats":
+        """Each labelled turn by itself, less the short ones that may need the turns before them."""
+        kept = [
+            ([turn], rows[at : at + 1])
+            for conversation, rows in zip(self.conversations, self.rows, strict=True)
+            for at, turn in enumerate(conversation)
+            if turn.intent and (at == 0 or len(turn.text.split()) >= _WORDS_THAT_STAND_ALONE)
+        ]
+        return Chats([turns for turns, _ in kept], [rows for _, rows in kept])
 
 
 def chats_around(table: Table, rows: Rows, until: int | None = None) -> Chats:

@@ -8,6 +8,7 @@ from askahead.data.snapshot import Rows, Table
 from askahead.data.values import positions_in
 
 ASSUMED_UNK_SHARE = 0.2
+_MOST_BELIEVED = 0.8
 _ROWS_OF_ASSUMPTION = 20  # so that a handful of labels does not settle it
 
 
@@ -24,7 +25,7 @@ def unk_share_of(table: Table, rows: Rows) -> float:
 
 
 def unk_share_from(unk: int, labelled: int) -> float:
-    """If none of the labels is UNK, or all are, the other kind of turn was left unlabelled."""
-    if unk in (0, labelled):
+    """If none of the labels is UNK, or nearly all are, the other kind was left unlabelled."""
+    if not 0 < unk <= _MOST_BELIEVED * labelled:
         return ASSUMED_UNK_SHARE
     return (unk + ASSUMED_UNK_SHARE * _ROWS_OF_ASSUMPTION) / (labelled + _ROWS_OF_ASSUMPTION)
