@@ -117,6 +117,20 @@ def test_a_version_that_waits_has_its_memory_when_it_is_promoted(listed):
     assert answers(listed, ODD) == ["stock"]
 
 
+def test_a_version_that_nobody_promotes_does_not_hold_back_the_live_ones_memory(listed):
+    first, second, third = LIST["intent"].value_counts().index[:3]
+    merged = LIST.replace({"intent": {second: first, third: first}})
+    listed.configure(release={"approval": "manual"})
+    assert save(listed, merged).night(1).verdict.passed
+    assert save(listed, plus("stock")).night(2).warning is None
+    assert answers(listed, ODD) == ["stock"]
+
+
+def test_an_example_that_the_encoder_cannot_read_still_gets_its_intent(listed):
+    assert save(listed, plus("stock", "👍")).night(1).outcome == "skipped"
+    assert answers(listed, "👍", "👎") == ["stock", "UNK"]
+
+
 def log(bot, **columns):
     row = {"text": [ODD], "intent": "stock", "timestamp": f"{day(1)}T10:00:00Z"} | columns
     pd.DataFrame(row).to_csv(bot.folder / "turns" / "log.csv", index=False)
@@ -130,8 +144,9 @@ def test_a_dated_turn_is_never_scored_with_its_own_label(listed):
     assert list(listed.predict(next_day)["intent_1"]) == ["stock"]
 
 
-def test_one_users_click_changes_nobodys_answer(listed):
-    log(listed, label_source="click")
+@pytest.mark.parametrize(("source", "own_labels"), [("click", "impartial"), (None, "clicks")])
+def test_one_users_click_changes_nobodys_answer(listed, source, own_labels):
+    log(listed.configure(gate={"own_labels": own_labels}), label_source=source)
     assert answers(listed, ODD) != ["stock"]
 
 
@@ -151,3 +166,23 @@ def test_a_merge_is_no_contradiction_of_the_version_from_before_it(listed):
     record = listed.configure(intents={"rename": merged}, release={"approval": "manual"}).night(1)
     assert (record.outcome, record.warning) == ("pending", None)
     assert answers(listed, *LIST["text"]) == list(LIST["intent"].replace(merged))
+
+
+def test_a_model_of_a_list_answers_alike_whatever_was_said_before(listed):
+    said = ["cancel my red lamp", "I have cancelled it.", ODD]
+    chat = pd.DataFrame({"conversation_id": "c", "role": ["user", "agent", "user"], "text": said})
+    alone = listed.predict(pd.DataFrame({"text": [ODD]}))["score_1"][0]
+    assert listed.predict(chat)["score_1"][1] == pytest.approx(alone, abs=1e-5)
+
+    chat = chat.assign(text=[*said[:2], "yes"], intent=[None, None, "stock"])
+    before = answers(listed, "yes")
+    chat.to_csv(listed.folder / "turns" / "chat.csv", index=False)
+    assert listed.night(1).outcome == "skipped"
+    assert answers(listed, "yes") == before != ["stock"]
+
+
+def test_labels_that_all_changed_their_names_wait_for_approval(listed):
+    listed.configure(release={"approval": "manual"})
+    record = save(listed, LIST.assign(intent=LIST["intent"].str.upper())).night(1)
+    assert "The memory was not refreshed" in record.warning
+    assert answers(listed, *LIST["text"]) == list(LIST["intent"])

@@ -1,15 +1,17 @@
 """The memory of an interpret model: for each version in use, the vectors of today's examples."""
 
 from dataclasses import dataclass
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
 
 from askahead.common.wording import counted
 from askahead.data.snapshot import Rows, Table
-from askahead.protocols.memory import Memory, MemoryInputs
+from askahead.protocols.memory import HeldBack, Memory, MemoryInputs
 from askahead.records.forgotten import Forgotten, Speaker
 from askahead.spec.intents import IntentChanges
+from askahead.spec.release import GateSettings
 from askahead.tasks.interpret.inference.distinct import labelled_turns
 from askahead.tasks.interpret.inference.examples import MADE_UP, SPEAKER_COLUMNS, Examples
 from askahead.tasks.interpret.inference.info import INTERPRETER_FILE, InterpreterInfo
@@ -19,14 +21,22 @@ from askahead.tasks.interpret.refreshing import Labels, refreshed
 
 @dataclass(frozen=True)
 class InterpretMemory(Memory):
+    gate: GateSettings
     changes: IntentChanges
     is_read_by_scorers = True
 
     def write(self, inputs: MemoryInputs, folder: Path) -> str:
-        labels, counts = Labels.of(inputs.snapshot.examples), []
-        for version, bundle in inputs.bundles.items():
-            if file := InterpreterInfo.load(bundle / INTERPRETER_FILE).memory_file:
-                examples = refreshed(version, bundle, labels, inputs, self.changes)
+        labels_for, counts = cache(partial(Labels.of, inputs.snapshot.examples, self.gate)), []
+        for at, (version, bundle) in enumerate(inputs.bundles.items()):
+            info = InterpreterInfo.load(bundle / INTERPRETER_FILE)
+            if file := info.memory_file:
+                labels = labels_for(info.reads_context)
+                try:
+                    examples = refreshed(version, bundle, labels, inputs, self.changes)
+                except HeldBack:
+                    if at == 0:
+                        raise
+                    continue  # one that nobody promotes must not hold up the live one for ever
                 examples.save(folder / file)
                 count = int((examples.keys != MADE_UP).sum())
                 counts.append(f"{counted(count, 'example')} for {version}")
@@ -43,7 +53,9 @@ class InterpretMemory(Memory):
         return is_changed
 
     def hold_out(self, folder: Path, table: Table, rows: Rows) -> None:
-        held = [turn.key for turn in labelled_turns(chats_around(table, rows).conversations)]
+        chats = chats_around(table, rows)
+        turns = labelled_turns(chats.conversations + chats.alone().conversations)
+        held = [turn.key for turn in turns]
         first_day = np.sort(table.days[rows])[0]  # no date sorts last, and compares as false
         for path in folder.iterdir():
             examples = Examples.load(path)

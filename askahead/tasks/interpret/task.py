@@ -49,7 +49,7 @@ def interpret_task(spec: InterpretSpec) -> Task:
     def memory() -> Memory:
         from askahead.tasks.interpret.memory import InterpretMemory
 
-        return InterpretMemory(spec.intents)
+        return InterpretMemory(spec.gate, spec.intents)
 
     def unk_share(table: Table, rows: Rows) -> float:
         given = spec.model.unk_share

@@ -42,17 +42,20 @@ class Interpreter:
         `wanted` lists each conversation's turn indices. A turn that has a date in `days` sees none
         of the examples that came on that day or later.
         """
+        if not self.info.reads_context:
+            pairs = zip(conversations, wanted, strict=True)
+            conversations = [[conversation[at]] for conversation, turns in pairs for at in turns]
+            wanted = [[0]] * len(conversations)
         windows = self._network.windows(conversations, wanted)
         logits = self._network.outputs(windows)
         if self._examples is not None:
             logits = likeness_logits(self._likeness(self._examples, logits, days), self.info)
+        blank = self._network.is_blank(windows)  # any other answer would be a guess from context
+        logits[blank, -1] = logits[blank].max(axis=1) + _UNK_MARGIN
         if self._written:
             self._favour_written(logits, conversations, wanted)
         if not self.info.answers_unk:
             logits[:, -1] = logits[:, :-1].min(axis=1) - _UNK_MARGIN
-        elif (blank := self._network.is_blank(windows)).any():
-            # Any other answer would be a guess from the context.
-            logits[blank, -1] = logits[blank].max(axis=1) + _UNK_MARGIN
         return logits
 
     def _favour_written(
