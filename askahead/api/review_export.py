@@ -50,6 +50,7 @@ def export_turns(
     spec, review = task.spec, review_of(task)
     _check(task, output, rows, intent)
     version, rows = live_version(task), rows or (MAX_ROWS if intent else DEFAULT_ROWS)
+    holder, seconds = FILE_HOLDER + reviewer, LEASE_DAYS * 86_400
     with newest_snapshot(task) as snapshot, closing(Database(spec.database)) as database:
         queue, intents = ReviewQueue(database, spec.name), intents_in(snapshot)
         only = intent and _known(spec.intents.of(intent) or intent, intents)
@@ -57,8 +58,7 @@ def export_turns(
             if only:
                 queue.add(items := current.examples.items(with_reviewed=True))
             else:
-                items = current.fill(queue, QUEUE_SIZE + rows)
-        holder, seconds = FILE_HOLDER + reviewer, LEASE_DAYS * 86_400
+                items = current.fill(queue, QUEUE_SIZE + rows, made_for=holder)
         with queue.leasing(items, holder, rows, seconds) as leased:
             write_turns(leased, sorted({*intents, UNK}), output)
     return Counter(item.reason for item in leased)

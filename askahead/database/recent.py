@@ -15,6 +15,7 @@ from askahead.records.traffic import LoggedRequest, speaker_of, turns_in
 _NEWEST = 2_000
 _MOST_RETURNED = 200
 _EXCHANGES_SHOWN = 10
+_DOUBTFUL_BELOW = 0.6
 
 
 @dataclass(frozen=True)
@@ -59,10 +60,10 @@ class RecentRequests:
             version=logged.version,
         )
 
-    def doubtful(self, below: float) -> list[LoggedRequest]:
+    def doubtful(self) -> list[LoggedRequest]:
         """Those with no label or fix that the model was unsure of, the least sure first."""
         c = requests.c
-        wanted = (c.score < below) & c.fix.is_(None) & c.label.is_(None)
+        wanted = (c.score < _DOUBTFUL_BELOW) & c.fix.is_(None) & c.label.is_(None)
         return self._among(self._newest(), wanted, c.score)
 
     def unhappy(self) -> list[LoggedRequest]:

@@ -37,23 +37,27 @@ class ReviewQueue:
     database: Database
     model: str
 
-    def replace(self, new: Iterable[ReviewItem], until: int) -> None:
+    def replace(self, new: Iterable[ReviewItem], until: int, made_for: str | None = None) -> None:
         """Put in a new queue, which was chosen from the turns up to the time `until`.
 
         Leases and skips last. A leased turn stays even if the new queue lacks it, and so does a
         turn that was logged after `until`. Of two items for one turn, the first counts.
+        A leased turn keeps its part in a random draw, unless this queue is `made_for` its holder.
         """
         c, rows = items.c, self._rows(new)
         with locked(self.database, self.model) as connection:
             is_leased = (c.leased_until > now()) & _IS_OPEN
             stays = is_leased | (sa.func.coalesce(c.logged_at, until) > until)
             connection.execute(items.delete().where(self._mine, ~stays))
-            for row in connection.execute(self._select(c.item)).all():
+            for row in connection.execute(self._select(c.turn_id, c.item, c.holder)).all():
                 # The new queue may give the id of its cluster to another.
-                old = _item(row).model_copy(update={"cluster": None})
-                change = items.update().where(self._mine, c.turn_id == old.turn.turn_id)
-                values = rows.pop(old.turn.turn_id, item_row(self.model, old))
-                connection.execute(change.values(values))
+                item = _item(row).model_copy(update={"cluster": None})
+                if again := rows.pop(row.turn_id, None):
+                    fresh = ReviewItem.model_validate_json(again["item"])
+                    is_superseded = made_for and row.holder == made_for
+                    item = fresh if is_superseded else _as_handed_out(item, fresh)
+                change = items.update().where(self._mine, c.turn_id == row.turn_id)
+                connection.execute(change.values(item_row(self.model, item)))
             if rows:
                 connection.execute(items.insert(), list(rows.values()))
             gone = skips.c.turn_id.not_in(self._select(c.turn_id))
@@ -224,6 +228,14 @@ class ReviewQueue:
 
 def _is_free_for(holder: str) -> sa.ColumnElement[bool]:
     return (items.c.holder == holder) | (items.c.leased_until <= now())
+
+
+def _as_handed_out(old: ReviewItem, new: ReviewItem) -> ReviewItem:
+    """A turn that was picked for being hard must not come back labelled as a random one."""
+    if old.draw or old.reason == "random":
+        drawn = old.model_dump(include={"reason", "draw", "answer", "version"})
+        return new.model_copy(update=drawn)
+    return new.model_copy(update={"reason": old.reason}) if new.reason == "random" else new
 
 
 def _item(row: sa.Row[Any]) -> ReviewItem:

@@ -32,7 +32,6 @@ QUEUE_SIZE = 500
 
 _DAYS_OF_TRAFFIC = 14
 _MOST_SAMPLED = 2_000
-_DOUBTFUL_BELOW = 0.6
 _NEW_ON_A_QUIET_NIGHT, _NO_LIMIT = 3_000, 10**9
 
 
@@ -46,13 +45,15 @@ class Reviewing:
     bundle: Path
     examples: Examples
 
-    def fill(self, queue: ReviewQueue, size: int = QUEUE_SIZE) -> list[ReviewItem]:
+    def fill(
+        self, queue: ReviewQueue, size: int = QUEUE_SIZE, made_for: str | None = None
+    ) -> list[ReviewItem]:
         """Replace the queue, and return its ranked turns in order."""
         until, responder = now(), self._responder()
         sample, flagged = self._logged(queue, responder, random.Random(until), size)
         traffic = LiveTraffic(self.version, responder, sample, flagged)
         items = self.examples.queue(traffic, size, seed=until)
-        queue.replace([*items, *self.examples.items()], until)
+        queue.replace([*items, *self.examples.items()], until, made_for)
         return [each for each in items if each.rank is not None]
 
     def _responder(self) -> Responder:
@@ -79,7 +80,7 @@ class Reviewing:
         return items("random", sample), [
             *items("waiting", recent.labelled_otherwise(intents)),
             *items("unhappy", recent.unhappy()),
-            *items("doubtful", recent.doubtful(_DOUBTFUL_BELOW)),
+            *items("doubtful", recent.doubtful()),
         ]
 
 

@@ -51,6 +51,22 @@ def test_a_new_queue_keeps_leased_and_newer_turns_and_leaves_out_labelled_ones(d
     assert texts(queue.lease("tab", "ann", 9)) == ["held", "new"]
 
 
+def test_a_leased_turn_keeps_its_part_in_the_draw_that_it_was_handed_out_from(database):
+    def drawn(text, sample):
+        return item(text, 0, "random", draw={"sample": sample, "position": 0}, version=str(sample))
+
+    def held():
+        return {i.turn.text: (i.reason, i.version) for i in queue.held_by("file")}
+
+    queue, _ = review_of(database)
+    queue.replace([item("hard", version="1"), drawn("any", 1)], 0)
+    queue.lease("file", "ann", 2)
+    queue.replace(tonight := [drawn("hard", 2), item("any", version="2")], 0)
+    assert held() == {"hard": ("doubtful", "2"), "any": ("random", "1")}
+    queue.replace(tonight, 0, made_for="file")
+    assert held() == {"hard": ("random", "2"), "any": ("doubtful", "2")}
+
+
 def test_labels_are_audited_count_once_and_can_be_undone(database):
     queue, labels = review_of(database)
     queue.replace([one := item("one"), two := item("two", 1)], 0)

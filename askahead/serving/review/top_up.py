@@ -11,7 +11,6 @@ from askahead.serving.review.desk import Desk
 
 _SECONDS_BETWEEN = 2
 _MOST_WAITING = 10  # for each reason; more come as these are labelled
-_DOUBTFUL_BELOW = 0.6
 _RANDOM_SHARE = 0.05
 
 
@@ -26,7 +25,7 @@ def top_up(desk: Desk, *, at_once: bool = False) -> None:
         "random": unseen.drawn(_RANDOM_SHARE, random.Random()),
         "waiting": recent.labelled_otherwise([*desk.intents(), *desk.model.intent_changes.mapping]),
         "unhappy": recent.unhappy(),
-        "doubtful": recent.doubtful(_DOUBTFUL_BELOW),
+        "doubtful": recent.doubtful(),
     }
     waiting, first, new = queue.untouched(built), queue.first_rank(), []
     texts = {each.request_id: text_digest(_text(each)) for some in found.values() for each in some}
