@@ -46,6 +46,11 @@ class Days:
     def excluded(self) -> list[dt.date]:
         return [day.date for day in self.dated if self._exclusions.is_excluded(day.date)]
 
+    def not_excluded(self, where: str) -> str:
+        """Narrow an SQL condition to the rows of the days that are not excluded."""
+        days = ", ".join(f"'{day}'" for day in self.excluded)
+        return f"{where} AND NOT coalesce(day IN ({days}), false)" if days else where
+
     def check_covers(self, date: dt.date | None, location: str) -> None:
         """Refuse a table with no rows, and a date before its first."""
         if self.has_undated:

@@ -117,8 +117,7 @@ class Draft:
         # Only now, or a retired label would give way to the worse one that it has overruled.
         changes = self._spec.intents
         examples = replace(examples, view=renamed(db, examples.view, changes.mapping))
-        excluded = ", ".join(f"'{day}'" for day in days.excluded)
-        kept = f"{where} AND NOT coalesce(day IN ({excluded}), false)" if excluded else where
+        kept = days.not_excluded(where)
         more = [TWINS_LABEL] * bool(log.twins) + [REVIEWED] * bool(log.reviewed)
         count = write_examples(db, examples, blocks, kept, path(examples), *more)
         rows = {examples.schema.name: count}

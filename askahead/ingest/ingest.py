@@ -82,7 +82,8 @@ def ingest(
         date = date or days.latest(spec.yesterday)
         snapshot = Draft(db, spec, folder, date - history, date)
         log = snapshot.write_served(task, logged, posted, context)
-        examples, log.reviewed = with_reviews(db, task, examples, reviews, date), len(reviews)
+        log.reviewed = len(reviews)
+        examples = with_reviews(db, task, examples, reviews, days, date)
         return snapshot.write(examples, context, blocks, days, styles, repeats, log)
 
 

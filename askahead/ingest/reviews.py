@@ -10,6 +10,7 @@ from askahead.common.timeutil import day_of
 from askahead.data import sql
 from askahead.errors import Refusal
 from askahead.files.table import RawTable
+from askahead.ingest.days import Days
 from askahead.ingest.own_tables import between
 from askahead.protocols.task import Task
 from askahead.records.exclusions import Exclusions
@@ -43,12 +44,18 @@ def read_reviews(
 
 
 def with_reviews(
-    db: sql.Connection, task: Task, examples: RawTable, labels: list[ReviewLabel], date: dt.date
+    db: sql.Connection,
+    task: Task,
+    examples: RawTable,
+    labels: list[ReviewLabel],
+    days: Days,
+    date: dt.date,
 ) -> RawTable:
     if not (labels and task.review):
         return examples
     window = between(date - dt.timedelta(task.spec.training.window_days - 1), date)
-    return replace(examples, view=task.review.with_labels(db, examples.view, labels, window))
+    kept = days.not_excluded(window)  # a label on a row that is left out would be lost with it
+    return replace(examples, view=task.review.with_labels(db, examples.view, labels, kept))
 
 
 def _in_force(spec: Spec) -> list[ReviewLabel]:

@@ -125,3 +125,10 @@ def test_picked_turns_reach_no_drift_signal_but_count_for_a_retrain(listed):
     assert not len(period.labelled)
     assert not table.is_reviewed[Period.reference(snapshot, 7).labelled].any()
     assert Reviews.of(table, live, ["price"]) == (("warranty",), 2)
+
+
+def test_a_label_is_not_lost_with_a_copy_of_its_text_on_an_excluded_day(bot):
+    rows = {"text": ["wrap it", "how much"], "intent": "price", "timestamp": [day(1), day(2)]}
+    pd.DataFrame(rows).to_csv(bot.folder / "turns" / "dated.csv", index=False)
+    review(bot.rule("exclude", 1), (item("wrap it"), "gift"))
+    assert labels_of(bot) == [("how much", "price", False), ("wrap it", "gift", True)]
