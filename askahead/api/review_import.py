@@ -19,12 +19,20 @@ from askahead.night.intent_changes import live_intents
 from askahead.protocols.chat import turn_text
 from askahead.protocols.task import Task
 from askahead.records.live_accuracy import LiveAccuracy, live_accuracy
-from askahead.records.review import ReviewItem, ReviewTurn, is_fit_name, plain_text, same_name
+from askahead.records.review import (
+    ReviewItem,
+    ReviewTurn,
+    is_fit_name,
+    plain_name,
+    plain_text,
+    same_name,
+)
 from askahead.registry.forgotten import ForgottenList
 from askahead.registry.store import Store
 
 _ACTION = "import-"
 _MOST_NAMED, _COMPARED = 10, 150
+_MOST_NEW = 1_000
 _NONE_TAKEN = "Nothing was imported."
 
 
@@ -86,10 +94,15 @@ def _intents(
     spellings = sorted(first_rows, key=first_rows.__getitem__)
     changes = task.spec.intents
     known = [*known, *changes.mapping, *changes.renamed.values()]
-    if not all(same_name(name, known) for name in spellings):
+    if _unknown(spellings, known):
         with newest_snapshot(task) as snapshot:  # it may have intents that no model has yet
             known = [*known, *intents_in(snapshot)]
-    unknown = [name for name in spellings if not same_name(name, known)]
+    unknown = _unknown(spellings, known)
+    if len(unknown) > _MOST_NEW:
+        raise Refusal(
+            f"{location} has {len(unknown):,} unknown intents, and an import adds at most "
+            f"{_MOST_NEW:,}. Check that its `intent` column holds no texts or ids. {_NONE_TAKEN}"
+        )
     if unknown and not may_be_new:
         current = changes.of_all(known)
         lines = [
@@ -117,6 +130,11 @@ def _intents(
             )
         meant[name] = intent
     return meant, new
+
+
+def _unknown(names: list[str], known: list[str]) -> list[str]:
+    plain = {*map(plain_name, known)}
+    return [name for name in names if plain_name(name) not in plain]
 
 
 def _may_be_mangled(given: str, own: str) -> bool:

@@ -152,10 +152,14 @@ def is_fit_name(name: str, masker: Masker) -> bool:
     return is_plain and len(name) <= _LONGEST_NAME and name != _HANDOVER
 
 
+def plain_name(name: str) -> str:
+    return _NAME_GAPS.sub("", plain_text(name))
+
+
 def same_name(name: str, intents: Iterable[str]) -> str | None:
     """The intent that has this name, or differs from it only in case, spaces, `_` and `-`."""
-    wanted = _NAME_GAPS.sub("", plain_text(name))
-    alike = [each for each in intents if _NAME_GAPS.sub("", plain_text(each)) == wanted]
+    wanted = plain_name(name)
+    alike = [each for each in intents if plain_name(each) == wanted]
     return name if name in alike else min(alike, default=None)
 
 

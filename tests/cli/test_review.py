@@ -100,6 +100,9 @@ def test_a_refused_file_imports_nothing(asked):
     for message, content in refused.items():
         with pytest.raises(Refusal, match=message):
             load(asked, content)
+    swapped = pd.DataFrame({"text": "price", "intent": [f"turn {n}" for n in range(1_001)]})
+    with pytest.raises(Refusal, match="adds at most 1,000"):
+        load(asked, swapped, "--new-intents")
     with pytest.raises(Refusal, match="private data"):
         load(asked, sheet.assign(intent="ann@example.com"), "--new-intents")
     with pytest.raises(Refusal, match=r"intents\.retire"):
