@@ -51,6 +51,7 @@ def test_the_server_and_a_night_with_its_log_a_canary_and_a_published_encoder(li
     run = askahead("run", live_bot.spec_path, *arguments, env=as_in_images())
     assert json.loads(run.stdout)["candidate_version"], run.stderr
     assert "✓ canary" in run.stderr
+    assert "queue was not refreshed" not in run.stdout + run.stderr  # it fails no night
 
 
 def test_containers_get_the_specs_paths_and_credentials_and_no_others(shop, bucket, monkeypatch):

@@ -16,7 +16,8 @@ from askahead.registry.set_aside import SetAside
 @pipeline_step("labels")
 def run(step: StepContext, snapshot: Path, checked: Path) -> None:
     data, set_aside, run_id = Snapshot(snapshot), SetAside(step.store), step.night.run_id
-    step.record.warning = apply_changes(step, data)
+    if doubts := apply_changes(step, data):
+        step.record.warn(doubts)
     before, exclusions = set_aside.verdicts(), set_aside.exclusions()
     after = check_labels(step.task, data, before, exclusions, run_id)
     found = step.record.labels = summary(before, after, data, exclusions, run_id)
