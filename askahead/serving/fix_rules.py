@@ -6,12 +6,11 @@ or a whole sentence with which someone opened a conversation. Neither length nor
 alone.
 """
 
-import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, Self
 
-from askahead.common.scripts import UNSPACED
+from askahead.common.sentences import is_sentence
 from askahead.records.review import plain_text
 
 Context = tuple[tuple[str, str], ...]
@@ -19,9 +18,6 @@ Reach = Literal["context", "opening", "everywhere"]
 """After the same turns only; also as a conversation's first turn; or after any turns."""
 
 _TURNS_COMPARED = 2  # "yes" answers the agent's question, which is about the user's turn before it
-_WORDS_IN_A_SENTENCE = 6  # "what about the blue one" has five
-_UNSPACED, _CHINESE = re.compile(f"[{UNSPACED}]"), re.compile("[\u3400-\u9fff]")
-_VALUE = re.compile(r"\d|\[\w+\]")  # a number, or what masking left
 
 
 class Fix(NamedTuple):
@@ -35,7 +31,7 @@ class Fix(NamedTuple):
     def reach(self) -> Reach:
         if self.everywhere is not None:
             return "everywhere" if self.everywhere else "context"
-        if _words_in(self.text) < _WORDS_IN_A_SENTENCE:
+        if not is_sentence(self.text):
             return "context"
         return "opening" if self.context else "everywhere"
 
@@ -70,10 +66,3 @@ class TextFixes:
 
 def context_of(earlier: Sequence[tuple[str, str]]) -> Context:
     return tuple((role, plain_text(text)) for role, text in earlier[-_TURNS_COMPARED:])
-
-
-def _words_in(text: str) -> float:
-    """A word is about two Chinese characters, or four of kana or Thai."""
-    unspaced = len(_UNSPACED.findall(text)) + len(_CHINESE.findall(text))
-    spaced = (each for each in _UNSPACED.sub(" ", text).split() if not _VALUE.search(each))
-    return unspaced / 4 + sum(any(map(str.isalpha, each)) for each in spaced)

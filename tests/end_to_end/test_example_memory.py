@@ -179,6 +179,8 @@ def test_a_model_of_a_list_answers_alike_whatever_was_said_before(listed):
     chat.to_csv(listed.folder / "turns" / "chat.csv", index=False)
     assert listed.night(1).outcome == "skipped"
     assert answers(listed, "yes") == before != ["stock"]
+    assert listed.configure(gate={"margin": 0.2}).night(2, force=True).outcome == "promoted"
+    assert listed.predict(chat)["intent_1"][1] == answers(listed, "yes")[0] != "stock"
 
 
 def test_labels_that_all_changed_their_names_wait_for_approval(listed):

@@ -7,8 +7,11 @@ from typing import NamedTuple
 from pydantic import Field
 
 from askahead.common.document import Document
+from askahead.common.sentences import is_sentence
 from askahead.data.intent_tree import UNK
 from askahead.tasks.interpret.inputs.unk_share import ASSUMED_UNK_SHARE
+
+_LEAST_SHARE_IN_CONTEXT = 0.1
 
 
 class Turn(NamedTuple):
@@ -36,6 +39,29 @@ class Corpus(Document):
         """The intents, most frequent first. UNK is always last, even if no turn has it."""
         counts = Counter(turn.intent for turn in turns_of(self.train) if turn.intent)
         return [*sorted(counts.keys() - {UNK}, key=lambda name: (-counts[name], name)), UNK]
+
+    @property
+    def has_context(self) -> bool:
+        """Whether enough labelled turns follow other turns for a model to learn to read those."""
+        follows = [len(each) > 1 for each in labelled_excerpts(self.train, context=1)]
+        return sum(follows) >= _LEAST_SHARE_IN_CONTEXT * len(follows)
+
+    def alone(self) -> "Corpus":
+        """The labelled turns that need no context, each as a conversation of its own."""
+        train, dev = (
+            [[chat[at]] for chat in chats for at in standing_alone(chat)]
+            for chats in (self.train, self.dev)
+        )
+        return Corpus(train=train, dev=dev)
+
+
+def standing_alone(conversation: Conversation) -> list[int]:
+    """The indices of the labelled turns that open a conversation, or are whole sentences."""
+    return [
+        at
+        for at, turn in enumerate(conversation)
+        if turn.intent and (at == 0 or is_sentence(turn.text))
+    ]
 
 
 def turns_of(conversations: Iterable[Conversation]) -> list[Turn]:

@@ -8,10 +8,8 @@ import pyarrow as pa
 from askahead.data.owners import owners_of
 from askahead.data.snapshot import Rows, Table
 from askahead.data.split import Split, holdout_start
-from askahead.tasks.interpret.inputs.conversations import Conversation, Corpus, Turn
+from askahead.tasks.interpret.inputs.conversations import Conversation, Corpus, Turn, standing_alone
 from askahead.tasks.interpret.inputs.unk_share import unk_share_of
-
-_WORDS_THAT_STAND_ALONE = 6
 
 
 class Chats(NamedTuple):
@@ -22,10 +20,9 @@ class Chats(NamedTuple):
     def alone(self) -> "Chats":
         """Each labelled turn by itself, less the short ones that may need the turns before them."""
         kept = [
-            ([turn], rows[at : at + 1])
+            ([conversation[at]], rows[at : at + 1])
             for conversation, rows in zip(self.conversations, self.rows, strict=True)
-            for at, turn in enumerate(conversation)
-            if turn.intent and (at == 0 or len(turn.text.split()) >= _WORDS_THAT_STAND_ALONE)
+            for at in standing_alone(conversation)
         ]
         return Chats([turns for turns, _ in kept], [rows for _, rows in kept])
 

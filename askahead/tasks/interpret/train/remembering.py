@@ -31,7 +31,9 @@ def remember(
 
     Returns the logits of turns that stand for the traffic, each from examples that lack it.
     """
-    network, intents, chats = Network(bundle), corpus.intents, corpus.train + corpus.dev
+    network = Network(bundle)
+    corpus = corpus if network.info.reads_context else corpus.alone()
+    intents, chats = network.info.intents, corpus.train + corpus.dev
     turns = [turn for turn in labelled_turns(chats) if turn.intent in intents]
     dev = [turn for turn in turns if turn.chat >= len(corpus.train)][:_MOST_TRIALS]
     kept = capped(sorted(distinct(turns)))

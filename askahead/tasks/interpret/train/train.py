@@ -17,7 +17,7 @@ from askahead.tasks.interpret.inference.info import (
     words_in,
 )
 from askahead.tasks.interpret.inference.network import Network
-from askahead.tasks.interpret.inputs.conversations import Corpus, labelled_excerpts, turns_of
+from askahead.tasks.interpret.inputs.conversations import Corpus, turns_of
 from askahead.tasks.interpret.inputs.sequences import INPUT_AXES, Batch, Layout, Utterance, Window
 from askahead.tasks.interpret.model.pretrained import ORIGIN_FILE, Pretrained
 from askahead.tasks.interpret.model.sam_bert import Embedder, SamBert
@@ -60,7 +60,7 @@ def _export(
 
     Returns the largest difference between torch's and ONNX's outputs, before any quantization.
     """
-    layout, intents, chats = start.layout(settings), corpus.intents, corpus.train + corpus.dev
+    layout, intents = start.layout(settings), corpus.intents
     embedder = Embedder(model, start.is_published) if settings.answer_from == "examples" else None
     labelled = (turn for turn in turns_of(corpus.train) if turn.intent)
     InterpreterInfo(
@@ -69,7 +69,7 @@ def _export(
         max_tokens=layout.max_tokens,
         known_words=sorted({word for turn in labelled for word in words_in(turn.text)}),
         vector_size=embedder.size if embedder else None,
-        reads_context=not embedder or any(chat[1:] for chat in labelled_excerpts(chats, 1)),
+        reads_context=not embedder or corpus.has_context,
         answers_unk=settings.unk_share != 0,
     ).save(bundle / INTERPRETER_FILE)
     tree.save(bundle / TREE_FILE)
