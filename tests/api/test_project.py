@@ -1,12 +1,14 @@
 """The Python API."""
 
 import pandas as pd
+import pytest
 
 import askahead
 from askahead.api.prediction import predict
 from testkit.shop import day
 
 
+@pytest.mark.slow
 def test_a_notebook_predicts_what_the_command_does(live_shop):
     project = askahead.load(live_shop.spec_path)
     model, rows = project.live_model(), live_shop.rows(6)

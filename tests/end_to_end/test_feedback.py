@@ -5,6 +5,7 @@ import signal
 
 import numpy as np
 import pandas as pd
+import pytest
 
 from askahead.data.snapshot import FIRST_LOGGED_ROW
 from askahead.data.split import Split
@@ -27,6 +28,7 @@ def served_rows(shop, date=None):
     )
 
 
+@pytest.mark.slow
 def test_acknowledged_feedback_survives_a_kill_and_is_trained_on_once(live_shop, database):
     live_shop.configure(serving={"database": database}).log_days([7, 8])
     with serving_process(live_shop) as (process, client):
@@ -208,6 +210,7 @@ def live_through(shop, client, number, rows, source=None):
             )
 
 
+@pytest.mark.slow
 def test_with_labels_from_clicks_alone_a_better_model_still_goes_live(live_shop, serve):
     client, first = (
         serve(live_shop.configure(release={"canary_share": 0.5}, training={"window_days": 1})),
@@ -232,6 +235,7 @@ def test_with_labels_from_clicks_alone_a_better_model_still_goes_live(live_shop,
     assert move.reason.startswith("Clearly better in click-through")
 
 
+@pytest.mark.slow
 def test_where_agents_label_enough_only_their_labels_judge(live_shop, serve):
     client, sources = serve(live_shop), set()
     live_through(live_shop, client, 7, 250, source="agent")
@@ -245,6 +249,7 @@ def test_where_agents_label_enough_only_their_labels_judge(live_shop, serve):
     assert (record.outcome, sources) == ("promoted", {"agent"})
 
 
+@pytest.mark.slow
 def test_a_spec_can_say_that_its_own_labels_are_clicks(live_shop):
     live_shop.configure(gate={"own_labels": "clicks"}).log_days([7, 8, 9, 10], WALLET)
     record = live_shop.night(7)

@@ -39,6 +39,7 @@ def test_a_vocabulary_of_shared_words_is_as_it_was():
     assert TokenVocabulary.of(corpus, 500).to_bytes() == plain.to_bytes()
 
 
+@pytest.mark.slow
 def test_one_users_values_and_events_are_learned_but_never_written(shop, serve):
     def with_zoe(rows):
         rows.loc[::8, ["user_id", "intent"]] = "zoe", "order_status"
@@ -65,6 +66,7 @@ def test_one_users_values_and_events_are_learned_but_never_written(shop, serve):
     assert scores(events=["find yggdrasil"]) != scores(events=["find another"])
 
 
+@pytest.mark.slow
 def test_a_failure_that_quotes_a_cell_is_stored_masked(bot):
     bot.log_days(range(7), edit=lambda turns: turns.assign(role=f"my card is {CARD}"))
     run = askahead("run", bot.spec_path, "--date", day(6))
@@ -73,6 +75,7 @@ def test_a_failure_that_quotes_a_cell_is_stored_masked(bot):
     assert any(name.endswith("kfp.log") for name in files_holding(bot.folder / "store", "[card]"))
 
 
+@pytest.mark.slow
 def test_only_the_terminal_names_a_duplicated_id(shop):
     twice = shop.rows(6)[:1].assign(request_id="zanzibarian")
     pd.concat([shop.rows(6), twice, twice.assign(tier="other")]).to_parquet(shop.log(6))

@@ -17,6 +17,7 @@ def test_shares_are_as_asked_and_a_larger_one_keeps_its_users():
     assert (len(tenth), len(half)) == pytest.approx((500, 2_500), abs=90)
 
 
+@pytest.mark.slow
 def test_daily_looks_find_a_5_percent_lift_and_seldom_tell_equals_apart():
     def verdicts(lift, trials, share):
         looks = (

@@ -48,6 +48,7 @@ def test_a_move_that_cannot_be_made_changes_nothing(live_shop):
     assert live_shop.stored() == before
 
 
+@pytest.mark.slow
 def test_manual_approval_holds_even_a_first_model_and_does_not_retrain_meanwhile(shop):
     record = shop.configure(release={"approval": "manual"}).night(6)
     assert (record.outcome, record.live_version) == ("pending", None)

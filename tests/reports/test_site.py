@@ -27,6 +27,7 @@ from testkit.shop import command, day
 MARKDOWN = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 
 
+@pytest.mark.slow
 def test_every_view_of_a_night_names_the_same_drift_and_verdict(live_shop, page, tmp_path):
     def with_markup(rows):
         intent = rows["intent"].mask(rows.index % 10 == 0, MARKUP)

@@ -33,6 +33,7 @@ def slack(monkeypatch):
         yield stand_in
 
 
+@pytest.mark.slow
 def test_it_tells_of_every_night_but_a_quiet_one(live_shop, slack):
     live_shop.configure(report_url="https://reports.example/", release={"approval": "manual"})
     slack.faults["post"] = [503]
@@ -46,6 +47,7 @@ def test_it_tells_of_every_night_but_a_quiet_one(live_shop, slack):
     assert f"https://reports.example/{failed.run_id}/report.html" in slack.messages[1]
 
 
+@pytest.mark.slow
 def test_a_suspect_day_is_news_once_and_so_is_its_return(live_shop, slack, page):
     def with_a_default(rows):
         return rows.assign(intent=rows["intent"].mask(rows.index % 5 < 2, MARKUP))

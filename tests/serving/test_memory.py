@@ -70,7 +70,8 @@ def test_with_no_sound_memory_a_server_starts_and_a_night_mends_it(live_shop, se
     await_memory(live_shop, client, running)
 
 
-def test_a_task_with_no_memory_names_none_and_takes_no_events(live_bot, serve):
+def test_an_interpret_model_names_its_memory_and_takes_no_events(live_bot, serve):
     client = serve(live_bot)
-    assert "memory" not in post(client, INTERPRET, turns=[{"text": "hello"}], user_id="u")
+    reply = post(client, INTERPRET, turns=[{"text": "hello"}], user_id="u")
+    assert reply["memory"] == Memories(live_bot.store).current().name
     assert client.post("/v1/events", json={"user_id": "u", "events": ["a"]}).status_code == 404
