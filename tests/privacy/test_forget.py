@@ -50,10 +50,14 @@ def odd_texts(word):
 
 @pytest.fixture(scope="module")
 def _quoted(tmp_path_factory):
-    """Two nights. Both Zoe and Yan are trained on, and are quoted in the second night's report."""
+    """Two nights. Both Zoe and Yan are trained on, and are quoted for a label that is wrong."""
     bot = ChatBot(tmp_path_factory.mktemp("quoted")).log_days(range(8))
-    for user, word in [("zoe-17", "zanzibarian"), ("yan-18", "yggdrasil")]:
-        chats = [chat(f"{user}/{n}", odd_texts(word), day(n), user_id=user) for n in (2, 7)]
+    for user, word, opening in [
+        ("zoe-17", "zanzibarian", "is there a warranty on the"),
+        ("yan-18", "yggdrasil", "i want to return the"),
+    ]:
+        texts, labels = [f"{opening} {word}", *odd_texts(word)[1:]], ["price"] + ["UNK"] * 4
+        chats = [chat(f"{user}/{n}", texts, day(n), user_id=user, intent=labels) for n in (2, 7)]
         pd.concat(chats).to_csv(bot.folder / "turns" / f"{user[:3]}.csv", index=False)
     assert bot.night(6).outcome == "promoted"
     bot.night(7, force=True)
@@ -102,7 +106,7 @@ def test_no_file_holds_their_words_and_everyone_else_keeps_theirs(quoted, databa
 
 def test_their_words_go_even_if_their_rows_left_the_files_first(quoted):
     (quoted.folder / "turns" / "zoe.csv").unlink()
-    assert "reports of 1 run" in forget(quoted, "--user", "zoe-17")
+    assert "reports of 2 runs" in forget(quoted, "--user", "zoe-17")
     assert files_holding(quoted.folder / "store", "zanzibarian") == []
     assert files_holding(quoted.folder / "store", "yggdrasil")
 
