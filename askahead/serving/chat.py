@@ -14,7 +14,7 @@ from askahead.protocols.queries import MAX_TEXT, Body, Name, Reply, ResponseBody
 from askahead.records.traffic import LoggedRequest, turns_in
 from askahead.serving.access import Admitted
 from askahead.serving.answer_names import answers_to
-from askahead.serving.answers import fill
+from askahead.serving.answers import fill, keyed
 from askahead.serving.model import ServedModel
 
 HANDOVER = "(handover)"
@@ -55,6 +55,8 @@ class ChatReply(ResponseBody):
     suggestions: list[Suggestion] = Field(default_factory=list)
     missing: list[str] = Field(default_factory=list)
     """The placeholders in the intent's answer that the shop's knowledge could not fill."""
+    not_found: dict[str, str] = Field(default_factory=dict)
+    """The id of the conversation's `product` or `order`, if the shop has none such."""
     fixed: bool = False
     """Whether the intent comes from a reviewer's label, and not from the model."""
 
@@ -113,7 +115,7 @@ def _facts(knowledge: Knowledge, about: dict[str, str]) -> dict[str, Facts]:
     product = knowledge.item("product", product_id)
     found = {"product": (product_id, product), "order": (about.get("order"), order)}
     return {
-        kind: {"id": id_} | facts
+        kind: keyed(kind, id_, facts)
         for kind, (id_, facts) in found.items()
         if id_ and facts is not None
     }
