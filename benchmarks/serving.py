@@ -81,10 +81,14 @@ def in_torch(task: Task, bundle: Path) -> Callable:
     model = ADMSCN(FeatureEncoder.load(bundle / ENCODER_FILE), task.spec.model).eval()
     weights = load_file(bundle / "weights.safetensors")
     model.load_state_dict({name: weights[f"model.{name}"] for name in model.state_dict()})
-    prepare = task.inference.load_responder(bundle, None).inputs
-    return torch.inference_mode()(
-        lambda *asked: model(*map(torch.from_numpy, prepare(*asked).values()))
-    )
+    responder = task.inference.load_responder(bundle, None)
+
+    @torch.inference_mode()
+    def scores(*asked):
+        inputs = responder.inputs([responder.read(*asked)])
+        return model(*map(torch.from_numpy, inputs.values()))
+
+    return scores
 
 
 def in_transformers(task: Task, bundle: Path) -> Callable:

@@ -26,8 +26,8 @@ def now() -> int:
 def known_at(time: int, zone: dt.tzinfo) -> int:
     """Return the time from which a row may be used as history, by the rule of KNOWN_AT_SQL."""
     if time % _MINUTE == 0:
-        local = (_EPOCH + time * _MICROSECOND).astimezone(zone)
-        if time % DAY == 0 or local.time() == dt.time():
+        local = dt.datetime.fromtimestamp(time // 10**6, zone)
+        if time % DAY == 0 or local.hour == local.minute == local.second == 0:
             return microseconds(local + dt.timedelta(1), zone) - 1_000
     return time + 10
 

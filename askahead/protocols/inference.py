@@ -1,6 +1,6 @@
 """The part of a task that uses an exported model."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Protocol, Self
 
@@ -21,6 +21,13 @@ class Responder(Protocol):
 
     def scores(self, query: Any, time: int) -> NDArray[np.float32]:
         """The probability of each of `intents`. `time` is in microseconds since 1970."""
+
+    def batch_scores(self, asked: Sequence[tuple[Any, int]]) -> NDArray[np.float32]:
+        """`scores` for several queries, each with its time: [queries, intents].
+
+        A row does not depend on the others, except in its rounding.
+        """
+        return np.stack([self.scores(query, time) for query, time in asked])
 
     def details(self, query: Any, time: int, best: list[int]) -> dict[str, Any]:
         """The task's extra reply fields. `best` holds the indices of the top intents."""

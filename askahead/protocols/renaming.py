@@ -1,5 +1,6 @@
 """Answers single queries under the names that a version's intents have now."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from askahead.protocols.inference import Responder
@@ -22,7 +23,10 @@ class RenamedResponder:
         self.intents = self._columns.intents
 
     def scores(self, query: Any, time: int) -> Scores:
-        return self._columns.merged(self._responder.scores(query, time)[None])[0]
+        return self.batch_scores([(query, time)])[0]
+
+    def batch_scores(self, asked: Sequence[tuple[Any, int]]) -> Scores:
+        return self._columns.merged(self._responder.batch_scores(asked))
 
     def details(self, query: Any, time: int, best: list[int]) -> dict[str, Any]:
         own = self._responder.details(query, time, [self._columns.sources[at] for at in best])

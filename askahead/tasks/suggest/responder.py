@@ -1,12 +1,13 @@
-"""Answers one request with an exported model. It avoids Arrow, whose set-up would cost more."""
+"""Answers the server's queries with an exported model. It avoids Arrow, which is slow to set up."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
 import numpy as np
 
+from askahead.common.timeutil import DAY
 from askahead.data.schema import column_key
 from askahead.scoring.onnx_model import OnnxModel
 from askahead.spec.intents import NO_CHANGES, IntentChanges
@@ -20,7 +21,7 @@ from askahead.tasks.suggest.encoder import (
     PADDING,
     FeatureEncoder,
 )
-from askahead.tasks.suggest.examples import SECONDS_A_DAY, Array, Batch
+from askahead.tasks.suggest.examples import Array, Batch
 from askahead.tasks.suggest.queries import (
     Driver,
     SuggestQuery,
@@ -30,6 +31,24 @@ from askahead.tasks.suggest.queries import (
 _DRIVERS = 3
 _LEAST_EFFECT = 1e-4
 _FEATURES_AT_ONCE = 64
+
+
+class History(NamedTuple):
+    """A user's last events or intents, oldest first."""
+
+    names: list[str]
+    ages: list[float]
+    """In seconds."""
+
+
+class Reading(NamedTuple):
+    """What the network and the counts read of a query."""
+
+    time: int
+    cells: dict[str, str]
+    """The text of each feature that is present and that the model knows, by its key."""
+    events: History
+    past: History
 
 
 class SuggestResponder:
@@ -55,7 +74,13 @@ class SuggestResponder:
         self._intent_ids = {name: at for at, name in enumerate(encoder.intents, PADDING + 1)}
 
     def scores(self, query: SuggestQuery, time: int) -> Array:
-        return self._scores(self.inputs(query, time), self._requests(query, time))[0]
+        return self.batch_scores([(query, time)])[0]
+
+    def batch_scores(self, asked: Sequence[tuple[SuggestQuery, int]]) -> Array:
+        """Most of a small batch's cost is the same whatever its size, so queries share it."""
+        readings = [self.read(query, time) for query, time in asked]
+        inputs = self.inputs(readings)
+        return self._scores(inputs, self._requests(readings, inputs["past_age"]))
 
     def _scores(self, inputs: Batch, requests: Requests | None) -> Array:
         """Without a memory, the network answers alone."""
@@ -68,16 +93,16 @@ class SuggestResponder:
 
     def details(self, query: SuggestQuery, time: int, best: list[int]) -> dict[str, Any]:
         unknown = [name for name in query.features if column_key(name) not in self._expected]
-        drivers = self._drivers(query, time, best) if query.explain else None
+        drivers = self._drivers(self.read(query, time), best) if query.explain else None
         return {"unknown_features": unknown or None, "drivers": drivers}
 
-    def _drivers(self, query: SuggestQuery, time: int, best: list[int]) -> dict[str, list[Driver]]:
+    def _drivers(self, reading: Reading, best: list[int]) -> dict[str, list[Driver]]:
         """A feature drove a suggestion as far as the score falls when that feature is left out."""
-        inputs, instances = self.inputs(query, time), self._encoder.instances_of(self._cells(query))
-        requests = self._requests(query, time)
+        inputs, instances = self.inputs([reading]), self._encoder.instances_of(reading.cells)
+        requests = self._requests([reading], inputs["past_age"])
         with_all = self._scores(inputs, requests)[0, best]
         effects: dict[str, Array] = {}
-        features = sorted(self._cells(query))
+        features = sorted(reading.cells)
         for first in range(0, len(features), _FEATURES_AT_ONCE):
             some = features[first : first + _FEATURES_AT_ONCE]
             batch = {name: array.repeat(len(some), axis=0) for name, array in inputs.items()}
@@ -94,48 +119,49 @@ class SuggestResponder:
 
         return {self.intents[at]: drivers(rank) for rank, at in enumerate(best)}
 
-    def inputs(self, query: SuggestQuery, time: int) -> Batch:
-        encoder = self._encoder
-        bag = [each for ids in encoder.instances_of(self._cells(query)).values() for each in ids]
-        sent_events, sent_intents = query.timelines(self._zone, time, self._changes)
-        events = self._recent(sent_events, time, encoder.trace_length)
-        past = self._recent(sent_intents, time, encoder.past_intents)
-        return {
-            "bag": _row(bag[:MAX_BAG], np.int64),
-            "clock": _row(list(encoder.clock(time)), np.int64),
-            "trace": _row([encoder.event_id(name) for _, name in events], np.int64),
-            "trace_age": _row([age for age, _ in events], np.float32),
-            "past": _row([self._intent_ids.get(name, PADDING) for _, name in past], np.int64),
-            "past_age": _row([age for age, _ in past], np.float32),
-        }
-
-    def _requests(self, query: SuggestQuery, time: int) -> Requests | None:
-        """What the query's counts are looked up by, if there are any."""
-        if not (counts := self._counts):
-            return None
-        _, sent_intents = query.timelines(self._zone, time, self._changes)
-        past = self._recent(sent_intents, time, self._encoder.past_intents)
-        return Requests(
-            np.array([time]),
-            Keys.of_cells(self._cells(query), self._feature_numbers, counts.table.kinds),
-            _row([counts.columns.get(name, -1) + 1 for _, name in past], np.int64),
-            _row([age for age, _ in past], np.float32),
-        )
-
-    def _cells(self, query: SuggestQuery) -> dict[str, str]:
-        """The text of each feature that is present and that the model knows, by its key."""
+    def read(self, query: SuggestQuery, time: int) -> Reading:
         keyed = ((column_key(name), value) for name, value in query.features.items())
         texts = ((key, self._styles[key].text(v)) for key, v in keyed if key in self._styles)
-        return {key: text for key, text in texts if text}
-
-    def _recent(self, timeline: Timeline, now: int, limit: int) -> list[tuple[float, str]]:
-        """The last items within the model's horizon, oldest first, with their ages in seconds."""
-        horizon = self._encoder.history_days * SECONDS_A_DAY
-        aged = (
-            ((now - time) / 1e6, name) for time, name in timeline[max(0, len(timeline) - limit) :]
+        events, past = query.timelines(self._zone, time, self._changes)
+        return Reading(
+            time,
+            {key: text for key, text in texts if text},
+            self._recent(events, time, self._encoder.trace_length),
+            self._recent(past, time, self._encoder.past_intents),
         )
-        return [item for item in aged if item[0] <= horizon]
+
+    def inputs(self, readings: Sequence[Reading]) -> Batch:
+        encoder, intent_ids = self._encoder, self._intent_ids
+        times, cells, events, past = zip(*readings, strict=True)
+        bags = ([at for ids in encoder.instances_of(c).values() for at in ids] for c in cells)
+        return {
+            "bag": _padded([bag[:MAX_BAG] for bag in bags], np.int64),
+            "clock": np.array([encoder.clock(time) for time in times], np.int64),
+            "trace": _padded([[*map(encoder.event_id, each.names)] for each in events], np.int64),
+            "trace_age": _padded([each.ages for each in events], np.float32),
+            "past": _padded(
+                [[intent_ids.get(name, PADDING) for name in each.names] for each in past], np.int64
+            ),
+            "past_age": _padded([each.ages for each in past], np.float32),
+        }
+
+    def _requests(self, readings: Sequence[Reading], past_age: Array) -> Requests | None:
+        """What the counts are looked up by, if there are any."""
+        if not (counts := self._counts):
+            return None
+        times, cells, _, past = zip(*readings, strict=True)
+        columns = [[counts.columns.get(name, -1) + 1 for name in each.names] for each in past]
+        keys = Keys.of_cells(cells, self._feature_numbers, counts.table.kinds)
+        return Requests(np.array(times), keys, _padded(columns, np.int64), past_age)
+
+    def _recent(self, timeline: Timeline, now: int, limit: int) -> History:
+        """The last items within the model's horizon."""
+        oldest = now - self._encoder.history_days * DAY
+        kept = [item for item in timeline[max(0, len(timeline) - limit) :] if item[0] >= oldest]
+        return History([name for _, name in kept], [(now - time) / 1e6 for time, _ in kept])
 
 
-def _row(values: list[Any], dtype: type) -> Array:
-    return np.array([values or [PADDING]], dtype)
+def _padded(rows: list[list[Any]], dtype: type) -> Array:
+    """A matrix with at least one column, because the model accepts no empty axis."""
+    width = max(1, *map(len, rows))
+    return np.array([row + [PADDING] * (width - len(row)) for row in rows], dtype)

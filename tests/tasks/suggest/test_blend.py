@@ -68,11 +68,16 @@ def test_the_responder_with_the_last_memory_agrees_with_the_scorer(
     write_counts(shop.task.spec, ingest(shop.task, day(7), tmp_path / "night"), tmp_path / "memory")
     responder = SuggestResponder(bundle, memory=tmp_path / "memory")
     expected = scores_on(shop, bundle, number, tmp_path / "all")
-    for _, row in shop.rows(number).sample(10, random_state=0).iterrows():
-        query = query_of(shop, row, [*range(8), number])
-        found = responder.scores(query, row["timestamp"].value // 1000)
-        wanted = expected.loc[row["request_id"], responder.intents].to_numpy()
-        assert found == pytest.approx(wanted, abs=1e-5)
+    rows = shop.rows(number).sample(10, random_state=0)
+    asked = [
+        (query_of(shop, row, [*range(8), number]), row["timestamp"].value // 1000)
+        for _, row in rows.iterrows()
+    ]
+    wanted = expected.loc[rows["request_id"], responder.intents].to_numpy()
+    alone = np.array([responder.scores(*each) for each in asked])
+    assert alone == pytest.approx(wanted, abs=1e-5)
+    together = responder.batch_scores([(SuggestQuery(), asked[0][1]), *asked])
+    assert together[1:] == pytest.approx(alone, abs=1e-6)
 
 
 def test_an_intent_that_is_a_day_old_is_suggested_and_explained(live_shop, bundle, tmp_path):

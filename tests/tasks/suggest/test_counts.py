@@ -48,7 +48,7 @@ def test_a_candidates_counts_are_the_decayed_sums_of_its_rows(logged, asked):
 
 def test_amounts_that_are_close_share_a_key_and_ids_do_not():
     def key(cell, kind="auto"):
-        return Keys.of_cells({"f": cell}, {"f": 0}, {"f": kind}).digests.tolist()
+        return Keys.of_cells([{"f": cell}], {"f": 0}, {"f": kind}).digests.tolist()
 
     assert key("100.5") == key("101.25") != key("-100.5") != key("10.5")
     assert key("100") != key("101")
@@ -93,7 +93,7 @@ def test_a_later_night_finds_the_counts_that_the_memory_had(
     times = pd.concat(map(shop.rows, range(0, 51, 10)))["timestamp"].sort_values()[-counted:]
     total = (0.5 ** ((times.max() - times) / pd.Timedelta(days=90))).sum()
     assert then.overall[:, -1].sum() == pytest.approx(total)
-    tier = Keys.of_cells({"tier": "basic"}, {"tier": 0}, {}).digests
+    tier = Keys.of_cells([{"tier": "basic"}], {"tier": 0}, {}).digests
     basic = pd.concat(map(shop.rows, range(0, 51, 10))).sort_values("timestamp")[-counted:]
     ages = (times.max() - basic["timestamp"][basic["tier"] == "basic"]) / pd.Timedelta(days=90)
     assert then.totals[then.digests == tier, -1].item() == pytest.approx((0.5**ages).sum())

@@ -7,16 +7,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from askahead.data.intent_tree import TREE_FILE, IntentTree
+from askahead.protocols.inference import Responder
 from askahead.tasks.interpret.inference.interpreter import Interpreter
 from askahead.tasks.interpret.inputs.conversations import Turn
 from askahead.tasks.interpret.queries import InterpretQuery
 
 
-class InterpretResponder:
+class InterpretResponder(Responder):
     def __init__(self, bundle: Path, memory: Path | None = None) -> None:
         self._interpreter = Interpreter(bundle, memory)
-        self.intents = self._interpreter.intents
         self._paths = IntentTree.load(bundle / TREE_FILE).paths()
+
+    @property
+    def intents(self) -> list[str]:
+        return self._interpreter.intents
 
     def scores(self, query: InterpretQuery, time: int) -> NDArray[np.float32]:
         turns = [Turn(turn.text.strip(), turn.role == "user") for turn in query.turns]

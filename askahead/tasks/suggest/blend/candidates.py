@@ -1,6 +1,7 @@
 """Picks each request's likeliest intents, and looks up what the blend reads about each of them.
 
-Only these candidates are scored by the blend, so its cost does not grow with the intents.
+Only these candidates are scored by the blend, so its cost does not grow with the intents. For a
+single request the cost is that of the calls to NumPy, which is why they are few.
 
 Shapes: B requests, C intents, K candidates, L keys, P past intents, H half-lives, V views of the
 user's own past.
@@ -84,6 +85,11 @@ class CountLookup:
         self._likely_starts = np.searchsorted(key[is_likely], np.arange(len(table.digests) + 1))
         self._likely_columns = self._column_of[position[is_likely]]
         self._likely_shares = shares[is_likely]
+        # Each ends with what a key or a pair that was never counted, at position -1, reads as.
+        self._digests, self._pairs, self._counts, self._totals, self._gains = (
+            np.concatenate([each, np.zeros((1, *each.shape[1:]), each.dtype)])
+            for each in (table.digests, table.pairs, table.counts, table.totals, table.gains)
+        )
         self.overlap = float(np.minimum(self._trained_shares, self._shares[:, WEEKS]).sum())
         """The share of the last weeks' mix of intents that the training rows' mix has too."""
 
@@ -93,64 +99,67 @@ class CountLookup:
         keys, features = self._best_keys(requests.keys)  # B, L
         own = _own_views(requests.past, requests.past_age)  # B, P, V
         by_counts = self._rough(keys, requests.past, own[..., OWN_MONTHS])  # B, C
-        by_network = np.zeros_like(by_counts)
+        by_network = np.zeros(by_counts.shape, np.float32)
         by_network[:, : self._known] = network
         rough = by_counts + by_network
-        columns = np.sort(np.argpartition(-rough, CANDIDATES - 1)[:, :CANDIDATES])  # B, K
-        chosen = np.arange(size)[:, None], columns
+        columns = (-rough).argpartition(CANDIDATES - 1)[:, :CANDIDATES].copy()  # B, K
+        columns.sort()
+        chosen = columns + np.arange(0, rough.size, self._width)[:, None]  # in a flat [B, C]
         is_own = requests.past[:, None] == columns[..., None] + 1  # B, K, P
         inputs = {
             "is_intent": columns < len(self.intents),
-            "overall": self._overall[columns],
-            "overall_total": np.tile(self._total, (size, 1)),
+            "overall": self._overall.take(columns, 0),
+            "overall_total": self._total[None].repeat(size, 0),
             "own": is_own.astype(np.float32) @ own,
             "own_total": own.sum(1),
             "keyed": self._keyed(keys, self._position_of[columns]),
-            "keyed_total": _at(table.totals, keys),
-            "gain": _at(table.gains, keys),
+            "keyed_total": self._totals.take(keys, 0),
+            "gain": self._gains[keys],
             "feature": features,
             "age": np.maximum(0, (requests.times - table.newest) / DAY).astype(np.float32),
-            "covered": by_counts[chosen].sum(1) / by_counts.sum(1),
-            "network": by_network[chosen],
+            "covered": by_counts.take(chosen).sum(1) / by_counts.sum(1),
+            "network": by_network.take(chosen),
             "trained": self._trained[columns],
             "trained_share": self._trained_shares[columns],
             "overlap": np.full(size, self.overlap, np.float32),
         }
-        rough[chosen] = 0
+        rough.put(chosen, 0)
         rough = rough[:, : len(self.intents)]
         return Candidates(columns, inputs, rough / (rough.sum(1, keepdims=True) + 1e-30))
 
     def _best_keys(self, keys: Keys) -> tuple[Array, Array]:
         """Each request's best keys, or -1 for padding, and their features' numbers plus 1."""
-        at = _find(self.table.digests, keys.digests)
-        found = np.flatnonzero(at >= 0)
-        owners = keys.owners
-        found = found[np.lexsort((at[found], -self.table.gains[at[found]], owners[found]))]
-        places = np.arange(len(found)) - np.searchsorted(owners[found], owners[found])
-        found, places = found[places < MOST_KEYS], places[places < MOST_KEYS]
-        best = np.full((len(keys), MOST_KEYS), -1)
-        features = np.full_like(best, PADDING)
-        best[owners[found], places] = at[found]
-        features[owners[found], places] = keys.features[found] + 1
+        at, owners = _find(self._digests, keys.digests), keys.owners
+        best_first = np.lexsort((at, -self._gains[at], at < 0, owners))
+        places = np.arange(len(at)) - keys.starts[owners]
+        is_kept = (places < MOST_KEYS) & (at[best_first] >= 0)
+        kept, slots = best_first[is_kept], (owners * MOST_KEYS + places)[is_kept]
+        best, features = (np.full((len(keys), MOST_KEYS), padding) for padding in (-1, PADDING))
+        best.put(slots, at[kept])
+        features.put(slots, keys.features[kept] + 1)
         return best, features
 
     def _rough(self, keys: Array, past: Array, own: Array) -> Array:
         """The sum of each intent's shares: overall, of the user's past, and under the keys."""
-        rows, places = np.nonzero(keys >= 0)
-        starts, stops = (self._likely_starts[keys[rows, places] + each] for each in (0, 1))
+        is_key = keys >= 0
+        rows, found = is_key.nonzero()[0], keys[is_key]
+        starts, stops = self._likely_starts[found], self._likely_starts[found + 1]
         likely, owners = spanned(starts, stops), rows.repeat(stops - starts)
         shares = self._likely_shares[likely] * (2 / np.bincount(rows)[owners]).astype(np.float32)
-        rough = np.tile(self._popularity, (len(keys), 1))
+        rough = self._popularity[None].repeat(len(keys), 0)
         np.add.at(rough.ravel(), owners * self._width + self._likely_columns[likely], shares)
-        own_shares = own / (own.sum(1, keepdims=True) + 1)
-        np.add.at(rough, (np.arange(len(keys))[:, None], past - 1), own_shares)
+        # Padding adds its weight of 0 to whichever cell comes before its row.
+        cells = past + np.arange(-1, rough.size - 1, self._width)[:, None]
+        np.add.at(rough.ravel(), cells.ravel(), (own / (own.sum(1, keepdims=True) + 1)).ravel())
         return rough
 
     def _keyed(self, keys: Array, positions: Array) -> Array:
         """The count of each candidate under each key, [B, K, L, H]."""
         pairs = keys[:, None] * len(self.table.intents) + positions[..., None]
-        pairs[(keys[:, None] < 0) | (positions[..., None] < 0)] = -1
-        return _at(self.table.counts, _find(self.table.pairs, pairs))
+        at = np.full(pairs.shape, -1)
+        is_pair = (keys >= 0)[:, None] & (positions >= 0)[..., None]
+        at[is_pair] = _find(self._pairs, pairs[is_pair])
+        return self._counts.take(at, 0)
 
 
 def _own_views(past: Array, age: Array) -> Array:
@@ -160,28 +169,22 @@ def _own_views(past: Array, age: Array) -> Array:
     or those that came right after the same intent as the last one.
     """
     present, days = past != PADDING, age[..., None] / SECONDS_A_DAY
-    later = (present.sum(1, keepdims=True) - present.cumsum(1)).astype(np.float32)
-    last = (past * (present & (later == 0))).sum(1, keepdims=True)
-    follows = np.zeros_like(days)
+    so_far = present.cumsum(1, np.float32)
+    later = so_far[:, -1:] - so_far
+    last = (past * (later == 0)).sum(1, keepdims=True)
+    follows = np.zeros(days.shape, np.float32)
     follows[:, 1:, 0] = past[:, :-1] == last
+    halvings = np.concatenate([days / _OWN_HALF_LIVES, later[..., None] / _OWN_HALF_RANKS], -1)
     views = [
-        np.exp2(-np.minimum(days / _OWN_HALF_LIVES, 60)),
-        np.exp2(-np.minimum(later[..., None] / _OWN_HALF_RANKS, 60)),
+        np.exp2(-np.minimum(halvings, 60)),
         np.exp(4 * (np.cos(2 * np.pi * days / _OWN_PERIODS) - 1)),
         follows,
     ]
     return np.concatenate(views, -1) * present[..., None]
 
 
-def _find(ascending: Array, wanted: Array) -> Array:
-    """The position of each wanted number, or -1."""
-    at = np.searchsorted(ascending, wanted)
-    at[at == len(ascending)] = -1
-    return np.where(_at(ascending, at) == wanted, at, -1)
-
-
-def _at(values: Array, positions: Array) -> Array:
-    """The values at some positions, and zeros at -1."""
-    found = np.zeros((*positions.shape, *values.shape[1:]), values.dtype)
-    found[positions >= 0] = values[positions[positions >= 0]]
-    return found
+def _find(padded: Array, wanted: Array) -> Array:
+    """The position of each wanted number, or -1. All but the last of `padded` ascend."""
+    at = padded[:-1].searchsorted(wanted)
+    at[(padded[at] != wanted) | (at == len(padded) - 1)] = -1
+    return at

@@ -49,17 +49,21 @@ class Keys:
 
     @classmethod
     def of_cells(
-        cls, cells: Mapping[str, str], numbers: Mapping[str, int], kinds: Mapping[str, Kind]
+        cls,
+        requests: Iterable[Mapping[str, str]],
+        numbers: Mapping[str, int],
+        kinds: Mapping[str, Kind],
     ) -> Self:
-        """The keys of a single request. `numbers` gives the position of each feature."""
-        found = [
-            (_digest(feature, name, kind), numbers[feature])
-            for feature in sorted(cells.keys() & numbers.keys())
-            for kind in [kinds.get(feature, "auto")]
-            for name in _binner(kind).names(cells[feature])
-        ]
-        digests, features = np.array(found, np.int64).reshape(-1, 2).T
-        return cls(np.array([0, len(found)]), digests, features)
+        """The keys of a few requests, from their cells. `numbers` gives each feature's position."""
+        starts, digests, features = [0], list[int](), list[int]()
+        for cells in requests:
+            for feature in sorted(cells.keys() & numbers.keys()):
+                kind = kinds.get(feature, "auto")
+                for name in _binner(kind).names(cells[feature]):
+                    digests.append(_digest(feature, name, kind))
+                    features.append(numbers[feature])
+            starts.append(len(digests))
+        return cls(np.array(starts), np.array(digests, np.int64), np.array(features, np.int64))
 
     def __len__(self) -> int:
         return len(self.starts) - 1
@@ -67,7 +71,7 @@ class Keys:
     @property
     def owners(self) -> Array:
         """The request that each key belongs to."""
-        return np.arange(len(self)).repeat(np.diff(self.starts))
+        return np.arange(len(self)).repeat(self.starts[1:] - self.starts[:-1])
 
     def only(self, kept: Array) -> Self:
         starts = np.append(0, kept.cumsum())[self.starts]
