@@ -75,6 +75,8 @@ answers = sa.Table(
     sa.Column("shop_id", sa.Text, primary_key=True),
     sa.Column("intent", sa.Text, primary_key=True),
     sa.Column("text", sa.Text, nullable=False),
+    sa.Column("facts", sa.JSON, nullable=False, server_default="{}"),  # the sheet's other columns
+    sa.Column("search", sa.Text, nullable=False, server_default=""),
 )
 
 items = sa.Table(
@@ -83,7 +85,18 @@ items = sa.Table(
     sa.Column("shop_id", sa.Text, primary_key=True),
     sa.Column("kind", sa.Text, primary_key=True),
     sa.Column("item_id", sa.Text, primary_key=True),
-    sa.Column("facts", sa.JSON, nullable=False),
+    sa.Column("facts", sa.JSON, nullable=False),  # by the keys of their headings
+    sa.Column("search", sa.Text, nullable=False, server_default=""),  # the id and facts, folded
+)
+
+shop_columns = sa.Table(
+    "shop_columns",
+    metadata,
+    sa.Column("shop_id", sa.Text, primary_key=True),
+    sa.Column("kind", sa.Text, primary_key=True),
+    sa.Column("id_heading", sa.Text, nullable=False),
+    sa.Column("headings", sa.JSON, nullable=False),  # each as [key, spelling, rows filled]
+    sa.Column("revision", sa.BigInteger, nullable=False),
 )
 
 keys = sa.Table(

@@ -43,14 +43,16 @@ def not_utf8(name: str) -> Refusal:
     return Refusal(f"{name} is not UTF-8 text. Save it again as UTF-8 (in Excel, as CSV UTF-8).")
 
 
-def decode_lines(content: BinaryIO, name: str, *, limited: bool = True) -> Iterator[str]:
-    """Yield the lines of a UTF-8 stream, without a byte-order mark and with uniform line ends.
+def decode_lines(
+    content: BinaryIO, name: str, *, limited: bool = True, encoding: str = "utf-8-sig"
+) -> Iterator[str]:
+    """Yield the lines of a stream, without a byte-order mark and with uniform line ends.
 
     An overlong line is refused before it is in memory, unless `limited` is false.
     """
     limit = limits.MAX_TEXT_BYTES if limited else -1
     try:
-        with io.TextIOWrapper(content, encoding="utf-8-sig") as text:
+        with io.TextIOWrapper(content, encoding=encoding) as text:
             while line := text.readline(limit):
                 if len(line) == limit:
                     raise limits.too_long(name, "line")

@@ -1,15 +1,17 @@
-"""Converts the table in an Excel workbook to a CSV file."""
+"""The reader of Excel workbooks: it chooses a sheet and yields its rows, or writes them as CSV."""
 
 import csv
 import datetime as dt
+import io
 import itertools
 import re
 import warnings
 import zipfile
-from collections.abc import Generator, Iterator
-from contextlib import closing
+import zlib
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import openpyxl
 
@@ -20,6 +22,10 @@ from askahead.files.delimited import HEADER_WITHIN_LINES, Layout, split_rows
 
 MAX_BYTES = 1_000_000_000
 MAX_BYTES_HELD = 100_000_000  # sheets are streamed, but shared strings and styles stay in memory
+
+_DAMAGE = (zipfile.BadZipFile, zlib.error, LookupError, SyntaxError, TypeError, ValueError)
+
+Rows = list[list[str]]
 
 
 def workbook_as_csv(path: Path, name: str, schema: TableSchema, scratch: Path) -> Path:
@@ -43,58 +49,82 @@ def workbook_as_csv(path: Path, name: str, schema: TableSchema, scratch: Path) -
     return table
 
 
+def unpacked_sizes(file: BinaryIO, name: str) -> dict[str, int]:
+    """The size of each part of a workbook, which is known without unpacking it."""
+    with _explained(name), zipfile.ZipFile(file) as archive:
+        return {part.filename: part.file_size for part in archive.infolist()}
+
+
+def sheet_rows(
+    file: BinaryIO,
+    name: str,
+    choose: Callable[[dict[str, Rows]], str | None],
+    text: Callable[[Any], str],
+    max_bytes: int = MAX_BYTES,
+) -> Generator[list[str]]:
+    """Yield the rows of one sheet, with each cell that has a value as `text` writes it.
+
+    `choose` gets the first rows of each visible sheet that has any, and returns the title of one.
+    """
+    _check_size(file, name, max_bytes)
+    with _explained(name), warnings.catch_warnings(action="ignore"):
+        book, tops = openpyxl.load_workbook(file, read_only=True, keep_links=False), {}
+        for sheet in (each for each in book.worksheets if each.sheet_state == "visible"):
+            sheet.reset_dimensions()  # some programs store dimensions that are too small
+            top = itertools.islice(sheet.iter_rows(), HEADER_WITHIN_LINES)
+            if any(rows := [_texts(row, text) for row in top]):
+                tops[sheet.title] = rows
+        if (title := choose(tops)) is not None:
+            yield from (_texts(row, text) for row in _with_results(book[title], file))
+
+
 def _rows(path: Path, name: str, schema: TableSchema) -> Iterator[list[str]]:
+    with path.open("rb") as file:
+        yield from sheet_rows(file, name, lambda tops: _choose_sheet(tops, name, schema), as_stored)
+
+
+@contextmanager
+def _explained(name: str) -> Iterator[None]:
     try:
-        _check_size(path, name)
-        with warnings.catch_warnings(action="ignore"), path.open("rb") as file:
-            book = openpyxl.load_workbook(file, read_only=True, keep_links=False)
-            if sheet := _choose_sheet(book.worksheets, name, schema):
-                yield from _with_results(sheet, path)
-    except (zipfile.BadZipFile, KeyError, IndexError, SyntaxError, TypeError, ValueError) as error:
+        yield
+    except _DAMAGE as error:
         raise Refusal(
             f"{name} cannot be read as a workbook: {str(error)[:200].rstrip('.')}. If it is still "
             "being written, run again when it is whole; otherwise save it again, with no password."
         ) from error
 
 
-def _check_size(path: Path, name: str) -> None:
-    with zipfile.ZipFile(path) as archive:
-        sizes = {part.filename: part.file_size for part in archive.infolist()}
-    limits.check_unpacked(sum(sizes.values()), path.stat().st_size, name)
+def _check_size(file: BinaryIO, name: str, max_bytes: int) -> None:
+    sizes = unpacked_sizes(file, name)
+    limits.check_unpacked(sum(sizes.values()), file.seek(0, io.SEEK_END), name)
     held = sum(n for part, n in sizes.items() if not part.startswith(("xl/worksheets", "xl/media")))
-    if sum(sizes.values()) > MAX_BYTES or held > MAX_BYTES_HELD:
+    if sum(sizes.values()) > max_bytes or held > MAX_BYTES_HELD:
         raise Refusal(
-            f"{name} is past the limit for a workbook: unpacked, {MAX_BYTES // 10**6:,} MB, of "
+            f"{name} is past the limit for a workbook: unpacked, {max_bytes // 10**6:,} MB, of "
             f"which {MAX_BYTES_HELD // 10**6} MB of distinct texts. Save its table as CSV."
         )
 
 
-def _choose_sheet(sheets: list[Any], name: str, schema: TableSchema) -> Any:
-    """Return the visible sheet that names the most of the schema's columns, if any has rows."""
-    known = {}
-    for sheet in (each for each in sheets if each.sheet_state == "visible"):
-        sheet.reset_dimensions()  # some programs store dimensions that are too small
-        top = itertools.islice(sheet.iter_rows(), HEADER_WITHIN_LINES)
-        if rows := [cells for row in top if (cells := _texts(row))]:
-            known[sheet] = max(map(schema.count_known, rows))
-    best = [sheet for sheet in known if known[sheet] == max(known.values())]
+def _choose_sheet(tops: dict[str, Rows], name: str, schema: TableSchema) -> str | None:
+    """Return the sheet that names the most of the schema's columns, if there is any sheet."""
+    known = {title: max(map(schema.count_known, rows)) for title, rows in tops.items()}
+    best = [title for title in known if known[title] == max(known.values())]
     # Turns may come with no header at all.
     if best[1:] and schema.required and (schema.has_text or known[best[0]] >= len(schema.required)):
         raise Refusal(
-            f"{name} is ambiguous: the sheets {some_of(repr(each.title) for each in best)} could "
+            f"{name} is ambiguous: the sheets {some_of(map(repr, best))} could "
             f"each hold the {schema.name}. Save each as a file of its own, or hide all but one."
         )
     return next(iter(best), None)
 
 
-def _with_results(sheet: Any, path: Path) -> Iterator[list[str]]:
+def _with_results(sheet: Any, file: BinaryIO) -> Iterator[Any]:
     """Yield rows with each formula's cached result, or its own text if it was never calculated."""
 
     def results() -> Generator[tuple[int, Any]]:  # a second pass, only if there are formulas
-        with path.open("rb") as file:
-            book = openpyxl.load_workbook(file, read_only=True, keep_links=False, data_only=True)
-            book[sheet.title].reset_dimensions()
-            yield from enumerate(book[sheet.title].iter_rows())
+        book = openpyxl.load_workbook(file, read_only=True, keep_links=False, data_only=True)
+        book[sheet.title].reset_dimensions()
+        yield from enumerate(book[sheet.title].iter_rows())
 
     with closing(results()) as cached_rows:
         for number, row in enumerate(sheet.iter_rows()):
@@ -102,17 +132,18 @@ def _with_results(sheet: Any, path: Path) -> Iterator[list[str]]:
                 found = next(cells for at, cells in cached_rows if at == number)
                 pairs = zip(row, found, strict=True)
                 row = [a if b.value is None and b.data_type == "n" else b for a, b in pairs]
-            yield _texts(row)
+            yield row
 
 
-def _texts(row: Any) -> list[str]:
-    texts = ["" if cell.value is None else _text(cell) for cell in row]
+def _texts(row: Any, text: Callable[[Any], str]) -> list[str]:
+    texts = ["" if cell.value is None else text(cell) for cell in row]
     while texts and not texts[-1]:
         texts.pop()
     return texts
 
 
-def _text(cell: Any) -> str:
+def as_stored(cell: Any) -> str:
+    """A cell's value in full, however its format rounds it."""
     value = cell.value
     if isinstance(value, bool):
         return str(value).lower()

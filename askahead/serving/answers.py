@@ -1,12 +1,10 @@
 """Finds the blanks in a shop's answer, and fills them with facts about a product or an order."""
 
 import re
-import unicodedata
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple, Self
 
-from askahead.data.schema import column_key
-from askahead.database.knowledge import Facts
+from askahead.data.facts import ID_KEYS, Facts, fact_key
 
 _BLANK = re.compile(
     r"""  \{\{ [^{}"]+ \}\}                          # as other template languages write one
@@ -21,15 +19,10 @@ KnownFacts = Mapping[str, Facts]
 """The facts of the `product` and of the `order`, each as `keyed` gives them."""
 
 
-def fact_key(heading: str) -> str:
-    """What two spellings of one heading share, whatever their case, spacing or Unicode form."""
-    return column_key(unicodedata.normalize("NFC", heading))
-
-
 def keyed(kind: str, item_id: str, facts: Facts) -> Facts:
     """An item's id and its facts that are not empty, by their keys."""
     own = {fact_key(heading): text for heading, text in facts.items() if text.strip()}
-    return {"id": item_id, f"{kind}_id": item_id} | own
+    return dict.fromkeys(ID_KEYS[kind], item_id) | own
 
 
 class Blank(NamedTuple):

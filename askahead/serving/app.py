@@ -19,7 +19,6 @@ from askahead.errors import Refusal
 from askahead.protocols.chat import ChatQuery
 from askahead.protocols.task import Task
 from askahead.registry.canary import resolve_canary
-from askahead.serving import shops
 from askahead.serving.access import Access, Admitted
 from askahead.serving.chat import chat_routes
 from askahead.serving.events import event_routes
@@ -31,6 +30,7 @@ from askahead.serving.pages import page_routes
 from askahead.serving.predictions import prediction_routes
 from askahead.serving.review import routes as review
 from askahead.serving.review.desk import Desk
+from askahead.serving.staff import routes as staff
 
 _POLLS_PER_CANARY_CHECK = 10
 _MAX_CANARY_CHECK_LOAD = 0.05  # the largest fraction of time that is spent checking a canary
@@ -83,8 +83,8 @@ def create_app(
     if reading_events := [model for model in models if model.task.events]:
         routers.append(event_routes(reading_events))
     if chat := next(iter(chats), None):
-        app.state.knowledge_database = chat.log.database
-        routers += [chat_routes(chat), shops.overview_routes(chat), shops.router, page_routes()]
+        app.state.chat_model = chat
+        routers += [chat_routes(chat), staff.router, page_routes()]
         app.state.desks = {model.name: Desk(model) for model in chats}
         routers.append(review.router)
     for router in routers:

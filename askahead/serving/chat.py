@@ -7,8 +7,9 @@ from typing import Any, Literal
 from fastapi import APIRouter
 from pydantic import Field
 
+from askahead.data.facts import Facts
 from askahead.data.intent_tree import UNK
-from askahead.database.knowledge import Facts, Knowledge
+from askahead.database.knowledge import Knowledge
 from askahead.protocols.chat import turn_text
 from askahead.protocols.queries import MAX_TEXT, Body, Name, Reply, ResponseBody, Scored, Text
 from askahead.records.traffic import LoggedRequest, turns_in

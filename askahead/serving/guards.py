@@ -19,7 +19,7 @@ from askahead.protocols.queries import ResponseBody
 from askahead.serving.metrics import PrometheusMetrics
 
 MAX_BODY_BYTES = 1_000_000
-MAX_CSV_BYTES = 20_000_000
+MAX_SHEET_BYTES = 50_000_000
 
 _MAX_PROBLEMS_SHOWN = 3
 _TYPE_NAME = re.compile(r"^(bool|int|float|constrained-str)$|\[")
@@ -57,7 +57,7 @@ class Guard:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
         started, status, received = time.perf_counter(), 500, 0
-        limit = MAX_CSV_BYTES if scope["path"].endswith(".csv") else MAX_BODY_BYTES
+        limit = MAX_SHEET_BYTES if scope["path"].endswith((".csv", ".xlsx")) else MAX_BODY_BYTES
 
         async def receive_within_limit() -> Message:
             nonlocal received

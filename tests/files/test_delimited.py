@@ -12,7 +12,7 @@ from askahead.errors import Refusal
 from askahead.files import delimited
 from askahead.files.delimited import Layout
 from askahead.files.limits import MAX_TEXT_BYTES
-from askahead.serving.sheets import read_sheet
+from testkit.staff import rows_in
 
 
 def test_lines_lose_their_byte_order_mark_and_end_alike():
@@ -65,9 +65,9 @@ def test_a_sheet_has_no_limit_on_a_line():
     facts = {f"fact_{number}": "x" * 20_000 for number in range(199)}
     below_the_top = "\n" * delimited.HEADER_WITHIN_LINES
     content = f"id,{','.join(facts)}{below_the_top}7,{','.join(facts.values())}\n"
-    assert read_sheet(content.encode(), ["id"]) == {"7": facts}
+    assert rows_in(content) == {"7": facts}
 
 
 def test_the_reader_needs_no_duckdb():
-    code = "import sys; sys.modules['duckdb'] = None; import askahead.serving.sheets"
+    code = "import sys; sys.modules['duckdb'] = None; import askahead.serving.staff.sheets"
     subprocess.run([sys.executable, "-c", code], check=True)

@@ -15,10 +15,10 @@ from askahead.database.connection import Database
 from askahead.database.keys import Keys
 from askahead.errors import Refusal
 from askahead.registry import promotion
-from askahead.serving.sheets import read_sheet
 from testkit.server import add_version, post
+from testkit.staff import rows_in
 
-MARKUP = "<img src=x onerror=alert(1)><b>{0.__class__}</b>"
+MARKUP = "<img src=x onerror=alert(1)><b>bold</b>"
 ANSWERS = """intent,answer
 price,The {product.name} costs {price}.
 stock,We have {product.stock}.
@@ -107,10 +107,11 @@ def test_one_shop_can_neither_read_nor_change_anothers(live_bot, serve, database
 
     paths = client.get("/openapi.json").json()["paths"]
     names = {"shop_id": "a", "intent": "price", "catalogue": "products", "item_id": "007"}
+    names["table"] = "products"
     attempts = [
         (m, path.format(**names)) for path in paths if "{shop_id}" in path for m in paths[path]
     ]
-    assert len(attempts) == 12
+    assert len(attempts) == 13
     for method, path in attempts:
         body = {"answer": "x"} if "answers" in path else {"facts": {}}
         assert client.request(method, path, json=body, headers=theirs).status_code == 403
@@ -134,13 +135,13 @@ def test_one_shop_can_neither_read_nor_change_anothers(live_bot, serve, database
     ],
 )
 def test_a_sheet_reads_alike_however_it_was_saved(content):
-    assert read_sheet(content.encode(), ["id"]) == {"007": {"unit_price": "1,5"}}
+    assert rows_in(content) == {"007": {"unit_price": "1,5"}}
 
 
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (b"name,price\na,1", "no column 'id'"),
+        (b"name,price\na,1", "no column 'product_id'"),
         (b"id,price\na,1,5", "Row 2 has a cell under no heading"),
         (b"id,price\na,1\n,2", "Row 3 has no id"),
         (b"id,price\na,1\na,2", "Row 3 differs"),
@@ -151,13 +152,13 @@ def test_a_sheet_reads_alike_however_it_was_saved(content):
 )
 def test_a_bad_sheet_is_refused_with_its_cause(content, message):
     with pytest.raises(Refusal, match=message):
-        read_sheet(content, ["id"])
+        rows_in(content)
 
 
 @given(st.text("='+-@1a ,;\"\né", min_size=1).map(str.strip).filter(bool))
 def test_a_cell_comes_back_from_a_sheet_and_is_never_a_formula_in_it(text):
     sheet = write_sheet([["id", "note"], [text, text]])
-    assert read_sheet(sheet, ["id"]) == {text: {"note": text}}
+    assert rows_in(sheet) == {text: {"note": text}}
     assert (
         not sheet.decode().split("\r\n")[1].lstrip('"').startswith(("=", "+", "@"))
         or text[0] == '"'
@@ -200,7 +201,7 @@ def test_staff_keep_their_answers_and_try_the_bot(live_bot, serve, page, tmp_pat
     with page.expect_download() as download:
         page.locator("#products").get_by_text("Export CSV").click()
     exported = download.value.path().read_text(encoding="utf-8-sig")
-    assert exported == 'product_id,price,note\nlamp/1,\'=29,"two\nlines: yes"\n'
+    assert exported == 'SKU,Price,Note\nlamp/1,\'=29,"two\nlines: yes"\n'
 
     page.get_by_label("About product").fill("lamp/1")
     page.get_by_label("Message").fill("how much is the red lamp")

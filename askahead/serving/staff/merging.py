@@ -1,0 +1,133 @@
+"""Merges a sheet into a shop's table, and refuses what would damage the table."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+
+from askahead.common.csv_escaping import guarded
+from askahead.data.facts import Facts, Kind, fact_key
+from askahead.database.shop_table import ANSWER, Change, Columns, ShopTable
+from askahead.errors import Refusal
+from askahead.serving.staff.sheets import MAX_COLUMNS, Sheet, tidy
+
+MAX_FACTS = 199
+
+ROUNDED = re.compile(r"\d([.,]\d+)?[eE]\+\d\d")
+_EXCEL_ERRORS = {"#DIV/0!", "#N/A", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#SPILL!", "#VALUE!"}
+_ORDER_IDS = {"order_id", "orderid", "order_number", "order_no", "order_no.", "order_#"}
+_FORMAT_AS_TEXT = "Format the column as text, and fill it in again from its source."
+
+
+@dataclass
+class Merge:
+    """What a sheet would do to a table."""
+
+    before: Columns
+    after: Columns
+    changes: dict[str, Change] = field(default_factory=dict)
+    unchanged: int = 0
+    skipped: int = 0
+    """The number of rows with no answer."""
+    kept: int = 0
+    """The number of facts that stay although their cells are empty."""
+
+
+def merge(sheet: Sheet, table: ShopTable, *, erase_empty: bool) -> Merge:
+    columns = table.columns()
+    result = Merge(columns, _columns_for(sheet, columns, table.kind))
+    stored, erasable = table.rows(sheet.rows), {*sheet.headings}
+    if table.kind == "answer":
+        erasable.discard(ANSWER)
+    for row_id, cells in sheet.rows.items():
+        before = stored.get(row_id)
+        if table.kind == "answer" and before is None and ANSWER not in cells:
+            result.skipped += 1
+            continue
+        old = before or {}
+        new = {key: cell for key, cell in cells.items() if not _same(old.get(key, ""), cell)}
+        emptied = {key for key in old if key not in cells and key in erasable and old[key].strip()}
+        if not erase_empty:
+            result.kept, emptied = result.kept + len(emptied), set()
+        if before is not None and not new and not emptied:
+            result.unchanged += 1
+            continue
+        after = {key: text for key, text in (old | new).items() if key not in emptied}
+        _check_row(row_id, old, new, sheet.headings)
+        check_facts(row_id, after)
+        result.changes[row_id] = Change(before, after)
+    result.after = result.after.after(result.changes.values())
+    return result
+
+
+def changed_cells(changes: Iterable[Change]) -> Counter[str]:
+    """For each key, the number of existing rows whose fact changes."""
+    return Counter(key for each in changes if each.before is not None for key in changed_keys(each))
+
+
+def changed_keys(change: Change) -> list[str]:
+    before, after = change.before or {}, change.after or {}
+    return [key for key in before | after if before.get(key) != after.get(key)]
+
+
+def widened(columns: Columns, headings: Iterable[str]) -> Columns:
+    """Add headings, but no more than an export could be imported with."""
+    wider = columns.with_headings(headings)
+    if len(wider.headings) > max(MAX_COLUMNS - 1, len(columns.headings)):
+        raise Refusal(f"The table would have over {MAX_COLUMNS:,} columns, which is the limit.")
+    return wider
+
+
+def check_facts(row_id: str, facts: Facts) -> None:
+    if len(facts) > MAX_FACTS:
+        raise Refusal(f"'{row_id[:60]}' would have over {MAX_FACTS} facts, which is the limit.")
+
+
+def _same(stored: str, cell: str) -> bool:
+    """Whether a cell is what a spreadsheet makes of an exported fact."""
+    return cell == stored or (bool(stored) and cell in (tidy(stored), tidy(guarded(stored))))
+
+
+def _columns_for(sheet: Sheet, columns: Columns, kind: Kind) -> Columns:
+    """The table's columns with the sheet's, if the sheet is one for this table."""
+    id_key = fact_key(sheet.id_heading)
+    # Products may have an order's id as a fact, and their own export must not be refused for it.
+    is_export = sheet.id_is_first and id_key == columns.id_key
+    of_orders = _ORDER_IDS & {id_key, *sheet.headings}
+    if kind == "product" and of_orders - (columns.headings.keys() if is_export else set()):
+        heading = sheet.headings.get(min(of_orders), sheet.id_heading)
+        raise Refusal(
+            f"This looks like a file of orders, since it has the column '{heading}'. Import it "
+            "under Orders, or remove that column."
+        )
+    if not any(columns.filled.values()):
+        others = {key: heading for key, heading in columns.headings.items() if key != id_key}
+        columns = replace(columns, id_heading=sheet.id_heading, headings=others)
+    elif id_key in columns.headings or columns.id_key in sheet.headings:
+        raise Refusal(
+            f"The {kind}s are known by their '{columns.id_heading}', and not by their "
+            f"'{sheet.id_heading}'. The file must name each {kind} in a column "
+            f"'{columns.id_heading}'."
+        )
+    elif columns.id_heading == id_key:
+        columns = replace(columns, id_heading=sheet.id_heading)
+    return widened(columns, sheet.headings.values())
+
+
+def _check_row(row_id: str, old: Facts, new: Facts, headings: Mapping[str, str]) -> None:
+    """Refuse values that a spreadsheet has spoilt."""
+    if ROUNDED.fullmatch(row_id):
+        raise Refusal(f"The id {row_id} is a long number that was rounded. {_FORMAT_AS_TEXT}")
+    if row_id in _EXCEL_ERRORS:
+        raise Refusal(f"An id is the error {row_id}. Mend its formula.")
+    for key, cell in new.items():
+        if cell in _EXCEL_ERRORS:
+            raise Refusal(
+                f"In the row for {row_id[:60]}, '{headings[key]}' is the error {cell}. Mend its "
+                "formula, or empty the cell."
+            )
+        if ROUNDED.fullmatch(cell) and (key == "product_id" or old.get(key, "").isdigit()):
+            raise Refusal(
+                f"In the row for {row_id[:60]}, '{headings[key]}' was rounded to {cell}. "
+                f"{_FORMAT_AS_TEXT}"
+            )
