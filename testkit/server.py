@@ -11,6 +11,7 @@ import httpx
 import uvicorn
 
 from askahead.serving.app import create_app
+from askahead.serving.team import Team
 from testkit.shop import ASKAHEAD
 
 
@@ -18,7 +19,7 @@ from testkit.shop import ASKAHEAD
 def served(*shops, on_loopback=True, rate=10_000):
     """Always on loopback. `on_loopback=False` only makes it behave as it would elsewhere."""
     tasks = [shop.task for shop in shops]
-    app = create_app(tasks, on_loopback=on_loopback, rate=rate, poll_seconds=0.02)
+    app = create_app(tasks, Team(), on_loopback=on_loopback, rate=rate, poll_seconds=0.02)
     server = uvicorn.Server(uvicorn.Config(app, log_level="error"))
     with socket.create_server(("127.0.0.1", 0)) as listener:
         url = f"http://127.0.0.1:{listener.getsockname()[1]}"
@@ -33,7 +34,7 @@ def served(*shops, on_loopback=True, rate=10_000):
 
 
 @contextmanager
-def serving_process(*shops, env=None, poll_seconds=0.02):
+def serving_process(*shops, env=None, poll_seconds=0.02, workers=1, rate=10_000):
     """The installed command, and a client of it."""
     command = [
         ASKAHEAD,
@@ -41,6 +42,8 @@ def serving_process(*shops, env=None, poll_seconds=0.02):
         *(shop.spec_path for shop in shops),
         "--port=0",
         f"--poll-seconds={poll_seconds}",
+        f"--workers={workers}",
+        f"--rate={rate}",
     ]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=env) as process:
         try:

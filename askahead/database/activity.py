@@ -86,6 +86,6 @@ class Activity:
         wanted = query.where(c.model == self.model, c.time.between(first, last))
         return self.database.batches(wanted, _FOR_NIGHTS)
 
-    def _items(self, query: sa.Executable, **values: object) -> list[LoggedItem]:
-        rows = self.database.rows(query, model=self.model, **values)
+    def _items(self, query: sa.Select[Any], **values: object) -> list[LoggedItem]:
+        rows = self.database.direct.rows(query, model=self.model, **values)
         return [LoggedItem(*row) for row in reversed(rows)]

@@ -1,6 +1,5 @@
 """Opens the database that a spec names, and brings its tables up to date."""
 
-import sqlite3
 import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
@@ -12,48 +11,46 @@ import pyarrow as pa
 import sqlalchemy as sa
 from alembic import command
 from alembic.config import Config
+from alembic.migration import MigrationContext
+from alembic.script import ScriptDirectory
 from alembic.util import CommandError
 from filelock import FileLock
 from sqlalchemy.dialects import postgresql, sqlite
 
-from askahead.common.document import as_json
+from askahead.database.direct import DirectStatements
+from askahead.database.engines import create_engine, is_file, name_of
+from askahead.database.trouble import DatabaseTrouble
 from askahead.errors import Refusal
 from askahead.storage.permissions import make_file, make_folder
 
 _MIGRATION_LOCK = 0x61736B  # the id of a PostgreSQL advisory lock; any fixed number will do
-_SQLITE_TIMEOUT_SECONDS = 30
+_LOCK_SECONDS = 30
+_DIRECT_SECONDS = 0.2
 _CHECKPOINT_ATTEMPTS = 2
 _ROWS_AT_ONCE = 20_000
 _PRIVATE_TABLES = ("requests", "posted_events", "review_items", "review_labels", "review_skips")
 _ALEMBIC_LOCK = threading.Lock()  # Alembic keeps its state in globals
 
 
-class DatabaseTrouble(Refusal):
-    """The database cannot be reached or written to."""
-
-
 class Database:
     """A connection pool to a database whose tables are migrated to the current schema."""
 
-    def __init__(self, location: str) -> None:
-        """`location` is a PostgreSQL URL, or the path of an SQLite file."""
-        self._is_sqlite = "://" not in location
-        if self._is_sqlite:
-            self.name, self._engine = location, _sqlite_engine(Path(location))
-        else:
-            url = sa.make_url(location).set(drivername="postgresql+psycopg")
-            self.name = f"{url.database} on {url.host or 'this machine'}"
-            self._engine = sa.create_engine(
-                url,
-                pool_pre_ping=True,
-                hide_parameters=True,
-                json_serializer=as_json,
-                connect_args={"connect_timeout": 10},
-            )
-        try:
-            self._migrate(_sqlite_lock(Path(location)) if self._is_sqlite else nullcontext())
-        except OSError as error:
-            raise self._error(error.strerror) from error
+    def __init__(
+        self, location: str, *, patience: float = _LOCK_SECONDS, opens: bool = True
+    ) -> None:
+        """`location` is a PostgreSQL URL, or the path of an SQLite file.
+
+        A transaction waits `patience` seconds for SQLite's lock.
+        """
+        self.location, self.name, self.is_sqlite = location, name_of(location), is_file(location)
+        self._engine = create_engine(location, patience)
+        direct = create_engine(location, _DIRECT_SECONDS, isolation_level="AUTOCOMMIT")
+        self.direct = DirectStatements(direct, self.name, self.check)
+        if opens:
+            self.migrate()
+
+    def check(self) -> None:
+        """Raise DatabaseTrouble if what is written now is known to be lost or to fail."""
 
     @contextmanager
     def transaction(self, *, flushed: bool = True) -> Iterator[sa.Connection]:
@@ -61,15 +58,17 @@ class Database:
 
         A commit always survives a killed process. With `flushed`, it also survives a power cut.
         """
+        self.check()
         try:
             with self._engine.begin() as connection:
-                if self._is_sqlite and connection.info.get("flushed") != flushed:
+                if self.is_sqlite and connection.info.get("flushed", False) != flushed:
                     mode = "FULL" if flushed else "NORMAL"
                     connection.exec_driver_sql(f"PRAGMA synchronous = {mode}")
                     connection.info["flushed"] = flushed
                 yield connection
         except (sa.exc.DBAPIError, sa.exc.TimeoutError) as error:
             raise self._error(getattr(error, "orig", error)) from error
+        self.check()
 
     def rows(self, query: sa.Executable, **values: Any) -> Sequence[Any]:
         """Run a query and return all of its rows."""
@@ -86,7 +85,7 @@ class Database:
 
     def insert(self, table: sa.Table) -> sqlite.Insert | postgresql.Insert:
         """An INSERT that can be told what to do on a conflict."""
-        return (sqlite.insert if self._is_sqlite else postgresql.insert)(table)
+        return (sqlite.insert if self.is_sqlite else postgresql.insert)(table)
 
     def upsert(self, table: sa.Table, rows: Sequence[Mapping[str, Any]]) -> None:
         """Insert or replace rows by primary key, in one transaction."""
@@ -98,11 +97,11 @@ class Database:
 
     def scrub(self) -> None:
         """Rewrite the log's storage, so that no deleted or replaced value stays in it."""
-        if self._is_sqlite:
+        if self.is_sqlite:
             self._outside_transaction("VACUUM")
-        for table in () if self._is_sqlite else _PRIVATE_TABLES:
+        for table in () if self.is_sqlite else _PRIVATE_TABLES:
             file = sa.select(sa.func.pg_relation_filenode(table))
-            before, wait = self.rows(file), f"SET lock_timeout = '{_SQLITE_TIMEOUT_SECONDS}s'"
+            before, wait = self.rows(file), f"SET lock_timeout = '{_LOCK_SECONDS}s'"
             # ANALYZE replaces the values that the planner has sampled.
             self._outside_transaction(wait, f"VACUUM (FULL, ANALYZE) {table}", "RESET lock_timeout")
             if self.rows(file) == before:  # PostgreSQL only warns
@@ -119,7 +118,7 @@ class Database:
 
     def empty_journal(self) -> bool:
         """Empty SQLite's write-ahead log. Return False if a long reader is in the way."""
-        if not self._is_sqlite:
+        if not self.is_sqlite:
             return True
         for _ in range(_CHECKPOINT_ATTEMPTS):  # it does not wait for another's checkpoint
             is_busy, _, _ = self._outside_transaction("PRAGMA wal_checkpoint(TRUNCATE)")
@@ -138,13 +137,17 @@ class Database:
             raise self._error(error.orig) from error
 
     def close(self) -> None:
+        self.direct.close()
         self._engine.dispose()
 
+    def migrate(self) -> None:
+        try:
+            self._migrate(_sqlite_lock(Path(self.location)) if self.is_sqlite else nullcontext())
+        except OSError as error:
+            raise self._error(error.strerror) from error
+
     def _error(self, cause: object) -> DatabaseTrouble:
-        reason = " ".join(str(cause).split())
-        return DatabaseTrouble(
-            f"The database {self.name} cannot be used: {reason}. Check `serving.database`."
-        )
+        return DatabaseTrouble.of(self.name, cause)
 
     def _migrate(self, lock: AbstractContextManager[object]) -> None:
         config = Config()
@@ -152,7 +155,10 @@ class Database:
         config.set_main_option("script_location", scripts.replace("%", "%%"))
         # When several processes start together, one migrates while the others wait.
         with _ALEMBIC_LOCK, lock, self.transaction() as connection:
-            if self._is_sqlite:
+            newest = ScriptDirectory.from_config(config).get_current_head()
+            if MigrationContext.configure(connection).get_current_revision() == newest:
+                return  # without the write lock, which another program may hold
+            if self.is_sqlite:
                 connection.exec_driver_sql("BEGIN IMMEDIATE")  # or each table would commit alone
             else:
                 connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
@@ -171,23 +177,3 @@ def _sqlite_lock(path: Path) -> FileLock:
     make_folder(file.parent, top=file.parent)
     with _ALEMBIC_LOCK:  # closing a file drops the locks that other threads hold on it
         return FileLock(f"{path}.lock", mode=make_file(file, inherits=False))
-
-
-def _sqlite_engine(path: Path) -> sa.Engine:
-    engine = sa.create_engine(
-        sa.URL.create("sqlite", database=str(path)),
-        hide_parameters=True,
-        json_serializer=as_json,
-        max_overflow=-1,
-        connect_args={"timeout": _SQLITE_TIMEOUT_SECONDS},
-    )
-
-    @sa.event.listens_for(engine, "first_connect")
-    def enable_wal(connection: sqlite3.Connection, _: object) -> None:
-        connection.execute("PRAGMA journal_mode = WAL")  # readers need not wait for a writer
-
-    @sa.event.listens_for(engine, "connect")
-    def overwrite_deleted(connection: sqlite3.Connection, _: object) -> None:
-        connection.execute("PRAGMA secure_delete = ON")
-
-    return engine

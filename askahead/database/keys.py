@@ -4,7 +4,6 @@ import datetime as dt
 import hashlib
 import secrets
 from dataclasses import dataclass
-from typing import Any
 
 import sqlalchemy as sa
 
@@ -14,7 +13,12 @@ from askahead.database.tables import keys
 from askahead.errors import Refusal
 
 _ANY = sa.select(keys.c.key_id).limit(1)
-_BY_DIGEST = sa.select(keys).where(keys.c.digest == sa.bindparam("digest"), ~keys.c.revoked)
+_KEYS = sa.select(keys.c.digest, keys.c.key_id, keys.c.shop_id, keys.c.created, keys.c.revoked)
+_ALL = _KEYS.order_by(keys.c.created)
+_BY_DIGEST = _KEYS.where(keys.c.digest == sa.bindparam("digest"))
+_REVISION = sa.select(
+    sa.func.count(), sa.func.count().filter(keys.c.revoked), sa.func.max(keys.c.created)
+)
 
 
 @dataclass(frozen=True)
@@ -36,7 +40,7 @@ class Keys:
         """Create a key and return its secret, which cannot be recovered later."""
         key_id = secrets.token_hex(4)
         secret = f"ask_{key_id}_{secrets.token_urlsafe(32)}"
-        row = {"key_id": key_id, "digest": _digest(secret), "shop_id": shop_id}
+        row = {"key_id": key_id, "digest": key_digest(secret.encode()), "shop_id": shop_id}
         with self._database.transaction() as connection:
             connection.execute(keys.insert(), row | {"created": now(), "revoked": False})
         return secret
@@ -47,26 +51,27 @@ class Keys:
             if not connection.execute(change).rowcount:
                 raise Refusal("No key has that id. `askahead keys list` shows them.")
 
-    def find(self, secret: str) -> Key | None:
-        """The key with this secret, or None if it is unknown or revoked."""
-        return next(map(_key, self._database.rows(_BY_DIGEST, digest=_digest(secret))), None)
+    def find(self, digest: str) -> Key | None:
+        """The key whose secret has this digest, even if it is revoked."""
+        rows = self._database.direct.rows(_BY_DIGEST, digest=digest)
+        return _key(*rows[0][1:]) if rows else None
 
-    def listed(self) -> list[Key]:
+    def by_digest(self) -> dict[str, Key]:
         """All keys, including revoked ones, oldest first."""
-        return list(map(_key, self._database.rows(sa.select(keys).order_by(keys.c.created))))
+        return {digest: _key(*rest) for digest, *rest in self._database.direct.rows(_ALL)}
+
+    def revision(self) -> object:
+        """A value that changes whenever a key is made or revoked."""
+        return self._database.direct.rows(_REVISION)
 
     def in_use(self) -> bool:
-        """Whether any key was ever created.
-
-        Revoked keys count, or revoking the last one would open the server to everyone.
-        """
-        return bool(self._database.rows(_ANY))
+        """Whether any key was ever created."""
+        return bool(self._database.direct.rows(_ANY))
 
 
-def _digest(secret: str) -> str:
-    return hashlib.sha256(secret.encode()).hexdigest()
+def key_digest(secret: bytes) -> str:
+    return hashlib.sha256(secret).hexdigest()
 
 
-def _key(row: sa.Row[Any]) -> Key:
-    created = dt.datetime.fromtimestamp(row.created // 10**6, dt.UTC)
-    return Key(row.key_id, row.shop_id, created, row.revoked)
+def _key(key_id: str, shop_id: str | None, created: int, revoked: int) -> Key:
+    return Key(key_id, shop_id, dt.datetime.fromtimestamp(created // 10**6, dt.UTC), bool(revoked))

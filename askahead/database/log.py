@@ -4,21 +4,31 @@ A request is one row throughout, so a retry, or feedback that is sent twice, sti
 """
 
 import itertools
-from collections.abc import Iterator
+import operator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 import sqlalchemy as sa
+from pydantic_core import from_json
 
+from askahead.common.document import as_json
 from askahead.data.intent_tree import UNK
 from askahead.database.connection import Database
 from askahead.database.tables import keys, requests, tag_in
 from askahead.records.traffic import BIASED_SOURCES, LoggedRequest, UserTotals
 from askahead.spec.intents import NO_CHANGES, IntentChanges
 
-LOGGED = [requests.c[field.name] for field in fields(LoggedRequest)]
+_FIELDS = [field.name for field in fields(LoggedRequest)]
+_JSON_FIELDS, _BOOLEAN_FIELDS = ("query", "shown"), ("trial", "label_by_operator")
+_in_order = operator.itemgetter(*_FIELDS)
+_BYTES_BESIDE_QUERY = 1_000
+LOGGED = [requests.c[name] for name in _FIELDS]
+_BY_ID = sa.select(*(sa.cast(c, sa.Text) if c.name in _JSON_FIELDS else c for c in LOGGED)).where(
+    requests.c.model == sa.bindparam("model"), requests.c.request_id == sa.bindparam("id")
+)
 # Revision 1 did not record who gave a label. It was an operator unless the shop had a key.
 _BY_OPERATOR = sa.func.coalesce(
     requests.c.label_by_operator,
@@ -42,6 +52,14 @@ _FOR_NIGHTS: dict[str, tuple[sa.ColumnElement[Any], pa.DataType]] = {
 }
 
 
+class LogRow(NamedTuple):
+    """A request that is ready to be written."""
+
+    cells: tuple[Any, ...]
+    size: int
+    """About how many bytes of memory it takes."""
+
+
 @dataclass(frozen=True)
 class Log:
     database: Database
@@ -53,7 +71,29 @@ class Log:
             added = connection.execute(self._insert, vars(logged) | {"model": self.model})
             return bool(added.rowcount)
 
-    def update_answer(self, retry: LoggedRequest) -> None:
+    def row_of(self, logged: LoggedRequest) -> LogRow:
+        query = as_json(logged.query)
+        cells = vars(logged) | {"query": query, "shown": as_json(logged.shown)}
+        return LogRow((self.model, *_in_order(cells)), len(query) + _BYTES_BESIDE_QUERY)
+
+    def add_rows(self, rows: Sequence[LogRow]) -> int:
+        """Log requests in one commit, and return how many of their ids were new."""
+        if not rows:
+            return 0
+        self.database.check()
+        cells = [row.cells for row in rows]
+        count = self.database.direct.insert_new(requests.name, ("model", *_FIELDS), cells)
+        self.database.check()
+        return count
+
+    def add_retry(self, retry: LoggedRequest) -> bool:
+        """Log another try of a request. Return False if its id is another body's."""
+        if (earlier := self.find(retry.request_id)) and earlier.body_digest != retry.body_digest:
+            return False
+        self._update_answer(retry)
+        return True
+
+    def _update_answer(self, retry: LoggedRequest) -> None:
         """Record what a retry showed, which is what the user saw, unless feedback has come."""
         answer = ("version", "experiment", "answer", "shown", "reply", "score", "fix")
         unrated = requests.update().where(
@@ -65,8 +105,12 @@ class Log:
             connection.execute(unrated.values({name: getattr(retry, name) for name in answer}))
 
     def find(self, request_id: str) -> LoggedRequest | None:
-        query = self._select(*LOGGED).where(requests.c.request_id == request_id)
-        return next(itertools.starmap(LoggedRequest, self.database.rows(query)), None)
+        if not (rows := self.database.direct.rows(_BY_ID, model=self.model, id=request_id)):
+            return None
+        cells = dict(zip(_FIELDS, rows[0], strict=True))
+        cells |= {name: from_json(cells[name]) for name in _JSON_FIELDS}
+        cells |= {name: bool(cells[name]) for name in _BOOLEAN_FIELDS if cells[name] is not None}
+        return LoggedRequest(**cells)
 
     def known_as(self, public_id: str, shop_id: str | None) -> list[LoggedRequest]:
         """The requests with this id, the server's or a client's, in one shop or in all."""

@@ -68,6 +68,11 @@ class Query(Body):
         """Queries that any working model can answer, used to check a newly loaded version."""
         raise NotImplementedError
 
+    @property
+    def asks_for_explanation(self) -> bool:
+        """Whether `Responder.details` may cost many times what the scores do."""
+        return False
+
     def masked(self, masker: Masker) -> Self:
         """The query as it is answered and logged, with private data replaced."""
         raise NotImplementedError

@@ -1,21 +1,22 @@
 """Authentication by API key, access to shops, and rate limiting."""
 
-import threading
-import time
-from collections.abc import Callable
-from contextlib import suppress
+import re
+from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import partial
 from typing import Annotated
 
 from fastapi import Depends, HTTPException, Request
-from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
+from fastapi.security import HTTPBearer
 
 from askahead.common.network import LOOPBACK_NAMES
-from askahead.database.connection import DatabaseTrouble
-from askahead.database.keys import Keys
+from askahead.database.keys import Key, key_digest
+from askahead.database.trouble import DatabaseTrouble
+from askahead.serving.key_ring import KeyRing
+from askahead.serving.team import Team
 
 _BURST_SECONDS = 2
+_LOCAL_NAMES = (re.escape(f"[{name}]" if ":" in name else name) for name in LOOPBACK_NAMES)
+_LOCAL_HOST = re.compile(rf"({'|'.join(_LOCAL_NAMES)})(:\d*)?".encode(), re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -34,77 +35,64 @@ class Caller:
         return shop_id or self.shop_id
 
 
-class RateLimit:
-    """A token bucket for each key, so that one shop cannot crowd out the others."""
-
-    def __init__(self, per_second: float) -> None:
-        self._rate, self._burst = per_second, max(1, per_second * _BURST_SECONDS)
-        self._buckets: dict[str, tuple[float, float]] = {}
-        self._lock = threading.Lock()
-
-    def spend(self, key: str, queries: int) -> None:
-        """Take one token for each query, or raise 429. A large batch may overdraw the bucket."""
-        with self._lock:
-            now = time.monotonic()
-            tokens, updated = self._buckets.get(key, (self._burst, now))
-            tokens = min(self._burst, tokens + (now - updated) * self._rate)
-            self._buckets[key] = (tokens - queries if tokens >= 1 else tokens, now)
-        if tokens < 1:
-            wait = str(int((1 - tokens) / self._rate) + 1)
-            raise HTTPException(
-                429, f"Over {self._rate:g} requests a second.", {"Retry-After": wait}
-            )
-
-
 class Access:
-    """Decides who may call the server.
+    """Decides who may call the server, and how often.
 
     A server on loopback needs no key until the first key is created. Any other always needs one.
+    Each key has a token bucket, so that one shop cannot crowd out the others.
     """
 
-    def __init__(self, keys: list[Keys], on_loopback: bool, rate: float) -> None:
-        self._keys, self._open, self._limit = keys, on_loopback, RateLimit(rate)
-        self.note_keys()
+    def __init__(self, rings: list[KeyRing], on_loopback: bool, rate: float, team: Team) -> None:
+        self._rings, self._open, self._team = rings, on_loopback, team
+        self._rate, self._burst = rate, max(1, rate * _BURST_SECONDS)
 
-    def note_keys(self) -> None:
-        """Close for good once a key exists. While the database is down, nothing changes."""
-        for keys in self._keys if self._open else ():
-            with suppress(DatabaseTrouble):
-                if keys.in_use():
-                    self._open = False
-
-    def admit(self, secret: str | None, host: str | None, queries: int = 1) -> Caller:
+    async def admit(self, headers: Mapping[bytes, bytes], queries: int = 1) -> Caller:
         """Authenticate a request and charge it to the rate limit, or raise 401, 403 or 429."""
-        found = (keys.find(secret) for keys in self._keys) if secret else ()
-        if key := next(filter(None, found), None):
-            self._limit.spend(key.key_id, queries)
+        self._open = self._open and not any(ring.in_use() for ring in self._rings)
+        scheme, _, secret = headers.get(b"authorization", b"").partition(b" ")
+        if scheme.lower() == b"bearer" and (key := await self._valid_key(secret.strip())):
+            self._spend(key.key_id, queries)
             return Caller(key.shop_id, key.key_id)
-        self.note_keys()
         if not self._open:
             message = "Authorization: send a valid key, as `Bearer KEY`."
             raise HTTPException(401, message, {"WWW-Authenticate": "Bearer"})
         # Loopback is not enough: DNS rebinding or a reverse proxy can bring in remote callers.
-        if host not in LOOPBACK_NAMES:
+        if not _LOCAL_HOST.fullmatch(headers.get(b"host", b"localhost")):
             raise HTTPException(403, "Host: under any name but localhost, the server needs keys.")
-        self._limit.spend("", queries)
+        self._spend("", queries)
         return Caller(None)
 
+    async def _valid_key(self, secret: bytes) -> Key | None:
+        digest, trouble = key_digest(secret), None
+        for ring in [each for each in self._rings if digest in each.known] or self._rings:
+            try:
+                if key := await ring.find(digest):
+                    self._open = False
+                    return None if key.revoked else key
+            except DatabaseTrouble as error:
+                trouble = error
+        if trouble and not self._open:  # the key may be newer than the outage
+            raise trouble
+        return None
 
-async def _admission(
-    request: Request,
-    bearer: Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))],
-) -> Callable[..., Caller]:
+    def _spend(self, key_id: str, queries: int) -> None:
+        if wait := self._team.spend(key_id, queries, self._rate, self._burst):
+            message = f"Over {self._rate:g} requests a second."
+            raise HTTPException(429, message, {"Retry-After": str(int(wait) + 1)})
+
+
+async def admit(request: Request, queries: int = 1) -> Caller:
+    """Authenticate a request from within its route, which should depend on `TAKES_KEY`."""
     access: Access = request.app.state.access
-    return partial(access.admit, bearer.credentials if bearer else None, request.url.hostname)
+    return await access.admit(dict(reversed(request.headers.raw)), queries)
 
 
-Admission = Annotated[Callable[..., Caller], Depends(_admission)]
-"""A dependency that lets the route authenticate the request itself. Unlike `Admitted`, it costs
-no extra switch to a worker thread."""
+TAKES_KEY = Depends(HTTPBearer(auto_error=False))
+"""A dependency that only says, in the OpenAPI schema, that a route takes a key."""
 
 
-def _caller(admit: Admission) -> Caller:
-    return admit()
+async def _caller(request: Request, _: Annotated[object, TAKES_KEY]) -> Caller:
+    return await admit(request)
 
 
 Admitted = Annotated[Caller, Depends(_caller)]

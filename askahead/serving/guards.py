@@ -4,17 +4,16 @@ import itertools
 import logging
 import re
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
-from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from askahead.database.connection import DatabaseTrouble
+from askahead.database.trouble import DatabaseTrouble
 from askahead.protocols.queries import ResponseBody
 from askahead.serving.metrics import PrometheusMetrics
 
@@ -76,33 +75,35 @@ class Guard:
             await send(message)
 
         app = self._app
-        if scope["method"] not in ("GET", "HEAD") and _is_cross_origin(Headers(scope=scope)):
+        if scope["method"] not in ("GET", "HEAD") and _is_cross_origin(dict(scope["headers"])):
             app = _problem(403, "Origin: a page from another origin may change nothing here.")
         try:
             await app(scope, receive_within_limit, send_with_headers)
         finally:
             route = getattr(scope.get("route"), "path", "(none)")
-            self._metrics.requests.labels(route, status).inc()
-            self._metrics.seconds.labels(route).observe(time.perf_counter() - started)
+            self._metrics.count_request(route, status, time.perf_counter() - started)
 
 
 def explain_errors(app: FastAPI) -> None:
     """Install exception handlers that return errors as a `Problem`."""
 
     @app.exception_handler(HTTPException)
-    async def refused(_: Request, error: HTTPException) -> JSONResponse:
-        response = _problem(error.status_code, _CLEARER_MESSAGES.get(error.detail, error.detail))
-        response.headers.update(error.headers or {})
-        return response
+    @app.exception_handler(DatabaseTrouble)
+    async def refused(_: Request, error: HTTPException | DatabaseTrouble) -> JSONResponse:
+        return problem_of(error)
 
     @app.exception_handler(RequestValidationError)
     async def invalid(_: Request, error: RequestValidationError) -> JSONResponse:
         return _problem(422, describe(error.errors(), skipped=1))
 
-    @app.exception_handler(DatabaseTrouble)
-    async def unavailable(_: Request, error: DatabaseTrouble) -> JSONResponse:
+
+def problem_of(error: HTTPException | DatabaseTrouble) -> JSONResponse:
+    if isinstance(error, DatabaseTrouble):
         _logger.error("%s", error)
         return _problem(503, "The database is out of reach, and nothing was changed. Try again.")
+    response = _problem(error.status_code, _CLEARER_MESSAGES.get(error.detail, error.detail))
+    response.headers.update(error.headers or {})
+    return response
 
 
 def describe(problems: Sequence[Any], skipped: int = 0) -> str:
@@ -124,12 +125,12 @@ def describe(problems: Sequence[Any], skipped: int = 0) -> str:
     )
 
 
-def _is_cross_origin(headers: Headers) -> bool:
+def _is_cross_origin(headers: Mapping[bytes, bytes]) -> bool:
     """Whether a browser sent the request from another origin. Other clients set neither header."""
-    if site := headers.get("sec-fetch-site"):
-        return site not in ("same-origin", "none")
-    origin = headers.get("origin")
-    return origin is not None and origin.partition("://")[2] != headers.get("host")
+    if site := headers.get(b"sec-fetch-site"):
+        return site not in (b"same-origin", b"none")
+    origin = headers.get(b"origin")
+    return origin is not None and origin.partition(b"://")[2] != headers.get(b"host")
 
 
 def _problem(status: int, message: str) -> JSONResponse:

@@ -1,11 +1,10 @@
 """Looks up the history of one model's users, and takes the events that they post."""
 
-import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from askahead.common.names import plain_id
 from askahead.database.activity import Activity
-from askahead.database.connection import Database, DatabaseTrouble
+from askahead.database.connection import Database
 from askahead.protocols.queries import History, Query
 from askahead.records.forgotten import NO_SHOP, Forgotten, Speaker
 from askahead.records.traffic import LoggedItem, User
@@ -14,8 +13,6 @@ from askahead.serving.loading import LoadedVersion
 from askahead.serving.metrics import PrometheusMetrics
 from askahead.spec.base import Spec
 from askahead.spec.intents import IntentChanges
-
-_logger = logging.getLogger("askahead")
 
 
 class UserHistories:
@@ -49,13 +46,11 @@ class UserHistories:
             return {}
         if self._is_forgotten(user := User(shop_id, query.user_id)):
             return {}
-        activity = _ForgivingActivity(
-            self._activity, loaded.intent_changes, is_down=not has_database
-        )
+        activity = _RenamedActivity(self._activity if has_database else None, loaded.intent_changes)
         found = loaded.history.find(
             query, user, received, activity, loaded.intents, for_operator=for_operator
         )
-        if activity.has_missed:
+        if activity.was_read and not has_database:
             self._metrics.partial_histories.labels(self._name).inc()
         return found
 
@@ -64,26 +59,18 @@ class UserHistories:
         return self._may_be_forgotten(user.user_id) and self._forgotten.covers([speaker])[0]
 
 
-class _ForgivingActivity:
-    """One request's view of the database. After a failure it does not wait for another."""
+class _RenamedActivity:
+    """One request's view of the database, if there is one, with each intent's current name."""
 
-    def __init__(self, activity: Activity, changes: IntentChanges, *, is_down: bool) -> None:
-        self._changes = changes
-        self._activity, self._is_down, self.has_missed = activity, is_down, False
+    def __init__(self, activity: Activity | None, changes: IntentChanges) -> None:
+        self._activity, self._changes, self.was_read = activity, changes, False
 
     def events(self, user: User, first: int, last: int, most: int) -> list[LoggedItem]:
-        return self._try(lambda: self._activity.events(user, first, last, most))
+        self.was_read = True
+        return self._activity.events(user, first, last, most) if self._activity else []
 
     def labels(self, user: User, first: int, last: int, most: int) -> list[LoggedItem]:
-        found = self._try(lambda: self._activity.labels(user, first, last, most))
+        self.was_read = True
+        found = self._activity.labels(user, first, last, most) if self._activity else []
         names = (self._changes.of(plain_id(each.name)) for each in found)
         return [each._replace(name=name) for each, name in zip(found, names, strict=True) if name]
-
-    def _try(self, read: Callable[[], list[LoggedItem]]) -> list[LoggedItem]:
-        try:
-            if not self._is_down:
-                return read()
-        except DatabaseTrouble as error:
-            _logger.error("%s", error)
-        self._is_down = self.has_missed = True
-        return []

@@ -3,7 +3,7 @@
 import json
 import math
 import struct
-from collections.abc import Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Depends, Header, HTTPException, Path, Request
@@ -11,7 +11,7 @@ from pydantic import BaseModel, Field, ValidationError
 
 from askahead.common.version import __version__
 from askahead.protocols.queries import Query, Reply
-from askahead.serving.access import Admission, Admitted
+from askahead.serving.access import TAKES_KEY, Admitted, admit
 from askahead.serving.guards import describe
 from askahead.serving.model import ServedModel
 
@@ -91,18 +91,18 @@ def inference_routes(models: list[ServedModel]) -> APIRouter:
     router = APIRouter(prefix="/v2", tags=["Open Inference Protocol"])
     by_name = {model.name: model for model in models}
 
-    def find(name: Annotated[str, Path(examples=list(by_name))]) -> ServedModel:
+    async def find(name: Annotated[str, Path(examples=list(by_name))]) -> ServedModel:
         if name not in by_name:
             raise HTTPException(404, "name: no such model is served.")
         return by_name[name]
 
-    def at_version(model: Annotated[ServedModel, Depends(find)], version: str) -> ServedModel:
+    async def at_version(model: Annotated[ServedModel, Depends(find)], version: str) -> ServedModel:
         if version != model.active.live.version:
             raise HTTPException(404, "version: only the live one can be named.")
         return model
 
     @router.get("")
-    def server() -> dict[str, Any]:
+    async def server() -> dict[str, Any]:
         return {"name": "askahead", "version": __version__, "extensions": []}
 
     @router.get("/health/live")
@@ -119,12 +119,12 @@ def inference_routes(models: list[ServedModel]) -> APIRouter:
 
 
 def _add_model_routes(
-    router: APIRouter, path: str, find: Callable[..., ServedModel], pinned: bool
+    router: APIRouter, path: str, find: Callable[..., Awaitable[ServedModel]], pinned: bool
 ) -> None:
     """Add the metadata, ready and infer routes. With `pinned`, only the live version answers."""
 
     @router.get(path)
-    def metadata(model: Annotated[ServedModel, Depends(find)], _: Admitted) -> dict[str, Any]:
+    async def metadata(model: Annotated[ServedModel, Depends(find)], _: Admitted) -> dict[str, Any]:
         shapes = {name: [-1, -1] if name in ("intents", "scores") else [-1] for name in _OUTPUTS}
         return {
             "name": model.name,
@@ -137,12 +137,12 @@ def _add_model_routes(
         }
 
     @router.get(f"{path}/ready")
-    def ready(model: Annotated[ServedModel, Depends(find)]) -> dict[str, Any]:
+    async def ready(model: Annotated[ServedModel, Depends(find)]) -> dict[str, Any]:
         return {"name": model.name, "ready": bool(model.active)}
 
-    @router.post(f"{path}/infer", openapi_extra=_BODY)
-    def infer(
-        admit: Admission,
+    @router.post(f"{path}/infer", openapi_extra=_BODY, dependencies=[TAKES_KEY])
+    async def infer(
+        request: Request,
         model: Annotated[ServedModel, Depends(find)],
         inference: Annotated[InferenceRequest, Depends(_parse_request)],
     ) -> dict[str, Any]:
@@ -152,10 +152,10 @@ def _add_model_routes(
         the `text` input is a single user turn without context.
         """
         queries = _queries(model, inference.inputs[0])
-        caller = admit(len(queries))
-        for query in queries:  # refuse the whole batch before any of it is logged
+        caller = await admit(request, len(queries))
+        for query, _ in queries:  # refuse the whole batch before any of it is logged
             caller.acting_for(query.shop_id)
-        replies = [model.answer(query, caller, live_only=pinned) for query in queries]
+        replies = [await model.answer(q, caller, size, live_only=pinned) for q, size in queries]
         wanted: list[str] = [each.name for each in inference.outputs or ()] or list(_OUTPUTS)
         versions = {reply.version for reply in replies}
         memory, *others = {reply.memory for reply in replies}
@@ -170,7 +170,8 @@ def _add_model_routes(
         }
 
 
-def _queries(model: ServedModel, tensor: InputTensor) -> list[Query]:
+def _queries(model: ServedModel, tensor: InputTensor) -> list[tuple[Query, int]]:
+    """Each query, and its length."""
     rows = [row for each in tensor.data for row in ([each] if isinstance(each, str) else each)]
     if not 0 < len(rows) <= MAX_ROWS or len(rows) != math.prod(tensor.shape):
         raise HTTPException(
@@ -188,7 +189,7 @@ def _queries(model: ServedModel, tensor: InputTensor) -> list[Query]:
             ) from error
     if len({query.top_k for query in queries}) > 1:
         raise HTTPException(400, "top_k: it must be the same in every query.")
-    return queries
+    return list(zip(queries, map(len, rows), strict=True))
 
 
 def _output(name: str, replies: list[Reply]) -> dict[str, Any]:

@@ -17,6 +17,7 @@ from askahead.protocols.task import Task
 from askahead.records.memory import MemoryManifest
 from askahead.registry.memories import Memories
 from askahead.registry.store import Store
+from askahead.serving.batching import Batcher
 from askahead.spec.intents import IntentChanges
 
 _logger = logging.getLogger("askahead")
@@ -35,6 +36,10 @@ class LoadedVersion:
     @cached_property
     def intents(self) -> frozenset[str]:
         return frozenset(self.responder.intents)
+
+    @cached_property
+    def batcher(self) -> Batcher:
+        return Batcher(self.responder)
 
     def is_up_to_date(self, memories: list[MemoryManifest]) -> bool:
         """Whether it has the first of the store's memories, or needs none."""

@@ -1,16 +1,24 @@
 """The routes of the models themselves, and feedback on what they answered."""
 
+import asyncio
+import time
 from dataclasses import replace
 from typing import Literal, Self
 
-from fastapi import APIRouter, HTTPException, Response
+from fastapi import APIRouter, HTTPException, Request, Response
+from fastapi.concurrency import run_in_threadpool
 from pydantic import model_validator
 
 from askahead.protocols.queries import Body, Name, ResponseBody
 from askahead.records.traffic import LoggedRequest
-from askahead.serving.access import Admission, Admitted
+from askahead.serving.access import TAKES_KEY, Admitted, Caller, admit
 from askahead.serving.metrics import PrometheusMetrics
 from askahead.serving.model import ServedModel
+from askahead.serving.team import Team
+
+_SECONDS_BETWEEN_LOOKS = 0.2
+_SECONDS_TO_RECOVER = 5
+_MOST_SECONDS_FOR_BACKLOG = 10
 
 
 class Feedback(Body):
@@ -40,54 +48,80 @@ class Acknowledged(ResponseBody):
     request_id: str
 
 
-def prediction_routes(models: list[ServedModel], metrics: PrometheusMetrics) -> APIRouter:
-    router = APIRouter(prefix="/v1", tags=["models"])
+def prediction_routes(
+    models: list[ServedModel], metrics: PrometheusMetrics, team: Team
+) -> APIRouter:
+    router = APIRouter(tags=["models"])
     for model in models:
         _add_route(router, model)
 
-    @router.post("/feedback")
-    def feedback(given: Feedback, caller: Admitted) -> Acknowledged:
+    @router.post("/v1/feedback")
+    async def feedback(given: Feedback, caller: Admitted) -> Acknowledged:
         """Take feedback. It is on disk before the reply, and counts once if it is sent again."""
-        model, logged = _find_request(models, given, caller.acting_for(given.shop_id))
-        intent = given.intent and model.masker.text(given.intent)  # a user may have typed it
-        changes = model.intent_changes
-        if intent and changes.of(intent) in changes.of_all(logged.shown):  # under either name
-            logged = replace(logged, shown=[intent])
-        by_operator = caller.shop_id is None
-        model.log.add_feedback(
-            logged, intent, given.source, given.satisfied, by_operator=by_operator
-        )
-        metrics.feedback.labels(model.name, logged.version).inc()
-        return Acknowledged(request_id=logged.public_id)
+        started = time.monotonic()
+        while True:  # its request may have been answered ahead of the log, here or elsewhere
+            waited, has_backlog = time.monotonic() - started, team.has_backlog
+            if found := await run_in_threadpool(_take_feedback, models, given, caller):
+                model, logged = found
+                metrics.feedback.labels(model.name, logged.version).inc()
+                return Acknowledged(request_id=logged.public_id)
+            if not has_backlog and waited >= _seconds_for_other_servers(models):
+                raise HTTPException(404, "request_id: no request has this id.")
+            if waited >= _MOST_SECONDS_FOR_BACKLOG:
+                raise HTTPException(503, "request_id: the log is behind. Try again.")
+            await asyncio.sleep(_SECONDS_BETWEEN_LOOKS)
 
     return router
 
 
+def _seconds_for_other_servers(models: list[ServedModel]) -> float:
+    """How long another server may need to log what it held, now that the database works."""
+    was_down = any(model.database.was_down_within(_SECONDS_TO_RECOVER) for model in models)
+    return _SECONDS_TO_RECOVER if was_down else _SECONDS_BETWEEN_LOOKS
+
+
+def _take_feedback(
+    models: list[ServedModel], given: Feedback, caller: Caller
+) -> tuple[ServedModel, LoggedRequest] | None:
+    if not (found := _find_request(models, given, caller.acting_for(given.shop_id))):
+        return None
+    model, logged = found
+    intent = given.intent and model.masker.text(given.intent)  # a user may have typed it
+    changes = model.intent_changes
+    if intent and changes.of(intent) in changes.of_all(logged.shown):  # under either name
+        logged = replace(logged, shown=[intent])
+    by_operator = caller.shop_id is None
+    model.log.add_feedback(logged, intent, given.source, given.satisfied, by_operator=by_operator)
+    return found
+
+
 def _find_request(
     models: list[ServedModel], given: Feedback, shop_id: str | None
-) -> tuple[ServedModel, LoggedRequest]:
+) -> tuple[ServedModel, LoggedRequest] | None:
     found = [
         (model, logged)
         for model in models
         if given.model in (None, model.name)
         for logged in model.log.known_as(given.request_id, shop_id)
     ]
-    if not found:
-        raise HTTPException(404, "request_id: no request has this id.")
     # A request that was sent with no shop can be named in no other way.
     found = [each for each in found if each[1].shop_id == shop_id] or found
     if len(found) > 1:
         field = "model" if len({logged.shop_id for _, logged in found}) == 1 else "shop_id"
         raise HTTPException(409, f"{field}: several requests have this id. Say whose is meant.")
-    return found[0]
+    return next(iter(found), None)
 
 
 def _add_route(router: APIRouter, model: ServedModel) -> None:
     task = model.task
 
-    def answer(query: task.inference.query_type, admit: Admission) -> Response:  # type: ignore[name-defined]
-        reply = model.answer(query, admit())
-        return Response(reply.model_dump_json(exclude_none=True), media_type="application/json")
+    async def answer(query: task.inference.query_type, request: Request) -> Response:  # type: ignore[name-defined]
+        content = await model.answer_as_json(query, await admit(request), len(await request.body()))
+        return Response(content, media_type="application/json")
 
-    path = f"/models/{model.name}/{task.spec.task}"
-    router.post(path, name=task.spec.task, response_model=task.inference.reply_type)(answer)
+    router.post(
+        model.path,
+        name=task.spec.task,
+        response_model=task.inference.reply_type,
+        dependencies=[TAKES_KEY],
+    )(answer)

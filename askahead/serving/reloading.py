@@ -60,22 +60,27 @@ class ModelReloader:
         If the live version cannot be loaded, the current one keeps serving. At start-up, the newest
         earlier version that loads is served instead.
         """
-        pointer, before, has_memory = self._store.pointer(), self.active, self._read_memories()
-        self._read_intents()  # after those, since a night writes it before them
+        name, before = self._task.spec.name, self.active
+        try:
+            pointer, has_memory = self._store.pointer(), self._read_memories()
+            self._read_intents()  # after those, since a night writes it before them
+        except Exception:  # nobody can tell whether the right version is served
+            self._metrics.behind.labels(name).set(1)
+            raise
         live = self._load(pointer.version) if pointer.version else None
         canary = pointer.canary if live else None
         live = live or (self._load(before.live.version) if before else None)
         for earlier in reversed(pointer.lineage[:-1]):
             live = live or self._load(earlier)
         if not live:
+            self._metrics.behind.labels(name).set(bool(pointer.version))
             return
         self.active = ActiveVersions(live, canary, self._load(canary.version) if canary else None)
-        name = self._task.spec.name
         self._metrics.behind.labels(name).set(live.version != pointer.version)
         is_current = has_memory and live.is_up_to_date(self._memories)
         self._metrics.memory_behind.labels(name).set(live.uses_memory and not is_current)
         if not before or before.live is not live:
-            self._announce(live)
+            self._announce(live, before.live if before else None)
 
     def _read_memories(self) -> bool:
         """Return whether the store names a memory. A damaged pointer changes nothing."""
@@ -120,11 +125,14 @@ class ModelReloader:
             self._retry_at[version] = time.monotonic() + _RETRY_SECONDS
         return loaded
 
-    def _announce(self, live: LoadedVersion) -> None:
+    def _announce(self, live: LoadedVersion, before: LoadedVersion | None) -> None:
         name, memory, metrics = self._task.spec.name, live.memory, self._metrics
-        metrics.live.labels(name).info({"version": live.version})
+        for loaded, is_served in [(before, 0), (live, 1)] if before else [(live, 1)]:
+            metrics.live.labels(name, loaded.version).set(is_served)
+            if self._task.load_memory:
+                read = loaded.memory.name if loaded.memory else ""
+                metrics.memory.labels(name, read).set(is_served)
         if self._task.load_memory:
-            metrics.memory.labels(name).info({"memory": memory.name if memory else ""})
             metrics.memory_date.labels(name).set(
                 calendar.timegm(memory.date.timetuple()) if memory else 0
             )

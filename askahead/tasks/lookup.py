@@ -36,14 +36,18 @@ def task_from(given: Mapping[str, Any], folder: Path | None = None) -> Task:
     name = str(given.get("task", "suggest"))
     if name not in _TASKS:
         raise Refusal(f"unknown task '{name}'. {did_you_mean(name, _TASKS)}")
-    spec_type, build_task = _TASKS[name]
     try:
-        spec = spec_type.model_validate(given, context=folder and {"folder": folder})
+        spec = SPEC_TYPES[name].model_validate(given, context=folder and {"folder": folder})
     except ValidationError as error:
         raise Refusal(" ".join(map(_describe, error.errors()))) from error
-    task = build_task(spec)
+    task = task_of(spec)
     _check_names(task)
     return task
+
+
+def task_of(spec: Spec) -> Task:
+    """Build the task of a spec that has been validated."""
+    return _TASKS[spec.task][1](spec)
 
 
 def _describe(problem: Mapping[str, Any]) -> str:

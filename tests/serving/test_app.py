@@ -267,9 +267,6 @@ def test_keys_from_the_command_line(live_shop, serve):
         serve(live_shop, on_loopback=False)
     secret = askahead("keys", "add", spec, "--shop", "a").stdout.strip()
     key = {"Authorization": f"Bearer {secret}"}
-    assert not any(
-        secret.encode() in file.read_bytes() for file in live_shop.folder.glob("store/*.db*")
-    )
     assert client.post(SUGGEST, json={}).status_code == client.get("/metrics").status_code == 401
     assert client.get("/v2/health/ready").status_code == 200
     assert post(serve(live_shop, on_loopback=False), SUGGEST, key)["intents"]
@@ -277,3 +274,7 @@ def test_keys_from_the_command_line(live_shop, serve):
     assert [client.post(SUGGEST, json={}, headers=each).status_code for each in (key, {})] == [
         401
     ] * 2
+    # Last, since a process that closes the database's file loses its server's locks on it.
+    assert not any(
+        secret.encode() in file.read_bytes() for file in live_shop.folder.glob("store/*.db*")
+    )

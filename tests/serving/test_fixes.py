@@ -9,8 +9,9 @@ import sqlalchemy as sa
 from hypothesis import given
 from hypothesis import strategies as st
 
-from askahead.database.connection import Database, DatabaseTrouble
+from askahead.database.connection import Database
 from askahead.database.log import Log
+from askahead.database.trouble import DatabaseTrouble
 from askahead.privacy.forgetting import forget
 from askahead.protocols.chat import ChatQuery
 from askahead.records.review import plain_text

@@ -144,14 +144,14 @@ def label(desk: AtDesk, given: Labelling, caller: Admitted) -> str:
     items = desk.items(given.turn_ids) if given.turn_ids else _typed(desk, given.text)
     labelled = [(item, intent) for item in items]
     desk.labels.add(given.action, labelled, _reviewer(given, caller), given.everywhere)
-    desk.model.refresh_fixes()
+    desk.model.share_fixes()
     return intent
 
 
 @router.post("/{model}/undo")
 def undo(desk: AtDesk, given: Undoing, caller: Admitted) -> int:
     undone = desk.labels.undo(given.action, _reviewer(given, caller), given.turn_id)
-    desk.model.refresh_fixes()
+    desk.model.share_fixes()
     return undone
 
 

@@ -8,8 +8,8 @@ from fastapi import APIRouter, HTTPException, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import JSONResponse
 
-from askahead.database.connection import DatabaseTrouble
 from askahead.database.knowledge import Knowledge
+from askahead.database.trouble import DatabaseTrouble
 from askahead.errors import Refusal
 from askahead.protocols.queries import Body, Name, Text
 from askahead.serving.model import ServedModel
@@ -111,11 +111,13 @@ async def _run(
     if is_small:
         return await run_in_threadpool(job, shop)
     try:
-        return await run_apart(job, model.task.spec.database, shop.shop_id)
+        done = await run_apart(job, model.task.spec.database, shop.shop_id)
     except Died as error:
         _logger.error("The process of an import or export ended with %s.", error)
         message = "The server could not finish with this file. Try again, or with a smaller one."
         raise HTTPException(503, message) from error
+    shop.database.check()  # its file may have been deleted meanwhile
+    return done
 
 
 for _format in _TYPES:

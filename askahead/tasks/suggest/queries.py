@@ -56,6 +56,10 @@ class SuggestQuery(Query):
     def warm_ups(cls) -> list[Self]:
         return [cls(), cls(features={"a": 1}, events=["a"] * 50, past_intents=["a"], explain=True)]
 
+    @property
+    def asks_for_explanation(self) -> bool:
+        return self.explain
+
     def masked(self, masker: Masker) -> Self:
         def item(given: str | Happening) -> str | Happening:
             name = given if isinstance(given, str) else given.name
