@@ -5,7 +5,7 @@ from typing import Literal, Self
 from pydantic import Field, field_validator
 
 from askahead.common.masking import Masker
-from askahead.protocols.queries import MAX_TEXT, Body, Query, Text
+from askahead.protocols.queries import MAX_TEXT, Body, Query, Reply, Text
 
 MAX_TURNS = 1_000
 
@@ -41,6 +41,14 @@ class ChatQuery(Query):
     def warm_ups(cls) -> list[Self]:
         turn, answer = Spoken(text="where is my order"), Spoken(role="agent", text="one moment")
         return [cls(turns=[turn]), cls(turns=[turn, answer] * 20 + [turn])]
+
+
+class Interpretation(Reply):
+    """The reply to a `ChatQuery`."""
+
+    turns_read: int = Field(exclude=True)
+    """How many of the last turns the model read. It will never read an earlier one again, so the
+    chat need not fetch those."""
 
 
 def turn_text(sent: str, masker: Masker) -> str:

@@ -22,7 +22,15 @@ class OnnxModel:
         )
         # The export leaves out inputs that the model's settings do not use.
         self._input_names = [each.name for each in self._session.get_inputs()]
+        self._output_names = [each.name for each in self._session.get_outputs()]
 
     def scores(self, inputs: Inputs) -> NDArray[np.float32]:
         """Each row's probability or logit for each intent, as the task exported it."""
-        return self._session.run(None, {name: inputs[name] for name in self._input_names})[0]
+        return self._run(self._output_names[:1], inputs)[0]
+
+    def outputs(self, inputs: Inputs) -> list[NDArray[Any]]:
+        """The scores, and then whatever else the model gives."""
+        return self._run(self._output_names, inputs)
+
+    def _run(self, wanted: list[str], inputs: Inputs) -> list[NDArray[Any]]:
+        return self._session.run(wanted, {name: inputs[name] for name in self._input_names})

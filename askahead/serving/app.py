@@ -12,6 +12,7 @@ from fastapi.responses import RedirectResponse
 from fastapi_offline import FastAPIOffline
 from prometheus_client import CONTENT_TYPE_LATEST
 from starlette.types import ASGIApp
+from threadpoolctl import threadpool_limits
 
 from askahead.common.version import __version__
 from askahead.errors import Refusal
@@ -49,6 +50,7 @@ def create_app(
     if len({task.spec.name for task in tasks}) < len(tasks):
         raise Refusal("Two of the specs have the same `name`. Rename one.")
     team.join()
+    threadpool_limits(1, "blas")  # each core has a worker, and idle threads would spin
     metrics = PrometheusMetrics(team)
     databases = Databases([task.spec for task in tasks], metrics, team)
     if not (on_loopback or databases.has_valid_key):

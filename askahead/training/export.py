@@ -19,12 +19,15 @@ def export_onnx(
     axes: Mapping[str, Sequence[str]],
     bundle: Path,
     file: str = MODEL_FILE,
+    more_outputs: Mapping[str, Sequence[str]] | None = None,
 ) -> None:
     """Write the model into the bundle as ONNX.
 
     `axes` lists the model's inputs in order, and names the leading dynamic axes of each.
+    `more_outputs` does the same for any outputs after the scores.
     """
-    dynamic = {name: dict(enumerate(varying)) for name, varying in axes.items()}
+    outputs = {"scores": ("rows",), **(more_outputs or {})}
+    dynamic = {name: dict(enumerate(varying)) for name, varying in {**axes, **outputs}.items()}
     # The tracer warns that the export may be wrong, which export_error checks directly.
     with warnings.catch_warnings(action="ignore"):
         torch.onnx.export(
@@ -32,8 +35,8 @@ def export_onnx(
             tuple(torch.from_numpy(example[name]) for name in axes),
             bundle / file,
             input_names=list(axes),
-            output_names=["scores"],
-            dynamic_axes=dynamic | {"scores": {0: "rows"}},
+            output_names=list(outputs),
+            dynamic_axes=dynamic,
             opset_version=18,
             dynamo=False,  # the newer exporter fixes an LSTM's length at the example's
         )
@@ -50,7 +53,8 @@ def export_error(
     """The largest difference between the torch and the ONNX scores. NaN if either gives NaN."""
     exported, differences = OnnxModel(bundle, file=file), []
     for batch in batches:
-        expected = model(*map(torch.from_numpy, batch.values())).numpy()
+        outputs = model(*map(torch.from_numpy, batch.values()))
+        expected = (outputs[0] if isinstance(outputs, tuple) else outputs).numpy()
         differences.append(np.abs(as_scores(expected) - as_scores(exported.scores(batch))).max())
     return float(np.max(differences))
 

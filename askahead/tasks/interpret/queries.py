@@ -4,8 +4,7 @@ import re
 from typing import Any, Self
 
 from askahead.data.intent_tree import UNK
-from askahead.protocols.chat import ChatQuery
-from askahead.protocols.queries import Reply
+from askahead.protocols.chat import ChatQuery, Interpretation
 from askahead.spec.intents import IntentChanges
 
 
@@ -13,7 +12,7 @@ class InterpretQuery(ChatQuery):
     """A conversation whose last turn is to be interpreted."""
 
 
-class InterpretReply(Reply):
+class InterpretReply(Interpretation):
     """The intent of a conversation's last turn."""
 
     intent: str

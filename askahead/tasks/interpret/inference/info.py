@@ -6,6 +6,7 @@ import zlib
 from askahead.common.document import Document
 from askahead.common.scripts import UNSPACED
 from askahead.tasks.interpret.inference.calibration import Calibration
+from askahead.tasks.interpret.inputs.past import PastShape
 
 INTERPRETER_FILE = "interpreter.json"
 
@@ -32,6 +33,9 @@ class InterpreterInfo(Document):
     """The likeness to an intent's examples below which a turn is UNK."""
     reads_context: bool = True
     """False for a model that learned from a list, and to which earlier turns are only noise."""
+    past: PastShape | None = None
+    """The shape of the keys and values of earlier turns. None if the model reads each window anew,
+    as before 0.2."""
     answers_unk: bool = True
     memory_file: str | None = None
     """The file in a memory that has this version's examples. No other version can read them."""

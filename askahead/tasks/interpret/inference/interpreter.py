@@ -20,9 +20,11 @@ _UNK_MARGIN, _WRITTEN_MARGIN = 20.0, 5.0
 
 
 class Interpreter:
-    def __init__(self, bundle: Path, memory: Path | None = None) -> None:
+    def __init__(
+        self, bundle: Path, memory: Path | None = None, *, is_serving: bool = False
+    ) -> None:
         """A version that `memory` does not cover has the examples that it was judged with."""
-        self._network = Network(bundle)
+        self._network = Network(bundle, is_serving=is_serving)
         self.info = self._network.info
         self._examples = remembered(self.info, memory)
         if self._examples is None and self.info.vector_size:
@@ -57,6 +59,13 @@ class Interpreter:
         if not self.info.answers_unk:
             logits[:, -1] = logits[:, :-1].min(axis=1) - _UNK_MARGIN
         return logits
+
+    def turns_read(self, conversation: Conversation) -> int:
+        """The number of turns in the last one's window."""
+        if len(conversation) == 1 or not self.info.reads_context:
+            return 1
+        (window,) = self._network.windows([conversation], [[len(conversation) - 1]])
+        return len(window.utterances)
 
     def _favour_written(
         self, logits: Logits, conversations: Sequence[Conversation], wanted: Sequence[Sequence[int]]

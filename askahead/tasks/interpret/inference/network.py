@@ -9,19 +9,23 @@ from numpy.typing import NDArray
 from askahead.scoring.onnx_model import OnnxModel
 from askahead.tasks.interpret.inference.distinct import LabelledTurn
 from askahead.tasks.interpret.inference.info import INTERPRETER_FILE, InterpreterInfo
+from askahead.tasks.interpret.inference.resuming import Resumer
 from askahead.tasks.interpret.inputs.conversations import Conversation
-from askahead.tasks.interpret.inputs.sequences import Layout, Window
-from askahead.tasks.interpret.inputs.vocabulary import TokenVocabulary
+from askahead.tasks.interpret.inputs.sequences import Layout, Utterance, Window
+from askahead.tasks.interpret.inputs.vocabulary import ServingVocabulary, TokenVocabulary
 
 Outputs = NDArray[np.float32]
 """For each turn, its unit vector or, if the model answers from its classifier, its logits."""
 
 
 class Network:
-    def __init__(self, bundle: Path) -> None:
+    def __init__(self, bundle: Path, *, is_serving: bool = False) -> None:
+        """A server has a process for each core, so there all work stays on the calling thread."""
         self.info = info = InterpreterInfo.load(bundle / INTERPRETER_FILE)
-        self._layout = Layout(TokenVocabulary.load(bundle), info.one_pass, info.max_tokens)
-        self._model = OnnxModel(bundle)
+        vocabulary = (ServingVocabulary if is_serving else TokenVocabulary).load(bundle)
+        self._layout = Layout(vocabulary, info.one_pass, info.max_tokens)
+        self._model = OnnxModel(bundle, threads=1 if is_serving else None)
+        self._resumer = info.past and Resumer(self._model, self._layout, info.past, int8=info.int8)
 
     def windows(
         self, conversations: Sequence[Conversation], wanted: Iterable[Sequence[int]]
@@ -35,10 +39,10 @@ class Network:
 
     def outputs(self, windows: Sequence[Window]) -> Outputs:
         """Run each turn as the server would: in int8, a result depends on its whole batch."""
-        if not self.info.int8:
+        turns = [(window, at) for window in windows for at in window.reads]
+        if len(turns) > 1 and not self.info.int8:
             return self._in_batches(windows)
-        alone = (Window(w.utterances[: i + 1], [i]) for w in windows for i in w.reads)
-        return self._stack([self._model.scores(self._layout.batch([each])) for each in alone])
+        return self._stack([self._alone(window.utterances[: at + 1]) for window, at in turns])
 
     def embed(self, chats: Sequence[Conversation], turns: Sequence[LabelledTurn]) -> Outputs:
         """The vectors of examples. They are stored, so they can be computed the quick way."""
@@ -56,10 +60,16 @@ class Network:
             [{*w.utterances[i].words} <= unknown for w in windows for i in w.reads], bool
         )
 
+    def _alone(self, turns: list[Utterance]) -> Outputs:
+        if self._resumer:
+            return self._resumer.output(turns)
+        return self._model.scores(self._layout.batch([Window(turns, [len(turns) - 1])]))
+
     def _in_batches(self, windows: Sequence[Window]) -> Outputs:
         outputs = np.zeros((sum(len(each.reads) for each in windows), self._width), np.float32)
         for rows, batch in self._layout.batches(windows):
-            outputs[rows] = self._model.scores(batch)
+            no_past = self.info.past.blank(len(batch["tokens"])) if self.info.past else {}
+            outputs[rows] = self._model.scores(batch | no_past)
         return outputs
 
     def _stack(self, outputs: list[Outputs]) -> Outputs:

@@ -15,7 +15,7 @@ from askahead.tasks.interpret.queries import InterpretQuery
 
 class InterpretResponder(Responder):
     def __init__(self, bundle: Path, memory: Path | None = None) -> None:
-        self._interpreter = Interpreter(bundle, memory)
+        self._interpreter = Interpreter(bundle, memory, is_serving=True)
         self._paths = IntentTree.load(bundle / TREE_FILE).paths()
 
     @property
@@ -23,10 +23,15 @@ class InterpretResponder(Responder):
         return self._interpreter.intents
 
     def scores(self, query: InterpretQuery, time: int) -> NDArray[np.float32]:
-        turns = [Turn(turn.text.strip(), turn.role == "user") for turn in query.turns]
-        logits = self._interpreter.logits([turns], [[len(turns) - 1]])
+        logits = self._interpreter.logits([_turns_of(query)], [[len(query.turns) - 1]])
         return self._interpreter.info.calibration.scores(logits)[0]
 
     def details(self, query: InterpretQuery, time: int, best: list[int]) -> dict[str, Any]:
         intent = self.intents[best[0]]
-        return {"intent": intent, "path": self._paths.get(intent, [intent])}
+        path = self._paths.get(intent, [intent])
+        turns_read = self._interpreter.turns_read(_turns_of(query))
+        return {"intent": intent, "path": path, "turns_read": turns_read}
+
+
+def _turns_of(query: InterpretQuery) -> list[Turn]:
+    return [Turn(turn.text.strip(), turn.role == "user") for turn in query.turns]

@@ -8,6 +8,7 @@ from typing import Self
 
 from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, trainers
 
+from askahead.common.remembering import remembering
 from askahead.errors import Refusal
 from askahead.tasks.interpret.inputs.conversations import Corpus, turns_of
 
@@ -85,7 +86,10 @@ class TokenVocabulary:
             else text
             for text in texts
         ]
-        encoded = self._tokenizer.encode_batch_fast(ends, add_special_tokens=False)
+        return self._ids_of(ends)
+
+    def _ids_of(self, texts: list[str]) -> list[list[int]]:
+        encoded = self._tokenizer.encode_batch_fast(texts, add_special_tokens=False)
         return [each.ids for each in encoded]
 
     def _id(self, *spellings: str) -> int:
@@ -93,6 +97,19 @@ class TokenVocabulary:
             if (found := self._tokenizer.token_to_id(spelling)) is not None:
                 return found
         raise Refusal(f"The encoder's tokenizer has no {spellings[0]}. Choose a BERT-like encoder.")
+
+
+class ServingVocabulary(TokenVocabulary):
+    """Tokenizes without a pool of threads, and remembers the turns that chats keep bringing."""
+
+    def __init__(self, tokenizer: Tokenizer) -> None:
+        super().__init__(tokenizer)
+        self._of_text = remembering(
+            lambda text: tokenizer.encode(text, add_special_tokens=False).ids
+        )
+
+    def _ids_of(self, texts: list[str]) -> list[list[int]]:
+        return [self._of_text(text) for text in texts]
 
 
 def _shared_words(corpus: Corpus) -> list[str]:

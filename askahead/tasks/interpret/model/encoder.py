@@ -66,14 +66,22 @@ class Scope(nn.Module):
         # Each head's level, and its penalty for each turn of distance: 1, 1/2, 1/4... in a group.
         self.heads = [(level, 0.5 ** (at - groups.index(level))) for at, level in enumerate(groups)]
 
-    def forward(self, utterances: Tensor, pairs: Tensor) -> Tensor:
+    def forward(
+        self,
+        utterances: Tensor,
+        pairs: Tensor,
+        attended: Tensor | None = None,
+        heads: Sequence[int] | None = None,
+    ) -> Tensor:
         """The bias that is added to the attention scores, [B, A, T attending, T attended].
 
         `utterances` and `pairs`, both [B, T], number each token's turn and its question-answer
-        pair.
+        pair. In one pass, `attended` may number the turns of some earlier tokens and of these.
+        With `heads`, the bias is for those alone.
         """
-        turns_back = utterances[:, :, None] - utterances[:, None, :]  # B, T, T
-        real = (utterances != PADDING)[:, None, :].expand_as(turns_back)
+        attended = utterances if attended is None else attended
+        turns_back = utterances[:, :, None] - attended[:, None, :]  # B, T, T
+        real = (attended != PADDING)[:, None, :].expand_as(turns_back)
         if self.one_pass:
             # A query's own answer comes later, so it is paired with the turn that it replies to.
             sees = {"pair": (turns_back >= 0) & (turns_back <= 1), "dialogue": turns_back >= 0}
@@ -84,7 +92,8 @@ class Scope(nn.Module):
         biases = [torch.where((sees[level] | is_cls) & real, 0.0, _MASKED) for level in self.levels]
         # In one pass, positions restart with each turn, so only this penalty tells their order.
         age = turns_back.abs() * float(self.one_pass)
-        return torch.stack([biases[level] - fading * age for level, fading in self.heads], dim=1)
+        wanted = self.heads if heads is None else [self.heads[head] for head in heads]
+        return torch.stack([biases[level] - fading * age for level, fading in wanted], dim=1)
 
 
 class Distances(nn.Module):
@@ -95,10 +104,13 @@ class Distances(nn.Module):
         self.reach = shape.relative_reach
         self.biases = nn.Embedding(2 * self.reach + 1, shape.heads)
 
-    def forward(self, tokens: int) -> Tensor:
-        """The bias that every layer adds to its attention scores, [A, T attending, T attended]."""
+    def forward(self, tokens: int, first: int = 0) -> Tensor:
+        """The bias that every layer adds to its attention scores, [A, T attending, T attended].
+
+        Only the tokens from `first` on attend.
+        """
         places = torch.arange(tokens, device=self.biases.weight.device)
-        offsets = (places[None, :] - places[:, None]).clamp(-self.reach, self.reach)
+        offsets = (places[None, :] - places[first:, None]).clamp(-self.reach, self.reach)
         return self.biases(offsets + self.reach).permute(2, 0, 1)
 
 
@@ -123,13 +135,26 @@ class Layer(nn.Module):
 
         The states are kept flat because that exports to the fewest ONNX operations.
         """
-        heads, size = self.heads, self.head_size
-        projected = self.query_key_value(states).view(-1, tokens, 3, heads, size)  # B, T, 3, A, S
-        query, key, value = projected.permute(2, 0, 3, 1, 4).reshape(3, -1, tokens, size).unbind()
+        each_head = -1, tokens, self.head_size
+        query, key, value = self.project(states, tokens).reshape(3, *each_head).unbind()
+        attended = self.attend(query, key, value, scope)
+        return self.update(states, attended.view(-1, self.heads, tokens, self.head_size))
+
+    def project(self, states: Tensor, tokens: int) -> Tensor:
+        """The queries, keys and values, [3, B, A, T, S]."""
+        projected = self.query_key_value(states).view(-1, tokens, 3, self.heads, self.head_size)
+        return projected.permute(2, 0, 3, 1, 4)
+
+    def attend(self, query: Tensor, key: Tensor, value: Tensor, scope: Tensor) -> Tensor:
+        """What each head reads for each token, [B * A, T, S]."""
         # Written out, because torch's fused attention is up to ten times slower to train on a CPU.
-        scores = torch.baddbmm(scope, query, key.transpose(1, 2), alpha=size**-0.5)  # B * A, T, T
-        attended = (scores.softmax(-1) @ value).view(-1, heads, tokens, size)  # B, A, T, S
-        attended = self.attention_out(attended.transpose(1, 2).reshape(-1, heads * size))
+        scores = torch.baddbmm(scope, query, key.transpose(1, 2), alpha=self.head_size**-0.5)
+        return scores.softmax(-1) @ value
+
+    def update(self, states: Tensor, attended: Tensor) -> Tensor:
+        """The rest of the layer, given what its heads have read, [B, A, T, S]."""
+        joined = attended.transpose(1, 2).reshape(-1, self.heads * self.head_size)
+        attended = self.attention_out(joined)
         states = self.attention_norm(states + self.dropout(attended))
         return self.norm(states + self.dropout(self.narrow(self.gelu(self.widen(states)))))
 
@@ -159,6 +184,12 @@ class SamEncoder(nn.Module):
         if torch.is_autocast_enabled(states.device.type):  # cast once, not in every layer
             scope = scope.to(torch.get_autocast_dtype(states.device.type))
         shape, states = states.shape, states.flatten(0, 1)
-        for depth in range(self.shape.layers):
-            states = self.layers[depth % len(self.layers)](states, scope, shape[1])
+        for layer in self.stack:
+            states = layer(states, scope, shape[1])
         return states.view(shape)
+
+    @property
+    def stack(self) -> list[Layer]:
+        """The layer that runs at each depth."""
+        layers = [each for each in self.layers if isinstance(each, Layer)]
+        return [layers[depth % len(layers)] for depth in range(self.shape.layers)]

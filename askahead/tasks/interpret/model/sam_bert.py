@@ -72,7 +72,9 @@ class SamBert(nn.Module):
         spans: Tensor,  # R, L: indices into the B * T tokens
     ) -> Tensor:
         """The logits of each turn to classify, [R, C]."""
-        states = self.encoder(tokens, positions, segments, utterances, pairs)
+        return self.head(self.encoder(tokens, positions, segments, utterances, pairs), spans)
+
+    def head(self, states: Tensor, spans: Tensor) -> Tensor:
         return self.classifier(self.pooling(states, spans))
 
 
@@ -93,7 +95,9 @@ class Embedder(nn.Module):
     def forward(self, *inputs: Tensor) -> Tensor:
         """From the inputs of `SamBert`, each turn's vector: [R, V], or [R, V + H]."""
         *sequences, spans = inputs
-        states = self.encoder(*sequences)
+        return self.head(self.encoder(*sequences), spans)
+
+    def head(self, states: Tensor, spans: Tensor) -> Tensor:
         parts = [self.pooling(states, spans) - self.centre]
         parts += [self.mean(states, spans)] if self.mean else []
         return torch.cat([F.normalize(part) for part in parts], dim=1) / len(parts) ** 0.5

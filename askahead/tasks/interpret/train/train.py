@@ -20,6 +20,7 @@ from askahead.tasks.interpret.inference.network import Network
 from askahead.tasks.interpret.inputs.conversations import Corpus, turns_of
 from askahead.tasks.interpret.inputs.sequences import INPUT_AXES, Batch, Layout, Utterance, Window
 from askahead.tasks.interpret.model.pretrained import ORIGIN_FILE, Pretrained
+from askahead.tasks.interpret.model.resumable import Resumable
 from askahead.tasks.interpret.model.sam_bert import Embedder, SamBert
 from askahead.tasks.interpret.spec import InterpretTraining, ModelSettings
 from askahead.tasks.interpret.train.fine_tuning import fine_tune, labelled_windows
@@ -62,6 +63,8 @@ def _export(
     """
     layout, intents = start.layout(settings), corpus.intents
     embedder = Embedder(model, start.is_published) if settings.answer_from == "examples" else None
+    exported, reads_context = (embedder or model).eval(), not embedder or corpus.has_context
+    resumable = Resumable(exported) if layout.one_pass and reads_context else None
     labelled = (turn for turn in turns_of(corpus.train) if turn.intent)
     InterpreterInfo(
         intents=intents,
@@ -69,7 +72,8 @@ def _export(
         max_tokens=layout.max_tokens,
         known_words=sorted({word for turn in labelled for word in words_in(turn.text)}),
         vector_size=embedder.size if embedder else None,
-        reads_context=not embedder or corpus.has_context,
+        reads_context=reads_context,
+        past=resumable.past_shape if resumable else None,
         answers_unk=settings.unk_share != 0,
     ).save(bundle / INTERPRETER_FILE)
     tree.save(bundle / TREE_FILE)
@@ -77,13 +81,13 @@ def _export(
     start.vocabulary.save(bundle)
     save_file(model.state_dict(), bundle / WEIGHTS_FILE)
 
-    exported, (dev, labels) = embedder or model, labelled_windows(corpus.dev, {*intents}, layout)
-    example = made_up_batch(layout, windows=2, turns=3, words=4)
-    export_onnx(exported.eval(), example, INPUT_AXES, bundle)
+    dev, labels = labelled_windows(corpus.dev, {*intents}, layout)
+    export_network(resumable or exported, layout, bundle)
     checked = _export_check_batches(layout, dev)
-    error = export_error(
-        exported, checked, bundle, np.asarray if embedder else Calibration().scores
-    )
+    if resumable:
+        checked = (batch | resumable.past_shape.blank(len(batch["tokens"])) for batch in checked)
+    as_scores = np.asarray if embedder else Calibration().scores
+    error = export_error(resumable or exported, checked, bundle, as_scores)
     if settings.int8:
         to_int8(bundle)
     elif settings.int8 is None and start.is_published:
@@ -98,6 +102,15 @@ def _export(
     _calibrate(bundle, trials, settings)
     export_meaning(start, corpus, bundle)
     return error
+
+
+def export_network(model: SamBert | Embedder | Resumable, layout: Layout, bundle: Path) -> None:
+    example, past_axes = made_up_batch(layout, windows=2, turns=3, words=4), {}
+    if isinstance(model, Resumable):
+        example |= model.past_shape.blank(len(example["tokens"]), tokens=5)
+        past_axes = model.past_shape.axes
+    present = {f"next_{name}": [f"next_{a}" for a in axes] for name, axes in past_axes.items()}
+    export_onnx(model.eval(), example, {**INPUT_AXES, **past_axes}, bundle, more_outputs=present)
 
 
 def _calibrate(bundle: Path, trials: Trials, settings: ModelSettings) -> None:
