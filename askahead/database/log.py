@@ -148,31 +148,6 @@ class Log:
                     row.values(label=intent, label_source=source, label_by_operator=by_operator)
                 )
 
-    def conversation(
-        self,
-        shop_id: str,
-        conversation_id: str,
-        limit: int,
-        *,
-        trial: bool,
-        before: str | None = None,
-    ) -> list[LoggedRequest]:
-        """The last exchanges of a chat, oldest first. Staff's trials are chats of their own.
-
-        With `before`, they end ahead of the request that has this id.
-        """
-        query = self._select(*LOGGED).where(
-            requests.c.shop_id == shop_id,
-            requests.c.conversation_id == conversation_id,
-            requests.c.reply.is_not(None),
-            requests.c.trial == trial,
-        )
-        if before:
-            last = sa.select(requests.c.number).where(requests.c.request_id == before)
-            query = query.where(requests.c.number < last.correlate(None).scalar_subquery())
-        rows = self.database.rows(query.order_by(requests.c.number.desc()).limit(limit))
-        return [LoggedRequest(*row) for row in reversed(rows)]
-
     def traffic(self, first: int, last: int, whole_from: int | None = None) -> Iterator[pa.Table]:
         """The real requests between two times, oldest first, a batch at a time.
 

@@ -1,5 +1,6 @@
 """Requests that the review queue has not seen yet. Every query reads a bounded part of an index."""
 
+import itertools
 import random
 from dataclasses import dataclass
 from typing import Any, Self
@@ -7,10 +8,12 @@ from typing import Any, Self
 import sqlalchemy as sa
 
 from askahead.database.connection import Database
-from askahead.database.log import LOGGED, Log
+from askahead.database.conversations import Conversations
+from askahead.database.log import LOGGED
 from askahead.database.tables import HAS_FEEDBACK, requests
 from askahead.records.review import EarlierTurn, Reason, ReviewItem, ReviewTurn
-from askahead.records.traffic import LoggedRequest, speaker_of, turns_in
+from askahead.records.traffic import LoggedRequest, speaker_of
+from askahead.spec.base import Spec
 
 _NEWEST = 2_000
 _MOST_RETURNED = 200
@@ -34,22 +37,23 @@ class RecentRequests:
         newest = database.rows(query.limit(1))
         return cls(database, model, newest[0].time - span if newest else 0)
 
-    def as_item(self, logged: LoggedRequest, reason: Reason) -> ReviewItem:
+    def as_item(self, logged: LoggedRequest, reason: Reason, spec: Spec) -> ReviewItem:
         """A request's turn in its conversation. An earlier release may have logged it unmasked."""
         *earlier, last = logged.query["turns"]
         shop, conversation = logged.shop_id, logged.conversation_id
-        if logged.reply is not None and shop and conversation:  # the chat logs one exchange a row
-            exchanges = Log(self.database, self.model).conversation(
-                shop, conversation, _EXCHANGES_SHOWN, trial=False, before=logged.request_id
-            )
-            earlier = list(turns_in(exchanges))
+        speaker = speaker_of(shop, logged.subject, conversation, "user_id" in logged.query)
+        if logged.reply is not None:  # the chat logs one exchange a row
+            chats = Conversations(self.database, spec)
+            exchanges = chats.before(speaker, logged.request_id, logged.time)
+            shown = [*itertools.islice(exchanges, _EXCHANGES_SHOWN)]
+            earlier = [turn for each in reversed(shown) for turn in each.turns]
         turn = ReviewTurn(
             text=last["text"],
             context=[EarlierTurn(each.get("role", "user"), each["text"]) for each in earlier],
             request_id=logged.request_id,
             time=logged.time,
             shop_id=shop,
-            user_id=speaker_of(shop, logged.subject, conversation, "user_id" in logged.query).user,
+            user_id=speaker.user,
             conversation_id=conversation,
         )
         return ReviewItem(

@@ -44,7 +44,7 @@ requests = sa.Table(
     ),
     sa.Index("requests_by_client_id", "client_id", sqlite_where=_NAMED, postgresql_where=_NAMED),
     sa.Index("requests_by_time", "model", "time"),
-    sa.Index("requests_by_shop", "shop_id", "conversation_id"),
+    sa.Index("requests_by_chat", "shop_id", "conversation_id", "number"),
     sa.Index("requests_by_experiment", "experiment"),
     sa.Index(
         "labels_by_subject",

@@ -71,7 +71,7 @@ class Reviewing:
         mask = functools.cache(lambda text: turn_text(text, spec.masker))
 
         def items(reason: Reason, requests: list[LoggedRequest]) -> list[ReviewItem]:
-            found = [recent.as_item(each, reason).reworded(mask) for each in requests]
+            found = [recent.as_item(each, reason, spec).reworded(mask) for each in requests]
             for each in found:
                 each.label = each.label and spec.intents.of(each.label)
                 each.answer = each.answer and (spec.intents.of(each.answer) or each.answer)

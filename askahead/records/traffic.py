@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -105,10 +104,3 @@ class UserTotals(NamedTuple):
     rated: int
     satisfied: int
     how_many: int
-
-
-def turns_in(exchanges: list[LoggedRequest]) -> Iterator[dict[str, str]]:
-    for each in exchanges:
-        yield from each.query["turns"]
-        if each.reply:
-            yield {"role": "agent", "text": each.reply}

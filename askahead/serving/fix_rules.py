@@ -17,7 +17,7 @@ Context = tuple[tuple[str, str], ...]
 Reach = Literal["context", "opening", "everywhere"]
 """After the same turns only; also as a conversation's first turn; or after any turns."""
 
-_TURNS_COMPARED = 2  # "yes" answers the agent's question, which is about the user's turn before it
+TURNS_COMPARED = 2  # "yes" answers the agent's question, which is about the user's turn before it
 
 
 class Fix(NamedTuple):
@@ -65,4 +65,4 @@ class TextFixes:
 
 
 def context_of(earlier: Sequence[tuple[str, str]]) -> Context:
-    return tuple((role, plain_text(text)) for role, text in earlier[-_TURNS_COMPARED:])
+    return tuple((role, plain_text(text)) for role, text in earlier[-TURNS_COMPARED:])

@@ -18,6 +18,14 @@ class ServingSettings(Settings):
     learn: bool = True
     """Whether nights also read the server's log of requests and feedback, in addition to the
     tables under `data`."""
+    conversation_minutes: float = Field(60, gt=0, le=525_600)
+    """How long a conversation of `/v1/chat` may pause. After a longer pause, the same id starts a
+    new one, which knows nothing of the earlier turns, product or order."""
+
+    @property
+    def longest_pause(self) -> int:
+        """`conversation_minutes` in microseconds."""
+        return round(self.conversation_minutes * 60e6)
 
     @field_validator("database")
     @classmethod

@@ -38,7 +38,8 @@ def top_up(desk: Desk, *, at_once: bool = False) -> None:
             # A sample that left out copies would not be one of the traffic.
             if taken < room and (reason == "random" or text not in seen):
                 changes = {"rank": first + taken, "copies": copies[text] - 1}
-                new.append(desk.masked(recent.as_item(logged, reason)).model_copy(update=changes))
+                item = recent.as_item(logged, reason, desk.model.task.spec)
+                new.append(desk.masked(item).model_copy(update=changes))
                 seen.add(text)
                 taken += 1
     queue.add(new)

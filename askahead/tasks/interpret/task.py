@@ -29,7 +29,7 @@ def interpret_task(spec: InterpretSpec) -> Task:
     def traffic() -> Traffic:
         from askahead.tasks.interpret.traffic import InterpretTraffic
 
-        return InterpretTraffic(turns, spec.masker)
+        return InterpretTraffic(turns, spec.masker, spec.serving.longest_pause)
 
     def monitoring() -> Monitoring:
         from askahead.tasks.interpret.monitoring import InterpretMonitoring

@@ -25,12 +25,13 @@ _TEXTS_REMEMBERED = _TURNS_AT_ONCE = 50_000
 class InterpretTraffic(Traffic):
     schema: TableSchema
     masker: Masker
+    longest_pause: int
     built_in_intents = (UNK,)
 
     def rows(
         self, batches: Iterable[pa.Table], styles: Mapping[str, CellStyle]
     ) -> Iterator[LoggedRows]:
-        threads = Threads()
+        threads = Threads(self.longest_pause)
         read = functools.lru_cache(_TEXTS_REMEMBERED)(lambda text: turn_text(text, self.masker))
         for request in (row for batch in batches for row in batch.to_pylist()):
             query = from_json(request["query"])

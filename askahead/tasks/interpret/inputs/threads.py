@@ -1,7 +1,8 @@
 """Joins the server's logged requests into threads of turns, in which each turn stands once.
 
 A thread is a run of turns in which each one was interpreted after exactly the ones before it. A
-conversation is usually one thread. It is several if its client cuts or edits what it sends.
+conversation is usually one thread. It is several if its client cuts or edits what it sends, or if
+its id is used again by another user or after it has expired.
 """
 
 from dataclasses import dataclass
@@ -48,9 +49,11 @@ class LoggedTurn:
 
 
 class Threads:
-    def __init__(self) -> None:
+    def __init__(self, longest_pause: int) -> None:
+        self._longest_pause = longest_pause
         self.turns: list[LoggedTurn] = []
-        self._chats: dict[tuple[str | None, str], Thread] = {}
+        self._chats: dict[tuple[str | None, ...], LoggedTurn] = {}
+        """The last turn of each chat that can go on, by its shop, its id and its user."""
         self._by_prefix: dict[int, LoggedTurn] = {}
         """Each turn of a dialogue, by a hash of its owner and of everything up to it."""
 
@@ -66,15 +69,23 @@ class Threads:
         if request["reply"] is None:
             asked = self._add_dialogue(thread, turns, request["time"])
         else:  # the chat keeps the conversation itself, and logs one exchange at a time
-            thread = self._chats.setdefault((thread.shop_id, request["conversation_id"]), thread)
-            asked = self._append(thread, turns[-1], request["time"])
+            asked = self._add_to_chat(thread, turns[-1], request["time"])
             if request["reply"]:
-                self._append(thread, ("agent", request["reply"]), request["time"])
+                self._append(asked.thread, ("agent", request["reply"]), request["time"])
         asked.thread.user_id = asked.thread.user_id or user_id  # who may log in half way
         if request["label"]:
             asked.give(
                 Label(request["label"], request["label_source"], request["label_by_operator"])
             )
+
+    def _add_to_chat(self, new: Thread, turn: Spoken, time: int) -> LoggedTurn:
+        """Join a turn to those that the server read it with, by the rule of `Conversations`."""
+        chat = new.shop_id, new.conversation_id
+        anonymous = self._chats.pop((*chat, None), None)
+        own = self._chats.get((*chat, new.user_id))
+        live = (t.thread for t in (own, anonymous) if t and time - t.time <= self._longest_pause)
+        self._chats[*chat, new.user_id] = asked = self._append(next(live, new), turn, time)
+        return asked
 
     def _add_dialogue(self, thread: Thread, turns: list[Spoken], time: int) -> LoggedTurn:
         """A client of /interpret sends the earlier turns again with each new one."""
