@@ -142,8 +142,14 @@ def test_interpret(live_bot, serve, monkeypatch):
     client.put("/v1/shops/a/answers/(handover)", json={"answer": "Write to help@example.com "})
     post(client, INTERPRET, turns=[{"text": "hi"}])  # by now the warm-up is over
 
+    with live_bot.store.bundle(live_bot.store.live().version) as bundle:
+        interpreter = Interpreter(bundle)
+
+    def window_of(chat):
+        return tuple((turn.text, turn.by_user) for turn in chat[-interpreter.turns_read(chat) :])
+
     def watched(self, conversations, wanted):
-        online.add(tuple((turn.text, turn.by_user) for turn in conversations[0]))
+        online.add(window_of(conversations[0]))
         return logits(self, conversations, wanted)
 
     monkeypatch.setattr(Interpreter, "logits", watched)
@@ -163,7 +169,7 @@ def test_interpret(live_bot, serve, monkeypatch):
         snapshot, _ = logged_rows(live_bot, tomorrow())
         table = snapshot.examples
         in_night = {
-            tuple((turn.text, turn.by_user) for turn in chat[:length])
+            window_of(chat[:length])
             for chat in chats_around(table, np.flatnonzero(table.is_logged)).conversations
             for length in range(1, len(chat) + 1)
         }

@@ -13,6 +13,7 @@ import pandas as pd
 import pytest
 
 from askahead.api.prediction import predict
+from askahead.common.timeutil import now
 from askahead.database.connection import Database
 from askahead.database.log import Log
 from askahead.registry.runs import Runs
@@ -63,6 +64,7 @@ def test_a_stored_interpreter_answers_as_it_did_and_the_next_night_builds_on_it(
 def test_a_stored_database_keeps_its_knowledge_log_and_keys(live_bot, serve, dump):
     with closing(sqlite3.connect(live_bot.task.spec.database)) as database:
         database.executescript(dump.read_text())
+        database.executescript(f"UPDATE requests SET time = {now()}")  # or its chat has expired
     key = {"Authorization": "Bearer the key of a test"}
     reply = post(
         serve(live_bot), "/v1/chat", key, shop_id="a", conversation_id="1", text="and the blue one?"
