@@ -1,14 +1,24 @@
-"""What every page of a site must be."""
+"""What every page of a site must be, and how a keyboard gets about on a page."""
 
 from pathlib import Path
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
+
+import pytest
 
 MARKUP = "</script><img src=x onerror=alert(1)><b>{{7*7}}</b>![x](x.png)"
 
 
 def site_of(shop):
     return Path(shop.store.storage.locate("reports"))
+
+
+def tab_to(page, target):
+    for _ in range(30):
+        if target.evaluate("each => each === document.activeElement"):
+            return
+        page.keyboard.press("Tab")
+    pytest.fail(f"Tab does not reach {target}")
 
 
 def crawl(page, home):

@@ -68,7 +68,7 @@ class Columns:
 
 
 class ShopTable:
-    """One table of one shop, within a transaction. Call `lock` before `put` or `put_staged`."""
+    """One table of one shop, within a transaction. Call `lock` before `put`."""
 
     def __init__(
         self, database: Database, connection: sa.Connection, shop_id: str, kind: Kind
@@ -126,36 +126,19 @@ class ShopTable:
         )
         return self.columns()
 
-    def put(self, row_id: str, change: Change, columns: Columns) -> None:
-        """Add, replace or delete one row."""
-        if change.after is None:
-            removal = self._table.delete().filter_by(**self._scope).where(self._id == row_id)
-            self._connection.execute(removal)
-        else:
-            self._upsert(self._database.insert(self._table).values(self._row(row_id, change.after)))
-        self._save(columns.after([change]))
-
-    def stage(self, changes: Mapping[str, Change]) -> sa.Table:
-        """Write many rows to a temporary table, which keeps no other writer waiting."""
-        staged = sa.Table(
-            f"staged_{self._table.name}",
-            sa.MetaData(),
-            *(sa.Column(column.name, column.type) for column in self._table.columns),
-            prefixes=["TEMPORARY"],
-        )
-        self._connection.execute(sa.schema.DropTable(staged, if_exists=True))
-        self._connection.execute(sa.schema.CreateTable(staged))
-        for some in _in_batches(sorted(changes)):
-            rows = [self._row(row_id, changes[row_id].after or {}) for row_id in some]
-            self._connection.execute(staged.insert(), rows)
-        return staged
-
-    def put_staged(self, staged: sa.Table, columns: Columns) -> None:
-        """Copy staged rows in. `columns` must have counted them."""
-        rows = sa.select(staged).where(sa.true())  # without a WHERE, SQLite cannot parse the upsert
-        self._upsert(self._database.insert(self._table).from_select(staged.c.keys(), rows))
-        self._connection.execute(sa.schema.DropTable(staged))
-        self._save(columns)
+    def put(self, changes: Mapping[str, Change], columns: Columns) -> None:
+        """Add, replace and delete rows. `columns` are those that `lock` gave, and any new ones."""
+        table, insert = self._table, self._database.insert(self._table)
+        content = {c.name: insert.excluded[c.name] for c in table.columns if not c.primary_key}
+        upsert = insert.on_conflict_do_update(index_elements=list(table.primary_key), set_=content)
+        for some in _in_batches(changes):
+            facts = {row_id: changes[row_id].after for row_id in some}
+            if rows := [self._row(id_, each) for id_, each in facts.items() if each is not None]:
+                self._connection.execute(upsert, rows)
+            if gone := [row_id for row_id, each in facts.items() if each is None]:
+                removal = table.delete().filter_by(**self._scope).where(self._id.in_(gone))
+                self._connection.execute(removal)
+        self._save(columns.after(changes.values()))
 
     def _select(self) -> sa.Select[*tuple[Any, ...]]:
         in_scope = (self._table.c[name] == value for name, value in self._scope.items())
@@ -175,13 +158,6 @@ class ShopTable:
             facts = dict(facts)
             row["text"] = facts.pop(ANSWER)
         return {**self._scope, **row, "facts": facts}
-
-    def _upsert(self, insert: Any) -> None:
-        table = self._table
-        changes = {c.name: insert.excluded[c.name] for c in table.columns if not c.primary_key}
-        self._connection.execute(
-            insert.on_conflict_do_update(index_elements=list(table.primary_key), set_=changes)
-        )
 
     def _save(self, columns: Columns) -> None:
         headings = [[key, text, columns.filled[key]] for key, text in columns.headings.items()]

@@ -8,6 +8,7 @@ from playwright.sync_api import expect
 
 from askahead.database.keys import Keys
 from askahead.demo.chats import day_of_chats
+from testkit.browsing import tab_to
 from testkit.review import open_review, press, review_of
 from testkit.server import eventually, post
 from testkit.shop import day
@@ -17,14 +18,6 @@ pytestmark = pytest.mark.slow
 
 TODAY = (dt.datetime.now(dt.UTC).date() - day(0)).days
 UNSEEN = "could you gift wrap the purple chair"
-
-
-def tab_to(page, target):
-    for _ in range(30):
-        if target.evaluate("each => each === document.activeElement"):
-            return
-        page.keyboard.press("Tab")
-    pytest.fail(f"Tab does not reach {target}")
 
 
 def test_by_keyboard_on_a_phone_a_new_topic_becomes_an_intent_with_an_answer(bot, serve, page):
@@ -58,11 +51,12 @@ def test_by_keyboard_on_a_phone_a_new_topic_becomes_an_intent_with_an_answer(bot
 
     tab_to(page, page.get_by_role("link", name="Shops' answers"))
     page.keyboard.press("Enter")
-    expect(page.locator("#notice")).to_have_text("Enter your shop's name.")
-    tab_to(page, page.get_by_label("Shop", exact=True))
+    expect(page.get_by_label("Shop", exact=True)).to_be_focused()
     page.keyboard.type("acme\n")
     expect(page.locator("main")).to_be_visible()
-    tab_to(page, page.get_by_label("Intent", exact=True))
+    tab_to(page, page.get_by_role("button", name="Add answer"))
+    page.keyboard.press("Enter")
+    expect(page.get_by_label("Intent", exact=True)).to_be_focused()
     page.keyboard.type("gift_wrap")
     tab_to(page, page.get_by_label("Answer", exact=True))
     page.keyboard.type("We wrap it for free.")

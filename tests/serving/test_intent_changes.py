@@ -141,7 +141,7 @@ def test_the_staff_page_says_what_became_of_each_answer(live_bot, serve, page):
     page.goto(str(client.base_url.join("/staff")))
     page.get_by_label("Shop").fill("a")
     page.get_by_role("button", name="Open").click()
-    expect(page.locator("#answers tbody .hint")).to_have_text(
+    expect(page.locator("#answers .rows .note")).to_have_text(
         [
             "This is now the answer to undo_order.",
             "Not used: the intent is now undo_order, which has another answer.",

@@ -1,24 +1,15 @@
-"""The chat, the knowledge bases behind it, and the page on which staff keep them."""
+"""The chat, and the knowledge bases behind it."""
 
 import json
 import threading
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
 
-import pytest
-from hypothesis import given
-from hypothesis import strategies as st
-from playwright.sync_api import expect
-
-from askahead.common.csv_escaping import write_sheet
 from askahead.database.connection import Database
 from askahead.database.keys import Keys
-from askahead.errors import Refusal
 from askahead.registry import promotion
 from testkit.server import add_version, post
-from testkit.staff import rows_in
 
-MARKUP = "<img src=x onerror=alert(1)><b>bold</b>"
 ANSWERS = """intent,answer
 price,The {product.name} costs {price}.
 stock,We have {product.stock}.
@@ -124,95 +115,6 @@ def test_one_shop_can_neither_read_nor_change_anothers(live_bot, serve, database
         assert not client.get(f"/v1/shops/b/{path}", headers=theirs).json()
     assert client.delete("/v1/shops/b/products/007", headers=theirs).status_code == 404
     assert len(client.get("/v1/shops/a/answers", headers=operator).json()) == 4
-
-
-@pytest.mark.parametrize(
-    "content",
-    [
-        'id,Unit price\n007,"1,5"\n',
-        "\ufeffOur products\r\n\r\n ID ;unit-price;\r\n007; 1,5;\r\n;;\r\n",
-        "id\nunit_price\tId\n1,5\t007\n1,5\t007",
-    ],
-)
-def test_a_sheet_reads_alike_however_it_was_saved(content):
-    assert rows_in(content) == {"007": {"unit_price": "1,5"}}
-
-
-@pytest.mark.parametrize(
-    ("content", "message"),
-    [
-        (b"name,price\na,1", "no column 'product_id'"),
-        (b"id,price\na,1,5", "Row 2 has a cell under no heading"),
-        (b"id,price\na,1\n,2", "Row 3 has no id"),
-        (b"id,price\na,1\na,2", "Row 3 differs"),
-        (b"id,price,Price\na,1,2", "two columns named 'price'"),
-        (b'id,price\na,"1', "cannot be read"),
-        (b"id,name\na,\xe9", "not UTF-8"),
-    ],
-)
-def test_a_bad_sheet_is_refused_with_its_cause(content, message):
-    with pytest.raises(Refusal, match=message):
-        rows_in(content)
-
-
-@given(st.text("='+-@1a ,;\"\né", min_size=1).map(str.strip).filter(bool))
-def test_a_cell_comes_back_from_a_sheet_and_is_never_a_formula_in_it(text):
-    sheet = write_sheet([["id", "note"], [text, text]])
-    assert rows_in(sheet) == {text: {"note": text}}
-    assert (
-        not sheet.decode().split("\r\n")[1].lstrip('"').startswith(("=", "+", "@"))
-        or text[0] == '"'
-    )
-
-
-def test_a_bad_import_changes_nothing(live_bot, serve):
-    stock_up(client := serve(live_bot))
-    before = client.get("/v1/shops/a/answers.csv").content
-    response = client.post(
-        "/v1/shops/a/answers.csv", content=f"intent,answer\nprice,new\nstock,{'x' * 20_001}"
-    )
-    assert (response.status_code, "row for stock" in response.json()["error"]) == (422, True)
-    assert client.get("/v1/shops/a/answers.csv").content == before
-
-
-def test_staff_keep_their_answers_and_try_the_bot(live_bot, serve, page, tmp_path):
-    client = serve(live_bot)
-    post(client, "/v1/chat", shop_id="a", conversation_id="1", text="how much is the red lamp")
-    secret = Keys(Database(live_bot.task.spec.database)).add("a")
-    page.goto(str(client.base_url))
-    page.get_by_label("Key").fill(secret)
-    page.get_by_role("button", name="Open").click()
-
-    page.get_by_role("button", name="price · 1").click()
-    page.get_by_label("Answer", exact=True).fill(MARKUP + " {price}")
-    page.get_by_role("button", name="Save answer").click()
-    expect(page.locator("#answers td").first).to_have_text(MARKUP + " {price}")
-    expect(page.locator("#unanswered ul")).to_have_text("Nothing so far.")
-
-    sheet = tmp_path / "products.csv"
-    sheet.write_text('SKU;Price;Note\nlamp/1;=29;"two\nlines: yes"\nmug;5;\n')
-    page.locator("#products [type=file]").set_input_files(sheet)
-    expect(page.locator("#notice")).to_have_text("Imported 2 rows from products.csv.")
-    page.locator("#products tr", has_text="mug").get_by_text("Delete").click()
-    expect(page.locator("#products tr")).to_have_count(1)
-    page.locator("#products").get_by_text("Edit").click()
-    page.get_by_role("button", name="Save product").click()
-    expect(page.locator("#notice")).to_have_text("Saved lamp/1.")
-    with page.expect_download() as download:
-        page.locator("#products").get_by_text("Export CSV").click()
-    exported = download.value.path().read_text(encoding="utf-8-sig")
-    assert exported == 'SKU,Price,Note\nlamp/1,\'=29,"two\nlines: yes"\n'
-
-    page.get_by_label("About product").fill("lamp/1")
-    page.get_by_label("Message").fill("how much is the red lamp")
-    page.get_by_role("button", name="Send").click()
-    expect(page.locator("#try .bot span")).to_have_text(MARKUP + " =29")
-    assert page.locator("img, b").count() == 0
-    page.set_viewport_size({"width": 360, "height": 700})
-    assert page.evaluate("document.documentElement.scrollWidth") <= 360
-
-    page.goto(str(client.base_url.join("/docs")))
-    expect(page.get_by_text("/v1/feedback")).to_be_visible()
 
 
 def test_a_page_from_another_origin_changes_nothing(live_bot, serve, page, tmp_path):

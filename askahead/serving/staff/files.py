@@ -12,12 +12,11 @@ from askahead.database.knowledge import Knowledge
 from askahead.database.trouble import DatabaseTrouble
 from askahead.errors import Refusal
 from askahead.protocols.queries import Body, Name, Text
-from askahead.serving.model import ServedModel
 from askahead.serving.staff.apart import Died, run_apart
 from askahead.serving.staff.import_report import Imported
 from askahead.serving.staff.sheets import Encoding, Format, Undecided, Upload
-from askahead.serving.staff.shop import PREFIX, ChatModel, Shop, Table
-from askahead.serving.staff.transfers import Export, Import, Outdated
+from askahead.serving.staff.shop import PREFIX, Shop, Table
+from askahead.serving.staff.transfers import Export, Import, Outdated, Unfinished
 
 # A job below these takes a tenth of a second, where a new process would take one to start.
 _SMALL_FILE_BYTES = {"csv": 50_000, "xlsx": 200_000}
@@ -53,10 +52,10 @@ def _add_routes(file_format: Format) -> None:
     @router.get(
         f"/{{table}}.{file_format}", response_class=Response, responses={200: {"content": content}}
     )
-    async def export_table(shop: Shop, model: ChatModel, table: Table) -> Response:
+    async def export_table(shop: Shop, table: Table) -> Response:
         """Download the shop's answers, products or orders, with every cell as text."""
         is_small = await run_in_threadpool(_cells_in, shop, table) <= _SMALL_TABLE_CELLS
-        file = await _run(Export(table.kind, file_format), shop, model, is_small)
+        file = await _run(Export(table.kind, file_format), shop, is_small)
         headers = {"Content-Disposition": "attachment"}
         return Response(file, media_type=_TYPES[file_format], headers=headers)
 
@@ -68,7 +67,6 @@ def _add_routes(file_format: Format) -> None:
     async def import_table(
         request: Request,
         shop: Shop,
-        model: ChatModel,
         table: Table,
         options: Annotated[ImportOptions, Query()],
     ) -> Imported | Response:
@@ -82,7 +80,7 @@ def _add_routes(file_format: Format) -> None:
         )
         job = Import(table.kind, upload, options.erase_empty, options.preview, options.confirm)
         try:
-            return await _run(job, shop, model, await run_in_threadpool(_is_small, upload, shop))
+            return await _run(job, shop, await run_in_threadpool(_is_small, upload))
         except DatabaseTrouble:
             raise
         except Outdated as error:
@@ -99,25 +97,21 @@ def _cells_in(shop: Knowledge, name: Table) -> int:
         return table.count() * (len(table.columns().headings) + 1)
 
 
-def _is_small(upload: Upload, shop: Knowledge) -> bool:
-    shop.answers([])  # if the database is gone, another process must not make a new one
+def _is_small(upload: Upload) -> bool:
     most = _SMALL_FILE_BYTES[upload.format]
     return len(upload.content) <= most and upload.unpacked_size <= most
 
 
-async def _run(
-    job: Callable[[Knowledge], T], shop: Knowledge, model: ServedModel, is_small: bool
-) -> T:
-    if is_small:
-        return await run_in_threadpool(job, shop)
+async def _run(job: Callable[[Knowledge], T], shop: Knowledge, is_small: bool) -> T:
     try:
-        done = await run_apart(job, model.task.spec.database, shop.shop_id)
-    except Died as error:
-        _logger.error("The process of an import or export ended with %s.", error)
-        message = "The server could not finish with this file. Try again, or with a smaller one."
-        raise HTTPException(503, message) from error
-    shop.database.check()  # its file may have been deleted meanwhile
-    return done
+        return await (run_in_threadpool(job, shop) if is_small else run_apart(job, shop))
+    except (Died, Unfinished) as error:
+        _logger.error("An import or export did not finish: %s", error)
+        raise HTTPException(
+            503,
+            "The server did not finish with this file, and an import may have been made in part. "
+            "Try again: it will do the rest.",
+        ) from error
 
 
 for _format in _TYPES:

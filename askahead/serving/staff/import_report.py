@@ -59,7 +59,7 @@ class Imported(ResponseBody):
     """Identifies these changes. Send it as `confirm` to make exactly them, or none."""
 
 
-def digest_of(merge: Merge, table: ShopTable) -> str:
+def _digest(merge: Merge, table: ShopTable) -> str:
     digest = hashlib.sha256(to_json([table.shop_id, table.kind]))
     for row_id, change in merge.changes.items():
         before, after = change.before or {}, change.after or {}
@@ -93,7 +93,7 @@ def report(sheet: Sheet, merge: Merge, table: ShopTable, warnings: list[str]) ->
         },
         examples=[_example(row_id, merge.changes[row_id], columns) for row_id in shown],
         warnings=warnings,
-        digest=digest_of(merge, table),
+        digest=_digest(merge, table),
     )
 
 

@@ -24,7 +24,8 @@ class Merge:
     """What a sheet would do to a table."""
 
     before: Columns
-    after: Columns
+    widened: Columns
+    """The table's columns with the sheet's."""
     changes: dict[str, Change] = field(default_factory=dict)
     unchanged: int = 0
     skipped: int = 0
@@ -56,8 +57,21 @@ def merge(sheet: Sheet, table: ShopTable, *, erase_empty: bool) -> Merge:
         _check_row(row_id, old, new, sheet.headings)
         check_facts(row_id, after)
         result.changes[row_id] = Change(before, after)
-    result.after = result.after.after(result.changes.values())
     return result
+
+
+def rebased(change: Change, current: Facts | None) -> tuple[Change, bool]:
+    """Make a change to a row that has been edited since. Also tell whether the two clash.
+
+    Where they do, the edit stands, as it would have if it had come a moment later.
+    """
+    if current is None:
+        return (change, False) if change.before is None else (Change(None, None), True)
+    edited, changed = changed_keys(Change(change.before, current)), changed_keys(change)
+    after = change.after or {}
+    merged = {key: text for key, text in after.items() if key not in edited}
+    merged |= {key: current[key] for key in edited if key in current}
+    return Change(current, merged), any(merged.get(key) != after.get(key) for key in changed)
 
 
 def changed_cells(changes: Iterable[Change]) -> Counter[str]:

@@ -10,6 +10,7 @@ from askahead.protocols.queries import ResponseBody
 from askahead.serving.access import Admitted
 from askahead.serving.answer_names import names_in_use
 from askahead.serving.staff.shop import ChatModel, Shop
+from askahead.serving.unfilled import unfilled_answers
 
 _DAYS_COUNTED = 30
 
@@ -18,9 +19,13 @@ router = APIRouter(prefix="/v1")
 
 class Unanswered(ResponseBody):
     intent: str
-    """An intent for which the shop has no answer."""
+    """An intent for which the shop has no answer, or one whose blanks could not be filled."""
     turns: int
-    """The number of user turns with this intent in the last 30 days."""
+    """The number of user turns with this intent in the last 30 days that went unanswered."""
+    blanks: list[str] | None = None
+    """If there is an answer, its blanks that could not be filled, and still cannot be."""
+    stored_as: str | None = None
+    """The name that this answer is stored under, if it is an earlier name of the intent."""
 
 
 class OldAnswer(ResponseBody):
@@ -46,16 +51,22 @@ def overview(caller: Admitted, model: ChatModel) -> Overview:
     return Overview(shop_id=caller.shop_id, intents=intents)
 
 
-@router.get("/shops/{shop_id}/unanswered")
+@router.get("/shops/{shop_id}/unanswered", response_model_exclude_none=True)
 def unanswered(shop: Shop, model: ChatModel) -> list[Unanswered]:
-    """List the intents asked in the last 30 days that have no answer, most frequent first."""
-    counts: Counter[str] = Counter()
-    for name, turns in model.log.intent_counts(shop.shop_id, now() - _DAYS_COUNTED * DAY).items():
+    """List the intents asked in the last 30 days and not answered, most frequent first."""
+    counts, since = Counter[str](), now() - _DAYS_COUNTED * DAY
+    for name, turns in model.log.intent_counts(shop.shop_id, since).items():
         # An old label may be as a user typed it.
         counts[model.intent_changes.of(model.masker.text(name)) or UNK] += turns
-    answered = names_in_use(counts, shop.answers(), model)
-    names = sorted(counts.keys() - {UNK, *answered}, key=lambda name: (-counts[name], name))
-    return [Unanswered(intent=name, turns=counts[name]) for name in names]
+    unfilled = unfilled_answers(model, shop, since)
+    names = names_in_use([*counts, *unfilled], shop.answers(), model)
+    found = [Unanswered(intent=name, turns=counts[name]) for name in counts.keys() - {UNK, *names}]
+    for intent, each in unfilled.items():
+        stored_as = None if names.get(intent) == intent else names.get(intent)
+        found.append(
+            Unanswered(intent=intent, turns=each.turns, blanks=each.blanks, stored_as=stored_as)
+        )
+    return sorted(found, key=lambda each: (-each.turns, each.intent))
 
 
 @router.get("/shops/{shop_id}/old_answers")

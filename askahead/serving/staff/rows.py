@@ -207,9 +207,9 @@ def _save(
             columns = widened(columns, headings)
         except Refusal as error:
             raise HTTPException(422, f"facts: {error}") from error
-        if columns.id_key in columns.headings:
+        if columns.id_key in map(fact_key, headings):
             raise HTTPException(422, f"facts: '{columns.id_heading}' is the name of the id.")
-        table.put(row_id, Change(before, edit(before or {})), columns)
+        table.put({row_id: Change(before, edit(before or {}))}, columns)
 
 
 def _delete(shop: Knowledge, kind: Kind, row_id: str, expected: Precondition, absent: str) -> None:
@@ -218,4 +218,4 @@ def _delete(shop: Knowledge, kind: Kind, row_id: str, expected: Precondition, ab
         if before is None:
             raise HTTPException(404, absent)
         expected.check(row_id, before)
-        table.put(row_id, Change(before, None), columns)
+        table.put({row_id: Change(before, None)}, columns)

@@ -9,9 +9,15 @@ export function element(tag, properties, ...children) {
   return made;
 }
 
+let noticeTimer;
+
+/** Shows a message. Where the notice has `data-seconds`, it then goes, and a bad one later. */
 export function notify(message, isBad = false) {
   const notice = Object.assign(find("#notice"), { textContent: message, hidden: !message });
   notice.classList.toggle("bad", isBad);
+  clearTimeout(noticeTimer);
+  const seconds = notice.dataset.seconds * (isBad ? 3 : 1);
+  if (message && seconds) noticeTimer = setTimeout(notify, 1000 * seconds, "");
 }
 
 /** An event handler that shows whatever goes wrong in it. */
@@ -31,9 +37,9 @@ export const counted = (count, noun) => `${count.toLocaleString()} ${noun}${coun
 
 export async function call(path, method = "GET", body = undefined, options = {}) {
   const isJson = body !== undefined && !(body instanceof File);
-  const headers = { "Content-Type": isJson ? "application/json" : "text/csv" };
+  const headers = { ...(isJson && { "Content-Type": "application/json" }), ...options.headers };
   if (session.key) headers.Authorization = `Bearer ${session.key}`;
-  const request = { method, headers, body: isJson ? JSON.stringify(body) : body, ...options };
+  const request = { ...options, method, headers, body: isJson ? JSON.stringify(body) : body };
   const response = await fetch(`v1/${path}`, request).catch(() => {
     throw new Error("The server cannot be reached. Try again.");
   });
@@ -42,6 +48,7 @@ export async function call(path, method = "GET", body = undefined, options = {})
     throw new Error(session.key ? "That key is not valid." : "Enter your key.");
   }
   if (response.ok) return response;
-  const { error } = await response.json().catch(() => ({ error: `The server answered ${response.status}. Try again.` }));
-  throw new Error(error.replace(/^body: /, ""));
+  const problem = await response.json().catch(() => ({ error: `The server answered ${response.status}. Try again.` }));
+  const message = problem.error.replace(/^(body|confirm|encoding|facts|id_column|sheet): (.)/, (_, __, first) => first.toUpperCase());
+  throw Object.assign(new Error(message), { status: response.status, problem });
 }

@@ -1,153 +1,117 @@
-import { button, call, counted, element, find, guarded, notify, session } from "./page.js";
+// The staff page: signing in and out, the tabs, and the list of what was not answered.
 
-const HANDOVER = "(handover)";
-const ROWS_SHOWN = 100;
-const state = { shop: sessionStorage.shop ?? "", intents: [], chat: "" };
+import { call, element, find, guarded, notify, session } from "./page.js";
+import "./staff_chat.js";
+import { edit, hasDraft } from "./staff_editor.js";
+import { complain, HANDOVER, inBraces, NOUNS, once, read, shop } from "./staff_shop.js";
+import { Table } from "./staff_table.js";
 
-const ofShop = (...parts) => ["shops", state.shop, ...parts].map(encodeURIComponent).join("/");
-
-// A fact's own line breaks are indented, which tells them from the start of the next fact.
-const factsAsText = (facts) =>
-  Object.entries(facts).map(([name, value]) => `${name}: ${value.replaceAll("\n", "\n  ")}`).join("\n");
-
-function factsFromText(text) {
-  const facts = text.trim().split(/\n(?! {2})/).filter((line) => line.trim()).map((line) => {
-    const [, name, value] = line.match(/^([^:\n]+):(.*)$/s) ?? [];
-    if (!name) throw new Error(`Write "${line}" as a name, a colon and a value.`);
-    return [name.trim(), value.replaceAll("\n  ", "\n").trim()];
-  });
-  return Object.fromEntries(facts);
-}
-
-const TABLES = {
-  answers: { asText: (answer) => answer, asBody: (answer) => ({ answer }) },
-  products: { asText: factsAsText, asBody: (text) => ({ facts: factsFromText(text) }) },
-  orders: { asText: factsAsText, asBody: (text) => ({ facts: factsFromText(text) }) },
-};
-
-function edit(table, name, content) {
-  const fields = find(`#${table} .editor`).elements;
-  fields.name.value = name;
-  fields.content.value = content;
-  fields.content.focus();
-}
-
-async function remove(table, name) {
-  if (!confirm(`Delete ${name}?`)) return;
-  await call(ofShop(table, name), "DELETE");
-  await show(table);
-  notify(`Deleted ${name}.`);
-}
-
-/** What staff should know about the name that an answer is stored under. */
-function noteOn(name, oldAnswers) {
-  const old = oldAnswers.find((each) => each.name === name);
-  if (old?.in_use) return `This is now the answer to ${old.intent}.`;
-  if (old?.intent && old.intent !== "UNK") return `Not used: the intent is now ${old.intent}, which has another answer.`;
-  if (old) return "Not used: the bot no longer answers this intent.";
-  const isStray = name !== HANDOVER && state.intents.length && !state.intents.includes(name);
-  return isStray ? "The bot knows no such intent." : "";
-}
-
-async function show(table) {
-  const search = find(`#${table} [type=search]`);
-  const filter = search ? `?${new URLSearchParams({ containing: search.value, limit: ROWS_SHOWN })}` : "";
-  const entries = Object.entries(await (await call(ofShop(table) + filter)).json());
-  const oldAnswers = table === "answers" && await (await call(ofShop("old_answers"))).json();
-  const rows = entries.map(([name, value]) => {
-    const content = TABLES[table].asText(value);
-    const note = oldAnswers && noteOn(name, oldAnswers);
-    return element("tr", {},
-      element("th", {}, name),
-      element("td", { dir: "auto" }, content, note ? element("p", { className: "hint" }, note) : ""),
-      element("td", { className: "actions" },
-        button("Edit", () => edit(table, name, content)),
-        button("Delete", () => remove(table, name))));
-  });
-  if (search && rows.length === ROWS_SHOWN) {
-    rows.push(element("tr", {}, element("td", { colSpan: 3, className: "hint" }, `The first ${ROWS_SHOWN} are shown.`)));
-  }
-  find(`#${table} tbody`).replaceChildren(...rows);
-  if (table === "answers") await showUnanswered();
-}
+const signIn = find("#sign-in");
+const tabs = [...document.querySelectorAll("[role=tab]")];
+const panelOf = (tab) => tab.getAttribute("aria-controls");
+const views = Object.fromEntries(Object.keys(NOUNS).map((name) => [name, new Table(name)]));
+views.unanswered = { show: showUnanswered };
 
 async function showUnanswered() {
-  const missing = await (await call(ofShop("unanswered"))).json();
-  const items = missing.map(({ intent, turns }) =>
-    element("li", {}, button(`${intent} · ${turns.toLocaleString()}`, () => edit("answers", intent, ""))));
-  find("#unanswered ul").replaceChildren(...(items.length ? items : [element("li", {}, "Nothing so far.")]));
+  const asked = await read(["unanswered"]);
+  const items = asked.map(({ intent, turns, blanks, stored_as: name }) =>
+    element("li", {},
+      element("button", { className: "plain", onclick: once(() => edit("answers", name ?? intent)) }, `${intent} · ${turns.toLocaleString()}`),
+      element("small", {}, blanks ? `Its answer was not sent, since nothing filled ${inBraces(blanks)}.` : "It has no answer.")));
+  const hadFocus = find("#unanswered :focus");
+  find("#unanswered ul").replaceChildren(...(items.length ? items : [element("li", { className: "empty" }, "Nothing so far.")]));
+  find("[aria-controls=unanswered] small").textContent = asked.length.toLocaleString();
+  if (hadFocus) (find("#unanswered button") ?? find("[aria-controls=unanswered]")).focus();
 }
 
-function setUpTable(table) {
-  const section = find(`#${table}`);
-  find(".editor", section).onsubmit = guarded(async ({ target: form }) => {
-    const name = form.elements.name.value.trim();
-    await call(ofShop(table, name), "PUT", TABLES[table].asBody(form.elements.content.value));
-    form.reset();
-    await show(table);
-    notify(`Saved ${name}.`);
-  });
-  find(".export", section).onclick = guarded(async () => {
-    const href = URL.createObjectURL(await (await call(ofShop(`${table}.csv`))).blob());
-    element("a", { href, download: `${table}.csv` }).click();
-  });
-  find("[type=file]", section).onchange = guarded(async ({ target: input }) => {
-    const [file] = input.files;
-    input.value = "";
-    const { rows } = await (await call(ofShop(`${table}.csv`), "POST", file)).json();
-    await show(table);
-    notify(`Imported ${counted(rows, "row")} from ${file.name}.`);
-  });
-  find("[type=search]", section)?.addEventListener("input", guarded(() => show(table)));
+function select(chosen) {
+  for (const tab of tabs) {
+    Object.assign(tab, { ariaSelected: tab === chosen, tabIndex: tab === chosen ? 0 : -1 });
+    find(`#${panelOf(tab)}`).classList.toggle("selected", tab === chosen);
+  }
+  sessionStorage.tab = panelOf(chosen);
 }
 
-function say(className, ...content) {
-  const turns = find("#try ol");
-  turns.append(element("li", { className, dir: "auto" }, ...content));
-  turns.scrollTop = turns.scrollHeight;
-}
-
-async function send({ target: form }) {
-  const given = Object.fromEntries([...new FormData(form)].filter(([, value]) => value.trim()));
-  const message = { text: "", ...given, shop_id: state.shop, conversation_id: state.chat, trial: true };
-  const reply = await (await call("chat", "POST", message)).json();
-  form.elements.text.value = "";
-  const otherwise = reply.action === "suggest" ? "Did you mean one of these?" : "A person would take over here.";
-  const lacks = reply.missing.length ? `; its answer lacks ${reply.missing.join(", ")}` : "";
-  const sureness = reply.fixed ? "by a reviewer's label" : `${Math.round(100 * reply.score)}%`;
-  const understood = reply.intent === "UNK" ? "not understood" : `${reply.intent}, ${sureness}`;
-  say("user", message.text);
-  say("bot", element("span", {}, reply.answer ?? otherwise),
-    ...reply.suggestions.map((each) => button(each.intent, () => say("bot", each.answer))),
-    element("small", {}, understood + lacks));
-}
-
-function restartChat() {
-  state.chat = `trial-${crypto.getRandomValues(new Uint32Array(2)).join("-")}`;
-  find("#try ol").replaceChildren();
-}
-
-async function open() {
-  find("main").hidden = true;
-  const overview = await (await call("overview")).json();
-  Object.assign(state, { shop: overview.shop_id ?? state.shop, intents: overview.intents });
-  Object.assign(sessionStorage, { key_: session.key, shop: state.shop });
-  Object.assign(find("[name=shop]"), { value: state.shop, readOnly: overview.shop_id !== null });
-  find("#key-field").hidden = !session.key;
-  if (!state.shop) return notify("Enter your shop's name.");
-  find("#intents").replaceChildren(...[...state.intents, HANDOVER].map((value) => element("option", { value })));
-  await Promise.all(Object.keys(TABLES).map(show));
-  restartChat();
+function visit(tab) {
+  select(tab);
   notify("");
-  find("main").hidden = false;
+  window.scrollTo(0, 0);
+  return views[panelOf(tab)]?.show();
 }
 
-Object.keys(TABLES).forEach(setUpTable);
-find("#try form").onsubmit = guarded(send);
-find("#restart").onclick = restartChat;
-find("#sign-in").onsubmit = guarded(({ target: { elements } }) => {
-  session.key = elements.key.value.trim() || session.key;
-  state.shop = elements.shop.value.trim();
-  return open();
-});
-guarded(open)();
+/** A wide screen has the trial chat at the side, and no tab for it. */
+function selectLastTab() {
+  select(tabs.find((tab) => panelOf(tab) === sessionStorage.tab && tab.checkVisibility()) ?? tabs[0]);
+}
+
+function moveAmongTabs(event) {
+  const shown = tabs.filter((tab) => tab.checkVisibility());
+  const at = shown.indexOf(event.target);
+  const to = { ArrowLeft: at - 1, ArrowRight: (at + 1) % shown.length, Home: 0, End: -1 }[event.key];
+  if (to === undefined) return;
+  event.preventDefault();
+  shown.at(to).focus();
+  shown.at(to).click();
+}
+
+async function open(name) {
+  const overview = await (await call("overview")).json();
+  name = overview.shop_id ?? name;
+  sessionStorage.key_ = session.key;
+  find("#sign-out").hidden = !session.key;
+  find("#key-field").hidden = true;
+  find("#shop-field").hidden = false;
+  if (!name) return askFor("shop");
+  if (/^\.\.?$|\//.test(name)) throw new Error("A shop's name cannot have a slash, or be only dots.");
+  Object.assign(shop, { name, intents: overview.intents });
+  sessionStorage.shop = overview.shop_id ? "" : name;
+  document.title = `${name} · askahead`;
+  find("h1 span").textContent = name;
+  find("#intents").replaceChildren(...[...shop.intents, HANDOVER].map((intent) => new Option(intent)));
+  signIn.hidden = true;
+  for (const part of ["h1 small", "#sign-out", "main"]) find(part).hidden = false;
+  find("#change-shop").hidden = !session.key || overview.shop_id !== null;
+  selectLastTab();
+  await guarded(shop.refresh)();
+}
+
+function askFor(name, problem) {
+  signIn.hidden = false;
+  complain(signIn, ...(problem ? [problem] : []));
+  signIn.elements[name].focus();
+}
+
+function refuseEntry(error) {
+  const needsKey = !find("#key-field").hidden;
+  askFor(needsKey ? "key" : "shop", needsKey && !session.key ? "" : error.message);
+}
+
+function leave(...forgotten) {
+  for (const name of ["shop", "tab", ...forgotten]) sessionStorage.removeItem(name);
+  find("main").hidden = true;
+  location.reload();
+}
+
+shop.refresh = () => Promise.all(Object.values(views).map((view) => view.show()));
+for (const tab of tabs) Object.assign(tab, { onclick: guarded(() => visit(tab)), onkeydown: moveAmongTabs });
+signIn.onsubmit = once(async () => {
+  session.key = signIn.elements.key.value.trim() || session.key;
+  if (/[^ -~]/.test(session.key)) throw new Error("That key is not valid.");
+  await open(signIn.elements.shop.value.trim());
+  if (signIn.hidden) find("[aria-selected=true]").focus();
+}, refuseEntry);
+find("#change-shop").onclick = () => leave();
+find("#sign-out").onclick = () => leave("key_");
+find("#notice").onclick = () => notify("");
+matchMedia("(max-width: 56rem)").onchange = () => shop.name && selectLastTab();
+window.onbeforeunload = (event) => {
+  if (hasDraft()) event.preventDefault();
+};
+window.onpageshow = (event) => event.persisted && location.reload(); // it may have been signed out of
+// A quick server answers between the two clicks, and the second would land on whatever is there then.
+document.addEventListener("click", (event) => {
+  if (event.detail < 2 || !event.target.closest("button:not([data-step]), .button, #notice")) return;
+  event.preventDefault();
+  event.stopPropagation();
+}, { capture: true });
+open(sessionStorage.shop).catch(refuseEntry);
