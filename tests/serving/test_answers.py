@@ -33,7 +33,14 @@ def test_the_ways_to_write_a_blank(blank):
 
 @pytest.mark.parametrize(
     "answer",
-    ["{product.price, thanks", "product.price} now", "{prodcut.price}", "{order.price}", "{€}"],
+    [
+        "{product.price, thanks",
+        "product.price} now",
+        "{prodcut.price}",
+        "{order.price}",
+        "{€}",
+        '{"price"}',
+    ],
 )
 def test_a_mistyped_blank_is_never_sent(answer):
     assert fill(answer, product({"price": "9"})).missing
