@@ -12,7 +12,7 @@ from askahead.database.connection import Database
 from askahead.database.conversations import Conversations
 from askahead.database.log import Log
 from askahead.database.recent import RecentRequests
-from askahead.database.tables import items, requests
+from askahead.database.tables import answers, items, requests
 from askahead.serving.model import ServedModel
 from askahead.tasks.interpret.inputs.tables import chats_around
 from testkit.searching import logged
@@ -124,6 +124,25 @@ def test_any_heading_is_filled_and_no_raw_blank_is_sent(chat, database):
             assert answered(answer, product_id) == "9, 3949"
     assert answered("{product.Price (USD)}", "new") == ["product.Price (USD)"]
     assert answered("It is {product.price.", "lamp") == ["{product.price"]
+    execute(database, answers.update().values(text="  "))  # which 0.1.0 accepted
+    assert chat(PRICE)["action"] == "handover"
+
+
+def test_an_answer_that_could_not_be_filled_is_listed_until_it_can_be(chat):
+    def unanswered():
+        return chat.client.get("/v1/shops/a/unanswered").json()
+
+    for ids in [{}, {}, {"trial": True}, {"shop_id": "b"}, {"product_id": "mug"}]:
+        chat(PRICE, **{"product_id": "vase"} | ids)
+    chat(WHERE, "2", order_id="o3")
+    assert unanswered() == [
+        {"intent": "price", "turns": 2, "blanks": ["price"]},
+        {"intent": "order_status", "turns": 1, "blanks": ["product.name"]},
+    ]
+    chat.client.post("/v1/shops/a/products.csv", content="sku,price\nvase,3\n")
+    assert [each["intent"] for each in unanswered()] == ["order_status"]
+    chat.client.post("/v1/shops/a/orders.csv", content="order_id,product_id\no3,mug\n")
+    assert unanswered() == []
 
 
 def test_a_long_chat_reads_and_logs_little_and_is_answered_as_from_all_its_turns(
