@@ -10,6 +10,8 @@ TWIN_WINDOW = 3_600 * 10**6
 _EPOCH = dt.datetime(1970, 1, 1, tzinfo=dt.UTC)
 _MICROSECOND = dt.timedelta(microseconds=1)
 _MINUTE = 60 * 10**6
+_QUARTER_HOUR = 15 * _MINUTE
+_ZONES_IN_QUARTERS = 3_652 * DAY  # since 1980, every zone's midnight is on a quarter of an hour
 
 # The time from which a row may be used as history. A date with no time may mean any time of that
 # day, so it counts from the day's end. Other rows count from 10 microseconds later: formats round
@@ -25,7 +27,7 @@ def now() -> int:
 
 def known_at(time: int, zone: dt.tzinfo) -> int:
     """Return the time from which a row may be used as history, by the rule of KNOWN_AT_SQL."""
-    if time % _MINUTE == 0:
+    if time % (_QUARTER_HOUR if time > _ZONES_IN_QUARTERS else _MINUTE) == 0:
         local = dt.datetime.fromtimestamp(time // 10**6, zone)
         if time % DAY == 0 or local.hour == local.minute == local.second == 0:
             return microseconds(local + dt.timedelta(1), zone) - 1_000

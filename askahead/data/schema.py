@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from typing import Literal, NamedTuple, Self
 
 from askahead.errors import Refusal, some_of
@@ -16,6 +17,7 @@ FEATURE_PREFIX = "feature:"  # keeps a feature's name from clashing with a built
 _ROW_INDEX = re.compile(r"|unnamed:_\d+|index_level_\d+")  # what pandas calls a saved index
 
 
+@lru_cache(MAX_COLUMNS)
 def column_key(name: str) -> str:
     """Normalize a column's name, so that letter case, spaces and hyphens do not matter."""
     return re.sub(r"[\s_-]+", "_", name.casefold()).strip("_")

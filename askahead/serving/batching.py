@@ -1,7 +1,6 @@
 """Scores together the queries that have arrived together, since a model's call costs the most."""
 
 import asyncio
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +11,7 @@ from askahead.protocols.queries import Query
 from askahead.serving.pace import Pace, in_thread
 
 _MOST_QUERIES = 32
+_IDLE_PASSES = 6  # from a commit to the next requests of its clients; microseconds each
 
 Scores = NDArray[np.float32]
 
@@ -24,7 +24,7 @@ class _Waiting(NamedTuple):
 
 
 class Batcher:
-    """Scores the queries of one loaded version. Nothing waits for a batch to fill."""
+    """Scores the queries of one loaded version. No timer waits for a batch to fill."""
 
     def __init__(self, responder: Responder) -> None:
         self._responder, self._pace = responder, Pace()
@@ -38,11 +38,16 @@ class Batcher:
         loop, key = asyncio.get_running_loop(), query.request_id or id(query)
         if not self._batch or len(self._batch) == _MOST_QUERIES or key in self._batch:
             self._batch = {}
-            loop.call_soon(partial(self._flush, self._batch))
+            loop.call_soon(self._flush_when_settled, self._batch, 0, 0)
         waiting = self._batch[key] = _Waiting(query, time, size, loop.create_future())
         return await waiting.scores
 
-    def _flush(self, batch: dict[object, _Waiting]) -> None:
+    def _flush_when_settled(self, batch: dict[object, _Waiting], size: int, passes: int) -> None:
+        """Score a batch once a few passes of the event loop have added nothing to it."""
+        if (passes := passes + 1 if len(batch) == size else 0) < _IDLE_PASSES:
+            loop = asyncio.get_running_loop()
+            loop.call_soon(self._flush_when_settled, batch, len(batch), passes)
+            return
         if batch is self._batch:
             self._batch = {}
         self._score([each for each in batch.values() if not each.scores.cancelled()])

@@ -56,16 +56,11 @@ class _Worker:
             self.process.start()
         self.channel.setblocking(False)
         self.number, self._said = number, b""
-        self._heard_at: float | None = None
+        self.heard_at = 0.0
 
     @property
     def has_started(self) -> bool:
-        return self._heard_at is not None
-
-    @property
-    def silence(self) -> float:
-        """The seconds since its last heartbeat."""
-        return time.monotonic() - self._heard_at if self._heard_at else 0
+        return bool(self.heard_at)
 
     def listen(self) -> bool:
         """Read what it has said, and return whether it is still there."""
@@ -74,7 +69,7 @@ class _Worker:
         except ConnectionError:
             return False
         if HEARTBEAT in said:
-            self._heard_at = time.monotonic()
+            self.heard_at = time.monotonic()
         self._said += said.replace(HEARTBEAT, b"")
         return bool(said)
 
@@ -144,7 +139,7 @@ class _Supervisor:
             worker
             for worker in self._workers
             if (worker.channel in readable and not worker.listen())
-            or worker.silence > _SECONDS_TO_KILL
+            or self._silence(worker) > _SECONDS_TO_KILL
         ]
         for worker in dead:
             worker.end(1)
@@ -152,6 +147,11 @@ class _Supervisor:
             self._team.dismiss(worker.number)
             mark_process_dead(worker.process.pid, self._folder)
         return dead
+
+    def _silence(self, worker: _Worker) -> float:
+        """How long only others have been heard. A machine that was paused silences them all."""
+        latest = max(each.heard_at for each in self._workers)
+        return latest - worker.heard_at if worker.has_started else 0
 
     def _plan_replacement(self, worker: _Worker) -> None:
         if not (worker.has_started or self._workers):
@@ -164,7 +164,7 @@ class _Supervisor:
         for _ in range(len(self._workers)):
             self._workers.rotate()
             worker = self._workers[0]
-            is_well = worker.has_started and worker.silence < _SECONDS_TO_PASS_OVER
+            is_well = worker.has_started and self._silence(worker) < _SECONDS_TO_PASS_OVER
             if is_well and worker.take(connection):
                 return True
         return False

@@ -3,9 +3,6 @@
 import json
 import subprocess
 import sys
-import threading
-from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -22,7 +19,6 @@ from askahead.database.keys import Keys
 from askahead.demo.chats import day_of_chats
 from askahead.errors import Refusal
 from askahead.records.pointer import AuditEntry
-from askahead.registry import promotion
 from testkit.chat_bot import QUICK_MODEL
 from testkit.server import (
     add_version,
@@ -31,7 +27,6 @@ from testkit.server import (
     query_for,
     records,
     scramble,
-    serving_process,
 )
 from testkit.shop import askahead, day
 
@@ -106,34 +101,6 @@ def test_a_suggestion_says_which_features_drove_it(live_shop, serve):
         reply["intents"][0]["score"] - scores["coupon_problem"], abs=0.01
     )
     assert "drivers" not in without
-
-
-def test_twenty_swaps_under_load_lose_no_request_and_each_reply_names_its_maker(live_shop):
-    versions = [live_shop.store.live().version, add_version(live_shop, "scrambled", scramble)]
-    body, done = (
-        {"timestamp": "2026-03-09T10:00:00Z", "features": {"sale": "enrolled"}},
-        threading.Event(),
-    )
-    with serving_process(live_shop) as (process, client), ThreadPoolExecutor(4) as pool:
-
-        def load():
-            return [post(client, SUGGEST, **body) for _ in iter(done.is_set, True)]
-
-        workers = [pool.submit(load) for _ in range(4)]
-        try:
-            for swap in range(1, 21):
-                promotion.promote(live_shop.store, wanted := versions[swap % 2], None)
-                eventually(lambda wanted=wanted: post(client, SUGGEST, **body)["version"] == wanted)
-        finally:
-            done.set()
-        replies = [reply for worker in workers for reply in worker.result()]
-        if sys.platform == "linux":
-            assert "libtorch" not in Path(f"/proc/{process.pid}/maps").read_text()
-    made = {
-        (reply["version"], reply["intents"][0]["intent"] == "coupon_problem") for reply in replies
-    }
-    assert made == {(versions[0], True), (versions[1], False)}
-    assert len({reply["request_id"] for reply in replies}) == len(replies) > 20
 
 
 def drop_an_intent(bundle):

@@ -92,6 +92,8 @@ class Masker:
         `name` is the name of the feature that holds the text. A name such as `mobile_no` or
         `card_number` counts like the word "phone" or "card" beside each number.
         """
+        if not self.may_match(text):
+            return text
         return self._mask(text, _as_words(name or ""), _DEEPEST_JSON_IN_STRINGS)
 
     def column(self, values: "pa.Array", name: str | None = None) -> "pa.Array":

@@ -6,6 +6,7 @@ database it holds, so late feedback and a late export neither lose an item nor r
 
 import datetime as dt
 from collections.abc import Container
+from operator import itemgetter
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
@@ -68,12 +69,13 @@ class SuggestHistory(HistoryLookup):
             first = self._first_logged(kind, asked)
             if len(items) >= most and items[-1].time < asked:  # nothing older can be among the last
                 first = max(first, items[-most].time - DAY)
-            logged = read(user, first, until, most)
-            usable = (each for each in logged if kind == "events" or self._is_usable(each, intents))
-            items = self._merged(items, [each for each in usable if each.tag not in others], kind)
-            known = ((known_at(item.time, self._zone), item.name) for item in items)
-            recent = (each for each in known if asked - self._horizon <= each[0] < until)
-            if timeline := sorted(recent, key=lambda each: each[0])[-most:]:
+            if logged := read(user, first, until, most):
+                usable = (e for e in logged if kind == "events" or self._is_usable(e, intents))
+                items = self._merged(items, [e for e in usable if e.tag not in others], kind)
+            zone, oldest = self._zone, asked - self._horizon
+            known = [(known_at(time, zone), name) for time, name, _, _ in items]
+            recent = [each for each in known if oldest <= each[0] < until]
+            if timeline := sorted(recent, key=itemgetter(0))[-most:]:
                 found[str(kind)] = timeline
         return found
 

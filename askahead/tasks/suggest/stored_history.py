@@ -5,6 +5,7 @@ the digest by which the list of forgotten people would know them.
 """
 
 import datetime as dt
+import itertools
 from enum import IntEnum
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -83,18 +84,20 @@ class StoredItems:
         at = self._users.searchsorted(key)
         if at == len(self._users) or self._users[at] != key:
             return [], set()
-        rows = np.arange(self._starts[at], self._starts[at + 1])
-        shops = self._shop_codes[rows].astype(np.int64)
-        is_readable = shops == self._shops.get(plain_id(user.shop_id or NO_SHOP), -1)
-        if for_operator:
-            has_no_shop = shops == self._shops.get(NO_SHOP, -1)
-            is_readable |= self._is_shared[rows] & (has_no_shop | (not user.shop_id))
-        shown = rows[is_readable]
-        names = [self.names[code] for code in self._name_codes[shown].tolist()]
-        times, tags, origins = (c[shown].tolist() for c in (self._times, self._tags, self._origins))
-        return list(map(Item, times, names, tags, origins)), {
-            *self._tags[rows[~is_readable]].tolist()
-        }
+        # A user has few items, so lists are quicker than NumPy's calls.
+        rows = slice(*self._starts[at : at + 2].tolist())
+        columns = (self._times, self._name_codes, self._tags, self._origins, self._shop_codes)
+        times, codes, tags, origins, shops = [column[rows].tolist() for column in columns]
+        items = list(map(Item, times, map(self.names.__getitem__, codes), tags, origins))
+        own, no_shop = self._shops.get(plain_id(user.shop_id or NO_SHOP)), self._shops.get(NO_SHOP)
+        if shops.count(own) == len(shops):
+            return items, set()
+        is_readable = [
+            shop == own or (for_operator and is_shared and (shop == no_shop or not user.shop_id))
+            for shop, is_shared in zip(shops, self._is_shared[rows].tolist(), strict=True)
+        ]
+        others = {tag for tag, is_shown in zip(tags, is_readable, strict=True) if not is_shown}
+        return list(itertools.compress(items, is_readable)), others
 
     def _numbers(self, column: str) -> NDArray[np.integer]:
         return self._file.read([column], use_threads=False)[0].to_numpy()
