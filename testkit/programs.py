@@ -40,3 +40,21 @@ def listening(port, program, *arguments, **options):
             yield
         finally:
             process.kill()
+
+
+@contextmanager
+def behind_nginx(url, folder):
+    """The URL of a reverse proxy with nginx's defaults: a new connection for each request."""
+    port, kinds = free_port(), ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
+    (folder / "nginx.conf").write_text(f"""
+        daemon off; master_process off; pid nginx.pid; events {{}}
+        http {{
+            access_log off; {" ".join(f"{kind}_temp_path {kind};" for kind in kinds)}
+            server {{
+                listen 127.0.0.1:{port};
+                location / {{ proxy_pass {url}; proxy_set_header Host $http_host; }}
+            }}
+        }}""")
+    program = shutil.which("nginx") or "/usr/sbin/nginx"
+    with listening(port, program, "-p", folder, "-c", "nginx.conf", "-e", "stderr"):
+        yield f"http://127.0.0.1:{port}"

@@ -1,6 +1,7 @@
 """The server under test, and versions for it to serve."""
 
 import json
+import re
 import socket
 import subprocess
 import threading
@@ -58,6 +59,12 @@ def post(client, path, headers=None, **body):
     response = client.post(path, json=body, headers=headers)
     assert response.status_code == 200, response.text
     return response.json()
+
+
+def metric(client, name, **options):
+    """The sum of a metric over its labels."""
+    lines = client.get("/metrics", **options).text.splitlines()
+    return sum(float(line.split()[-1]) for line in lines if re.match(rf"askahead_{name}\b", line))
 
 
 def eventually(condition):

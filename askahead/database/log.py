@@ -93,6 +93,11 @@ class Log:
         self._update_answer(retry)
         return True
 
+    def wait_until_writable(self) -> None:
+        """Take the lock that a write needs, and give it back."""
+        with self.database.transaction(flushed=False) as connection:
+            connection.execute(requests.delete().where(sa.false()))
+
     def _update_answer(self, retry: LoggedRequest) -> None:
         """Record what a retry showed, which is what the user saw, unless feedback has come."""
         answer = ("version", "experiment", "answer", "shown", "reply", "score", "fix")

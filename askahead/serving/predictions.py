@@ -58,26 +58,31 @@ def prediction_routes(
     @router.post("/v1/feedback")
     async def feedback(given: Feedback, caller: Admitted) -> Acknowledged:
         """Take feedback. It is on disk before the reply, and counts once if it is sent again."""
-        started = time.monotonic()
+        started, last_look = time.monotonic(), None
         while True:  # its request may have been answered ahead of the log, here or elsewhere
-            waited, has_backlog = time.monotonic() - started, team.has_backlog
+            looked, has_backlog = time.monotonic(), team.has_backlog
             if found := await run_in_threadpool(_take_feedback, models, given, caller):
                 model, logged = found
                 metrics.feedback.labels(model.name, logged.version).inc()
                 return Acknowledged(request_id=logged.public_id)
-            if not has_backlog and waited >= _seconds_for_other_servers(models):
+            last_look = last_look or await run_in_threadpool(_when_others_have_logged, models)
+            if looked >= last_look and not has_backlog:
                 raise HTTPException(404, "request_id: no request has this id.")
-            if waited >= _MOST_SECONDS_FOR_BACKLOG:
+            if has_backlog and looked >= started + _MOST_SECONDS_FOR_BACKLOG:
                 raise HTTPException(503, "request_id: the log is behind. Try again.")
             await asyncio.sleep(_SECONDS_BETWEEN_LOOKS)
 
     return router
 
 
-def _seconds_for_other_servers(models: list[ServedModel]) -> float:
-    """How long another server may need to log what it held, now that the database works."""
+def _when_others_have_logged(models: list[ServedModel]) -> float:
+    """The time by which other servers will have logged what a lock or an outage held up."""
+    started = time.monotonic()
+    for model in models:
+        model.log.wait_until_writable()
     was_down = any(model.database.was_down_within(_SECONDS_TO_RECOVER) for model in models)
-    return _SECONDS_TO_RECOVER if was_down else _SECONDS_BETWEEN_LOOKS
+    locked = (now := time.monotonic()) - started  # the longer it was, the more they hold
+    return now + (_SECONDS_TO_RECOVER if was_down else min(locked, _SECONDS_TO_RECOVER))
 
 
 def _take_feedback(

@@ -85,11 +85,14 @@ class _Worker:
         self.process.join()
 
     def cause_of_death(self) -> AskaheadError:
-        status, said = self.process.exitcode or 0, self._said.decode(errors="replace")
-        how = f"was killed by signal {-status}" if status < 0 else f"ended with status {status}"
-        error = AskaheadError(said or f"A worker {how}. If memory ran out, lower --workers.")
-        error.exit_status = status if said else 1
-        return error
+        if self._said:
+            error = AskaheadError(self._said[1:].decode(errors="replace"))
+            error.exit_status = self._said[0]
+            return error
+        if (status := self.process.exitcode or 0) < 0:
+            cause = f"A worker was killed by signal {-status}."
+            return AskaheadError(f"{cause} If memory ran out, lower --workers.")
+        return AskaheadError(f"A worker ended with status {status}.")
 
 
 class _Supervisor:

@@ -22,7 +22,7 @@ from askahead.serving.team import Team
 AppMaker = Callable[[Team], ASGIApp]
 
 HEARTBEAT = b"\0"
-"""What a worker tells its parent once a second while it serves. Any other text is why it cannot."""
+"""What a worker says once a second. One that cannot start says an exit status, and the reason."""
 FINISHING_SECONDS = 20
 
 _TICKS_A_HEARTBEAT = 10
@@ -47,8 +47,8 @@ def serve_in_team(make_app: AppMaker, channel: socket.socket, folder: Path, numb
     try:
         app = make_app(Team(folder, number))
     except AskaheadError as error:
-        channel.sendall(str(error).encode(errors="replace"))
-        sys.exit(error.exit_status)
+        channel.sendall(bytes([error.exit_status]) + str(error).encode(errors="replace"))
+        return
     _FedServer(_prepared(app), channel).run([])
     if os.getppid() != parent:
         shutil.rmtree(folder, ignore_errors=True)

@@ -86,10 +86,8 @@ def predict(askahead, folder, table):
 
 @contextmanager
 def served(askahead, folder):
-    log, words = (
-        folder / "server.log",
-        [askahead, "serve", "askahead.yaml", "--port=0", "--workers=2"],
-    )
+    log = folder / "server.log"
+    words = [askahead, "serve", "askahead.yaml", "--port=0", "--workers=2"]
     with log.open("w") as file:
         server = subprocess.Popen(words, cwd=folder, env=environment(), stdout=file, stderr=file)
 
