@@ -23,13 +23,12 @@ class DirectStatements:
         self.engine, self._name, self._check = engine, name, check
         self._driver: Any = engine.dialect.loaded_dbapi
         self._is_sqlite = engine.dialect.name == "sqlite"
-        self._dialect = engine.url.get_dialect()(
-            paramstyle="named" if self._is_sqlite else "pyformat"
-        )
-        self._compiled: dict[sa.Select[Any], tuple[str, Mapping[str, Any]]] = {}
+        dialect: Any = type(engine.dialect)
+        self._dialect = dialect(paramstyle="named" if self._is_sqlite else "pyformat")
+        self._compiled: dict[sa.Select[*tuple[Any, ...]], tuple[str, Mapping[str, Any]]] = {}
         self._idle = deque[sa.PoolProxiedConnection]()
 
-    def rows(self, query: sa.Select[Any], **values: Any) -> list[Any]:
+    def rows(self, query: sa.Select[*tuple[Any, ...]], **values: Any) -> list[Any]:
         """The rows of a query, as tuples. It is compiled once, so it must be a constant."""
         if query not in self._compiled:
             compiled = query.compile(dialect=self._dialect)

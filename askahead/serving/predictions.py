@@ -58,7 +58,7 @@ def prediction_routes(
     @router.post("/v1/feedback")
     async def feedback(given: Feedback, caller: Admitted) -> Acknowledged:
         """Take feedback. It is on disk before the reply, and counts once if it is sent again."""
-        started, last_look = time.monotonic(), None
+        started, last_look = time.monotonic(), 0.0
         while True:  # its request may have been answered ahead of the log, here or elsewhere
             looked, has_backlog = time.monotonic(), team.has_backlog
             if found := await run_in_threadpool(_take_feedback, models, given, caller):
