@@ -11,7 +11,6 @@ import argparse
 import http.client
 import json
 import os
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -26,10 +25,11 @@ import numpy as np
 import pandas as pd
 import psutil
 import yaml
+from threadpoolctl import threadpool_limits
 
 from askahead.registry.store import Store
 from askahead.tasks.lookup import load_task
-from benchmarks.serving import bodies_from
+from benchmarks.serving import bodies_from, load_side, time_side
 from testkit.programs import free_port
 from testkit.shop import ASKAHEAD
 
@@ -206,8 +206,8 @@ def suggest(options: argparse.Namespace, stack: ExitStack) -> None:
     model, keep = spec.parent / f"store/helpdesk/versions/{live}/model.onnx", stack.enter_context
     default = keep(ours([ASKAHEAD], spec, named[0]))
     sides = {
-        "an empty async route": (keep(peer(sys.executable, "empty", "/", model, {})), named),
         "an empty def route": (keep(peer(sys.executable, "empty-def", "/", model, {})), named),
+        "an empty async route": (keep(peer(sys.executable, "empty", "/", model, {})), named),
         "askahead": (default, named),
         "askahead, history sent": (default, sent),
         "askahead, one worker": (keep(ours([ASKAHEAD], spec, named[0], "--workers=1")), named),
@@ -224,10 +224,12 @@ def suggest(options: argparse.Namespace, stack: ExitStack) -> None:
         [wrk(*side, options.seconds) for side in sides.values()] for _ in range(options.rounds)
     ]
     medians = np.median(rounds, axis=0)
-    print("| suggest | a second | share of the empty route | p50, ms | p99, ms | p99 / p50 |")
+    print(
+        "| suggest | a second | of the def route | of the async | p50, ms | p99, ms | ratio |"
+    )
     for name, (rate, p50, p99) in zip(sides, medians, strict=True):
-        share = rate / medians[0, 0]
-        print(f"| {name} | {rate:,.0f} | {share:.2f} | {p50:.1f} | {p99:.1f} | {p99 / p50:.1f} |")
+        shares = f"{rate / medians[0, 0]:.2f} | {rate / medians[1, 0]:.2f}"
+        print(f"| {name} | {rate:,.0f} | {shares} | {p50:.1f} | {p99:.1f} | {p99 / p50:.1f} |")
 
 
 def interpret(options: argparse.Namespace, stack: ExitStack) -> None:
@@ -244,8 +246,11 @@ def interpret(options: argparse.Namespace, stack: ExitStack) -> None:
     if options.old:
         old = trained(options.old, options.work / "old", "banking77", options.data, is_old=True)
         sides["0.1.0"] = keep(ours([options.old], old, warm_up))
-    seconds = {name: [] for name in sides}
+    seconds, alone = {name: [] for name in sides}, []
+    load_side(spec, "with memory")
     for first in range(0, _QUERIES, 250):
+        with threadpool_limits(1, "blas"):
+            alone += time_side(bodies[first : first + 250])
         for name, server in sides.items():
             with server.awake():
                 call = server.client()
@@ -261,9 +266,11 @@ def interpret(options: argparse.Namespace, stack: ExitStack) -> None:
                 call(body)
                 time.sleep(max(0, began + number / _PACE - time.monotonic()))
             cost = (server.processor_seconds() - before) / _PACED_QUERIES * 1e3
-        p50, p95 = (statistics.quantiles(seconds[name], n=20)[at] * 1e3 for at in (9, 18))
+        p50, p95 = np.percentile(seconds[name], [50, 95]) * 1e3
         memory = sum(each.memory_full_info().pss for each in server.family) / 1e6
         print(f"| {name} | {p50:.2f} | {p95:.2f} | {cost:.1f} | {memory:.0f} |")
+    p50, p95 = np.percentile(alone, [50, 95]) * 1e3
+    print(f"| askahead's model, with no server | {p50:.2f} | {p95:.2f} | | |")
 
 
 def main() -> None:

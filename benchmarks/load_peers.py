@@ -6,7 +6,6 @@ Each runs the ONNX file MODEL on tensors that the client has prepared, and repli
 intents. None logs a request, masks it or looks anything up.
 """
 
-import asyncio
 import json
 import os
 import sys
@@ -66,8 +65,9 @@ elif NAME == "kserve":
     if __name__ == "__main__":
         import uvicorn
 
-        plain = uvicorn.Config.__init__  # KServe has no option for the address to listen on
-        uvicorn.Config.__init__ = lambda *a, **options: plain(*a, **options | {"host": "127.0.0.1"})
+        # KServe has no options for these: it would listen on every address, with asyncio's loop.
+        plain, ours = uvicorn.Config.__init__, {"host": "127.0.0.1", "loop": "uvloop"}
+        uvicorn.Config.__init__ = lambda *given, **options: plain(*given, **options | ours)
         model = KServeModel("m")
         model.ready = True
         options = {"enable_grpc": False, "enable_latency_logging": False}
@@ -113,5 +113,8 @@ elif NAME == "mlserver":
             gzip_enabled=False,
         )
         model = mlserver.ModelSettings(name="m", implementation=MLServerModel)
-        uvloop.install()
-        asyncio.run(mlserver.MLServer(settings).start([model]))
+
+        async def serve():
+            await mlserver.MLServer(settings).start([model])
+
+        uvloop.run(serve())

@@ -1,4 +1,4 @@
-"""One request at a time, against the same model in its training framework; then over HTTP.
+"""One request at a time, against the same model in its training framework.
 
 python -m benchmarks.serving SPEC INPUT
 
@@ -7,23 +7,18 @@ same queries and with the same preparation of them.
 """
 
 import argparse
-import http.client
 import json
 import multiprocessing
 import resource
-import subprocess
-import sys
-import tempfile
 import time
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import nullcontext
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
-import yaml
 
 from askahead.common.timeutil import now
 from askahead.protocols.task import Task
@@ -35,7 +30,6 @@ _PEERS = {"suggest": "torch", "interpret": "transformers"}
 _QUERIES = 1_000
 _WARM_UPS = 10
 _ROUND = 100
-_CLIENTS = 4
 
 _side: dict[str, Callable] = {}
 
@@ -147,38 +141,6 @@ def time_side(bodies: list[dict]) -> list[float]:
     return latencies(_side["call"], list(map(_side["parse"], bodies)))
 
 
-def over_http(spec: Path, bodies: list[dict]) -> tuple[list[float], float, float]:
-    """With a database of its own, so that no night learns from these requests."""
-    task = load_task(spec)
-    with tempfile.TemporaryDirectory() as folder:
-        copy = Path(folder, "spec.yaml")
-        copy.write_text(yaml.dump(task.spec.model_dump() | {"serving": {"database": "log.db"}}))
-        command = [sys.executable, "-m", "askahead", "serve", copy, "--port=0", "--rate=1e6"]
-        with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
-            port = int(
-                next(line for line in server.stderr if "Listening" in line).rpartition(":")[2]
-            )
-
-            def client(_: int) -> list[float]:
-                connection = http.client.HTTPConnection("127.0.0.1", port)
-                path = f"/v1/models/{task.spec.name}/{task.spec.task}"
-
-                def call(body: bytes) -> None:
-                    connection.request("POST", path, body, {"Content-Type": "application/json"})
-                    response = connection.getresponse()
-                    assert response.read() and response.status == 200  # noqa: PT018
-
-                return latencies(call, [json.dumps(body).encode() for body in bodies])
-
-            try:
-                alone, started = client(0), time.perf_counter()
-                with ThreadPoolExecutor(_CLIENTS) as pool:
-                    sent = sum(len(each) + _WARM_UPS for each in pool.map(client, range(_CLIENTS)))
-                return alone, sent / (time.perf_counter() - started), megabytes(server.pid)
-            finally:
-                server.terminate()
-
-
 def megabytes(process: int | str) -> float:
     """Resident, on Linux."""
     pages = int(Path(f"/proc/{process}/statm").read_text().split()[1])
@@ -210,7 +172,6 @@ def main() -> None:
         memory = pool.submit(megabytes, "self").result()
         show(side, seconds[side], len(bodies) / sum(seconds[side]), memory)
         pool.shutdown()
-    show("over HTTP", *over_http(options.spec, bodies))
     print(f"{medians[0] / medians[1]:.1f} times as fast at p50")
 
 

@@ -9,6 +9,7 @@ import sqlalchemy as sa
 from askahead.common.document import as_json
 
 _MOST_SECONDS_TO_CONNECT = 10
+_JOURNAL_PAGES = 5_000  # replies wait for a checkpoint, so fewer than one in 100 should meet one
 
 
 def is_file(location: str) -> bool:
@@ -42,5 +43,6 @@ def create_engine(location: str, patience: float, **options: Any) -> sa.Engine:
     def set_defaults(connection: sqlite3.Connection, _: object) -> None:
         connection.execute("PRAGMA secure_delete = ON")
         connection.execute("PRAGMA synchronous = NORMAL")
+        connection.execute(f"PRAGMA wal_autocheckpoint = {_JOURNAL_PAGES}")
 
     return engine

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar, TypeVarTuple
 
-_QUICK_SECONDS = 0.005
+_QUICK_SECONDS = 0.01
 _FIXED_COST_IN_BYTES = 200
 _DECAY = 0.8
 

@@ -126,7 +126,7 @@ class _Supervisor:
     def stop(self) -> None:
         for worker in self._workers:
             worker.channel.close()
-        deadline = time.monotonic() + FINISHING_SECONDS + 8  # within Kubernetes's 30 seconds
+        deadline = time.monotonic() + FINISHING_SECONDS + 8  # the log gets 5 of those
         try:
             for worker in self._workers:
                 worker.end(max(0, deadline - time.monotonic()) if worker.has_started else 0)

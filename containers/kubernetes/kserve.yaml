@@ -28,8 +28,8 @@ spec:
         readinessProbe:
           httpGet: { path: /v2/health/ready, port: 8000 }
         resources: # KServe would add its own limit of one core
-          requests: { cpu: "1", memory: 1Gi }
-          limits: { cpu: "2", memory: 4Gi }
+          requests: { cpu: "1", memory: 2Gi }
+          limits: { cpu: "2", memory: 4Gi } # two workers, each with its own copy of the models
         securityContext:
           allowPrivilegeEscalation: false
           capabilities: { drop: [ALL] }

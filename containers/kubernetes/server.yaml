@@ -14,6 +14,7 @@ spec:
     spec:
       automountServiceAccountToken: false
       enableServiceLinks: false
+      terminationGracePeriodSeconds: 40 # the sleep, then open requests, then the log
       securityContext:
         runAsNonRoot: true
         seccompProfile: { type: RuntimeDefault }
@@ -21,6 +22,8 @@ spec:
         - name: server
           image: REGISTRY/askahead-server:0.2.0
           command: [askahead, serve, /etc/askahead/spec.yaml, --host=0.0.0.0, --poll-seconds=5]
+          # One worker for each requested core. With no CPU limit, it would count the node's.
+          args: [--workers=1]
           envFrom:
             - secretRef: { name: askahead, optional: true }
           ports:
@@ -40,14 +43,14 @@ spec:
               exec: { command: [sleep, "5"] }
           resources:
             requests: { cpu: "1", memory: 1Gi }
-            limits: { memory: 4Gi } # the live model, a canary and the next version at once
+            limits: { memory: 4Gi } # for each worker: the live model, a canary and the next version
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             capabilities: { drop: [ALL] }
           volumeMounts:
             - { name: spec, mountPath: /etc/askahead, readOnly: true }
-            - { name: scratch, mountPath: /tmp }
+            - { name: scratch, mountPath: /tmp } # downloads, and what workers share
       volumes:
         - { name: spec, configMap: { name: askahead } }
         - { name: scratch, emptyDir: {} }
