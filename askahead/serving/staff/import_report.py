@@ -41,7 +41,7 @@ class Imported(ResponseBody):
     changed: int
     unchanged: int
     skipped: int
-    """The number of new intents whose answer is empty."""
+    """The number of rows that are left out: a row of totals, and new intents with no answer."""
     kept: int
     """The number of facts that stay although their cells are empty."""
     erased: int
@@ -73,6 +73,7 @@ def report(sheet: Sheet, merge: Merge, table: ShopTable, warnings: list[str]) ->
     changed = {row_id: each for row_id, each in merge.changes.items() if row_id not in added}
     shown = [*itertools.islice(changed, _EXAMPLES), *itertools.islice(added, _EXAMPLES)]
     columns = merge.before.with_headings(sheet.headings.values())
+    known = {*merge.before.headings, *([ANSWER] if table.kind == "answer" else [])}
     return Imported(
         rows=len(sheet.rows) - merge.skipped,
         added=len(added),
@@ -85,9 +86,7 @@ def report(sheet: Sheet, merge: Merge, table: ShopTable, warnings: list[str]) ->
         ),
         sheet=sheet.title,
         id_column=sheet.id_heading,
-        new_columns=[
-            heading for key, heading in columns.headings.items() if key not in merge.before.headings
-        ],
+        new_columns=[heading for key, heading in columns.headings.items() if key not in known],
         changed_columns={
             columns.headings[key]: count for key, count in changed_cells(changed.values()).items()
         },
@@ -111,6 +110,8 @@ def doubts(
     sheet: Sheet, merge: Merge, table: ShopTable, headings: dict[str, list[str]]
 ) -> Iterator[str]:
     """Yield a warning for each likely mistake. `headings` is what `filled_headings` gave."""
+    if merge.total_row:
+        yield f"The last row, '{merge.total_row}', is taken for a row of totals and left out."
     if table.kind == "answer":
         yield from _unknown_blanks(merge, headings)
         return
@@ -118,6 +119,9 @@ def doubts(
     all_new = not merge.unchanged and all(each.before is None for each in merge.changes.values())
     if known and sheet.headings and all_new and known.isdisjoint(sheet.headings):
         yield f"The file shares no id and no column with your {table.kind}s. Is it the right one?"
+    bare = (row_id[:60] for row_id, each in merge.changes.items() if each == Change(None, {}))
+    if sheet.headings and (ids := some_of(bare)):
+        yield f"These new {table.kind}s have no facts, and may be notes or subheadings: {ids}."
     yield from _lost_digits(sheet, merge, table)
 
 

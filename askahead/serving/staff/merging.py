@@ -1,6 +1,7 @@
 """Merges a sheet into a shop's table, and refuses what would damage the table."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
@@ -16,6 +17,7 @@ MAX_FACTS = 199
 ROUNDED = re.compile(r"\d([.,]\d+)?[eE]\+\d\d")
 _EXCEL_ERRORS = {"#DIV/0!", "#N/A", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#SPILL!", "#VALUE!"}
 _ORDER_IDS = {"order_id", "orderid", "order_number", "order_no", "order_no.", "order_#"}
+_TOTALS = {"total", "totals", "grand_total", "sum", "summe", "gesamt", "totale", "totaal"}
 _FORMAT_AS_TEXT = "Format the column as text, and fill it in again from its source."
 
 
@@ -29,7 +31,8 @@ class Merge:
     changes: dict[str, Change] = field(default_factory=dict)
     unchanged: int = 0
     skipped: int = 0
-    """The number of rows with no answer."""
+    """The number of rows that are left out: a row of totals, and new intents with no answer."""
+    total_row: str | None = None
     kept: int = 0
     """The number of facts that stay although their cells are empty."""
 
@@ -37,12 +40,19 @@ class Merge:
 def merge(sheet: Sheet, table: ShopTable, *, erase_empty: bool) -> Merge:
     columns = table.columns()
     result = Merge(columns, _columns_for(sheet, columns, table.kind))
-    stored, erasable = table.rows(sheet.rows), {*sheet.headings}
+    composed = {row_id: unicodedata.normalize("NFC", row_id) for row_id in sheet.rows}
+    stored, erasable = table.rows({*composed, *composed.values()}), {*sheet.headings}
+    last = next(reversed(sheet.rows), "")
+    if fact_key(last).rstrip(":") in _TOTALS and last not in stored and len(sheet.rows) > 1:
+        result.total_row = last
     if table.kind == "answer":
         erasable.discard(ANSWER)
-    for row_id, cells in sheet.rows.items():
+    for typed, cells in sheet.rows.items():
+        # Two ids that differ only in how an accent is encoded look the same.
+        row_id = composed[typed] if typed not in stored and composed[typed] in stored else typed
         before = stored.get(row_id)
-        if table.kind == "answer" and before is None and ANSWER not in cells:
+        lacks_answer = table.kind == "answer" and before is None and ANSWER not in cells
+        if lacks_answer or row_id == result.total_row:
             result.skipped += 1
             continue
         old = before or {}

@@ -73,8 +73,9 @@ def tidy(text: str) -> str:
 
 def read_sheet(upload: Upload, kind: Kind, columns: Columns) -> Sheet:
     """Read a file that is meant for a table of this kind, which has these columns so far."""
-    id_keys = [fact_key(upload.id_column)] if upload.id_column else [columns.id_key, *ID_KEYS[kind]]
-    wanted = _Wanted(kind, id_keys, [columns.id_key, *columns.headings])
+    id_heading = upload.id_column or columns.id_heading
+    id_keys = [fact_key(id_heading), *(() if upload.id_column else ID_KEYS[kind])]
+    wanted = _Wanted(kind, id_heading, id_keys, [columns.id_key, *columns.headings])
     try:
         return (_read_csv if upload.format == "csv" else _read_workbook)(upload, wanted)
     except delimited.UnreadableRow as error:
@@ -85,8 +86,10 @@ def read_sheet(upload: Upload, kind: Kind, columns: Columns) -> Sheet:
 
 class _Wanted(NamedTuple):
     kind: Kind
+    id_heading: str
     id_keys: list[str]
     known: list[str]
+    """The keys of the header that the table's own export has."""
 
     def header_among(self, rows: list[Header]) -> Header:
         if header := find_header(rows, self.id_keys, self.known):
@@ -95,7 +98,7 @@ class _Wanted(NamedTuple):
             raise Refusal("The file is empty.")
         names = [" ".join(cell.split())[:MAX_NAME] for cell in widest.cells[:MAX_COLUMNS] if cell]
         raise Undecided(
-            f"The file has no column '{self.id_keys[0]}'; it has {some_of(names, 10)}. Choose the "
+            f"The file has no column '{self.id_heading}'; it has {some_of(names, 10)}. Choose the "
             f"one that names each {self.kind}, or add a row of headings.",
             "id_column",
             names,
@@ -107,6 +110,8 @@ def _read_csv(upload: Upload, wanted: _Wanted) -> Sheet:
 
     def rows(layout: Layout, strict: bool) -> Iterator[tuple[int, list[str]]]:
         for line, cells in delimited.split_rows(lines, layout, strict=strict):
+            while cells and not cells[-1]:  # Excel may write thousands of empty columns
+                cells.pop()
             yield line, [unguarded(cell.strip()).strip() for cell in cells]
 
     header = wanted.header_among(

@@ -72,7 +72,7 @@ async function open(name) {
   for (const part of ["h1 small", "#sign-out", "main"]) find(part).hidden = false;
   find("#change-shop").hidden = !session.key || overview.shop_id !== null;
   selectLastTab();
-  await guarded(shop.refresh)();
+  shop.refresh();
 }
 
 function askFor(name, problem) {
@@ -92,7 +92,7 @@ function leave(...forgotten) {
   location.reload();
 }
 
-shop.refresh = () => Promise.all(Object.values(views).map((view) => view.show()));
+shop.refresh = guarded(() => Promise.all(Object.values(views).map((view) => view.show())));
 for (const tab of tabs) Object.assign(tab, { onclick: guarded(() => visit(tab)), onkeydown: moveAmongTabs });
 signIn.onsubmit = once(async () => {
   session.key = signIn.elements.key.value.trim() || session.key;

@@ -14,8 +14,8 @@ function say(className, ...content) {
 /** Why the customer would not get the intent's answer. */
 function notes({ not_found: notFound, missing, action, intent }) {
   const found = Object.entries(notFound).map(([kind, id]) => `The ${kind} ${id} does not exist in ${shop.name}.`);
-  if (missing.length) found.push(`The answer was not sent, since nothing fills ${inBraces(missing)}.`);
-  else if (action !== "answer" && intent !== "UNK") found.push(`${shop.name} has no answer to ${intent}.`);
+  if (missing.length && !found.length) found.push(`The answer was not sent, since nothing fills ${inBraces(missing)}.`);
+  if (!missing.length && action !== "answer" && intent !== "UNK") found.push(`${shop.name} has no answer to ${intent}.`);
   return found.map((note) => element("small", { className: "note" }, note));
 }
 

@@ -98,7 +98,7 @@ async function save() {
   const blanks = response.headers.get("Unknown-Blanks")?.split(", ").map(decodeURIComponent);
   const warning = blanks && `Saved ${id}, but no fact fills ${inBraces(blanks)}, so the bot will not send it yet.`;
   notify(warning ?? `Saved ${id}.`, Boolean(warning));
-  await shop.refresh().catch((error) => notify(error.message, true));
+  shop.refresh();
 }
 
 function showTaken(id, mine) {

@@ -44,7 +44,7 @@ function summary(report) {
     ...report.warnings.map((warning) => line(warning, "warning")),
     changed.length ? line(`Changes to: ${changed.join(", ")}.`) : "",
     report.new_columns.length ? line(`New columns: ${report.new_columns.join(", ")}.`) : "",
-    report.skipped ? line(`Skipped for having no answer: ${counted(report.skipped, "row")}.`) : "",
+    report.skipped ? line(`Left out${table === "answers" ? " for having no answer" : ""}: ${counted(report.skipped, "row")}.`) : "",
     line(`${report.sheet ? `From the sheet "${report.sheet}". ` : ""}Rows and columns that the file lacks stay as they are.`, "hint"),
     count > report.examples.length ? line(`${report.examples.length} of the ${count.toLocaleString()} rows are shown below.`, "hint") : "",
   ];
@@ -115,7 +115,7 @@ async function confirmImport() {
   } finally {
     setImporting(false);
   }
-  await shop.refresh().catch((error) => notify(error.message, true));
+  shop.refresh();
 }
 
 /** An import cannot be called back once it is sent, so nothing must seem to cancel or alter it. */

@@ -28,7 +28,7 @@ function factList(facts, headings, search) {
   const found = filled.filter((heading) => words.some((word) => folded(facts.get(heading)).includes(word)));
   const shown = [...new Set([...found, ...filled])].slice(0, FACTS_SHOWN);
   const pairs = filled.filter((heading) => shown.includes(heading)).map((heading) =>
-    element("div", {}, element("dt", { dir: "auto" }, heading), element("dd", { className: "text", dir: "auto" }, facts.get(heading))));
+    element("div", {}, element("dt", { dir: "auto" }, heading), element("dd", { dir: "auto" }, facts.get(heading))));
   const more = filled.length - shown.length;
   return [element("dl", {}, ...pairs), more ? element("small", {}, `and ${counted(more, "more fact")}`) : ""];
 }
@@ -127,7 +127,7 @@ export class Table {
       else if (error.status === 404) notify(`Someone has already deleted ${id}.`);
       else throw error;
     }
-    await shop.refresh();
+    shop.refresh();
   }
 
   async #export(format) {

@@ -119,6 +119,8 @@ def test_likely_mistakes_are_pointed_out(staff):
         ("products", "id,zip\n7,01234\n", "007 is now 7"),
         ("products", "id,zip\n007,1234\n", "01234 is now 1234"),
         ("products", "id,EAN\n007,4.00638E+12\n", "4.00638E+12 under 'EAN'"),
+        ("products", "id,zip\n007,01234\nTotal,1234\n", "a row of totals and left out"),
+        ("products", "id,zip\nLamps,\nmug,5\n", "notes or subheadings: Lamps"),
         ("products", "id,status\no1,late\n", "no id and no column"),
         (
             "answers",
@@ -128,6 +130,9 @@ def test_likely_mistakes_are_pointed_out(staff):
     ]:
         [given] = staff.load(f"{name}.csv", content, preview=True)["warnings"]
         assert warning in given
+    staff.load("products.csv", "id,zip\ncafé,1\nTOTAL:,1\n")
+    staff.load("products.csv", "id,zip\ncafe\u0301,2\n")
+    assert staff.get("products") == {"007": {"zip": "01234"}, "café": {"zip": "2"}}
 
 
 def test_the_sender_chooses_the_encoding_and_the_column_of_ids(staff):
@@ -164,7 +169,7 @@ def test_any_export_imports_again_and_changes_nothing(staff, file_format):
     def round_trip(name):
         before, file = staff.get(name), staff.export(f"{name}.{file_format}")
         done = staff.load(f"{name}.{file_format}", file, erase_empty=True)
-        assert (done["unchanged"], done["rows"], done["new_columns"][1:]) == (
+        assert (done["unchanged"], done["rows"], done["new_columns"]) == (
             *[len(before)] * 2,
             [],
         )

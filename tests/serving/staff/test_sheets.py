@@ -32,6 +32,7 @@ PRICES = [["SKU", "Unit price"], ["007", "1,5"]]
         "Prices, SKU, March 2026\n\nUnit price;SKU\n1,5;007",
         "Sorted by;SKU\nUnit price;SKU\n1,5;007",
         "SKU;prices;spring\nUnit price;SKU\n1,5;007",
+        pytest.param(f"SKU;Unit price{';' * 2_000}\n007;1,5{';' * 2_000}", id="empty columns"),
         "sep=;\nSKU;Unit price\n007;1,5\nSKU;Unit price\n007;1,5",
     ],
 )
