@@ -15,6 +15,7 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from functools import partial
 from pathlib import Path
 
+import psutil
 from playwright.sync_api import sync_playwright
 
 from testkit.chat_bot import ChatBot
@@ -33,6 +34,10 @@ def slowest_until(done: Future, request: Callable[[], object]) -> float:
         slowest = max(slowest, time.perf_counter() - started)
         if wait([done], _PAUSE_SECONDS).done:
             return slowest
+
+
+def processor_seconds() -> float:
+    return sum(sum(each.cpu_times()[:2]) for each in psutil.Process().children(recursive=True))
 
 
 def timed(staff: Staff, name: str, step: Callable[[], object]) -> object:
@@ -80,7 +85,12 @@ def measure(staff: Staff, products: int, formats: list[str]) -> None:
                 page.wait_for_selector(f"#{table} li", state="attached")
 
         open_page()  # the browser is still starting
-        step("open the page", open_page)
+        started, used = time.perf_counter(), processor_seconds()
+        open_page()
+        print(
+            f"Opening the page: {time.perf_counter() - started:.2f} s, and "
+            f"{processor_seconds() - used:.2f} s of processor time in the server and the browser"
+        )
 
 
 def main() -> None:

@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
@@ -86,14 +86,6 @@ class Database:
     def insert(self, table: sa.Table) -> sqlite.Insert | postgresql.Insert:
         """An INSERT that can be told what to do on a conflict."""
         return (sqlite.insert if self.is_sqlite else postgresql.insert)(table)
-
-    def upsert(self, table: sa.Table, rows: Sequence[Mapping[str, Any]]) -> None:
-        """Insert or replace rows by primary key, in one transaction."""
-        insert = self.insert(table)
-        changes = {c.name: insert.excluded[c.name] for c in table.columns if not c.primary_key}
-        upsert = insert.on_conflict_do_update(index_elements=list(table.primary_key), set_=changes)
-        with self.transaction() as connection:
-            connection.execute(upsert, rows)
 
     def scrub(self) -> None:
         """Rewrite the log's storage, so that no deleted or replaced value stays in it."""

@@ -24,6 +24,7 @@ from askahead.tasks.interpret.inference.info import InterpreterInfo
 from askahead.tasks.interpret.model.pretrained import Origin
 from askahead.tasks.suggest.encoder import FeatureEncoder
 from testkit.shop import Shop, command, day
+from testkit.staff import Staff
 from testkit.traffic import snapshot_of
 
 KEPT = Path(__file__).with_name("ea8075f")
@@ -273,6 +274,16 @@ def test_the_server_gives_the_same_replies(models, recorded, serve):
         if response.is_success:
             reply = response.text if path.endswith(".csv") else response.json()
             assert_holds(reply, kept["reply"], tolerance=1e-4, at=path)
+
+
+def test_its_knowledge_can_be_searched_and_merged_into(models, recorded, serve):
+    key = {"Authorization": f"Bearer {recorded['secrets']['operator']}"}
+    staff = Staff(serve(models["chat"]), "müller", key)
+    assert [*staff.get("products", search="grosse 49")] == ["lamp-1"]
+    assert [row["id"] for row in staff.get("tables/answers", search="TAX")["rows"]] == ["price"]
+    assert not any(row["unknown_blanks"] for row in staff.get("tables/answers")["rows"])
+    assert staff.load("products.csv", "SKU,Price\nlamp-1,50\n")["changed_columns"] == {"Price": 1}
+    assert staff.get("products")["lamp-1"] == {"name": "Stehlampe Größe L", "Price": "50"}
 
 
 @each_model

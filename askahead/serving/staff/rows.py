@@ -203,13 +203,14 @@ def _save(
     with shop.table(kind, writing=True) as table:
         columns, before = table.lock(), table.rows([row_id]).get(row_id)
         expected.check(row_id, before)
+        after = edit(before or {})
+        if after.pop(columns.id_key, row_id) != row_id:
+            raise HTTPException(422, f"facts: '{columns.id_heading}' is the name of the id.")
         try:
-            columns = widened(columns, headings)
+            columns = widened(columns, (h for h in headings if fact_key(h) != columns.id_key))
         except Refusal as error:
             raise HTTPException(422, f"facts: {error}") from error
-        if columns.id_key in map(fact_key, headings):
-            raise HTTPException(422, f"facts: '{columns.id_heading}' is the name of the id.")
-        table.put({row_id: Change(before, edit(before or {}))}, columns)
+        table.put({row_id: Change(before, after)}, columns)
 
 
 def _delete(shop: Knowledge, kind: Kind, row_id: str, expected: Precondition, absent: str) -> None:

@@ -53,6 +53,7 @@ def test_saving_warns_of_a_blank_that_no_fact_fills_and_refuses_only_spaces(staf
         assert staff.put("answers/price", answer=spaces).status_code == 422
     assert staff.put("products/x", facts={"Price": "1", "price": "2"}).status_code == 422
     assert staff.put("products/x", facts={"ID": "1"}).status_code == 422
+    assert staff.put("products/x", facts={"ID": "x"}).status_code == 204
 
 
 def test_rows_come_in_pages_and_are_found_by_any_fact(staff):
