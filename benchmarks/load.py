@@ -224,9 +224,7 @@ def suggest(options: argparse.Namespace, stack: ExitStack) -> None:
         [wrk(*side, options.seconds) for side in sides.values()] for _ in range(options.rounds)
     ]
     medians = np.median(rounds, axis=0)
-    print(
-        "| suggest | a second | of the def route | of the async | p50, ms | p99, ms | ratio |"
-    )
+    print("| suggest | a second | of the def route | of the async | p50, ms | p99, ms | ratio |")
     for name, (rate, p50, p99) in zip(sides, medians, strict=True):
         shares = f"{rate / medians[0, 0]:.2f} | {rate / medians[1, 0]:.2f}"
         print(f"| {name} | {rate:,.0f} | {shares} | {p50:.1f} | {p99:.1f} | {p99 / p50:.1f} |")

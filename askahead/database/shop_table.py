@@ -95,7 +95,7 @@ class ShopTable:
         """The rows that have these ids."""
         found: dict[str, Facts] = {}
         for some in _in_batches(ids):
-            found.update(self._read(self._select().where(self._id.in_(some))))
+            found.update(self._read(self._with_ids(some)))
         return found
 
     def find(
@@ -143,6 +143,16 @@ class ShopTable:
     def _select(self) -> sa.Select[*tuple[Any, ...]]:
         in_scope = (self._table.c[name] == value for name, value in self._scope.items())
         return sa.select(self._id, *self._content).where(*in_scope)
+
+    def _with_ids(self, ids: list[str]) -> sa.Select[*tuple[Any, ...]]:
+        if self._database.is_sqlite or len(ids) == 1:
+            return self._select().where(self._id.in_(ids))
+        # PostgreSQL takes a newly filled table for a tiny one, and would compare each of its rows
+        # with each id. A lateral subquery with a limit makes it look each id up.
+        asked = sa.func.unnest(sa.literal(ids, sa.ARRAY(sa.Text))).table_valued("id")
+        asked = asked.render_derived()
+        row = self._select().where(self._id == asked.c.id).limit(1).lateral()
+        return sa.select(row).select_from(asked.join(row, sa.true()))
 
     def _matching(self, search: str) -> list[sa.ColumnElement[bool]]:
         words = searchable([search]).split()

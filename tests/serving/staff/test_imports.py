@@ -189,6 +189,7 @@ def test_any_export_imports_again_and_changes_nothing(staff, file_format):
         round_trip(name)
 
 
+@pytest.mark.slow
 def test_large_files_leave_the_servers_process_free(staff, monkeypatch):
     """The server runs in this process, where reading or writing a file would now fail."""
     for name in ("read_sheet", "write_sheet"):
