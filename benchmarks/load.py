@@ -30,6 +30,7 @@ from threadpoolctl import threadpool_limits
 from askahead.registry.store import Store
 from askahead.tasks.lookup import load_task
 from benchmarks.serving import bodies_from, load_side, time_side
+from testkit.postgres import postgres_server
 from testkit.programs import free_port
 from testkit.shop import ASKAHEAD
 
@@ -125,12 +126,14 @@ def started(command: list, port: int, path: str, body: dict) -> Iterator[Server]
 
 
 @contextmanager
-def ours(command: list, spec: Path, body: dict, *options: str) -> Iterator[Server]:
+def ours(
+    command: list, spec: Path, body: dict, *options: str, database: str = "log.db"
+) -> Iterator[Server]:
     """With a database of its own, so that each run starts from an empty log."""
     keys, port = yaml.safe_load(spec.read_text()), free_port()
     with tempfile.TemporaryDirectory(dir=spec.parent) as folder:
         copy = Path(folder, spec.name)
-        copy.write_text(yaml.dump(keys | {"store": "../store", "serving": {"database": "log.db"}}))
+        copy.write_text(yaml.dump(keys | {"store": "../store", "serving": {"database": database}}))
         serve = [*command, "serve", copy, f"--port={port}", "--rate=1e6", *options]
         with started(serve, port, f"/v1/models/{keys['name']}/{keys['task']}", body) as server:
             yield server
@@ -205,12 +208,14 @@ def suggest(options: argparse.Namespace, stack: ExitStack) -> None:
     live = Store(load_task(spec).spec).live().version
     model, keep = spec.parent / f"store/helpdesk/versions/{live}/model.onnx", stack.enter_context
     default = keep(ours([ASKAHEAD], spec, named[0]))
+    postgres = f"{keep(postgres_server())}/postgres"
     sides = {
         "an empty def route": (keep(peer(sys.executable, "empty-def", "/", model, {})), named),
         "an empty async route": (keep(peer(sys.executable, "empty", "/", model, {})), named),
         "askahead": (default, named),
         "askahead, history sent": (default, sent),
         "askahead, one worker": (keep(ours([ASKAHEAD], spec, named[0], "--workers=1")), named),
+        "askahead, PostgreSQL": (keep(ours([ASKAHEAD], spec, named[0], database=postgres)), named),
     }
     if options.old:
         old = trained(options.old, options.work / "old", "helpdesk", options.data, is_old=True)

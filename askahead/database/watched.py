@@ -1,13 +1,11 @@
 """The database as the server uses it: an outage is noticed at once, and nobody waits for it."""
 
-import asyncio
 import math
 import os
 import socket
 import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
@@ -16,12 +14,11 @@ from weakref import WeakSet
 import sqlalchemy as sa
 
 from askahead.database.connection import Database
+from askahead.database.readers import Readers
 from askahead.database.trouble import DatabaseBusy, DatabaseTrouble
 
 _LOCK_SECONDS = 10
 _PROBE_SECONDS = 3
-_READ_SECONDS = 1
-_READERS = 4
 
 T = TypeVar("T")
 
@@ -44,7 +41,7 @@ class WatchedDatabase(Database):
         """The error of the last probe, if it failed."""
         self._is_open, self._prober, self._back_at = False, 0, -math.inf
         self._files: dict[str, int | None] = {}
-        self._readers, self._overdue = ThreadPoolExecutor(_READERS), set[asyncio.Future[Any]]()
+        self._readers = Readers(self._too_slow())
         self._connections, self._listing = WeakSet[Any](), threading.Lock()
         for engine in () if self.is_sqlite else (self._engine, self.direct.engine):
             sa.event.listen(engine, "connect", self._note_connection)
@@ -83,7 +80,7 @@ class WatchedDatabase(Database):
     @property
     def is_slow(self) -> bool:
         """Whether a read that was given up on has still not ended."""
-        return bool(self._overdue)
+        return self._readers.is_overdue
 
     async def read(self, work: Callable[[], T]) -> T:
         """Run a few indexed reads for a request, or raise DatabaseTrouble within a second."""
@@ -91,18 +88,12 @@ class WatchedDatabase(Database):
             raise DatabaseTrouble(self.outage or self._too_slow())
         if self.is_sqlite:  # its readers wait for nobody, and are done sooner than a thread wakes
             return work()
-        reading = asyncio.get_running_loop().run_in_executor(self._readers, work)
-        await asyncio.wait([reading], timeout=_READ_SECONDS)
-        if reading.done():
-            return reading.result()
-        self._overdue.add(reading)
-        reading.add_done_callback(self._end_overdue)
-        raise DatabaseTrouble(self._too_slow())
+        return await self._readers.read(work)
 
     def close(self) -> None:
         self.outage = f"The database {self.name} is closed."
         self._sever()
-        self._readers.shutdown(wait=False)
+        self._readers.close()
         super().close()
 
     def _open(self) -> None:
@@ -111,10 +102,6 @@ class WatchedDatabase(Database):
             journal = f"{Path(self.location).resolve()}-wal"
             self._files = {path: file_number(path) for path in (self.location, journal)}
         self._is_open = True
-
-    def _end_overdue(self, reading: asyncio.Future[Any]) -> None:
-        self._overdue.discard(reading)
-        reading.exception()  # or asyncio would report that nobody saw it
 
     def _too_slow(self) -> str:
         return str(DatabaseTrouble.of(self.name, "it does not answer"))
