@@ -283,7 +283,7 @@ def main() -> None:
     parser.add_argument("--old", type=os.path.abspath)
     parser.add_argument("--peers", type=os.path.abspath)
     parser.add_argument("--only", choices=["suggest", "interpret"])
-    parser.add_argument("--seconds", type=int, default=3, help="of each run of wrk")
+    parser.add_argument("--seconds", type=int, default=2, help="of each run of wrk")
     parser.add_argument("--rounds", type=int, default=3, help="whose median is shown")
     options = parser.parse_args()
     for part in (suggest, interpret):

@@ -34,8 +34,7 @@ class Shortcut:
             return await self._app(scope, receive, send)
         scope["route"], headers = route, dict(reversed(scope["headers"]))
         try:
-            if (body := await _whole_body(receive)) is None:
-                return None
+            body = await _whole_body(receive)
             if not (query := _parsed(route.model, body, headers.get(b"content-type", b""))):
                 return await self._app(scope, _replaying(body, receive), send)
             caller = await self._access.admit(headers)
@@ -48,14 +47,13 @@ class Shortcut:
         return None
 
 
-async def _whole_body(receive: Receive) -> bytes | None:
-    """None if the client has gone."""
+async def _whole_body(receive: Receive) -> bytes:
     parts = []
     while (message := await receive())["type"] == "http.request":
         parts.append(message.get("body", b""))
         if not message.get("more_body"):
             return b"".join(parts)
-    return None
+    raise HTTPException(400, "body: the connection closed before its end.")
 
 
 def _parsed(model: ServedModel, body: bytes, content_type: bytes) -> Query | None:
