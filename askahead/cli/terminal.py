@@ -19,6 +19,7 @@ OUTCOME_STYLES = {
     "skipped": "bold blue",
     "rejected": "bold yellow",
     "pending": "bold magenta",
+    "trial": "bold cyan",
     "failed": "bold red",
 }
 

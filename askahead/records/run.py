@@ -21,9 +21,10 @@ from askahead.records.label_sentences import describe_labels
 from askahead.records.labels import LabelCheck
 from askahead.records.topic_sentences import describe_topics
 from askahead.records.training import TrainingSummary
+from askahead.records.trial import Trial
 from askahead.records.validation import DataCheck
 
-Outcome = Literal["skipped", "promoted", "rejected", "pending", "failed"]
+Outcome = Literal["skipped", "promoted", "rejected", "pending", "trial", "failed"]
 
 MEMORY_STEP = "memory"
 
@@ -100,6 +101,8 @@ class RunRecord(Document):
     """The date of the data. With `--date latest` it is None until the ingest step has found it."""
     askahead: str = __version__
     launcher: Launcher | None = None
+    trial: Trial | None = None
+    """Set if the run is a trial, from its start and however it ends. Later nights ignore it."""
     steps: list[Step] = Field(default_factory=list)
     data_checks: list[DataCheck] = Field(default_factory=list)
     forgotten_entries: int = 0
