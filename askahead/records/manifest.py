@@ -27,6 +27,8 @@ class Manifest(Document):
     intent_changes: IntentChanges = NO_CHANGES
     """The renamed and retired intents that it was trained with."""
     passed_gate: bool
+    trial: bool = False
+    """Whether a trial trained it. Such a version goes live only if a person promotes it."""
     metrics: dict[str, float]
     days: dict[dt.date, str] | None = None
     """The days that the model learned from, each with a digest of the rows that it learned from.
@@ -44,3 +46,8 @@ class Manifest(Document):
     askahead: str = __version__
     files: dict[str, str] = Field(default_factory=dict)
     """Each file's SHA-256."""
+
+    @property
+    def order(self) -> tuple[dt.date, str]:
+        """Sorts versions from old to new. Their names do not, as each has a random suffix."""
+        return self.date, self.run_id

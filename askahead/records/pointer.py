@@ -21,22 +21,56 @@ def this_user() -> str:
     return f"uid {os.getuid()}"  # a container's user often has no name
 
 
+Actor = Literal["person", "night", "server", "canary"]
+"""Who made a change. 0.1.0 logged the end of a canary as `canary`, be it by a night or a server."""
+
+Kind = Literal["promote", "override", "rollback", "canary", "withdraw", "reject", "resume"]
+
+
+def _inferred_actor(fields: dict[str, object]) -> Actor:
+    return (
+        "night" if fields.get("run_id") else "canary" if fields.get("by") == "canary" else "person"
+    )
+
+
 class AuditEntry(Document):
-    """One change to the live version or to the canary."""
+    """One change to the live version, to the canary, or to whether a version may ship."""
 
     action: Literal["promote", "override", "rollback", "canary", "withdraw"] = "promote"
+    """The stored form of `kind`. A server of 0.1.0 would stop following the pointer if it met
+    any other word here."""
     version: str
-    """The version that goes live, or that enters or leaves the canary."""
+    """The version that goes live, that enters or leaves the canary, or that is rejected."""
     previous: str | None
     """The version that was live before the change."""
     run_id: str | None = None
-    """The id of the run that made the change, if a run did."""
+    """The id of the run that trained the version, if that run made the change."""
     reason: str
     share: float | None = None
     restarts_figures: bool = False
     """Whether a running canary's figures start anew, because its share changed."""
+    rejects: bool = False
+    """Whether a withdrawal is a person's rejection of the version."""
     at: dt.datetime = Field(default_factory=lambda: dt.datetime.now(dt.UTC))
     by: str = Field(default_factory=this_user)
+    actor: Actor = Field(default_factory=_inferred_actor)
+
+    @property
+    def kind(self) -> Kind:
+        """What happened. `resume` is a promotion of the live version, which lifts a hold."""
+        if self.rejects:
+            return "reject"
+        is_resumption = self.action == "promote" and self.version == self.previous
+        return "resume" if is_resumption else self.action
+
+    @property
+    def makes_live(self) -> bool:
+        """Whether another version is live after this change."""
+        return self.kind in ("promote", "override", "rollback")
+
+    @property
+    def live_after(self) -> str | None:
+        return self.version if self.makes_live else self.previous
 
 
 class Canary(Document):
@@ -77,13 +111,19 @@ class Pointer(Document):
 
     def after(self, entry: AuditEntry) -> "Pointer":
         """Return the pointer with `entry` applied. A new live version ends any canary."""
-        canary = None
-        if entry.action == "canary":
-            canary = self.canary or Canary(version=entry.version, share=entry.share, since=entry.at)
+        canary = self.canary
+        if entry.kind == "canary":
+            canary = canary or Canary(version=entry.version, share=entry.share, since=entry.at)
             changed = entry.at if entry.restarts_figures else canary.share_changed
             canary = canary.model_copy(update={"share": entry.share, "share_changed": changed})
-        live = self.version if entry.action in ("canary", "withdraw") else entry.version
+        elif entry.makes_live or entry.version == self.in_canary:
+            canary = None
+        live = entry.version if entry.makes_live else self.version
         return Pointer(version=live, canary=canary, audit=[*self.audit, entry], pruned=self.pruned)
+
+    @property
+    def in_canary(self) -> str | None:
+        return self.canary.version if self.canary else None
 
     def with_reasons(self, edit: Callable[[str], str]) -> "Pointer":
         """A copy in which each reason is reworded. A night's reason may quote users' data."""
@@ -98,14 +138,34 @@ class Pointer(Document):
         if version in self.pruned:
             raise Refusal(f"{version} was pruned. To keep more, raise `retention.versions`.")
 
-    def took_back(self, version: str) -> bool:
-        """Whether the version was last withdrawn from a canary or rolled back."""
+    def last_change(self, version: str) -> AuditEntry | None:
+        """The entry that gave a version its present state, if any did."""
+        in_canary = version == self.in_canary
         for entry in reversed(self.audit):
-            if entry.version == version:
-                return entry.action == "withdraw"
-            if (entry.action, entry.previous) == ("rollback", version):
-                return True
-        return False
+            if entry.makes_live and version in (entry.version, entry.previous):
+                return entry
+            if entry.version == version and (
+                entry.action == "withdraw" or (entry.kind == "canary" and in_canary)
+            ):
+                return entry
+        return None
+
+    def took_back(self, version: str) -> bool:
+        """Whether the version was last withdrawn from a canary, rejected or rolled back."""
+        if version == self.version or not (entry := self.last_change(version)):
+            return False
+        return entry.kind in ("rollback", "withdraw", "reject")
+
+    def objection_to(self, version: str) -> AuditEntry | None:
+        """The rollback or rejection that bars a version. Only going live again clears it."""
+        for entry in reversed(self.audit):
+            if entry.makes_live and entry.version == version:
+                return None
+            if (entry.kind, entry.previous) == ("rollback", version):
+                return entry
+            if (entry.kind, entry.version) == ("reject", version):
+                return entry
+        return None
 
     def last_with_canary(self) -> "Pointer | None":
         """Return the pointer as it was during the most recent canary, if there has been one."""
@@ -117,14 +177,21 @@ class Pointer(Document):
         """The versions that went live and were not rolled back, oldest first."""
         versions: list[str] = []
         for entry in self.audit:
-            if entry.action == "rollback":
+            if entry.kind == "rollback":
                 versions.pop()
-            elif entry.action in ("promote", "override"):
+            elif entry.makes_live:
                 versions.append(entry.version)
         return versions
 
     @property
+    def hold(self) -> AuditEntry | None:
+        """The rollback that has paused automatic promotion, until someone promotes."""
+        changes = (
+            each for each in reversed(self.audit) if each.makes_live or each.kind == "resume"
+        )
+        last = next(changes, None)
+        return last if last and last.kind == "rollback" else None
+
+    @property
     def is_held(self) -> bool:
-        """Whether automatic promotion is paused, from a rollback until someone promotes."""
-        changes = (m.action for m in reversed(self.audit) if m.action not in ("canary", "withdraw"))
-        return next(changes, None) == "rollback"
+        return self.hold is not None

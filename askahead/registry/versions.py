@@ -4,41 +4,38 @@ import datetime as dt
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Literal
 
 from askahead.errors import AskaheadError
 from askahead.records.manifest import Manifest
 from askahead.records.pointer import Pointer
 from askahead.registry.lineage import days_learned
+from askahead.registry.standing import Role, Standing, State, role_of, standing_of
 from askahead.registry.store import Damaged, Store
 from askahead.spec.base import Spec
-
-State = Literal[
-    "live",
-    "canary",
-    "pending",
-    "rejected",
-    "superseded",
-    "rolled_back",
-    "withdrawn",
-    "pruned",
-    "damaged",
-]
 
 
 @dataclass(frozen=True)
 class StoredVersion:
-    version: str
-    role: State
-    """The state that the audit log gives the version, whether or not its files are sound."""
-    manifest: Manifest | None
+    standing: Standing
     days: frozenset[dt.date] = frozenset()
     """The days that it learned from."""
     damage: str | None = None
 
     @property
+    def version(self) -> str:
+        return self.standing.version
+
+    @property
+    def manifest(self) -> Manifest | None:
+        return self.standing.manifest
+
+    @property
+    def role(self) -> Role:
+        return self.standing.role
+
+    @property
     def state(self) -> State:
-        return "damaged" if self.damage and self.role != "pruned" else self.role
+        return "damaged" if self.damage and not self.standing.is_pruned else self.standing.state
 
     @property
     def lineage_is_inferred(self) -> bool:
@@ -54,7 +51,7 @@ def stored_versions(spec: Spec, store: Store, *, verified: bool = False) -> list
 
     With `verified`, read each one's files to find damage. Otherwise read only its manifest.
     """
-    pointer = store.pointer()
+    pointer = store.shown_pointer()
     names = {*store.versions(), *(entry.version for entry in pointer.audit)}
     found = [stored_version(spec, store, pointer, name, verified=verified) for name in names]
     return sorted(found, key=_order, reverse=True)
@@ -72,38 +69,25 @@ def stored_version(
     except Damaged as error:
         damage = str(error)
     except AskaheadError:
-        if version not in (pointer := store.pointer()).pruned:  # as by a night, meanwhile
+        if version not in (pointer := store.shown_pointer()).pruned:  # as by a night, meanwhile
             raise
     days = frozenset(days_learned(manifest, spec) if manifest else ())
-    return StoredVersion(version, _role(version, pointer, manifest), manifest, days, damage)
+    return StoredVersion(standing_of(store, pointer, version), days, damage)
 
 
 def newest_pending(store: Store, pointer: Pointer) -> str | None:
-    """The version that a person would promote: the last to pass the gate, if it never went live."""
+    """The version that a person would promote: the last to pass the gate, if it never went live.
+
+    Trials and the versions that a person rejected do not count.
+    """
     manifests = []
     for version in {*store.versions()} - {*pointer.pruned}:
         with suppress(Damaged):
             manifests.append(store.manifest(version))
-    passed = (each for each in manifests if each.passed_gate)
-    last = max(passed, key=lambda each: (each.date, each.run_id), default=None)
-    return last.version if last and _role(last.version, pointer, last) == "pending" else None
-
-
-def _role(version: str, pointer: Pointer, manifest: Manifest | None) -> State:
-    if version == pointer.version:
-        return "live"
-    if pointer.canary and version == pointer.canary.version:
-        return "canary"
-    if version in pointer.pruned:
-        return "pruned"
-    if pointer.took_back(version):
-        last = next(e for e in reversed(pointer.audit) if version in (e.version, e.previous))
-        return "rolled_back" if last.action == "rollback" else "withdrawn"
-    if version in pointer.lineage:
-        return "superseded"
-    if manifest is None:
-        return "damaged"
-    return "pending" if manifest.passed_gate else "rejected"
+    roles = [(each, role_of(pointer, each.version, each)) for each in manifests]
+    passed = (pair for pair in roles if pair[1] not in ("trial", "rejected"))
+    last = max(passed, key=lambda pair: pair[0].order, default=None)
+    return last[0].version if last and last[1] == "pending" else None
 
 
 def _order(each: StoredVersion) -> tuple[str, str, str]:
