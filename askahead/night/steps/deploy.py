@@ -31,6 +31,7 @@ def run(
         fingerprint=step.spec.fingerprint,
         intent_changes=step.spec.intents,
         passed_gate=passed,
+        trial=step.record.trial is not None,
         metrics=scores.metrics[CANDIDATE],
         anchor=scores.next_anchor,
         uses_memory=step.task.load_memory is not None,
@@ -38,11 +39,12 @@ def run(
     files = [*bundle.iterdir(), *(profile / FILES_FOLDER).iterdir()]
     step.store.add_version(manifest, sorted(files))
     version = step.record.candidate_version = manifest.version
-    if passed:
+    may_ship = passed and not manifest.trial
+    if may_ship:
         step.record.held_because = release(
             step.store, version, Decision.load(decision), run_id, step.spec.release
         )
-    is_live = passed and not step.record.held_because
+    is_live = may_ship and not step.record.held_because
     step.say(f"{version} is {'live' if is_live else 'stored, but not live'}")
 
 
