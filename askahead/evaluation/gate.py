@@ -10,6 +10,7 @@ from askahead.records.evaluation import (
     FLOOR_CHECK,
     GUARD_CHECK,
     MARGIN_CHECK,
+    PINNED_CHECK,
     PLAUSIBILITY_CHECK,
     POPULARITY_CHECK,
     REFUSAL_CHECK,
@@ -40,7 +41,8 @@ def plausible_ceiling(popularity: float, live_when_shipped: float | None) -> flo
 
 def judge(evaluation: Evaluation, export_error: float, settings: GateSettings) -> Verdict:
     """Run every check on a candidate's evaluation."""
-    return Verdict(checks=list(_checks(evaluation, export_error, settings)), note=_note(evaluation))
+    checks = list(_checks(evaluation, export_error, settings))
+    return Verdict(checks=checks, note=_note(evaluation), pinned=evaluation.pinned)
 
 
 def _note(evaluation: Evaluation) -> str | None:
@@ -55,6 +57,14 @@ def _note(evaluation: Evaluation) -> str | None:
 
 
 def _checks(evaluation: Evaluation, export_error: float, settings: GateSettings) -> Iterator[Check]:
+    if pinned := evaluation.pinned:
+        yield Check(
+            name=PINNED_CHECK,
+            measure=f"cases that it gets wrong, of {pinned.cases:,}",
+            value=len(pinned.failures),
+            must_be="≤",
+            limit=0,
+        )
     popularity = evaluation.against_popularity
     yield Check(
         name=POPULARITY_CHECK,

@@ -14,6 +14,7 @@ ANCHOR_CHECK = "Keeps up with the earlier model"  # followed by its version
 PLAUSIBILITY_CHECK = "Is not too good to be true"
 REFUSAL_CHECK = "Refuses no more than it can gain by"
 EXPORT_CHECK = "The bundle agrees with the trained model"
+PINNED_CHECK = "Gets every pinned case right"
 GUARD_CHECK = "Not significantly worse in"  # followed by a metric and a slice
 FLOOR_CHECK = "Reaches the floor for"  # followed by a metric
 ALL_ROWS, HEAD_INTENTS, TAIL_INTENTS = "all rows", "head intents", "tail intents"
@@ -143,6 +144,32 @@ class Breakdown(Document):
     tree: TreeView
 
 
+class FailedCase(Document):
+    """A row of `gate.must_pass` that a model got wrong."""
+
+    file: str
+    """The name of the file, without its folder."""
+    number: int
+    """The row's number in that file, from 1 and not counting the header."""
+    row: str
+    """Its masked text or features. Empty once it is erased, or its run is old."""
+    truth: str
+    answer: str
+    """The model's first answer."""
+    rank: int | None
+    """The place of the true intent among the answers. None if the model lacks that intent."""
+
+
+class PinnedCases(Document):
+    """A model's results on `gate.must_pass`."""
+
+    file: str
+    cases: int
+    within: int
+    """A case passes if its intent is among this many of the model's first answers."""
+    failures: list[FailedCase]
+
+
 class Evaluation(Document):
     """The scores of the candidate, the live model and the baselines on one holdout."""
 
@@ -166,6 +193,7 @@ class Evaluation(Document):
     next_anchor: Anchor | None = None
     """The anchor that the candidate is stored with."""
     refusals: Refusals | None = None
+    pinned: PinnedCases | None = None
 
     @property
     def clearly_beats_live(self) -> bool:
@@ -197,6 +225,7 @@ class Verdict(Document):
     checks: list[Check]
     note: str | None = None
     """Why the live model counted for less than usual, or not at all."""
+    pinned: PinnedCases | None = None
 
     @property
     def failures(self) -> list[Check]:

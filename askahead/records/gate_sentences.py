@@ -14,12 +14,15 @@ from askahead.records.evaluation import (
     GUARD_CHECK,
     HEAD_INTENTS,
     MARGIN_CHECK,
+    PINNED_CHECK,
     PLAUSIBILITY_CHECK,
     POPULARITY_CHECK,
     REFUSAL_CHECK,
     TAIL_INTENTS,
     Check,
     Comparison,
+    FailedCase,
+    PinnedCases,
     Verdict,
     title_of,
 )
@@ -39,16 +42,41 @@ def describe_failures(verdict: Verdict, most: int = MOST_FAILURES_DESCRIBED) -> 
     guards = [check for check in failures if check.name.startswith(GUARD_CHECK)]
     ordered = [check for check in failures if not check.name.startswith(GUARD_CHECK)]
     ordered += [check for check in guards if check.comparison not in past_margin]
-    sentences = [describe_failure(check) for check in ordered[:most]]
+    sentences = []
+    for check in ordered[:most]:
+        sentences.append(describe_failure(check))
+        if check.name == PINNED_CHECK and verdict.pinned:
+            sentences += describe_cases(verdict.pinned, most)
     if ordered[most:]:
-        sentences.append(f"It failed {counted(len(failures) - len(sentences), 'more check')}.")
+        sentences.append(f"It failed {counted(len(failures) - most, 'more check')}.")
     return sentences
+
+
+def describe_cases(pinned: PinnedCases, most: int = MOST_FAILURES_DESCRIBED) -> list[str]:
+    """Return a sentence for each of the first `most` failed cases, and a count of the rest."""
+    sentences = [describe_case(case, pinned.within) for case in pinned.failures[:most]]
+    if rest := len(pinned.failures[most:]):
+        sentences.append(f"It gets {counted(rest, 'more case')} wrong.")
+    return sentences
+
+
+def describe_case(case: FailedCase, within: int) -> str:
+    """Say what a pinned case asks for, and what the model answered."""
+    where = f"Row {case.number:,} of {shortened(case.file)}"
+    where += f" ({quoted(case.row)})" if case.row else ""
+    wanted = quoted(case.truth) + (f" among the first {within}" if within > 1 else "")
+    if case.rank is None:
+        return f"{where} must get {wanted}, which the model does not know."
+    got = f"has it in place {case.rank:,}" if within > 1 else f"gets {quoted(case.answer)}"
+    return f"{where} must get {wanted}, but {got}."
 
 
 def describe_failure(check: Check) -> str:
     """Say why the candidate failed one check."""
     if check.name == EXPORT_CHECK:
         return _export_error(check)
+    if check.name == PINNED_CHECK:
+        return f"The candidate gets {counted(int(check.value), 'pinned case')} wrong."
     if check.name == PLAUSIBILITY_CHECK:
         reached, ceiling = scores(check.value, check.limit)
         return (
@@ -64,6 +92,10 @@ def describe_failure(check: Check) -> str:
         return _below_floor(check)
     if not (found := check.comparison):
         return f"The candidate failed the check {quoted(check.name)}."
+    return _lost_comparison(check, found)
+
+
+def _lost_comparison(check: Check, found: Comparison) -> str:
     if check.name == POPULARITY_CHECK:
         how = "not clearly" if found.lead > 0 else "no"
         claim = f"is {how} better than always answering with the most common intents"

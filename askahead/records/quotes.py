@@ -8,7 +8,7 @@ from collections.abc import Callable, Container, Iterator
 from typing import Any
 
 from askahead.common.masking import Masker
-from askahead.records.evaluation import Cases
+from askahead.records.evaluation import Cases, FailedCase
 from askahead.records.run import RunRecord
 
 Edit = Callable[[str, str | None], str]
@@ -66,6 +66,7 @@ def examples_in(record: RunRecord) -> Iterator[str]:
         yield from (*topic.examples, *topic.words)
     for cases in _cases(record):
         yield from (case.row for case in cases.examples)
+    yield from (case.row for case in _failed_cases(record) if case.row)
     yield from (each.text for each in (record.audit.suspects if record.audit else ()))
 
 
@@ -79,6 +80,8 @@ def without_examples(record: RunRecord, texts: Container[str]) -> RunRecord:
         topic.words = [word for word in topic.words if word not in texts]
     for cases in _cases(record):
         cases.examples = [case for case in cases.examples if case.row not in texts]
+    for failed in _failed_cases(record):  # the verdict still lists each, by its row number
+        failed.row = "" if failed.row in texts else failed.row
     if record.audit:
         record.audit.suspects = [each for each in record.audit.suspects if each.text not in texts]
     return record
@@ -111,6 +114,11 @@ def feature_values(example: str) -> list[str]:
 
 def quoted_in(message: str) -> list[str]:
     return [text for text in _IN_QUOTES.findall(message) if len(text) >= _SHORTEST_QUOTE]
+
+
+def _failed_cases(record: RunRecord) -> list[FailedCase]:
+    results = (each.pinned for each in (record.evaluation, record.verdict) if each)
+    return [case for pinned in results if pinned for case in pinned.failures]
 
 
 def _cases(record: RunRecord) -> list[Cases]:

@@ -5,6 +5,7 @@ A label that a model does not know counts as a miss.
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -13,11 +14,15 @@ from numpy.typing import NDArray
 
 from askahead.data.intent_tree import UNK
 from askahead.data.values import positions_in
+from askahead.scoring.average_precision import Batches, average_precisions
 
 Floats = NDArray[np.float64]
 
 BEST_INTENT = "best_intent_accuracy"
 """The accuracy on turns that have an intent, if UNK were never the answer."""
+
+_MOST_SCORES_KEPT = 2**25  # 128 MiB
+_COLUMNS_WORTH_A_PASS = 32  # with fewer for each place that is wanted, sorting is quicker
 
 PER_ROW: dict[str, Callable[[Floats], Floats]] = {  # from the rank of each row's true intent
     **dict.fromkeys(
@@ -47,6 +52,8 @@ class Scorecard:
     recalibrates: bool = False
     """Whether the model's confidence follows fresh data, so that its holdout's says nothing of
     later days'."""
+    pinned_within: int = 1
+    """A pinned case passes if its intent is among this many of the first answers."""
 
     @property
     def shown(self) -> list[str]:
@@ -61,40 +68,51 @@ class Ranking:
     """The rank of each row's true intent, from 1. Infinite if the scorer does not know it."""
     behind_unk: NDArray[np.bool_]
     """Whether UNK ranks above each row's true intent."""
-    precisions: Floats
-    """The average precision of each intent that occurs. 0 where the scorer does not know it."""
     truth: NDArray[np.object_]
     answers: NDArray[np.object_]
     """Each row's top-ranked intent."""
     confidence: Floats
     """The score of each row's top-ranked intent."""
+    _precisions: Callable[[], Floats]
 
     @classmethod
-    def of(cls, batches: Iterable[NDArray[Any]], intents: list[str], truth: pa.Array) -> Self:
-        """Rank the true intents. Each batch has a column of scores for each of `intents`."""
+    def of(
+        cls,
+        batches: Batches,
+        intents: list[str],
+        truth: pa.Array,
+        again: Callable[[], Batches] | None = None,
+    ) -> Self:
+        """Rank the true intents. Each batch has a column of scores for each of `intents`.
+
+        MAP needs a second pass over the scores. If `again` can compute them anew, they are kept for
+        that only while they are few, so that memory does not grow with rows times intents.
+        """
         labels = positions_in(intents, truth)
-        occurring = np.unique(labels[labels >= 0])
-        ranks, behind_unk, kept, firsts, confidence = [], [], [], [], []
-        is_unk = np.array(intents, object) == UNK
-        done = 0
+        keeps_scores = not again or len(labels) * len(intents) <= _MOST_SCORES_KEPT
+        unk = np.flatnonzero(np.array(intents, object) == UNK)
+        parts, kept, done = [], [], 0
         for scores in batches:
-            ahead, rank = _ranks(scores, labels[done : done + len(scores)])
-            ranks.append(rank)
-            behind_unk.append(ahead[:, is_unk].any(axis=1))
-            kept.append(scores[:, occurring])
-            firsts.append(scores.argmax(axis=1))
-            confidence.append(scores.max(axis=1))
+            parts.append(_ranked(scores, labels[done : done + len(scores)], unk))
+            kept += [scores] * keeps_scores
             done += len(scores)
-        precisions = [
-            _average_precision(np.concatenate([part[:, at] for part in kept]), labels == intent)
-            for at, intent in enumerate(occurring)
-        ]
-        unknown = [0.0] * (len(truth.unique()) - len(occurring))
-        answers = np.array(intents, object)[np.concatenate(firsts)]
-        names = np.array(truth.to_pylist(), object)
-        average = np.array(precisions + unknown)
-        behind, top = np.concatenate(behind_unk), np.concatenate(confidence)
-        return cls(np.concatenate(ranks), behind, average, names, answers, top)
+        ranks, behind_unk, own, firsts, confidence = map(np.concatenate, zip(*parts, strict=True))
+        coded = truth.dictionary_encode()  # so that the rows of an intent share one string
+        names = np.array(coded.dictionary.to_pylist(), object)
+
+        def precisions() -> Floats:
+            known = average_precisions(again() if again and not kept else kept, labels, own)
+            return np.pad(known, (0, len(names) - len(known)))
+
+        answers = np.array(intents, object)[firsts]
+        return cls(
+            ranks, behind_unk, names[coded.indices.to_numpy()], answers, confidence, precisions
+        )
+
+    @cached_property
+    def precisions(self) -> Floats:
+        """The average precision of each intent that occurs, or 0 if the scorer does not know it."""
+        return self._precisions()
 
     @property
     def overconfidence(self) -> float:
@@ -121,10 +139,10 @@ class Ranking:
             return self.per_row(metric)[self.rows_of(metric)].mean()
         if metric == "map":
             return self.precisions.mean()
-        names, codes = np.unique([self.truth, self.answers], return_inverse=True)
-        truth, answers = codes.reshape(2, -1)
+        coded = pa.array(np.concatenate([self.truth, self.answers])).dictionary_encode()
+        truth, answers = coded.indices.to_numpy().reshape(2, -1)
         true, answered, hits = (
-            np.bincount(each, minlength=len(names))
+            np.bincount(each, minlength=len(coded.dictionary))
             for each in (truth, answers, truth[truth == answers])
         )
         weights = {"macro_f1": None, "weighted_f1": true}[metric]
@@ -133,19 +151,25 @@ class Ranking:
 
 def top_intents(scores: NDArray[Any], count: int) -> NDArray[np.intp]:
     """Return each row's best columns in order. Ties go to the earlier column, as in the metrics."""
-    return np.argsort(-scores, axis=1, kind="stable")[:, :count]
+    if scores.shape[1] <= _COLUMNS_WORTH_A_PASS * count:
+        return np.argsort(-scores, axis=1, kind="stable")[:, :count].copy()
+    left = np.fmax(scores, np.finfo(scores.dtype).min)  # a copy, in which NaN ranks last
+    best, rows = np.empty((len(scores), count), np.intp), np.arange(len(scores))
+    for place in range(count):
+        best[:, place] = columns = left.argmax(axis=1)
+        left[rows, columns] = -np.inf
+    return best
 
 
-def _ranks(scores: NDArray[Any], labels: NDArray[Any]) -> tuple[NDArray[np.bool_], Floats]:
-    """For each row, the intents that rank above its true one, and that one's rank."""
-    true = scores[np.arange(len(labels)), labels][:, None]
-    earlier = np.arange(scores.shape[1]) < labels[:, None]
-    ahead = (scores > true) | ((scores == true) & earlier)
-    is_ranked = (labels >= 0) & np.isfinite(true[:, 0])
-    return ahead, np.where(is_ranked, ahead.sum(axis=1) + 1.0, np.inf)
-
-
-def _average_precision(scores: NDArray[Any], relevant: NDArray[np.bool_]) -> float:
-    everything, hits = np.sort(-scores), np.sort(-scores[relevant])
-    found = np.searchsorted(hits, hits, side="right")
-    return float(np.mean(found / np.searchsorted(everything, hits, side="right")))
+def _ranked(
+    scores: NDArray[Any], labels: NDArray[Any], unk: NDArray[np.intp]
+) -> tuple[NDArray[Any], ...]:
+    """For each row: its true intent's rank, whether UNK is ahead of it, and its score; then the
+    first intent's column and score."""
+    rows = np.arange(len(labels))
+    own, firsts = scores[rows, labels], scores.argmax(axis=1)
+    is_earlier = np.arange(scores.shape[1], dtype=labels.dtype) < labels[:, None]
+    ahead = (scores > own[:, None]) | ((scores == own[:, None]) & is_earlier)
+    is_ranked = (labels >= 0) & np.isfinite(own)
+    ranks = np.where(is_ranked, ahead.sum(axis=1, dtype=np.int32) + 1.0, np.inf)
+    return ranks, ahead[:, unk].any(axis=1), own, firsts, scores[rows, firsts]

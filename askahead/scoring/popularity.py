@@ -7,8 +7,7 @@ from numpy.typing import NDArray
 
 from askahead.data.snapshot import Rows, Snapshot, Table
 from askahead.data.values import by_frequency, positions_in
-
-_BATCH_SIZE = 512
+from askahead.scoring.scorer import in_batches
 
 
 class Popularity:
@@ -20,8 +19,7 @@ class Popularity:
         self.shares = (np.bincount(positions_in(self.intents, labels)) / len(train)).astype("f4")
 
     def scores(self, table: Table, rows: Rows, snapshot: Snapshot) -> Iterator[NDArray[np.float32]]:
-        for first in range(0, len(rows), _BATCH_SIZE):
-            yield np.tile(self.shares, (len(rows[first : first + _BATCH_SIZE]), 1))
+        return (np.tile(self.shares, (len(batch), 1)) for batch in in_batches(rows))
 
     def head(self, share: float) -> list[str]:
         """The fewest intents that together cover `share` of the training rows."""

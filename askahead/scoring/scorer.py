@@ -1,6 +1,7 @@
 """The interface of anything that scores the rows of a table: a model or a baseline."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Protocol
 
 import numpy as np
@@ -8,6 +9,8 @@ from numpy.typing import NDArray
 
 from askahead.data.snapshot import Rows, Snapshot, Table
 from askahead.scoring.metrics import Ranking
+
+BATCH_SIZE = 512
 
 
 class Scorer(Protocol):
@@ -20,11 +23,17 @@ class Scorer(Protocol):
     def scores(self, table: Table, rows: Rows, snapshot: Snapshot) -> Iterator[NDArray[np.float32]]:
         """Yield batches of scores, with a row for each of `rows` and a column for each intent.
 
-        Each row's history is looked up in `snapshot`.
+        No batch grows with the rows, since there may be a million, and thousands of intents. Each
+        row's history is looked up in `snapshot`.
         """
+
+
+def in_batches(rows: Rows, size: int = BATCH_SIZE) -> list[Rows]:
+    return np.split(rows, range(size, len(rows), size))
 
 
 def rank(scorer: Scorer, table: Table, rows: Rows, snapshot: Snapshot) -> Ranking:
     """Score labelled rows, and rank their true intents."""
-    batches = scorer.scores(table, rows, snapshot)
-    return Ranking.of(batches, scorer.intents, table.column("intent", rows))
+    score = partial(scorer.scores, table, rows, snapshot)
+    batches = score()
+    return Ranking.of(batches, scorer.intents, table.column("intent", rows), again=score)

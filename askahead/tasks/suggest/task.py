@@ -19,6 +19,7 @@ SCORECARD = Scorecard(
     others=("mrr", "map"),
     online="click_through",
     can_be_perfect=False,
+    pinned_within=6,
 )
 
 

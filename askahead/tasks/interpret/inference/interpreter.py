@@ -30,6 +30,7 @@ class Interpreter:
         self.intents = intents_with(self.info, self._examples)
         """The network's intents, then those that only the memory has, and last UNK."""
         self._written = self._examples.written if self._examples else {}
+        self._earlier: dict[np.datetime64, ExampleIndex] = {}
 
     def logits(
         self,
@@ -73,15 +74,21 @@ class Interpreter:
     ) -> NDArray[np.float32]:
         if days is None:
             return self._index.likeness(vectors)
-        came = examples.days
-        steps = np.unique(came[~np.isnat(came)])
+        steps = np.unique((came := examples.days)[~np.isnat(came)])
         seen = np.searchsorted(steps, days)  # no date sorts last, and so sees them all
         likeness = np.zeros((len(vectors), len(self.intents)), np.float32)
         for count in np.unique(seen):
-            earlier = examples.only(~np.isin(came, steps[count:]))
-            index = self._index if count == len(steps) else index_of(earlier, self.intents)
+            index = (
+                self._index_before(examples, steps[count]) if count < len(steps) else self._index
+            )
             likeness[seen == count] = index.likeness(vectors[seen == count])
         return likeness
+
+    def _index_before(self, examples: Examples, day: np.datetime64) -> ExampleIndex:
+        """Only the last index is kept, since a table is scored in order of time."""
+        if day not in self._earlier:
+            self._earlier = {day: index_of(examples.only(~(examples.days >= day)), self.intents)}
+        return self._earlier[day]
 
     @cached_property
     def _index(self) -> ExampleIndex:

@@ -1,6 +1,7 @@
 """Scorers for a table of turns: an exported model, and a TF-IDF baseline."""
 
 import warnings
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -8,9 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from askahead.data.snapshot import Rows, Snapshot, Table
+from askahead.scoring.scorer import BATCH_SIZE, in_batches
 from askahead.tasks.interpret.inference.interpreter import Interpreter
 from askahead.tasks.interpret.inputs.tables import chats_around
 
+_ROWS_READ_AT_ONCE, _SCORES_AT_ONCE = 32_768, 2**22
 _CONTEXT_TURNS = 4
 _MAX_CHARACTERS = 1_000
 _MAX_TRAINING_ROWS = 30_000
@@ -26,16 +29,29 @@ class BundleScorer:
 
     def logits(self, table: Table, rows: Rows) -> NDArray[np.float32]:
         """The logits of these rows, each interpreted in the context of its conversation."""
-        chats = chats_around(table, rows)
-        is_wanted = np.isin(np.arange(len(table)), rows)
-        wanted = [np.flatnonzero(is_wanted[members]).tolist() for members in chats.rows]
-        scored_rows = [members[turns] for members, turns in zip(chats.rows, wanted, strict=True)]
-        order = np.concatenate([rows[:0], *scored_rows])
-        logits = self._interpreter.logits(chats.conversations, wanted, table.days[order])
-        return logits[np.argsort(order)]
+        return np.concatenate(list(self._logits(table, rows)))
 
     def scores(self, table: Table, rows: Rows, snapshot: Snapshot) -> Iterator[NDArray[np.float32]]:
-        yield self.info.calibration.scores(self.logits(table, rows))
+        return map(self.info.calibration.scores, self._logits(table, rows))
+
+    def _logits(self, table: Table, rows: Rows) -> Iterator[NDArray[np.float32]]:
+        for some in in_batches(rows, _ROWS_READ_AT_ONCE):
+            chats = chats_around(table, some)
+            places = {
+                row: (chat, turn)
+                for chat, members in enumerate(chats.rows)
+                for turn, row in enumerate(members.tolist())
+            }
+            for batch in in_batches(some, max(BATCH_SIZE, _SCORES_AT_ONCE // len(self.intents))):
+                order = np.array(sorted(batch.tolist(), key=places.__getitem__), np.int64)
+                wanted = defaultdict[int, list[int]](list)
+                for chat, turn in map(places.__getitem__, order.tolist()):
+                    wanted[chat].append(turn)
+                conversations = [chats.conversations[chat] for chat in wanted]
+                logits = self._interpreter.logits(
+                    conversations, [*wanted.values()], table.days[order]
+                )
+                yield logits[np.argsort(order)]
 
 
 class TfIdf:
@@ -62,8 +78,10 @@ class TfIdf:
         self.intents: list[str] = svm.classes_.tolist()
 
     def scores(self, table: Table, rows: Rows, snapshot: Snapshot) -> Iterator[NDArray[np.float32]]:
-        margins = self._pipeline.decision_function(_with_context(table, rows))
-        yield np.column_stack([-margins, margins]) if margins.ndim == 1 else margins
+        texts = _with_context(table, rows)
+        for batch in in_batches(np.arange(len(rows))):
+            margins = self._pipeline.decision_function(texts[batch])
+            yield np.column_stack([-margins, margins]) if margins.ndim == 1 else margins
 
 
 def _with_context(table: Table, rows: Rows) -> NDArray[np.object_]:
