@@ -18,6 +18,8 @@ os.environ.update(ORT_DISABLE_TELEMETRY="1", GX_ANALYTICS_ENABLED="false", DO_NO
 def load(spec: str | os.PathLike[str]) -> "Project":
     """A spec file, from which to run nights and to get the live model."""
     from askahead.api.project import Project
+    from askahead.spec.yaml_loader import read_spec_file
     from askahead.tasks.lookup import load_task
 
-    return Project(load_task(Path(spec)))
+    path = Path(spec)
+    return Project(load_task(path), read_spec_file(path), path.absolute().parent)

@@ -11,11 +11,15 @@ from typer.testing import CliRunner
 
 from askahead.cli.app import app
 from askahead.demo.bot import Bot
+from askahead.night.opening import open_night
+from askahead.night.trial import plan_trial
 from askahead.records.exclusions import Ruling
+from askahead.records.run import Launcher
 from askahead.registry.runs import Runs
 from askahead.registry.set_aside import SetAside
 from askahead.registry.store import Store
 from askahead.runners.arguments import Arguments
+from askahead.spec.yaml_loader import read_spec_file
 from askahead.storage.connect import open_storage
 from askahead.tasks.lookup import load_task
 from testkit.pipeline import run_components
@@ -93,6 +97,12 @@ class Shop:
     def night(self, number, force=False, before=None):
         given = Arguments(spec=self.task.spec.model_dump_json(), date=str(day(number)), force=force)
         return Runs(self.store).load(run_components(given, before=before))
+
+    def trial(self, number, settings=(), before=None):
+        """`settings` maps dotted keys to values. The launcher opens a trial's record."""
+        spec, trial = plan_trial(read_spec_file(self.spec_path), self.folder, dict(settings))
+        night = open_night(spec, self.store, day(number), False, Launcher(), trial)
+        return Runs(self.store).load(run_components(Arguments.of(night), before=before))
 
     def rule(self, action, first, last=None):
         """`exclude` or `include` some days. An included day passes the label check."""

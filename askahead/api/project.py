@@ -2,10 +2,11 @@
 
 import datetime as dt
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 import pyarrow as pa
@@ -13,6 +14,7 @@ import pyarrow as pa
 from askahead.api import prediction
 from askahead.errors import Refusal
 from askahead.night.opening import YESTERDAY, night_date
+from askahead.night.trial import plan_trial
 from askahead.protocols.task import Task
 from askahead.registry.runs import Runs
 from askahead.registry.store import Store
@@ -49,21 +51,38 @@ class Project:
     """One spec, with its pipeline and its stored models."""
 
     _task: Task = field(repr=False)
+    _written: Mapping[str, Any] = field(repr=False)
+    """The spec's keys as its file had them, to which a trial's settings are applied."""
+    _folder: Path = field(repr=False)
 
     @property
     def spec(self) -> Spec:
         return self._task.spec
 
     def run(
-        self, date: dt.date | str = YESTERDAY, *, force: bool = False, runner: RunnerName = "local"
+        self,
+        date: dt.date | str = YESTERDAY,
+        *,
+        force: bool = False,
+        runner: RunnerName = "local",
+        trial: bool = False,
+        settings: Mapping[str, Any] | None = None,
     ) -> NightResult:
         """Run the pipeline for one date.
 
+        With `trial`, train and judge a candidate that never goes live by itself. Its `settings`,
+        such as `{"model.dropout": 0.2}`, take the place of the spec's.
+
         A failed run returns a result too, with the cause in `error`.
         """
+        spec, plan = self.spec, None
+        if trial:
+            spec, plan = plan_trial(self._written, self._folder, settings or {})
+        elif settings:
+            raise Refusal("`settings` needs `trial=True`. To change a night, edit the spec.")
         day = date if isinstance(date, str) else f"{date:%Y-%m-%d}"
         with step_lines() as show:
-            record = run_night(self.spec, night_date(day, self.spec), force, show, runner)
+            record = run_night(spec, night_date(day, spec), force, show, runner, plan)
         if record.failure == INTERRUPTED:
             raise KeyboardInterrupt
         return NightResult.of(record, Runs(Store(self.spec)))

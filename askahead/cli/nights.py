@@ -4,7 +4,7 @@ import datetime as dt
 import json
 import os
 import shlex
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Annotated
 
@@ -13,14 +13,20 @@ from rich.text import Text
 
 from askahead.cli.options import AsJson, FirstDate, SpecPath, Where, parse_range
 from askahead.cli.terminal import outcome_lines, show_error, show_warning
-from askahead.errors import AskaheadError, some_of
+from askahead.errors import AskaheadError, Refusal, some_of
 from askahead.night.opening import YESTERDAY, night_date
+from askahead.night.trial import plan_trial
+from askahead.records.run import RunRecord
+from askahead.records.trial import Trial
 from askahead.registry.runs import SITE, Runs
+from askahead.registry.standing import standing_of
 from askahead.registry.store import Store
 from askahead.runners.base import RunnerName, StillRunning
 from askahead.runners.console import stderr, stdout, step_lines
 from askahead.runners.result import NightResult
 from askahead.spec.base import Spec
+from askahead.spec.overrides import parse_assignments
+from askahead.spec.yaml_loader import read_spec_file
 from askahead.tasks.lookup import load_task
 
 
@@ -33,16 +39,35 @@ def run(
     force: Annotated[
         bool, typer.Option("--force", help="Retrain even if nothing drifted.")
     ] = False,
+    is_trial: Annotated[
+        bool,
+        typer.Option("--trial", help="Train and judge a candidate that never goes live by itself."),
+    ] = False,
+    assignments: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--set",
+            metavar="KEY=VALUE",
+            help="A setting for the trial, such as model.dropout=0.2. It may be repeated.",
+        ),
+    ] = None,
     runner: Where = "local",
     as_json: AsJson = False,
 ) -> None:
     """Run the pipeline once: check for drift, retrain if needed, and deploy if the gate passes."""
-    spec = None
+    spec = trial = None
     try:
         spec = load_task(spec_path).spec
-        result = _night(spec, spec_path, night_date(date, spec), force, runner, quiet=as_json)
+        if is_trial:
+            settings = parse_assignments(assignments or [])
+            spec, trial = plan_trial(read_spec_file(spec_path), spec_path.parent, settings)
+        elif assignments:
+            raise Refusal("--set needs --trial. To change what nights train, edit the spec.")
+        day = night_date(date, spec)
+        result = _night(spec, spec_path, day, force, runner, quiet=as_json, trial=trial)
     except AskaheadError as error:
-        result = _refused(error, spec_path.name, spec, None)
+        is_night = not (is_trial or assignments)
+        result = _refused(error, spec_path.name, spec, None, is_night=is_night)
     if as_json:
         print(json.dumps(result.public()))
     raise typer.Exit(result.exit_status)
@@ -120,17 +145,20 @@ def _night(
     *,
     quiet: bool,
     note: str = "",
+    trial: Trial | None = None,
 ) -> NightResult:
     from askahead.runners.launch import run_night
 
     stderr.print(Text(f"{spec.name}, {date or 'latest day'}", "bold"), Text(note, "dim"))
     with step_lines() as show:
-        record = run_night(spec, date, force, show, runner)
+        record = run_night(spec, date, force, show, runner, trial)
     result = NightResult.of(record, Runs(Store(spec)))
     stderr.print(Text("  ✓", "green"), f"{'report':<20}", result.report)
     if record.warning:
         show_warning(record.warning)
-    sentences = record.sentences(spec=shlex.quote(str(spec_path)))
+    sentences = record.sentences(spec=(path := shlex.quote(str(spec_path))))
+    if trial:
+        sentences += _what_next(record, Store(spec), path)
     if record.failure:
         show_error(sentences.pop(0))
     console = stderr if quiet else stdout  # with --json, stdout holds only the JSON
@@ -139,13 +167,28 @@ def _night(
     return result
 
 
+def _what_next(record: RunRecord, store: Store, spec_path: str) -> Iterator[str]:
+    if not (version := record.candidate_version):
+        return
+    yield f"It is stored as {version}, and nothing else has changed."
+    if live := record.live_version:
+        yield f"To compare them: askahead compare {spec_path} {live} {version}"
+    if command := standing_of(store, store.pointer(), version).next_command(spec_path):
+        yield f"To ship it: {command}"
+
+
 def _refused(
-    error: AskaheadError, name: str, spec: Spec | None, date: dt.date | None
+    error: AskaheadError,
+    name: str,
+    spec: Spec | None,
+    date: dt.date | None,
+    *,
+    is_night: bool = True,
 ) -> NightResult:
     """Report a run that failed before it had a record, to the webhook too if it is unattended."""
     from askahead.reports import webhook
 
     show_error(str(error))
-    if not isinstance(error, StillRunning) and not stderr.is_terminal:
+    if is_night and not isinstance(error, StillRunning) and not stderr.is_terminal:
         webhook.announce(f"{name}: failed.", str(error))
     return NightResult.refused(error, spec, date)

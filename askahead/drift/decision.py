@@ -58,6 +58,8 @@ class RetrainContext:
     earlier: Sequence[EarlierNight] = ()
     """The earlier runs, most recent first."""
     force: bool = False
+    is_trial: bool = False
+    """Whether the run is a trial, which is forced, and trains even where a night could not."""
     canary: str | None = None
     """The version that is in a canary, if one is running."""
     repair: Repair | None = None
@@ -82,6 +84,18 @@ class RetrainContext:
     def intents_changed(self) -> bool:
         """Whether the live model was trained with other renamed or retired intents."""
         return bool(self.live and self.live.intent_changes.mapping != self.spec.intents.mapping)
+
+    @property
+    def settings_changed(self) -> bool:
+        """Whether the spec's model settings call for a retrain.
+
+        A trial that a person promoted differs from the spec by design. Retraining for that alone
+        would undo their choice on the next night.
+        """
+        if not self.live or self.live.fingerprint == self.spec.fingerprint:
+            return False
+        trial = self.live.trial_settings
+        return self.intents_changed or not trial or trial.spec_fingerprint != self.spec.fingerprint
 
     @property
     def live_is_too_old(self) -> bool:
@@ -119,7 +133,7 @@ def decide(night: RetrainContext) -> Decision:
             judged_alone=bool(holdout and holdout.judged_alone),
         )
 
-    if live and live.date > night.date:
+    if live and live.date > night.date and not night.is_trial:
         return decision("live_is_newer", f"The live model is from a later date, {live.date}.")
     rule, reason = _change_of_intents(night) or _trigger(night)
     if rule == "quiet":
@@ -138,6 +152,8 @@ def decide(night: RetrainContext) -> Decision:
         holdout = plan_alone(night.rows, min_rows, live.version)
         if isinstance(holdout, HoldoutPlan):
             reason += f" The candidate is judged as a first model is, since {why}."
+    if isinstance(holdout, Shortage) and live and night.is_trial:
+        rule, holdout = "too_few_rows", plan_alone(night.rows, min_rows, live.version)
     if isinstance(holdout, Shortage):
         wait = (
             f"The retrain waits for more data: it takes {holdout.needed:,} new labelled rows, "
@@ -208,8 +224,8 @@ def _trigger(night: RetrainContext) -> tuple[Rule, str]:
         return "no_live_model", "No model was live yet."
     age = (night.date - night.live.date).days
     if night.force:
-        return "forced", "The run was forced."
-    if night.live.fingerprint != night.spec.fingerprint:
+        return "forced", "A trial always trains." if night.is_trial else "The run was forced."
+    if night.settings_changed:
         return "settings_changed", "The spec's model settings changed."
     if night.repair:
         return "repair", night.repair.reason

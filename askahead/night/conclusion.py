@@ -1,6 +1,8 @@
 """Ends a run: sets its outcome, writes its report, calls the webhook, and prunes the store."""
 
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 
 from askahead.errors import AskaheadError
 from askahead.night.pruning import prune, prune_log
@@ -8,6 +10,7 @@ from askahead.records.pointer import Pointer
 from askahead.records.quotes import masked, masked_text
 from askahead.records.run import MEMORY_STEP, Failure, Outcome, RunRecord
 from askahead.records.topic_sentences import quote_topics
+from askahead.registry.caches import trial_storage
 from askahead.registry.runs import REPORT_FILE, Runs
 from askahead.registry.store import Store, version_of
 from askahead.reports import webhook
@@ -20,10 +23,10 @@ from askahead.spec.base import Spec
 def conclude(spec: Spec, store: Store, record: RunRecord) -> None:
     """Close a run and do the housekeeping. A failure in the housekeeping is only a warning."""
     _close(spec, store, record)
-    chores = {
-        "An earlier run is left unfinished.": close_abandoned,
-        "The store was not pruned.": prune,
-        "The server's log was not pruned.": prune_log,
+    pruning = {"The store was not pruned.": prune, "The server's log was not pruned.": prune_log}
+    chores: dict[str, Callable[[Spec, Store], None]] = {
+        "An earlier run is left unfinished.": partial(close_abandoned, by_trial=bool(record.trial)),
+        **({} if record.trial else pruning),
         "The report site is out of date.": write_site,
     }
     for warning_if_failed, chore in chores.items():
@@ -67,11 +70,15 @@ def _close(spec: Spec, store: Store, record: RunRecord) -> None:
             message=masked_text(record.failure.message, store.masker),
             exit_status=record.failure.exit_status,
         )
+    # Delete these first, since they may be what filled the disk.
+    if record.trial:
+        trial_storage(store.storage, record.run_id).discard()
     if record.date and record.verdict and not record.candidate_version:
-        # Do this first, since these files may be what filled the disk.
         store.discard_unfinished(version_of(record.date, record.run_id))
     runs.attach(record.run_id, REPORT_FILE, run_page(spec.name, runs, record).encode())
     runs.save(record)
+    if record.trial:  # it wakes nobody
+        return
     is_quiet = record.outcome == "skipped" and not record.warning
     is_news = not is_quiet or _live_changed(record, pointer) or _days_moved(record)
     is_news = is_news or any(topic.is_news for topic in record.new_topics)
@@ -80,14 +87,17 @@ def _close(spec: Spec, store: Store, record: RunRecord) -> None:
         runs.save(record)
 
 
-def close_abandoned(spec: Spec, store: Store) -> None:
-    """Give an outcome and a report to each earlier run that was killed."""
+def close_abandoned(spec: Spec, store: Store, *, by_trial: bool = False) -> None:
+    """Give an outcome and a report to each earlier run that was killed.
+
+    A trial leaves a killed night to the next night, which tells the webhook of it.
+    """
     runs = Runs(store)
     for line in RunHistory.refreshed(store).lines:
         # Read the record again once the run is known to be dead: it may just have finished.
         if not line.outcome and runs.load(line.run_id).is_abandoned:
             record = runs.load(line.run_id)
-            if not record.outcome:
+            if not record.outcome and (record.trial or not by_trial):
                 _close(spec, store, record)
 
 
@@ -127,5 +137,5 @@ def outcome_of(record: RunRecord, pointer: Pointer) -> Outcome | None:
     if record.decision and not record.decision.retrain:
         return "skipped"
     if record.verdict and record.candidate_version:
-        return "pending" if record.verdict.passed else "rejected"
+        return "trial" if record.trial else "pending" if record.verdict.passed else "rejected"
     return None

@@ -15,6 +15,7 @@ from askahead.records.drift import Decision
 from askahead.records.evaluation import Evaluation, Verdict
 from askahead.records.run import Failure, Step
 from askahead.records.training import TrainingSummary
+from askahead.registry.caches import trial_storage
 from askahead.registry.runs import Runs
 from askahead.registry.store import Store
 from askahead.tasks.lookup import task_from
@@ -53,6 +54,8 @@ class StepContext:
         self.store = Store(self.spec)
         self.runs = Runs(self.store)
         self.record = self.runs.load(self.night.run_id)
+        if self.record.trial:
+            self.store.storage = trial_storage(self.store.storage, self.night.run_id)
         self.entry = Step(name=name)
         self._percent = -1
 

@@ -10,6 +10,7 @@ from askahead.common.document import Document
 from askahead.errors import Refusal
 from askahead.night.context import Night
 from askahead.records.run import Failure, Launcher, RunRecord
+from askahead.records.trial import Trial
 from askahead.registry.runs import SPEC_FILE, Runs
 from askahead.registry.store import Store
 from askahead.spec.base import Spec
@@ -26,7 +27,12 @@ class _JobRun(Document):
 
 
 def open_night(
-    spec: Spec, store: Store, date: dt.date | None, force: bool, launcher: Launcher | None = None
+    spec: Spec,
+    store: Store,
+    date: dt.date | None,
+    force: bool,
+    launcher: Launcher | None = None,
+    trial: Trial | None = None,
 ) -> Night:
     """Create a run's record. This also refuses a store that cannot be written, before any work."""
     if date and not dt.date(1900, 1, 1) <= date <= dt.date(9000, 1, 1):
@@ -35,7 +41,7 @@ def open_night(
     run_id = f"{started:%Y%m%dT%H%M%S.%f}"[:-3] + f"Z-{secrets.token_hex(3)}"
     store.create()
     runs = Runs(store)
-    runs.save(RunRecord(run_id=run_id, started=started, date=date, launcher=launcher))
+    runs.save(RunRecord(run_id=run_id, started=started, date=date, launcher=launcher, trial=trial))
     runs.attach(run_id, SPEC_FILE, spec.model_dump_json(indent=1).encode())
     return Night(run_id=run_id, spec=spec.model_dump(mode="json"), date=date, force=force)
 
@@ -52,10 +58,11 @@ def begin_night(
         failure = Failure.of(error)
         store.storage.write(_job_key(job), _JobRun(failure=failure).to_bytes())
         raise
-    # a finished run means a cloned job
-    if run_id != NEW_RUN and (record := Runs(store).readable(run_id)) and not record.outcome:
+    record = None if run_id == NEW_RUN else Runs(store).load(run_id)
+    if record and not record.outcome:
         return Night(run_id=run_id, spec=spec.model_dump(mode="json"), date=day, force=force)
-    night = open_night(spec, store, day, force)
+    # A finished run means a cloned job. That of a trial has its settings, and must not ship them.
+    night = open_night(spec, store, day, force, trial=record.trial if record else None)
     store.storage.write(_job_key(job), _JobRun(run_id=night.run_id).to_bytes())
     return night
 

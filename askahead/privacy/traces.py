@@ -17,10 +17,13 @@ from askahead.privacy.rewriting import rewrite_log, rewrite_run, rewrite_site, s
 from askahead.protocols.task import Task
 from askahead.records import quotes
 from askahead.records.forgotten import Forgotten
+from askahead.records.manifest import Manifest
 from askahead.records.run import RunRecord
 from askahead.registry.attributions import Attributions
 from askahead.registry.set_aside import SetAside
 from askahead.registry.store import Store
+from askahead.spec.overrides import with_values
+from askahead.tasks.lookup import task_from
 
 ERASED = "[erased]"
 
@@ -47,14 +50,15 @@ class Traces:
         """The stored versions that trained on any of their rows, going by the rows' times."""
         spec, own = self.task.spec, self.own_rows.to_pylist()
         logged = [row for row in logged if row.model == spec.name and spec.serving.learn]
-        # Pre-training reads unlabelled chats too, and its encoder outlives the training window.
-        pretrains = "pretrain" in spec.training_steps
         for version in sorted({*self.store.versions()} - {*self.store.pointer().pruned}):
             manifest = self.store.manifest(version)
             midnight = dt.datetime.combine(manifest.date + dt.timedelta(1), dt.time.min)
             end = microseconds(midnight, ZoneInfo(spec.timezone))
             inherited_days = (manifest.date - (manifest.afresh_on or manifest.date)).days
-            days = inherited_days + spec.training.window_days + self.task.history_days
+            own = _task_of(manifest, self.task)
+            days = inherited_days + own.spec.training.window_days + own.history_days
+            # Pre-training reads unlabelled chats too, and its encoder outlives the training window.
+            pretrains = "pretrain" in own.spec.training_steps
             first = end - days * DAY
             started = _start_of(manifest.run_id)
             rows = [(row["time"], row["speaker"], row["has_label"]) for row in own]
@@ -130,6 +134,14 @@ def _erased(text: str, _feature: str | None = None, *, values: Set[str]) -> str:
                     rf"(?<='){re.escape(form)}…?(?=')|(?<= = ){re.escape(form)}$", ERASED, text
                 )
     return text
+
+
+def _task_of(manifest: Manifest, task: Task) -> Task:
+    """The task with the settings that a trial changed for this version, if one did."""
+    if not (trial := manifest.trial_settings):
+        return task
+    values = {change.key: change.value for change in trial.changes}
+    return task_from(with_values(task.spec.model_dump(mode="json"), values))
 
 
 def _start_of(run_id: str) -> int:

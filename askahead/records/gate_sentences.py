@@ -9,11 +9,13 @@ from askahead.common.wording import counted, quoted, scores, shortened
 from askahead.records.evaluation import (
     ALL_ROWS,
     ANCHOR_CHECK,
+    COMPARED_CHECK,
     EXPORT_CHECK,
     FLOOR_CHECK,
     GUARD_CHECK,
     HEAD_INTENTS,
     MARGIN_CHECK,
+    OWN_GATE_CHECK,
     PINNED_CHECK,
     PLAUSIBILITY_CHECK,
     POPULARITY_CHECK,
@@ -77,6 +79,13 @@ def describe_failure(check: Check) -> str:
         return _export_error(check)
     if check.name == PINNED_CHECK:
         return f"The candidate gets {counted(int(check.value), 'pinned case')} wrong."
+    if check.name == OWN_GATE_CHECK:
+        return f"The trial changed {check.measure}, so it has not passed the spec's own gate."
+    if check.name == COMPARED_CHECK:
+        return (
+            "The trial was not compared with the live model, which had trained on nearly all of "
+            "its rows. Try a later date."
+        )
     if check.name == PLAUSIBILITY_CHECK:
         reached, ceiling = scores(check.value, check.limit)
         return (
@@ -111,7 +120,7 @@ def _lost_comparison(check: Check, found: Comparison) -> str:
         claim = "is worse than the live model"
     else:
         claim = f"is worse than the live model on {describe_slice(found.rows_name)}"
-    return f"The candidate {claim}: {_figures(found)}."
+    return f"The candidate {claim}: {describe_figures(found)}."
 
 
 def describe_slice(rows_name: str) -> str:
@@ -129,7 +138,7 @@ def describe_slice(rows_name: str) -> str:
     return shortened(rows_name)
 
 
-def _figures(found: Comparison) -> str:
+def describe_figures(found: Comparison) -> str:
     ours, theirs = scores(found.candidate, found.rival)
     return f"{ours} against {theirs} ({title_of(found.metric)}, {counted(found.rows, 'row')})"
 

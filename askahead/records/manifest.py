@@ -6,6 +6,7 @@ from pydantic import Field
 
 from askahead.common.document import Document
 from askahead.common.version import __version__
+from askahead.records.trial import Trial
 from askahead.spec.intents import NO_CHANGES, IntentChanges
 
 
@@ -29,6 +30,8 @@ class Manifest(Document):
     passed_gate: bool
     trial: bool = False
     """Whether a trial trained it. Such a version goes live only if a person promotes it."""
+    trial_settings: Trial | None = None
+    """How that trial's settings differed from the spec's."""
     metrics: dict[str, float]
     days: dict[dt.date, str] | None = None
     """The days that the model learned from, each with a digest of the rows that it learned from.

@@ -15,7 +15,7 @@ from askahead.errors import AskaheadError, some_of
 from askahead.records.drift import Decision, Drift, Topic
 from askahead.records.drift_sentences import MOST_SIGNALS_DESCRIBED, describe_drift
 from askahead.records.evaluation import Evaluation, Verdict
-from askahead.records.gate_sentences import describe_failures
+from askahead.records.gate_sentences import describe_failures, describe_figures
 from askahead.records.label_audit import LabelAudit
 from askahead.records.label_sentences import describe_labels
 from askahead.records.labels import LabelCheck
@@ -171,6 +171,8 @@ class RunRecord(Document):
         labels = describe_labels(self.labels, spec) if self.labels else []
         if self.failure:
             return [self.failure.message, *labels]
+        if self.trial:
+            return [self.trial.describe(), *labels, *self._trial_ending(most)]
         reasons = [*labels, *describe_topics(self.new_topics, most), *self.decision_sentences(most)]
         if self.outcome == "rejected" and self.verdict:
             return [*reasons, *describe_failures(self.verdict, most)]
@@ -181,6 +183,21 @@ class RunRecord(Document):
             None: "The run has not finished.",
         }
         return [*reasons, endings[self.outcome]] if self.outcome in endings else reasons
+
+    def _trial_ending(self, most: int) -> list[str]:
+        if not (self.outcome and self.verdict and self.evaluation):
+            return ["It has not finished."]
+        if not self.verdict.passed:
+            return ["The candidate failed the gate.", *describe_failures(self.verdict, most)]
+        if self.decision and self.decision.needs_canary:
+            return [
+                "The candidate passed the gate, but only clicks could judge it against the live "
+                "model. Try it in a canary before you promote it."
+            ]
+        return ["The candidate passed the gate."] + [
+            f"Beside the live model, it scored {describe_figures(main)}."
+            for main in self.evaluation.against_live[:1]
+        ]
 
     def decision_sentences(self, most: int = MOST_SIGNALS_DESCRIBED) -> list[str]:
         """Say why the run did or did not retrain, describing up to `most` drifted signals."""

@@ -4,11 +4,19 @@ from collections.abc import Collection
 
 from askahead.common.masking import MaskKind
 from askahead.storage.base import Storage
+from askahead.storage.overlay import Overlay
 
 CHECKPOINTS = "checkpoints/"
 EXAMPLE_VECTORS = "vectors/examples.safetensors"
 
 _ENCODERS = "pretrained/"
+_TRIALS = "trials/"
+_KEPT_FROM_A_TRIAL = ("runs/", "reports/", "attributions/", "versions/")
+
+
+def trial_storage(storage: Storage, run_id: str) -> Overlay:
+    """The store as a trial's steps see it. Others see only their record, report and version."""
+    return Overlay(storage, f"{_TRIALS}{run_id}.", _KEPT_FROM_A_TRIAL)
 
 
 def encoder_folder(settings_digest: str, masked: Collection[MaskKind]) -> str:
@@ -25,7 +33,9 @@ def drop_encoders_masked_otherwise(storage: Storage, masked: Collection[MaskKind
 
 def drop_caches(storage: Storage) -> bool:
     """Delete every cached encoder and checkpoint. Return whether there was any."""
-    keys = [*storage.list_keys(_ENCODERS), *storage.list_keys(CHECKPOINTS)]
+    keys = [
+        key for folder in (_ENCODERS, CHECKPOINTS, _TRIALS) for key in storage.list_keys(folder)
+    ]
     storage.delete(EXAMPLE_VECTORS)
     for key in keys:
         storage.delete(key)

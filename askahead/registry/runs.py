@@ -96,6 +96,10 @@ class Runs:
             elif damaged is not None:
                 damaged.append(key_of(run_id))
 
+    def nights(self) -> Iterator[RunRecord]:
+        """Yield the readable records of the runs that were not trials, newest first."""
+        return (record for record in self.newest_first() if not record.trial)
+
     def describe_damage(self, key: str) -> str:
         return (
             f"{self._store.storage.locate(key)} is damaged, or is not a run's record. "

@@ -25,14 +25,16 @@ _MAX_FAILED_POLLS = 60
 
 
 class ClusterRunner:
-    def __init__(self, spec: Spec, target: Target) -> None:
+    def __init__(self, spec: Spec, target: Target, *, is_trial: bool = False) -> None:
+        """A trial waits for no other run, and no night waits for it."""
         self._spec, self._target = for_cluster(spec), target
-        self._service = _idle_service(self._spec, target)
+        self._service = (service_for if is_trial else _idle_service)(self._spec, target)
+        self._is_trial = is_trial
 
     def execute(self, night: Night, runs: Runs, watcher: Watcher) -> None:
         arguments = Arguments.of(night).model_copy(update={"spec": self._spec.model_dump_json()})
         with _compiled(self._spec, self._target, arguments) as pipeline:
-            job = self._service.submit(pipeline)
+            job = self._service.submit(pipeline, is_trial=self._is_trial)
         try:
             job = self._follow(job, night, runs, watcher)
         except KeyboardInterrupt:
@@ -89,9 +91,9 @@ def schedule(spec: Spec, target: Target, at: dt.time) -> tuple[str, bool]:
 
 
 def _idle_service(spec: Spec, target: Target) -> Service:
-    """Connect to the service, and refuse if a run of this spec is in progress."""
+    """Connect to the service, and refuse if a night of this spec is in progress."""
     service = service_for(spec, target)
-    for job in service.active_jobs():
+    for job in (job for job in service.active_jobs() if not job.is_trial):
         raise Refusal(f"A night of {spec.name} is running as {job.id}. Wait for it, or stop it.")
     return service
 

@@ -17,7 +17,7 @@ from kfp_server_api import ApiException
 from urllib3.exceptions import HTTPError
 
 from askahead.errors import Refusal
-from askahead.runners.service import SECONDS_TO_ANSWER, Job, service_error, title
+from askahead.runners.service import SECONDS_TO_ANSWER, TRIAL_SUFFIX, Job, service_error, title
 from askahead.spec.base import Spec
 
 _ENDED = {"SUCCEEDED", "SKIPPED", "FAILED", "CANCELED"}
@@ -50,9 +50,9 @@ class Kubeflow:
         with _explained(), warnings.catch_warnings(action="ignore"):
             self._client = _Client(spec.cluster.endpoint, credentials=credentials)
 
-    def submit(self, pipeline: Path) -> Job:
+    def submit(self, pipeline: Path, *, is_trial: bool) -> Job:
         with _explained():
-            return _job(self._client.run_pipeline(**self._what_to_run(pipeline)))
+            return _job(self._client.run_pipeline(**self._what_to_run(pipeline, is_trial)))
 
     def refresh(self, job: Job) -> Job:
         with _explained():
@@ -88,10 +88,10 @@ class Kubeflow:
         namespace = self._settings.namespace
         return self._client.create_experiment(self._title, namespace=namespace).experiment_id
 
-    def _what_to_run(self, pipeline: Path) -> dict[str, Any]:
+    def _what_to_run(self, pipeline: Path, is_trial: bool = False) -> dict[str, Any]:
         return {
             "experiment_id": self._experiment,
-            "job_name": self._title,
+            "job_name": self._title + TRIAL_SUFFIX * is_trial,
             "pipeline_package_path": str(pipeline),
             "pipeline_root": self._settings.pipeline_root,
             "service_account": self._settings.service_account,
@@ -122,7 +122,7 @@ def utc_cron(at: dt.time, timezone: str) -> str:
 def _job(run: Any) -> Job:
     failed = run.state in _ENDED - {"SUCCEEDED"}
     error = (run.error.message if run.error else run.state.lower()) if failed else ""
-    return Job(run.run_id, run.state in _ENDED, error)
+    return Job(run.run_id, run.state in _ENDED, error, run.display_name.endswith(TRIAL_SUFFIX))
 
 
 @contextmanager

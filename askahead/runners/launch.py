@@ -10,6 +10,7 @@ from askahead.night.opening import open_night
 from askahead.night.progress import Progress, Watcher
 from askahead.records.quotes import masked_text
 from askahead.records.run import Failure, Launcher, RunRecord
+from askahead.records.trial import Trial
 from askahead.registry.runs import Runs
 from askahead.registry.store import Store
 from askahead.runners.base import Runner, RunnerName, StillRunning, Target
@@ -19,18 +20,24 @@ INTERRUPTED = Failure(message="The run was interrupted. Run it again.")
 
 
 def run_night(
-    spec: Spec, date: dt.date | None, force: bool, watcher: Watcher, where: RunnerName = "local"
+    spec: Spec,
+    date: dt.date | None,
+    force: bool,
+    watcher: Watcher,
+    where: RunnerName = "local",
+    trial: Trial | None = None,
 ) -> RunRecord:
     """Run the pipeline and return its record, even if it failed.
 
-    A `date` of None means the newest day in the data.
+    A `date` of None means the newest day in the data. For a trial, `spec` has its settings.
     """
-    runner = runner_for(where, spec)
+    runner = runner_for(where, spec, is_trial=bool(trial))
     store = Store(spec)
     runs = Runs(store)
     with suppress(AskaheadError):  # the report step tries again, and warns
-        close_abandoned(spec, store)
-    night = open_night(spec, store, date, force, None if where in get_args(Target) else Launcher())
+        close_abandoned(spec, store, by_trial=bool(trial))
+    launcher = None if where in get_args(Target) else Launcher()
+    night = open_night(spec, store, date, force, launcher, trial)
     failure = None
 
     def watch(progress: Progress) -> None:
@@ -65,7 +72,7 @@ def run_night(
     return record
 
 
-def runner_for(name: RunnerName, spec: Spec) -> Runner:
+def runner_for(name: RunnerName, spec: Spec, *, is_trial: bool = False) -> Runner:
     """Create the named runner. If it cannot run this spec, refuse before any record is written."""
     if name == "local":
         from askahead.runners.local import LocalRunner
@@ -79,4 +86,4 @@ def runner_for(name: RunnerName, spec: Spec) -> Runner:
         raise Refusal(f"There is no runner '{name}'. {did_you_mean(name, get_args(RunnerName))}")
     from askahead.runners.cluster import ClusterRunner
 
-    return ClusterRunner(spec, name)
+    return ClusterRunner(spec, name, is_trial=is_trial)

@@ -10,6 +10,8 @@ from askahead.errors import AskaheadError, Refusal
 from askahead.spec.base import Spec
 
 SECONDS_TO_ANSWER = 60
+TRIAL_SUFFIX = " trial"
+"""Ends the display name of a trial's job."""
 
 
 class Unavailable(AskaheadError):
@@ -21,12 +23,13 @@ class Job:
     id: str
     ended: bool
     error: str = ""
+    is_trial: bool = False
 
 
 class Service(Protocol):
     """A client for the jobs and schedules of one spec."""
 
-    def submit(self, pipeline: Path) -> Job: ...
+    def submit(self, pipeline: Path, *, is_trial: bool) -> Job: ...
 
     def refresh(self, job: Job) -> Job: ...
 

@@ -19,7 +19,14 @@ from requests import RequestException
 
 from askahead.errors import Refusal
 from askahead.runners.placement import pipeline_root
-from askahead.runners.service import SECONDS_TO_ANSWER, Job, identity, service_error, title
+from askahead.runners.service import (
+    SECONDS_TO_ANSWER,
+    TRIAL_SUFFIX,
+    Job,
+    identity,
+    service_error,
+    title,
+)
 from askahead.spec.base import Spec
 
 _STATE = api.PipelineState
@@ -59,8 +66,9 @@ class Vertex:
             api.ScheduleServiceClient(**options),
         )
 
-    def submit(self, pipeline: Path) -> Job:
-        request = self._request(pipeline) | {"pipeline_job_id": f"askahead-{secrets.token_hex(8)}"}
+    def submit(self, pipeline: Path, *, is_trial: bool) -> Job:
+        job_id = f"askahead-{secrets.token_hex(8)}"
+        request = self._request(pipeline, is_trial) | {"pipeline_job_id": job_id}
         with _explained():
             return _job(self._jobs.create_pipeline_job(request, **_TIMEOUT))
 
@@ -102,9 +110,9 @@ class Vertex:
             deleting = self._schedules.delete_schedule(name=schedule, **_TIMEOUT)
             deleting.result(SECONDS_TO_ANSWER)
 
-    def _request(self, pipeline: Path) -> dict[str, Any]:
+    def _request(self, pipeline: Path, is_trial: bool = False) -> dict[str, Any]:
         job = api.PipelineJob(
-            display_name=title(self._spec),
+            display_name=title(self._spec) + TRIAL_SUFFIX * is_trial,
             labels={"askahead": identity(self._spec)},
             pipeline_spec=yaml.safe_load(pipeline.read_bytes()),
             runtime_config={"gcs_output_directory": self._root},
@@ -116,7 +124,7 @@ class Vertex:
 def _job(job: Any) -> Job:
     failed = job.state in _ENDED - {_STATE.PIPELINE_STATE_SUCCEEDED}
     error = (job.error.message or job.state.name) if failed else ""
-    return Job(job.name, job.state in _ENDED, error)
+    return Job(job.name, job.state in _ENDED, error, job.display_name.endswith(TRIAL_SUFFIX))
 
 
 @contextmanager

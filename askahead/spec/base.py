@@ -6,7 +6,7 @@ import hashlib
 import json
 import zoneinfo
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
@@ -163,6 +163,10 @@ class Spec(Settings):
         """A hash of the settings that affect the trained model. A change causes a retrain."""
         settings = json.dumps(self._model_settings(), sort_keys=True)
         return hashlib.sha256(settings.encode()).hexdigest()[:16]
+
+    def reading_also_for(self, other: Self) -> Self:
+        """This spec, widened to read every input that a model of the `other` spec needs too."""
+        return self
 
     def _model_settings(self) -> dict[str, Any]:
         excluded = dict.fromkeys(_NOT_FINGERPRINTED, True)

@@ -57,6 +57,14 @@ def _expanded_size(node: yaml.Node, sizes: dict[yaml.Node, int]) -> int:
     return sizes[node]
 
 
+def read_value(text: str, where: str) -> Any:
+    """Read one value, as it would be read in a spec."""
+    try:
+        return yaml.load(text, _SpecLoader)
+    except (yaml.YAMLError, RecursionError, ValueError) as error:
+        raise Refusal(f"Mend the YAML of {where}: {' '.join(str(error).split())}") from error
+
+
 def read_spec_file(path: Path) -> dict[str, Any]:
     try:
         if path.stat().st_size > MAX_SPEC_BYTES:

@@ -199,7 +199,8 @@ def _leak_rules(task: Task, snapshot: Snapshot) -> Iterator[_Rule]:
     """A logged request cannot leak: all its inputs were sent before it had a label."""
     table, schema, names = snapshot.examples, task.examples.schema, snapshot.info.features
     labelled = _own(snapshot, snapshot.recent(task.spec.training.window_days, labelled=True))
-    inputs = [key for key in names if schema.has_features and key not in schema.not_leaks]
+    exempt = schema.not_leaks | schema.ignored  # a trial's snapshot has the columns that it ignores
+    inputs = [key for key in names if schema.has_features and key not in exempt]
     scores = feature_leak_scores(table, inputs, labelled)
     leaks = [f"'{names[key]}'" for key, score in scores.items() if score > MAX_LEAK_SCORE]
     yield _leak_rule(

@@ -42,8 +42,8 @@ def service(target, shop, request, monkeypatch, tmp_path):
         yield stand_in
 
 
-def run(shop, target):
-    result = command("run", shop.spec_path, "--runner", target, "--date", day(6), "--json")
+def run(shop, target, *more):
+    result = command("run", shop.spec_path, "--runner", target, "--date", day(6), "--json", *more)
     return result.exit_code, json.loads(result.stdout.splitlines()[-1])  # steps print here too
 
 
@@ -57,6 +57,19 @@ def test_a_night_outlasts_an_outage(shop, service, target):
     assert (status, result["outcome"]) == (0, "promoted")
     assert result["live_version"] == shop.store.live().version
     assert len(list(Runs(shop.store).newest_first())) == 1
+
+
+def test_a_trial_runs_there_too_and_holds_up_no_night(shop, service, target):
+    trial = ["--trial", "--set", "training.epochs=1"]
+    status, result = run(shop, target, *trial)
+    assert (status, result["outcome"], result["live_version"]) == (0, "trial", None)
+    assert len(next(Runs(shop.store).newest_first()).training.fit.epochs) == 1
+    assert shop.store.storage.list_keys("trials/") == []
+
+    for options in (trial, [], trial):
+        service.faults["look"] = [403]
+        assert "goes on" in run(shop, target, *options)[1]["error"]
+    assert len(service.jobs) == 4
 
 
 def test_a_renewed_token_is_taken_up(shop, service, target, tmp_path, monkeypatch):

@@ -32,6 +32,7 @@ def run(
         intent_changes=step.spec.intents,
         passed_gate=passed,
         trial=step.record.trial is not None,
+        trial_settings=step.record.trial,
         metrics=scores.metrics[CANDIDATE],
         anchor=scores.next_anchor,
         uses_memory=step.task.load_memory is not None,

@@ -9,10 +9,12 @@ from askahead.data.snapshot import Snapshot
 from askahead.data.trained_rows import TrainedRows
 from askahead.drift.decision import EarlierNight, RetrainContext, days_of_drift, decide
 from askahead.drift.reviews import NO_REVIEWS, Reviews
+from askahead.errors import Refusal
 from askahead.night.attribution import attribute_examples
 from askahead.night.context import StepContext, pipeline_step
 from askahead.night.intent_changes import live_intents
 from askahead.night.repair import repair_for
+from askahead.night.trial import settings_to_adopt
 from askahead.records.drift import Drift, Topic
 from askahead.records.manifest import Manifest
 from askahead.registry.runs import Runs
@@ -24,6 +26,8 @@ _RUNS_WHOSE_TOPICS_COUNT = 14
 def run(step: StepContext, snapshot: Path, decision: Path) -> bool:
     """Return whether to retrain."""
     decided = decide(_gather(step, Snapshot(snapshot)))
+    if step.record.trial and not decided.retrain:
+        raise Refusal(f"The trial has too few labelled rows. {decided.reason}")
     step.publish(decided, decision)
     attribute_examples(step, Snapshot(snapshot))
     step.say(f"{_summary(step.record.drift)}; {'retraining' if decided.retrain else 'no retrain'}")
@@ -42,9 +46,13 @@ def _gather(step: StepContext, snapshot: Snapshot) -> RetrainContext:
     pointer, spec, date = step.store.pointer(), step.spec, snapshot.info.date
     live = step.store.manifest(pointer.version) if pointer.version else None
     earlier = nights_since(live, step.runs)
+    is_trial = step.record.trial is not None
+    force = step.night.force or is_trial
     if live is None:
         rows = RowCounts.of(snapshot, spec)
-        return RetrainContext(spec, date, rows, earlier=earlier, force=step.night.force)
+        return RetrainContext(spec, date, rows, earlier=earlier, force=force, is_trial=is_trial)
+    if not is_trial and (advice := settings_to_adopt(live, spec)):
+        step.record.warn(advice)
     drift = step.record.drift = _check_drift(step, snapshot, live)
     trained = step.trained_rows(live.version).renamed(snapshot)
     lag = snapshot.label_lag((date - drift.first_day).days + 1) if drift else 0
@@ -61,7 +69,8 @@ def _gather(step: StepContext, snapshot: Snapshot) -> RetrainContext:
         repair=repair,
         forgotten_entries=step.record.forgotten_entries,
         earlier=earlier,
-        force=step.night.force,
+        force=force,
+        is_trial=is_trial,
         canary=pointer.canary.version if pointer.canary else None,
     )
 
@@ -92,19 +101,19 @@ def _reported_topics(step: StepContext) -> list[Topic]:
     """The topics that the last runs told of. A failed run tells only of its failure."""
     if not step.task.examples.schema.has_text:
         return []
-    told = (run for run in step.runs.newest_first() if run.outcome not in (None, "failed"))
+    told = (run for run in step.runs.nights() if run.outcome not in (None, "failed"))
     last = itertools.islice(told, _RUNS_WHOSE_TOPICS_COUNT)
     return [topic for run in last for topic in run.new_topics]
 
 
 def nights_since(live: Manifest | None, runs: Runs) -> list[EarlierNight]:
-    """List the runs since the live model's own, newest first.
+    """List the nights since the live model's own, newest first.
 
     With no live model, a rejection is no reason to wait, since any model is better than none.
     """
     run_id, version = (live.run_id, live.version) if live else ("", None)
     held_back = ("rejected", "pending") if live else ("pending",)
-    records = itertools.takewhile(lambda record: record.run_id > run_id, runs.newest_first())
+    records = itertools.takewhile(lambda record: record.run_id > run_id, runs.nights())
     return [
         EarlierNight(
             record.date,

@@ -8,7 +8,9 @@ from askahead.ingest.forgotten import adopt_from_database
 from askahead.ingest.ingest import ingest
 from askahead.night.context import StepContext, pipeline_step
 from askahead.night.intent_changes import live_intents
+from askahead.protocols.task import Task
 from askahead.registry.forgotten import ForgottenList
+from askahead.tasks.lookup import task_from
 
 
 @pipeline_step("ingest")
@@ -17,7 +19,7 @@ def run(step: StepContext, snapshot: Path) -> None:
     step.record.forgotten_entries = len(ForgottenList(step.spec).read().entries)
     file_index = FileIndex.kept_in(step.store.storage, step.spec)
     known = live_intents(step.store) if step.spec.has_database else []
-    info = ingest(step.task, step.night.date, snapshot, file_index, known).info
+    info = ingest(_reading(step), step.night.date, snapshot, file_index, known).info
     file_index.keep(step.store.storage)
     step.record.date = info.date
     tables = ", ".join(f"{rows:,} {table}" for table, rows in info.rows.items())
@@ -33,3 +35,11 @@ def run(step: StepContext, snapshot: Path) -> None:
         and f"left out {counted(log.waiting_labels, 'label')} of no known intent",
     ]
     step.say("; ".join([f"{tables} up to {info.date}", *(note for note in notes if note)]))
+
+
+def _reading(step: StepContext) -> Task:
+    """A trial also reads the inputs that it does without, or the live model would lose them too."""
+    if not step.record.trial:
+        return step.task
+    usual = task_from(step.record.trial.undone(step.night.spec)).spec
+    return task_from(step.spec.reading_also_for(usual).model_dump(mode="json"))

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from askahead.data.snapshot import Snapshot
 from askahead.errors import explain
-from askahead.night.context import StepContext, pipeline_step
+from askahead.night.context import Artifact, StepContext, pipeline_step
 from askahead.night.memory import write_memory
 from askahead.night.review_queue import review_tonight
 from askahead.protocols.memory import HeldBack, Memory
@@ -18,8 +18,14 @@ from askahead.registry.forgotten import ForgottenList
 from askahead.registry.memories import Memories, is_newer
 
 
+def run(night: str, snapshot: Artifact) -> None:
+    """In a trial the step does nothing, and leaves no line in the record."""
+    if not StepContext(night, MEMORY_STEP).record.trial:
+        _run(night, snapshot=snapshot)
+
+
 @pipeline_step(MEMORY_STEP)
-def run(step: StepContext, snapshot: Path) -> None:
+def _run(step: StepContext, snapshot: Path) -> None:
     checked = Snapshot(snapshot)
     step.say(remembered := _remember(step, checked))
     if review := step.task.review:

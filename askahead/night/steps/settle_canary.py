@@ -7,8 +7,9 @@ from askahead.night.context import StepContext, pipeline_step
 
 
 def run(night: str) -> None:
-    """Resolve the canary. If none is running, the step leaves no line in the record."""
-    if StepContext(night, "canary").store.pointer().canary:
+    """Resolve the canary. If none is running, or in a trial, the step leaves no line."""
+    step = StepContext(night, "canary")
+    if not step.record.trial and step.store.pointer().canary:
         _settle(night)
 
 

@@ -80,7 +80,8 @@ class FeatureEncoder(Document):
         inherited = parent._by_feature if parent else {}
         settings, requests = spec.model, snapshot.examples
         found, seen, owners = [], set(), owners_of(requests)[rows]
-        for feature in requests.features:
+        # A trial's snapshot keeps the columns that only the live model reads.
+        for feature in (key for key in requests.features if key not in spec.features.ignore):
             column = requests.feature(feature, rows)
             if column.null_count < len(column):  # a header alone may come from a later day's file
                 seen.add(feature)

@@ -1,6 +1,6 @@
 """The keys that a `suggest` spec adds."""
 
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from pydantic import Field, PositiveInt, field_validator, model_validator
 
@@ -152,6 +152,13 @@ class SuggestSpec(Spec):
     def may_warm_start(self) -> bool:
         has_fixed_sizes = self.model.embedding_size is not None
         return self.training.warm_start and self.model.preset != "paper" and has_fixed_sizes
+
+    def reading_also_for(self, other: Self) -> Self:
+        ignore = [key for key in self.features.ignore if key in other.features.ignore]
+        days = max(self.model.history_days, other.model.history_days)
+        features = self.features.model_copy(update={"ignore": ignore})
+        model = self.model.model_copy(update={"history_days": days})
+        return self.model_copy(update={"features": features, "model": model})
 
     def _model_settings(self) -> dict[str, Any]:
         settings = super()._model_settings()
