@@ -92,7 +92,7 @@ def test_nights_after_passed_rejected_failed_and_killed_trials_are_as_without_th
     assert (passed.outcome, passed.verdict.passed) == ("trial", True)
     assert passed.drifted
     assert passed.labels.newly_suspect == [day(7)]
-    rejected = shop.trial(8, QUICK | {"model.learning_rate": 1e-9})
+    rejected = shop.trial(8, QUICK | {"model.learning_rate": 1e-9, "model.fresh_counts": False})
     assert (rejected.outcome, rejected.verdict.passed) == ("trial", False)
     failed = shop.trial(8, before={"build_features": raising(AskaheadError("It broke."))})
     assert failed.outcome == "failed"

@@ -87,3 +87,9 @@ EXAMPLES = [*ROOT.glob("feature_specs/*.yaml"), *ROOT.glob("askahead/demo/*.yaml
 def test_the_examples_load_and_survive_the_trip_to_a_step(path):
     spec = load_task(path).spec
     assert task_from(spec.model_dump(mode="json")).spec == spec
+
+
+@pytest.mark.parametrize("keys", [LEAST, "name: a\ntask: interpret\ndata: {turns: t}\n"])
+def test_a_command_and_a_step_which_gets_the_spec_as_json_agree_on_the_fingerprint(load, keys):
+    spec = load(keys)
+    assert task_from(spec.model_dump(mode="json")).spec.fingerprint == spec.fingerprint

@@ -85,7 +85,7 @@ class ModelSettings(Settings):
     cross-entropy, and 1 is the ratio-sensitive loss alone."""
     tree_loss_weight: float = Field(0.3, ge=0)
     """The weight of the auxiliary cross-entropy at each upper level of the intent tree."""
-    half_life_days: float | None = Field(45, gt=0)
+    half_life_days: float | None = Field(45.0, gt=0)
     """The age, in days, at which a training row counts half as much as the newest. null weights
     all rows equally."""
     batch_size: int = Field(256, ge=1)
