@@ -26,7 +26,8 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_
 _COMMANDS: list[Callable[..., None]] = [
     *(nights.demo, specs.init, nights.run, nights.backfill),
     *(status.status, versions.versions, reports.report, reports.gate, live.predict, live.evaluate),
-    *(server.serve, releases.promote, releases.rollback, clusters.schedule, specs.schema),
+    *(server.serve, releases.promote, releases.reject, releases.rollback),
+    *(clusters.schedule, specs.schema),
     *(days.exclude, days.include, privacy.forget, privacy.mask),
 ]
 for command in _COMMANDS:

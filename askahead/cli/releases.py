@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -11,6 +12,7 @@ from askahead.cli.options import AsJson, SpecPath
 from askahead.cli.terminal import show_warning
 from askahead.errors import AskaheadError, Refusal
 from askahead.records.evaluation import title_of
+from askahead.records.manifest import Manifest
 from askahead.registry import promotion
 from askahead.registry.intent_changes import IntentRecord
 from askahead.registry.store import Store
@@ -24,6 +26,12 @@ Version = Annotated[
     str, typer.Argument(metavar="VERSION", help="A version, as `askahead versions` lists it.")
 ]
 Reason = Annotated[str | None, typer.Option(help="The reason, for the audit log.")]
+Override = Annotated[
+    bool,
+    typer.Option(
+        "--override", help="Go ahead although the gate or a person said no. Needs --reason."
+    ),
+]
 
 canary = typer.Typer(no_args_is_help=True, help="Try a version on a fraction of the users.")
 
@@ -47,20 +55,57 @@ def _warn_of_days_aside(spec: Spec, store: Store, version: str) -> None:
         show_warning(warning + " The next night retrains without those rows." * is_due)
 
 
+def _warn_of_other_settings(spec: Spec, manifest: Manifest) -> None:
+    is_renamed = manifest.intent_changes.mapping != spec.intents.mapping
+    if is_renamed or manifest.fingerprint != spec.fingerprint:
+        what = "renamed or retired intents" if is_renamed else "model settings"
+        show_warning(
+            f"{manifest.version} was trained with other {what} than this spec has, so the next "
+            "night retrains with the spec's. To keep the version's, put them into the spec."
+        )
+
+
 def promote(
     spec_path: SpecPath,
     version: Version,
     reason: Reason = None,
-    override: Annotated[
-        bool,
-        typer.Option("--override", help="Promote it even if it failed the gate. Needs --reason."),
-    ] = False,
+    override: Override = False,
+    source: Annotated[
+        Path | None,
+        typer.Option("--from", metavar="OTHER_SPEC", help="Bring it from this spec's store."),
+    ] = None,
 ) -> None:
-    """Make a stored version live."""
-    with changing(spec := load_task(spec_path).spec) as store:
-        entry = promotion.promote(store, version, reason, override=override)
-    stdout.print(f"{version} is live{'' if entry else ' already'}.")
+    """Make a version live. Promoting the live version lifts the hold after a rollback."""
+    from askahead.api import releasing
+
+    task = load_task(spec_path)
+    other = load_task(source).spec if source else None
+    with changing(spec := task.spec) as store:
+        was_held = store.pointer().is_held
+        done = releasing.promote(task, version, reason, override=override, source=other)
+    if not done.entry:
+        stdout.print(f"{version} is live already, and releases are not on hold. Nothing changed.")
+    elif done.entry.kind == "resume":
+        stdout.print(f"{version} stays live. The hold on releases is lifted.")
+    else:
+        stdout.print(f"{version} is live." + " The hold on releases is lifted." * was_held)
+        _warn_of_other_settings(spec, store.manifest(version))
+    for warning in done.warnings:
+        show_warning(warning)
     _warn_of_days_aside(spec, store, version)
+
+
+def reject(
+    spec_path: SpecPath,
+    version: Version,
+    reason: Annotated[str, typer.Option(metavar="WHY", help="The reason, for the audit log.")],
+) -> None:
+    """Turn down a version that is pending, a trial or in a canary."""
+    with changing(load_task(spec_path).spec) as store:
+        was_in_canary = store.pointer().in_canary == version
+        entry = promotion.reject(store, version, reason)
+    ending = ", and its canary is withdrawn" if was_in_canary else "" if entry else " already"
+    stdout.print(f"{version} is rejected{ending}.")
 
 
 def rollback(spec_path: SpecPath, reason: Reason = None) -> None:
@@ -84,6 +129,7 @@ def start(
         typer.Option(help="The fraction of users, such as 0.1.", show_default="from the spec"),
     ] = None,
     reason: Reason = None,
+    override: Override = False,
 ) -> None:
     """Send a fraction of the users to a version, or change the running canary's fraction."""
     spec = load_task(spec_path).spec
@@ -91,7 +137,7 @@ def start(
     if not 0 < share < 1:
         raise Refusal(f"--share {share:g} is not between 0 and 1. A tenth is 0.1.")
     with changing(spec) as store:
-        promotion.start_canary(store, version, share, reason)
+        promotion.start_canary(store, version, share, reason, override=override)
     stdout.print(f"{version} is in a canary, serving {share:.0%} of users.")
     _warn_of_days_aside(spec, store, version)
 

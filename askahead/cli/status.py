@@ -4,18 +4,20 @@ import itertools
 import json
 import shlex
 from collections.abc import Iterator
-from pathlib import Path
 
 from askahead.cli.options import AsJson, SpecPath
 from askahead.cli.terminal import metrics_line, outcome_lines, show_warning
 from askahead.common.wording import counted, day_ranges
+from askahead.records.audit_sentences import command_to_lift, describe_hold
 from askahead.records.drift_sentences import MOST_SIGNALS_DESCRIBED
 from askahead.records.label_sentences import describe_remedies, describe_sign
 from askahead.records.pointer import Pointer
+from askahead.records.run import RunRecord
 from askahead.registry.memories import Memories
 from askahead.registry.runs import REPORT_FILE, Runs
+from askahead.registry.standing import Standing, standing_of
 from askahead.registry.store import Store
-from askahead.registry.versions import stored_version
+from askahead.registry.versions import newest_pending, stored_version
 from askahead.reports.days_aside import DaysAside
 from askahead.runners.console import printable, stdout
 from askahead.spec.base import Spec
@@ -45,11 +47,21 @@ def status(spec_path: SpecPath, as_json: AsJson = False) -> None:
     if aside.damage:
         show_warning(aside.damage)
 
+    candidates = {
+        version: standing_of(store, pointer, version)
+        for record in records
+        if (version := record.candidate_version)
+    }
+
     if as_json:
         fields = {"run_id", "date", "outcome", "candidate_version"}
         listed = [
             record.model_dump(mode="json", include=fields)
             | {"drifted": record.drifted, "explanation": record.explanation, "report": report}
+            | {
+                "candidate_state": (now := candidates.get(record.candidate_version or ""))
+                and now.state
+            }
             for record, report in zip(records, reports, strict=True)
         ]
         summary = {
@@ -58,51 +70,76 @@ def status(spec_path: SpecPath, as_json: AsJson = False) -> None:
             "live_metrics": live.metrics if live else None,
             "memory": memory.name if (memory := Memories(store).current()) else None,
             "canary": pointer.canary.model_dump(mode="json") if pointer.canary else None,
+            "hold": pointer.hold and pointer.hold.public(),
+            "pending_version": newest_pending(store, pointer),
             "runs": listed,
-            "audit": [entry.model_dump(mode="json") for entry in pointer.audit],
+            "audit": [entry.public() for entry in pointer.audit],
             "suspect_days": [str(day) for day in aside.suspect_days],
             "exclusions": [ruling.model_dump(mode="json") for ruling in aside.exclusions.audit],
         }
         print(json.dumps(summary))
         return
 
-    for line in (*_in_use(spec, store, pointer, aside), *_days_aside(aside, spec_path)):
+    path = shlex.quote(str(spec_path))
+    for line in (*_releases(spec, store, pointer, aside, path), *_days_aside(aside, path)):
         stdout.print(printable(line))
     for record in records:
         # Only the newest run is told in full, so that ten of them fit on a screen.
         sentences = record.sentences(MOST_SIGNALS_DESCRIBED if record is records[0] else 1, None)
         outcome, candidate = record.outcome or "unfinished", record.candidate_version
+        if candidate and _has_moved_on(record, candidates[candidate]):
+            sentences.append(f"Since then: {candidates[candidate].sentence}")
         stdout.print(outcome_lines(record.date, outcome, sentences, candidate, indent=2))
     if report := next(filter(None, reports), None):
         stdout.print(f"Last report: {report}")
 
 
-def _in_use(spec: Spec, store: Store, pointer: Pointer, aside: DaysAside) -> Iterator[str]:
+def _has_moved_on(record: RunRecord, candidate: Standing) -> bool:
+    """Whether a run's own account of its candidate is no longer the whole truth."""
+    if candidate.change:
+        return candidate.change.run_id != record.run_id
+    return candidate.is_pruned or candidate.overtaken_by is not None
+
+
+def _releases(
+    spec: Spec, store: Store, pointer: Pointer, aside: DaysAside, path: str
+) -> Iterator[str]:
+    if hold := pointer.hold:
+        yield describe_hold(hold)
+        yield f"  To lift the hold and keep the live version, run `{command_to_lift(hold, path)}`."
+    pending = newest_pending(store, pointer)
     if pointer.version:
         metrics = metrics_line(store.manifest(pointer.version).metrics)
         yield f"{spec.name}: {pointer.version} is live. On its holdout: {metrics}"
+        live = standing_of(store, pointer, pointer.version)
+        if not hold and live.change and not live.change.run_id:  # a night's own line is below
+            yield f"  {live.sentence}"
     else:
-        yield f"{spec.name}: no model is live. Train one with `askahead run`."
+        yield f"{spec.name}: no model is live." + " Train one with `askahead run`." * (not pending)
     if memory := Memories(store).current():
         yield f"The memory {memory.name} is current. It holds the data up to {memory.date}."
     elif pointer.version and store.manifest(pointer.version).uses_memory:
         yield "There is no memory, so the model does worse. The next night writes one."
-    if canary := pointer.canary:
-        yield f"{canary.version} is in a canary, serving {canary.share:.0%} of users."
-    if pointer.is_held:
-        yield "After the rollback, no candidate goes live until you run `askahead promote`."
-    for version in filter(None, [pointer.version, canary.version if canary else None]):
+    if pointer.in_canary:
+        yield standing_of(store, pointer, pointer.in_canary).sentence
+    waiting = standing_of(store, pointer, pending) if pending else None
+    if waiting and (command := waiting.next_command(path)):
+        yield waiting.sentence
+        yield f"  To ship it, run `{command}`."
+    else:
+        pending = None
+    for version in filter(None, [pointer.version, pointer.in_canary, pending]):
         if warning := aside.warning_about(stored_version(spec, store, pointer, version)):
             yield warning
 
 
-def _days_aside(aside: DaysAside, spec_path: Path) -> Iterator[str]:
+def _days_aside(aside: DaysAside, path: str) -> Iterator[str]:
     for each in aside.suspect[-_DAYS_SHOWN:]:
         yield f"The labels of {each.day} are set aside as suspect. {describe_sign(each)}"
     if earlier := aside.suspect_days[:-_DAYS_SHOWN]:
         yield f"So are the labels of {day_ranges(earlier)}."
     if aside.suspect:
-        remedies = describe_remedies(aside.suspect_days, shlex.quote(str(spec_path)))
+        remedies = describe_remedies(aside.suspect_days, path)
         yield from (f"  {remedy}" for remedy in remedies)
     if unlisted := aside.exclusions.audit[:-_DAYS_SHOWN]:
         yield f"{counted(len(unlisted), 'earlier change')} to the excluded days: see `--json`."

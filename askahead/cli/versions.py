@@ -21,6 +21,7 @@ _STYLES = {
     "live": "bold green",
     "canary": "bold magenta",
     "pending": "magenta",
+    "trial": "cyan",
     "rejected": "yellow",
     "damaged": "bold red",
 }
@@ -55,6 +56,7 @@ def versions(
     for each in listed:
         state = Text(f"{each.state.replace('_', ' '):<11}", _STYLES.get(each.state, "dim"))
         stdout.print(f"{printable(each.version)} ", state, _lineage(each, aside))
+        stdout.print(Text(f"  {printable(each.standing.sentence)}", "dim"))
     if any(each.lineage_is_inferred for each in listed):
         stdout.print(
             "Versions from before 0.2 recorded no days. Theirs are inferred from "
@@ -76,7 +78,7 @@ def _lineage(each: StoredVersion, aside: DaysAside) -> str:
 
 
 def _public(each: StoredVersion, aside: DaysAside) -> dict[str, object]:
-    manifest = each.manifest
+    manifest, standing = each.manifest, each.standing
     digests: dict[dt.date, str] = (manifest and manifest.days) or {}
     return {
         "version": each.version,
@@ -84,6 +86,11 @@ def _public(each: StoredVersion, aside: DaysAside) -> dict[str, object]:
         "date": manifest and str(manifest.date),
         "run_id": manifest and manifest.run_id,
         "passed_gate": manifest and manifest.passed_gate,
+        "trial": bool(manifest and manifest.trial),
+        "origin": manifest.origin.store if manifest and manifest.origin else None,
+        "explanation": standing.sentence,
+        "last_change": standing.change and standing.change.public(),
+        "needs_override": standing.needs_override,
         "metrics": manifest and manifest.metrics,
         "days": {str(day): digests.get(day) for day in sorted(each.days)},
         "days_inferred": each.lineage_is_inferred,

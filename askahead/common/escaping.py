@@ -17,10 +17,18 @@ def look_alike(text: str) -> str:
 
 def for_chat(text: str) -> str:
     """Escape text for Slack, as one line in which mentions and links have no effect."""
-    inert = re.sub(r"(?<!\w)@|@(?=\D)|:(?=//)|www(?=\.)|\](?=\()", rf"\g<0>{_JOINER}", text)
-    return html.escape(" ".join(inert.split()), quote=False)
+    return html.escape(_inert(text), quote=False)
 
 
 def for_markdown(text: object) -> str:
-    """Escape text as `for_chat` does, and escape Markdown's special characters too."""
-    return re.sub(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", for_chat(str(text)))
+    """Escape text as one line of Markdown in which mentions, links and HTML have no effect.
+
+    It is read in terminals too, so `<`, `>` and `&` stay as they are where they cannot be markup.
+    """
+    line = re.sub(r"&(?=#?\w+;)|<(?! )", lambda found: html.escape(found[0]), _inert(str(text)))
+    return re.sub(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])|^>(?=.)", r"\\\g<0>", line)
+
+
+def _inert(text: str) -> str:
+    inert = re.sub(r"(?<!\w)@|@(?=\D)|:(?=//)|www(?=\.)|\](?=\()", rf"\g<0>{_JOINER}", text)
+    return " ".join(inert.split())

@@ -14,10 +14,10 @@ _MOST_DECIMALS = 6
 _MOST_RANGES = 6
 
 
-def shortened(name: str) -> str:
+def shortened(name: str, longest: int = _LONGEST_NAME) -> str:
     """Cut a name from users' data to one short line, with no control codes."""
     line = " ".join(re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", name).split())
-    return line[:_LONGEST_NAME] + "…" * (len(line) > _LONGEST_NAME)
+    return line[:longest] + "…" * (len(line) > longest)
 
 
 def quoted(name: str) -> str:

@@ -1,5 +1,7 @@
 """Deletes old versions and working files. Records, reports and manifests always stay."""
 
+import datetime as dt
+from collections import defaultdict
 from contextlib import closing, suppress
 
 from askahead.common.timeutil import DAY, now
@@ -14,20 +16,21 @@ from askahead.registry.runs import (
     Runs,
     is_run_id,
 )
+from askahead.registry.standing import Role, Standing, standing_of
 from askahead.registry.store import Damaged, Store
 from askahead.reports.pages import run_page
 from askahead.spec.base import Spec
 
 _WORKING_FILES = (EVIDENTLY_FILE, EXPECTATIONS_FILE, LOG_FILE)
+_TRIALS_STAY = dt.timedelta(14)  # so that a long search does not lose its best trial overnight
 
 
 def prune(spec: Spec, store: Store) -> None:
     """Apply the spec's `retention`. If this is interrupted, the next run finishes the work."""
     store.storage.sweep()
     runs, attributions = Runs(store), Attributions(store)
-    ids = list(filter(is_run_id, runs.ids()))  # a stray file takes no run's place
-    old, with_examples = {*ids[: -spec.retention.runs]}, attributions.run_ids()
-    for run_id in sorted((runs.having(_WORKING_FILES) | with_examples) & old):
+    with_examples = attributions.run_ids()
+    for run_id in _old_runs(runs, runs.having(_WORKING_FILES) | with_examples, spec.retention.runs):
         with suppress(Damaged):
             record = runs.load(run_id)
             if run_id in with_examples:
@@ -56,25 +59,41 @@ def prune_log(spec: Spec, store: Store) -> None:
             database.empty_journal()
 
 
+def _old_runs(runs: Runs, unpruned: set[str], kept: int) -> list[str]:
+    """Those of `unpruned` that are past retention. Trials take no night's place.
+
+    A trial goes with the nights before it, or once as many newer trials have run.
+    """
+    ids = list(filter(is_run_id, runs.ids()))  # a stray file takes no run's place
+    if not unpruned.intersection(ids[:-kept]):
+        return []
+    nights, trials = list[str](), list[str]()
+    while ids and len(nights) < kept:
+        record = runs.readable(run_id := ids.pop())
+        (trials if record and record.trial else nights).append(run_id)
+    return sorted(unpruned.intersection([*ids, *trials[kept:]]))
+
+
 def _spare_versions(store: Store, pointer: Pointer, kept: int) -> list[str]:
     """List the versions that are neither in use, awaiting approval, nor among the newest kept."""
     needed = {*pointer.lineage[-kept - 1 :], pointer.version}
-    in_canary = pointer.canary.version if pointer.canary else None
-    for version in filter(None, (pointer.version, in_canary)):
+    for version in filter(None, (pointer.version, pointer.in_canary)):
         needed.add(version)
         with suppress(Damaged):
             if anchor := store.manifest(version).anchor:  # the gate still scores it
                 needed.add(anchor.version)
-    others = {*store.versions()} - needed - {*pointer.pruned}
-    last_logged = {
-        v: n for n, entry in enumerate(pointer.audit) for v in (entry.previous, entry.version)
-    }
-    taken_back = sorted(filter(pointer.took_back, others), key=last_logged.__getitem__)
-    superseded = (others & {*pointer.lineage}) - {*taken_back}
-    rejected = []
-    for version in others - superseded - {*taken_back}:
-        with suppress(Damaged):  # keep anything that might be awaiting approval
-            if not (manifest := store.manifest(version)).passed_gate:
-                rejected.append((manifest.run_id, version))
-    oldest_first = [version for _, version in sorted(rejected)]
-    return sorted([*superseded, *taken_back[:-kept], *oldest_first[:-kept]])
+    by_role: dict[Role, list[Standing]] = defaultdict(list)
+    for version in {*store.versions()} - needed - {*pointer.pruned}:
+        standing = standing_of(store, pointer, version)
+        by_role[standing.role].append(standing)
+    taken_back = [*by_role["rolled_back"], *by_role["withdrawn"]]
+    taken_back.sort(key=lambda each: pointer.audit.index(each.change) if each.change else 0)
+    rejected, trials = (sorted(by_role[role], key=_run_of) for role in ("rejected", "trial"))
+    recent = f"{dt.datetime.now(dt.UTC) - _TRIALS_STAY:%Y%m%dT%H%M%S}"  # as a run's id begins
+    old_trials = [each for each in trials[:-kept] if _run_of(each) < recent]
+    spare = [*by_role["superseded"], *taken_back[:-kept], *rejected[:-kept], *old_trials]
+    return sorted(each.version for each in spare)
+
+
+def _run_of(standing: Standing) -> str:
+    return standing.manifest.run_id if standing.manifest else ""

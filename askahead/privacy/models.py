@@ -16,10 +16,12 @@ from askahead.tasks.lookup import task_from
 def models_in_store(task: Task, warnings: list[str]) -> list[Task]:
     """This task, and then the others. All get this one's database, so no other is ever touched."""
     spec, storage = task.spec, open_storage(task.spec.store)
+    keys = dict.fromkeys(storage.list_keys(""))
     last_specs = {
-        key.split("/")[0]: key
-        for key in storage.list_keys("")
-        if key.split("/")[1::2] == [SITE.rstrip("/"), SPEC_FILE]
+        path[0]: key
+        for key in keys
+        if (path := key.split("/"))[1::2] == [SITE.rstrip("/"), SPEC_FILE]
+        and f"{path[0]}/{key_of(path[2])}" in keys  # an imported run names another store's data
     }
     tasks = [task]
     for name in sorted(last_specs.keys() - {spec.name}):

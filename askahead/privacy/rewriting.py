@@ -16,7 +16,7 @@ def stored_records(store: Store, warnings: list[str]) -> Iterator[RunRecord]:
     """Each record exactly as it is stored."""
     runs = Runs(store)
     warnings += [f"{runs.describe_damage(key)} It was left as it is." for key in runs.strays()]
-    for run_id in runs.ids():
+    for run_id in (*runs.ids(), *runs.imported_ids()):
         try:
             yield runs.as_stored(run_id)
         except Damaged as error:
@@ -44,7 +44,7 @@ def rewrite_log(store: Store, run_id: str, edit: Callable[[str], str]) -> None:
 def rewrite_site(spec: Spec, store: Store) -> None:
     """Write the pages over all nights from the records alone."""
     store.storage.sweep()
-    if Runs(store).ids():
+    if Runs(store).ids() or store.pointer().audit:
         store.storage.delete(SITE + HISTORY_FILE)
         write_site(spec, store)
 

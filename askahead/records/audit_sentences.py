@@ -1,8 +1,9 @@
 """Puts the audit log's entries into words."""
 
-from askahead.common.wording import ANY_SPEC
+from askahead.common.wording import ANY_SPEC, shortened
 from askahead.records.pointer import AuditEntry
 
+_LONGEST_REASON = 500
 _MACHINES = {"night": "a night", "server": "the server", "canary": "the server or a night"}
 
 
@@ -13,6 +14,10 @@ def who(entry: AuditEntry) -> str:
 
 def by_whom_and_when(entry: AuditEntry) -> str:
     return f"by {who(entry)} on {entry.at:%Y-%m-%d at %H:%M} UTC"
+
+
+def undone_by(objection: AuditEntry) -> str:
+    return "rejected" if objection.rejects else "rolled back"
 
 
 def describe_move(entry: AuditEntry) -> str:
@@ -31,9 +36,9 @@ def describe_move(entry: AuditEntry) -> str:
 
 def describe_reason(entry: AuditEntry) -> str:
     """The reason as a sentence on one line, or nothing if none was given."""
-    if not (reason := " ".join(entry.reason.split())):
+    if not (reason := shortened(entry.reason, _LONGEST_REASON)):
         return ""
-    return f"Reason: {reason}{'' if reason.endswith(('.', '!', '?')) else '.'}"
+    return f"Reason: {reason}{'' if reason.endswith(('.', '!', '?', '…')) else '.'}"
 
 
 def describe_hold(rollback: AuditEntry) -> str:

@@ -17,6 +17,14 @@ class Anchor(Document):
     date: dt.date
 
 
+class Origin(Document):
+    """The store in which a version was trained, if that is not this one."""
+
+    store: str
+    objection: str | None = None
+    """What spoke against the version there, such as "was rolled back"."""
+
+
 class Manifest(Document):
     version: str
     date: dt.date
@@ -46,6 +54,8 @@ class Manifest(Document):
     """The length of the list of forgotten people when its data was read."""
     uses_memory: bool = False
     """Whether it is served with the store's memory. Versions from before 0.2 are not."""
+    origin: Origin | None = None
+    """Set if `promote --from` brought it here."""
     askahead: str = __version__
     files: dict[str, str] = Field(default_factory=dict)
     """Each file's SHA-256."""

@@ -72,6 +72,11 @@ class AuditEntry(Document):
     def live_after(self) -> str | None:
         return self.version if self.makes_live else self.previous
 
+    def public(self) -> dict[str, object]:
+        """The entry as the commands' JSON has it."""
+        action = "reject" if self.rejects else self.action
+        return self.model_dump(mode="json", exclude={"rejects"}) | {"action": action}
+
 
 class Canary(Document):
     """A version that serves a fraction of the users, beside the live one."""

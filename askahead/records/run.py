@@ -103,6 +103,8 @@ class RunRecord(Document):
     launcher: Launcher | None = None
     trial: Trial | None = None
     """Set if the run is a trial, from its start and however it ends. Later nights ignore it."""
+    imported_from: str | None = None
+    """The store in which the run took place, if its record came here with its version."""
     steps: list[Step] = Field(default_factory=list)
     data_checks: list[DataCheck] = Field(default_factory=list)
     forgotten_entries: int = 0

@@ -6,11 +6,12 @@ from typing import Literal
 from askahead.database.log import Log
 from askahead.errors import some_of
 from askahead.records.evaluation import title_of
-from askahead.records.pointer import AuditEntry, Canary, Pointer
+from askahead.records.pointer import Actor, AuditEntry, Canary, Pointer
 from askahead.registry.ab_test import Experiment, Lead, compare_arms
 from askahead.registry.intent_changes import IntentRecord
 from askahead.registry.lineage import days_learned
 from askahead.registry.set_aside import SetAside
+from askahead.registry.standing import standing_of
 from askahead.registry.store import Store
 from askahead.spec.base import Spec
 
@@ -23,7 +24,9 @@ def measure(log: Log, store: Store, pointer: Pointer, canary: Canary) -> Experim
     return compare_arms(arms.get(pointer.version or "", []), arms.get(canary.version, []))
 
 
-def resolve_canary(spec: Spec, metric: str, store: Store, log: Log) -> AuditEntry | None:
+def resolve_canary(
+    spec: Spec, metric: str, store: Store, log: Log, actor: Actor = "server"
+) -> AuditEntry | None:
     """End the canary if its result is in, and return the audit entry that ended it.
 
     Both the server and the nightly run call this.
@@ -40,12 +43,23 @@ def resolve_canary(spec: Spec, metric: str, store: Store, log: Log) -> AuditEntr
     if wrong := SetAside(store).among(learned):
         days = some_of(map(str, wrong))
         action, reason = "withdraw", f"It learned from days that are now set aside: {days}."
-    if action == "promote" and (spec.release.approval == "manual" or pointer.is_held):
+    if action == "promote" and _needs_a_person(spec, store, pointer, canary.version):
         return None
     entry = AuditEntry(
-        action=action, version=canary.version, previous=pointer.version, reason=reason, by="canary"
+        action=action,
+        version=canary.version,
+        previous=pointer.version,
+        reason=reason,
+        by="canary",
+        actor=actor,
     )
     return entry if store.move_pointer(entry, pointer) else None
+
+
+def _needs_a_person(spec: Spec, store: Store, pointer: Pointer, version: str) -> bool:
+    if spec.release.approval == "manual" or pointer.is_held:
+        return True
+    return store.manifest(version).trial or standing_of(store, pointer, version).needs_override
 
 
 def conclusion(spec: Spec, metric: str, experiment: Experiment, age: dt.timedelta) -> Ending | None:

@@ -6,6 +6,7 @@ from collections.abc import Container, Iterator
 from contextlib import suppress
 
 from askahead.errors import AskaheadError
+from askahead.records.manifest import Manifest
 from askahead.records.quotes import masked
 from askahead.records.run import RunRecord
 from askahead.registry.store import Damaged, Store
@@ -20,6 +21,7 @@ LIBRARY_PAGES = (EVIDENTLY_FILE, EXPECTATIONS_FILE)
 
 _LARGE_SCRIPT = 1_000_000
 _FOLDER = "runs/"
+_IMPORTED = "imported/"
 _RECORD_KEY = re.compile(r"runs/([\w.-]+)\.json")
 _RUN_ID = re.compile(r"\d{8}T\d{6}\.\d{3}Z-[0-9a-f]{6}")
 
@@ -31,6 +33,10 @@ def is_run_id(name: str) -> bool:
 
 def key_of(run_id: str) -> str:
     return f"{_FOLDER}{run_id}.json"
+
+
+def _imported_key(run_id: str) -> str:
+    return f"{_IMPORTED}{run_id}.json"
 
 
 def _is_whole(record: RunRecord) -> bool:
@@ -48,29 +54,37 @@ def _is_whole(record: RunRecord) -> bool:
 class Runs:
     """The records of runs, and the files attached to them. Run ids sort by start time.
 
-    Private data in a record is masked when it is saved, and again when it is loaded.
+    Private data in a record is masked when it is saved, and again when it is loaded. A record that
+    came from another store with its version is kept apart, since it is no night of this one.
     """
 
     def __init__(self, store: Store) -> None:
         self._store, self.masker = store, store.masker
 
     def save(self, record: RunRecord) -> None:
-        self._store.storage.write(key_of(record.run_id), masked(record, self.masker).to_bytes())
+        key = (_imported_key if record.imported_from else key_of)(record.run_id)
+        self._store.storage.write(key, masked(record, self.masker).to_bytes())
 
     def load(self, run_id: str) -> RunRecord:
         return masked(self.as_stored(run_id), self.masker)
 
     def as_stored(self, run_id: str) -> RunRecord:
         """The record unmasked, if it is from before masking was on."""
-        try:
-            record = self._store.read(key_of(run_id), RunRecord)
-        except Damaged:
-            raise self._damaged(run_id) from None
-        if not record:
-            raise AskaheadError(f"The record of run {run_id} is gone from the store. Run again.")
-        if record.run_id != run_id or not _is_whole(record):
-            raise self._damaged(run_id)
-        return record
+        for key in (key_of(run_id), _imported_key(run_id)):
+            try:
+                record = self._store.read(key, RunRecord)
+            except Damaged:
+                raise self._damaged(key) from None
+            if record and (record.run_id != run_id or not _is_whole(record)):
+                raise self._damaged(key)
+            if record:
+                return record
+        raise AskaheadError(f"The record of run {run_id} is gone from the store. Run again.")
+
+    def of_version(self, manifest: Manifest) -> RunRecord | None:
+        """The record of the run that trained a version, or None if it is damaged or gone."""
+        is_stored = manifest.run_id in (*self.ids(), *self.imported_ids())
+        return self.readable(manifest.run_id) if is_stored else None
 
     def readable(self, run_id: str) -> RunRecord | None:
         """The record, or None if it is damaged."""
@@ -82,6 +96,11 @@ class Runs:
         """List the names of the records. Some of them may be damaged."""
         found = map(_RECORD_KEY.fullmatch, self._store.storage.list_keys(_FOLDER))
         return [match[1] for match in found if match]
+
+    def imported_ids(self) -> list[str]:
+        """List the names of the records that came from other stores."""
+        keys = self._store.storage.list_keys(_IMPORTED)
+        return [*filter(is_run_id, (k.removeprefix(_IMPORTED).removesuffix(".json") for k in keys))]
 
     def strays(self) -> list[str]:
         """List the keys of the files that lie among the records, but are not named as one."""
@@ -106,8 +125,8 @@ class Runs:
             "Restore it from a backup, or delete it."
         )
 
-    def _damaged(self, run_id: str) -> Damaged:
-        return Damaged(self.describe_damage(key_of(run_id)))
+    def _damaged(self, key: str) -> Damaged:
+        return Damaged(self.describe_damage(key))
 
     def attach(self, run_id: str, name: str, content: bytes) -> None:
         self._store.storage.write(f"{SITE}{run_id}/{name}", content)

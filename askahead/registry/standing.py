@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from askahead.common.wording import ANY_SPEC
-from askahead.records.audit_sentences import by_whom_and_when, describe_reason
+from askahead.records.audit_sentences import by_whom_and_when, describe_reason, undone_by
 from askahead.records.manifest import Manifest
 from askahead.records.pointer import AuditEntry, Pointer
 from askahead.registry.store import Damaged, Store
@@ -48,6 +48,7 @@ class Standing:
     only the gate has judged it."""
     objection: AuditEntry | None
     """The rollback or the rejection because of which it needs an override."""
+    has_been_live: bool
     is_pruned: bool
     overtaken_by: str | None
     """The live version, if this one is pending and the live one is newer."""
@@ -71,13 +72,23 @@ class Standing:
         return self.change.version if was_live and self.change else None
 
     @property
+    def obstacle(self) -> str | None:
+        """Why it may go live only with an override, in words that follow its name."""
+        if self.objection:
+            return f"was {undone_by(self.objection)} {by_whom_and_when(self.objection)}"
+        if not self.passed_gate:
+            return "failed the gate"
+        origin = self.manifest.origin if self.manifest and not self.has_been_live else None
+        return f"{origin.objection} in {origin.store}" if origin and origin.objection else None
+
+    @property
     def needs_override(self) -> bool:
-        return self.role != "live" and (not self.passed_gate or self.objection is not None)
+        return self.role != "live" and self.obstacle is not None
 
     @property
     def is_cleared(self) -> bool:
         """Whether it passed the gate, and has not been rolled back, rejected or withdrawn since."""
-        return self.passed_gate and not self.objection and self.role != "withdrawn"
+        return not self.obstacle and self.role != "withdrawn"
 
     @property
     def label(self) -> str:
@@ -87,12 +98,28 @@ class Standing:
         return self.role.replace("_", " ")
 
     @property
+    def verdict(self) -> str:
+        """The gate's verdict and anything that has overtaken it, in words that follow its name."""
+        if not self.passed_gate:
+            return "failed the gate"
+        if self.objection:
+            return f"passed the gate, but was {undone_by(self.objection)}"
+        if self.obstacle:
+            return f"passed the gate, but {self.obstacle}"
+        return "passed the gate" + ", but was withdrawn" * (self.role == "withdrawn")
+
+    @property
     def sentence(self) -> str:
         """What became of it, with who did that, when and why."""
         parts = [self._fate(), describe_reason(self.change) if self.change else ""]
-        if self.objection and self.objection != self.change:
-            verb = "rejected" if self.objection.rejects else "rolled back"
-            parts.append(f"Before that, it was {verb} {by_whom_and_when(self.objection)}.")
+        if self.manifest and self.manifest.origin:
+            parts.append(f"It came from {self.manifest.origin.store}.")
+        if (
+            self.passed_gate
+            and self.obstacle
+            and not (self.change and self.change == self.objection)
+        ):
+            parts.append(f"Before that, it {self.obstacle}.")
         if self.is_pruned:
             parts.append("Its files have been pruned.")
         return " ".join(filter(None, parts))
@@ -105,7 +132,7 @@ class Standing:
     def _fate(self) -> str:
         version, change = self.version, self.change
         if not change:
-            return self._verdict()
+            return self._untouched()
         done = by_whom_and_when(change)
         if self.role == "live":
             if change.kind == "rollback":
@@ -123,7 +150,7 @@ class Standing:
             "rejected": f"{version} was rejected {done}.",
         }[self.role]
 
-    def _verdict(self) -> str:
+    def _untouched(self) -> str:
         version = self.version
         if self.role == "live":  # the log was cut by hand
             return f"{version} is live."
@@ -150,6 +177,7 @@ def standing_of(store: Store, pointer: Pointer, version: str) -> Standing:
         manifest,
         change=pointer.last_change(version),
         objection=pointer.objection_to(version),
+        has_been_live=any(e.makes_live and e.version == version for e in pointer.audit),
         is_pruned=version in pointer.pruned,
         overtaken_by=live.version if live and manifest and live.order > manifest.order else None,
     )

@@ -59,7 +59,8 @@ def release(
     """
 
     def plan(pointer: Pointer) -> AuditEntry | None:
-        if _obstacle(pointer, decision, settings):
+        is_retry = any(entry.run_id == run_id for entry in pointer.audit)
+        if is_retry or _obstacle(pointer, version, decision, settings):
             return None
         entry = AuditEntry(
             version=version, previous=pointer.version, run_id=run_id, reason=decision.reason
@@ -76,10 +77,18 @@ def release(
         return (
             f"{_ONLY_CLICKS}, so it goes to a canary first, on {settings.canary_share:.0%} of users"
         )
-    return None if made else _obstacle(pointer, decision, settings) or "the live model changed"
+    return (
+        None
+        if made
+        else _obstacle(pointer, version, decision, settings) or "the live model changed"
+    )
 
 
-def _obstacle(pointer: Pointer, decision: Decision, settings: ReleaseSettings) -> str | None:
+def _obstacle(
+    pointer: Pointer, version: str, decision: Decision, settings: ReleaseSettings
+) -> str | None:
+    if pointer.objection_to(version):
+        return "a person turned it down"
     if pointer.version != decision.live_version:
         return "another model went live while it trained"
     if settings.approval == "manual":

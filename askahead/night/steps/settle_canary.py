@@ -25,7 +25,7 @@ def _settle(step: StepContext) -> None:
         location = spec.database if spec.has_database else f"{scratch}/empty.db"
         with closing(Database(location)) as database:
             log = Log(database, spec.name)
-            entry = resolve_canary(spec, step.task.scorecard.online, step.store, log)
+            entry = resolve_canary(spec, step.task.scorecard.online, step.store, log, "night")
     if entry:
         ending = "went live" if entry.action == "promote" else "was withdrawn"
         step.say(f"{entry.version} {ending}. {entry.reason}")

@@ -1,0 +1,43 @@
+"""Writes a memory outside a night, from rows that have passed the same checks as a night's."""
+
+import datetime as dt
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from askahead.data.snapshot import Snapshot
+from askahead.data.suspect_labels import set_labels_aside
+from askahead.errors import Refusal
+from askahead.ingest.ingest import ingest
+from askahead.label_check.check import check_labels, summary
+from askahead.night.intent_changes import live_intents
+from askahead.night.memory import write_memory
+from askahead.protocols.memory import Memory
+from askahead.protocols.task import Task
+from askahead.registry.forgotten import ForgottenList
+from askahead.registry.intent_changes import IntentRecord
+from askahead.registry.set_aside import SetAside
+from askahead.registry.store import Store
+
+
+@contextmanager
+def rebuild_memory(task: Task, memory: Memory, date: dt.date, run_id: str) -> Iterator[Path]:
+    """A temporary folder with the memory as of the end of `date`."""
+    from askahead.validation.suite import validate  # slow to import
+
+    store = Store(task.spec)
+    verdicts, exclusions = SetAside(store).verdicts(), SetAside(store).exclusions()
+    with tempfile.TemporaryDirectory(prefix="askahead-") as scratch:
+        rows, new = Path(scratch, "snapshot"), Path(scratch, "memory")
+        snapshot = ingest(task, date, rows, live_intents=live_intents(store))
+        for check in validate(task, snapshot).checks:
+            if check.problem:
+                raise Refusal(check.problem)
+        after = check_labels(task, snapshot, verdicts, exclusions, run_id)
+        suspect = summary(verdicts, after, snapshot, exclusions, run_id).suspect_days
+        set_labels_aside(snapshot.examples.path, suspect)
+        IntentRecord(store).apply(task.spec.intents)  # the memory will have the new names
+        new.mkdir()
+        write_memory(memory, store, Snapshot(rows), suspect, ForgottenList(task.spec).update(), new)
+        yield new

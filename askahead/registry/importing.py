@@ -1,0 +1,88 @@
+"""Copies a version from one store to another, with the evidence for it."""
+
+import json
+
+from askahead.errors import Refusal
+from askahead.records.audit_sentences import undone_by
+from askahead.records.manifest import Manifest, Origin
+from askahead.records.quotes import examples_in, without_examples
+from askahead.records.run import RunRecord
+from askahead.registry.promotion import require_override, require_stored
+from askahead.registry.runs import SPEC_FILE, Runs
+from askahead.registry.standing import Standing, standing_of
+from askahead.registry.store import Store
+from askahead.spec.base import Spec
+
+_MAY_HOLD_SECRETS = ("serving", "cluster", "tracking")
+
+
+def import_version(
+    spec: Spec, source_spec: Spec, version: str, reason: str | None, *, override: bool
+) -> str | None:
+    """Store another store's version in `spec`'s store, without making it live.
+
+    The manifest is written last, so after a kill the version is whole or absent. Returns what
+    the override was needed for, if it was.
+    """
+    store, source = Store(spec), Store(source_spec)
+    where = source.storage.locate("")
+    if source_spec.task != spec.task:
+        raise Refusal(
+            f"{where} holds a model for `{source_spec.task}`, and this spec's task is "
+            f"`{spec.task}`. Check `--from`."
+        )
+    if where == store.storage.locate(""):
+        raise Refusal(f"Both specs name the store {where}. Leave out `--from`.")
+    require_stored(source, version, f"The store {where}")
+    manifest = source.manifest(version)
+    is_here = version in store.versions()
+    if is_here and store.manifest(version).files != manifest.files:
+        raise Refusal(
+            f"{store.storage.locate('')} has another version named {version}, with other files. "
+            "Versions never change, so train a new one and promote that."
+        )
+    objection = _objection(standing_of(source, source.shown_pointer(), version))
+    problem = objection and f"{version} {objection} in {where}."
+    if problem and store.pointer().version != version:
+        require_override(problem, reason, override)
+    if is_here:
+        return problem
+    record = _evidence(source, manifest)
+    with source.bundle(version) as bundle:
+        store.create()
+        settings = json.loads(Runs(source).read(record.run_id, SPEC_FILE) or "{}")
+        kept = {key: value for key, value in settings.items() if key not in _MAY_HOLD_SECRETS}
+        Runs(store).attach(record.run_id, SPEC_FILE, json.dumps(kept, indent=1).encode())
+        Runs(store).save(record)
+        is_anchored = manifest.anchor and manifest.anchor.version in store.versions()
+        local = {
+            "origin": Origin(store=where, objection=objection),
+            "anchor": manifest.anchor if is_anchored else None,
+            # Each `store` has its own list of forgotten people, and training heeded only one.
+            "forgotten_entries": manifest.forgotten_entries * (spec.store == source_spec.store),
+        }
+        store.add_version(manifest.model_copy(update=local), sorted(bundle.iterdir()))
+    return problem
+
+
+def _objection(standing: Standing) -> str | None:
+    """What speaks against a version in its own store. It names nobody, since it is never edited."""
+    if standing.objection:
+        return f"was {undone_by(standing.objection)}"
+    return "was withdrawn from a canary" if standing.role == "withdrawn" else standing.obstacle
+
+
+def _evidence(source: Store, manifest: Manifest) -> RunRecord:
+    """The run's record without its example texts, whose speakers only the source knows."""
+    where, record = source.storage.locate(""), Runs(source).of_version(manifest)
+    if not (record and record.verdict):
+        raise Refusal(
+            f"The record of the run that trained {manifest.version} is damaged or gone from "
+            f"{where}, so it has no verdict to bring. Restore it from a backup, or train again."
+        )
+    record = without_examples(record, {*examples_in(record)})
+    record.imported_from, record.candidate_version = where, manifest.version
+    if not record.outcome:  # the run is still going on, or was killed after it stored the version
+        judged = "pending" if manifest.passed_gate else "rejected"
+        record.outcome = "trial" if manifest.trial else judged
+    return record
