@@ -1,6 +1,5 @@
 """The command that shows what is live, what is set aside, and how the last runs went."""
 
-import itertools
 import json
 import shlex
 from collections.abc import Iterator
@@ -23,7 +22,7 @@ from askahead.runners.console import printable, stdout
 from askahead.spec.base import Spec
 from askahead.tasks.lookup import load_task
 
-_RUNS_SHOWN = 10
+_NIGHTS_SHOWN, _TRIALS_SHOWN = 10, 5
 _DAYS_SHOWN = 5
 
 
@@ -36,7 +35,7 @@ def status(spec_path: SpecPath, as_json: AsJson = False) -> None:
     pointer, runs = store.shown_pointer(), Runs(store)
     live = store.manifest(pointer.version) if pointer.version else None
     damaged = runs.strays()
-    records = list(itertools.islice(runs.newest_first(damaged), _RUNS_SHOWN))
+    records = list(_last_runs(runs, damaged))
     for key in damaged:
         show_warning(runs.describe_damage(key))
     reports = [runs.locate(r.run_id, REPORT_FILE) if r.outcome else None for r in records]
@@ -57,6 +56,7 @@ def status(spec_path: SpecPath, as_json: AsJson = False) -> None:
         fields = {"run_id", "date", "outcome", "candidate_version"}
         listed = [
             record.model_dump(mode="json", include=fields)
+            | {"trial": bool(record.trial)}
             | {"drifted": record.drifted, "explanation": record.explanation, "report": report}
             | {
                 "candidate_state": (now := candidates.get(record.candidate_version or ""))
@@ -83,9 +83,10 @@ def status(spec_path: SpecPath, as_json: AsJson = False) -> None:
     path = shlex.quote(str(spec_path))
     for line in (*_releases(spec, store, pointer, aside, path), *_days_aside(aside, path)):
         stdout.print(printable(line))
+    last_night = next((record for record in records if not record.trial), None)
     for record in records:
-        # Only the newest run is told in full, so that ten of them fit on a screen.
-        sentences = record.sentences(MOST_SIGNALS_DESCRIBED if record is records[0] else 1, None)
+        # Only the newest night is told in full, so that ten of them fit on a screen.
+        sentences = record.sentences(MOST_SIGNALS_DESCRIBED if record is last_night else 1, None)
         outcome, candidate = record.outcome or "unfinished", record.candidate_version
         if candidate and _has_moved_on(record, candidates[candidate]):
             sentences.append(f"Since then: {candidates[candidate].sentence}")
@@ -94,8 +95,21 @@ def status(spec_path: SpecPath, as_json: AsJson = False) -> None:
         stdout.print(f"Last report: {report}")
 
 
+def _last_runs(runs: Runs, damaged: list[str]) -> Iterator[RunRecord]:
+    """The last nights, and the last few trials among them, newest first."""
+    nights = trials = 0
+    for record in runs.newest_first(damaged):
+        nights, trials = nights + (not record.trial), trials + bool(record.trial)
+        if not record.trial or trials <= _TRIALS_SHOWN:
+            yield record
+        if nights == _NIGHTS_SHOWN:
+            return
+
+
 def _has_moved_on(record: RunRecord, candidate: Standing) -> bool:
     """Whether a run's own account of its candidate is no longer the whole truth."""
+    if candidate.role == "live":
+        return record.outcome != "promoted"
     if candidate.change:
         return candidate.change.run_id != record.run_id
     return candidate.is_pruned or candidate.overtaken_by is not None

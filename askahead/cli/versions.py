@@ -56,7 +56,8 @@ def versions(
     for each in listed:
         state = Text(f"{each.state.replace('_', ' '):<11}", _STYLES.get(each.state, "dim"))
         stdout.print(f"{printable(each.version)} ", state, _lineage(each, aside))
-        stdout.print(Text(f"  {printable(each.standing.sentence)}", "dim"))
+        if each.role == "trial" or (each.standing.change and not each.standing.is_cleared):
+            stdout.print(Text(f"  {printable(each.standing.sentence)}", "dim"))
     if any(each.lineage_is_inferred for each in listed):
         stdout.print(
             "Versions from before 0.2 recorded no days. Theirs are inferred from "

@@ -25,20 +25,20 @@ def import_version(
     the override was needed for, if it was.
     """
     store, source = Store(spec), Store(source_spec)
-    where = source.storage.locate("")
+    where = source.location
     if source_spec.task != spec.task:
         raise Refusal(
             f"{where} holds a model for `{source_spec.task}`, and this spec's task is "
             f"`{spec.task}`. Check `--from`."
         )
-    if where == store.storage.locate(""):
+    if where == store.location:
         raise Refusal(f"Both specs name the store {where}. Leave out `--from`.")
     require_stored(source, version, f"The store {where}")
     manifest = source.manifest(version)
     is_here = version in store.versions()
     if is_here and store.manifest(version).files != manifest.files:
         raise Refusal(
-            f"{store.storage.locate('')} has another version named {version}, with other files. "
+            f"{store.location} has another version named {version}, with other files. "
             "Versions never change, so train a new one and promote that."
         )
     objection = _objection(standing_of(source, source.shown_pointer(), version))
@@ -74,7 +74,7 @@ def _objection(standing: Standing) -> str | None:
 
 def _evidence(source: Store, manifest: Manifest) -> RunRecord:
     """The run's record without its example texts, whose speakers only the source knows."""
-    where, record = source.storage.locate(""), Runs(source).of_version(manifest)
+    where, record = source.location, Runs(source).of_version(manifest)
     if not (record and record.verdict):
         raise Refusal(
             f"The record of the run that trained {manifest.version} is damaged or gone from "

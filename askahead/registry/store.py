@@ -61,6 +61,10 @@ class Store:
                 f"The store {where} holds a {found.task} model. Give this spec another `name`."
             )
 
+    @property
+    def location(self) -> str:
+        return self.storage.locate("").rstrip("/")
+
     def create(self) -> None:
         """Create the store, unless it exists."""
         self.storage.swap(_FORMAT_KEY, None, self._format.to_bytes())
