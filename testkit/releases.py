@@ -81,6 +81,7 @@ class Releases:
             fingerprint="other" if trial else self.spec.fingerprint,
             passed_gate=passed,
             trial=trial is not None,
+            trial_settings=trial,
             metrics={"mrr@6": score},
             days={date: "digest"},
         )

@@ -5,7 +5,7 @@ from contextlib import suppress
 from functools import partial
 
 from askahead.errors import AskaheadError
-from askahead.night.pruning import prune, prune_log
+from askahead.night.pruning import prune, prune_log, prune_trials
 from askahead.records.pointer import Pointer
 from askahead.records.quotes import masked, masked_text
 from askahead.records.run import MEMORY_STEP, Failure, Outcome, RunRecord
@@ -26,7 +26,7 @@ def conclude(spec: Spec, store: Store, record: RunRecord) -> None:
     pruning = {"The store was not pruned.": prune, "The server's log was not pruned.": prune_log}
     chores: dict[str, Callable[[Spec, Store], None]] = {
         "An earlier run is left unfinished.": partial(close_abandoned, by_trial=bool(record.trial)),
-        **({} if record.trial else pruning),
+        **({"Earlier trials were not pruned.": prune_trials} if record.trial else pruning),
         "The report site is out of date.": write_site,
     }
     for warning_if_failed, chore in chores.items():

@@ -2,6 +2,7 @@
 
 import datetime as dt
 from collections import defaultdict
+from collections.abc import Callable
 from contextlib import closing, suppress
 
 from askahead.common.timeutil import DAY, now
@@ -40,9 +41,18 @@ def prune(spec: Spec, store: Store) -> None:
         for name in _WORKING_FILES:
             runs.detach(run_id, name)
         attributions.delete(run_id)
+    _prune_versions(spec, store, lambda _: True)
+
+
+def prune_trials(spec: Spec, store: Store) -> None:
+    """Prune only the versions of earlier trials. The rest is left to the nights."""
+    _prune_versions(spec, store, lambda standing: standing.role == "trial")
+
+
+def _prune_versions(spec: Spec, store: Store, is_wanted: Callable[[Standing], bool]) -> None:
     pointer = store.pointer()
-    if spare := _spare_versions(store, pointer, spec.retention.versions):
-        store.mark_pruned(spare, pointer)
+    if spare := [*filter(is_wanted, _spare_versions(store, pointer, spec.retention.versions))]:
+        store.mark_pruned(sorted(each.version for each in spare), pointer)
     store.delete_pruned()
 
 
@@ -74,7 +84,7 @@ def _old_runs(runs: Runs, unpruned: set[str], kept: int) -> list[str]:
     return sorted(unpruned.intersection([*ids, *trials[kept:]]))
 
 
-def _spare_versions(store: Store, pointer: Pointer, kept: int) -> list[str]:
+def _spare_versions(store: Store, pointer: Pointer, kept: int) -> list[Standing]:
     """List the versions that are neither in use, awaiting approval, nor among the newest kept."""
     needed = {*pointer.lineage[-kept - 1 :], pointer.version}
     for version in filter(None, (pointer.version, pointer.in_canary)):
@@ -91,8 +101,7 @@ def _spare_versions(store: Store, pointer: Pointer, kept: int) -> list[str]:
     rejected, trials = (sorted(by_role[role], key=_run_of) for role in ("rejected", "trial"))
     recent = f"{dt.datetime.now(dt.UTC) - _TRIALS_STAY:%Y%m%dT%H%M%S}"  # as a run's id begins
     old_trials = [each for each in trials[:-kept] if _run_of(each) < recent]
-    spare = [*by_role["superseded"], *taken_back[:-kept], *rejected[:-kept], *old_trials]
-    return sorted(each.version for each in spare)
+    return [*by_role["superseded"], *taken_back[:-kept], *rejected[:-kept], *old_trials]
 
 
 def _run_of(standing: Standing) -> str:

@@ -7,6 +7,7 @@ import pytest
 from pydantic import ValidationError
 
 from askahead.errors import Refusal
+from askahead.night import pruning
 from askahead.night.steps.deploy import release
 from askahead.records.pointer import AuditEntry, Pointer, this_user
 from askahead.registry import promotion
@@ -172,8 +173,6 @@ def test_trials_push_no_night_out_of_status(shop):
 
 
 def test_trials_take_no_other_versions_place_and_go_after_two_weeks(tmp_path, monkeypatch):
-    from askahead.night import pruning
-
     shop = Releases(tmp_path, retention={"versions": 1, "runs": 2})
     runs, nights = Runs(shop.store), [shop.night(), shop.night(passed=False)]
     trials = [shop.trial(passed=n % 2 == 0) for n in range(4)]
@@ -186,8 +185,8 @@ def test_trials_take_no_other_versions_place_and_go_after_two_weeks(tmp_path, mo
     assert with_logs == {*nights, *trials[-2:]}
 
     monkeypatch.setattr(pruning, "_TRIALS_STAY", -dt.timedelta(minutes=1))
-    pruning.prune(shop.spec, shop.store)
-    assert {*shop.store.pointer().pruned} == {*trials[:-1]}
+    shop.trial()
+    assert {*shop.store.pointer().pruned} == {*trials}
     assert listed(shop, trials[0])["explanation"].endswith("Its files have been pruned.")
 
 

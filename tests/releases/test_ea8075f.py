@@ -191,7 +191,7 @@ def test_the_gate_gives_each_version_the_same_verdict(models, name):
             continue
         result = command("gate", models[name].spec_path, version)
         assert result.exit_code == kept["exit_status"], result.output
-        figures = [line for line in kept["lines"] if not line.startswith("| | check |")]
+        figures = [html.unescape(each) for each in kept["lines"] if "| | check |" not in each]
         assert [line for line in figures if line not in result.stdout] == []
 
 
