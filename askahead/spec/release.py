@@ -40,10 +40,12 @@ class ReleaseSettings(Settings):
 class RetentionSettings(Settings):
     versions: int = Field(10, ge=1)
     """The number of previously live versions that are kept for rollbacks. The same number of
-    rejected candidates is kept, and of withdrawn or rolled-back versions."""
+    rejected candidates is kept, of withdrawn or rolled-back versions, and of trials. A trial
+    also stays for at least 14 days."""
     runs: int = Field(90, ge=1)
-    """The number of most recent runs that keep their log, their example texts, and their Evidently
-    and Great Expectations pages. Older runs keep the rest of their record and report."""
+    """The number of most recent nights that keep their log, their example texts, and their
+    Evidently and Great Expectations pages. Older runs keep the rest of their record and report.
+    Trials are counted apart."""
     log_days: int | None = Field(None, ge=1, le=36_500)
     """The number of days for which the server's log keeps a request and its label. Each night
     deletes older ones, so they are no longer trained on. null keeps them all."""
