@@ -55,10 +55,10 @@ class Traces:
             midnight = dt.datetime.combine(manifest.date + dt.timedelta(1), dt.time.min)
             end = microseconds(midnight, ZoneInfo(spec.timezone))
             inherited_days = (manifest.date - (manifest.afresh_on or manifest.date)).days
-            own = _task_of(manifest, self.task)
-            days = inherited_days + own.spec.training.window_days + own.history_days
+            trained = _task_of(manifest, self.task)
+            days = inherited_days + trained.spec.training.window_days + trained.history_days
             # Pre-training reads unlabelled chats too, and its encoder outlives the training window.
-            pretrains = "pretrain" in own.spec.training_steps
+            pretrains = "pretrain" in trained.spec.training_steps
             first = end - days * DAY
             started = _start_of(manifest.run_id)
             rows = [(row["time"], row["speaker"], row["has_label"]) for row in own]

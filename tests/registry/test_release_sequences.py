@@ -113,7 +113,15 @@ class Model:
 
 def take_step(draw, shop, model):
     """Do the same to the store and to the model. Returns the version that it was about."""
-    kinds = {"night": 5, "trial": 2, "promote": 4, "reject": 2, "rollback": 3, "canary": 3, "end": 3}
+    kinds = {
+        "night": 5,
+        "trial": 2,
+        "promote": 4,
+        "reject": 2,
+        "rollback": 3,
+        "canary": 3,
+        "end": 3,
+    }
     (kind,) = draw.choices([*kinds], [*kinds.values()]) if model.fates else ["night"]
     passed, override = draw.random() < 0.8, draw.random() < 0.3
     if kind in ("night", "trial"):
@@ -187,7 +195,9 @@ def check_commands(shop, model, version):
     assert_commands_work(text + gate.stdout, model)
 
 
-@pytest.mark.parametrize("seed", [0, *(pytest.param(n, marks=pytest.mark.slow) for n in range(1, 6))])
+@pytest.mark.parametrize(
+    "seed", [0, *(pytest.param(n, marks=pytest.mark.slow) for n in range(1, 6))]
+)
 def test_every_view_agrees_with_the_pointer_after_every_step(tmp_path, seed):
     draw, approval = random.Random(seed), "manual" if seed % 3 == 2 else "automatic"
     shop = Releases(tmp_path, release={"approval": approval}, retention={"versions": STEPS})
