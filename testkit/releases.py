@@ -42,14 +42,26 @@ class Releases:
         """Run a command on the spec, as in `do("canary start", version)`."""
         return command(*name.split(), self.spec_path, *arguments)
 
-    def night(self, passed=True, needs_canary=False, score=0.6):
-        """The next day's night, which trains a candidate. Returns its version."""
-        self.days += 1
-        return self._run(passed, score, None, needs_canary)
+    def night(self, passed=True, needs_canary=False, score=0.6, edit=None):
+        """The next day's night, which trains a candidate. Returns its version.
 
-    def trial(self, passed=True, score=0.6, dropout=0.3):
+        `edit` may change the night's record before the candidate is stored.
+        """
+        self.days += 1
+        return self._run(passed, score, None, needs_canary, edit)
+
+    def quiet_night(self, drift, ends=True):
+        """The next day's night, which checks for drift and trains nothing. Returns its record."""
+        self.days += 1
+        record = self._open(retrain=False, rule="quiet", reason="Nothing drifted.")
+        record.drift = drift
+        if ends:
+            conclude(self.spec, self.store, record)
+        return record
+
+    def trial(self, passed=True, score=0.6, dropout=0.3, edit=None):
         change = ChangedSetting(key="model.dropout", value=dropout, in_spec=0.1)
-        return self._run(passed, score, Trial(changes=[change]), False)
+        return self._run(passed, score, Trial(changes=[change]), False, edit)
 
     def end_canary(self, action, actor="server"):
         """Have users' feedback call for `promote` or `withdraw`. Returns the entry, if any."""
@@ -58,21 +70,21 @@ class Releases:
             log = Log(database, self.spec.name)
             return canary.resolve_canary(self.spec, "click_through", self.store, log, actor)
 
-    def _run(self, passed, score, trial, needs_canary):
+    def _open(self, **decided):
         time.sleep(0.002)  # run ids sort by the millisecond
-        date, store, live = day(self.days), self.store, self.store.pointer().version
-        record = Runs(store).load(open_night(self.spec, store, date, True).run_id)
+        store, live = self.store, self.store.pointer().version
+        record = Runs(store).load(open_night(self.spec, store, day(self.days), True).run_id)
+        record.decision = Decision(live_version=live, attempt="", new_rows=500, **decided)
+        return record
+
+    def _run(self, passed, score, trial, needs_canary, edit):
+        date, store = day(self.days), self.store
+        record = self._open(retrain=True, rule="forced", reason="The run was forced.")
+        record.decision.needs_canary = needs_canary and record.decision.live_version is not None
         record.trial, version = trial, version_of(date, record.run_id)
-        record.decision = Decision(
-            retrain=True,
-            rule="forced",
-            reason="The run was forced.",
-            live_version=live,
-            attempt="",
-            new_rows=500,
-            needs_canary=needs_canary and live is not None,
-        )
         _judge(record, passed, score)
+        if edit:
+            edit(record)
         manifest = Manifest(
             version=version,
             date=date,

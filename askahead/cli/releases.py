@@ -10,7 +10,7 @@ import typer
 
 from askahead.cli.options import AsJson, SpecPath
 from askahead.cli.terminal import show_warning
-from askahead.errors import AskaheadError, Refusal
+from askahead.errors import Refusal
 from askahead.records.evaluation import title_of
 from askahead.records.manifest import Manifest
 from askahead.registry import promotion
@@ -39,13 +39,11 @@ canary = typer.Typer(no_args_is_help=True, help="Try a version on a fraction of 
 @contextmanager
 def changing(spec: Spec) -> Iterator[Store]:
     """Yield the store for a change, and then rewrite the report site."""
-    from askahead.reports.site import write_site
+    from askahead.reports.site import update_site
 
     yield (store := Store(spec))
-    try:
-        write_site(spec, store)
-    except AskaheadError as error:  # the change itself has been made
-        stderr.print(f"The report site is out of date. {error}")
+    if trouble := update_site(spec, store):
+        stderr.print(trouble)
 
 
 def _warn_of_days_aside(spec: Spec, store: Store, version: str) -> None:

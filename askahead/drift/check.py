@@ -17,7 +17,7 @@ from askahead.drift.estimate import Answers, estimates
 from askahead.drift.intents import new_and_fading
 from askahead.drift.signal_tests import DriftTest, score_test, signal_tests
 from askahead.protocols.task import Task
-from askahead.records.drift import Drift, Topic
+from askahead.records.drift import Drift, Score, Topic
 from askahead.records.manifest import Manifest
 from askahead.scoring.popularity import Popularity
 from askahead.scoring.scorer import Scorer, rank
@@ -48,14 +48,20 @@ def check_drift(
         task.monitoring.data_signals(period), task.monitoring.model_signals(period, live_bundle)
     )
     tests = list(signal_tests(task, period, signals, baseline))
-    if score := _test_live_score(task, period, model, live, baseline, trained_rows):
-        tests.append(score)
+    score, popularity = _live_score(task, period, model, trained_rows)
+    if score:
+        settings = task.spec.drift
+        tests.append(score_test(baseline, live.date, score.rows, score.value, settings, popularity))
 
     drift, shown = measure_all(tests, period, baseline.feature_importance)
+    drift.score = score
     for finding in drift.findings:
+        finding.is_sample = task.examples.schema.has_text and finding.kind != "unknown"
         if finding.kind == "quality":
             finding.metric = task.scorecard.main
-    drift.new_intents, drift.fading_intents = new_and_fading(period, baseline, trained_intents)
+    drift.new_intents, drift.fading_intents, drift.labels = new_and_fading(
+        period, baseline, trained_intents
+    )
     if len(unseen := np.union1d(period.untrained, trained_rows.untrained(table, period.labelled))):
         answers = Answers.of(model, snapshot, unseen)
         drift.estimates = estimates(answers, period, baseline.overconfidence)
@@ -63,15 +69,10 @@ def check_drift(
     return drift, evidently_tests.page(shown) if shown else None
 
 
-def _test_live_score(
-    task: Task,
-    period: Period,
-    model: Scorer,
-    live: Manifest,
-    baseline: Baseline,
-    trained_rows: TrainedRows,
-) -> DriftTest | None:
-    """Test whether the live model's main metric has fallen on new, unbiased labels."""
+def _live_score(
+    task: Task, period: Period, model: Scorer, trained_rows: TrainedRows
+) -> tuple[Score | None, float]:
+    """Return the live model's main metric on new, unbiased labels, and popularity's."""
     snapshot, table = period.snapshot, period.snapshot.examples
 
     def unbiased_and_unseen(rows: Rows) -> Rows:
@@ -81,13 +82,12 @@ def _test_live_score(
         return rank(scorer, table, rows, snapshot).per_row(task.scorecard.main).mean()
 
     if not len(rows := period.independent(unbiased_and_unseen(period.labelled))):
-        return None
+        return None, 0
     recent = snapshot.recent(period.days + task.spec.drift.reference_days, labelled=True)
     earlier = unbiased_and_unseen(np.setdiff1d(recent, period.labelled))
     popularity_score = main_metric(Popularity(table, earlier)) if len(earlier) else 0
-    return score_test(
-        baseline, live.date, len(rows), main_metric(model), task.spec.drift, popularity_score
-    )
+    score = Score(metric=task.scorecard.main, value=main_metric(model), rows=len(rows))
+    return score, popularity_score
 
 
 def measure_all(

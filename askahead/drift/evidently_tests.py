@@ -29,6 +29,8 @@ def measure(test: DriftTest) -> Finding:
         same_weekdays=test.reference.same_weekdays,
         new_values=list(test.new_values),
         examples=list(test.examples),
+        counted=after.sum(),
+        counted_before=before.sum(),
         shares=[
             Share(value=cell, before=then / before.sum(), after=now / after.sum())
             for cell, then, now in zip(test.histogram.cells, before, after, strict=True)

@@ -7,15 +7,14 @@ from functools import partial
 from askahead.errors import AskaheadError
 from askahead.night.pruning import prune, prune_log, prune_trials
 from askahead.records.pointer import Pointer
-from askahead.records.quotes import masked, masked_text
+from askahead.records.quotes import masked_text
 from askahead.records.run import MEMORY_STEP, Failure, Outcome, RunRecord
-from askahead.records.topic_sentences import quote_topics
 from askahead.registry.caches import trial_storage
 from askahead.registry.runs import REPORT_FILE, Runs
 from askahead.registry.store import Store, version_of
 from askahead.reports import webhook
 from askahead.reports.history import RunHistory
-from askahead.reports.pages import run_page
+from askahead.reports.pages import run_message, run_page
 from askahead.reports.site import write_site
 from askahead.spec.base import Spec
 
@@ -115,14 +114,7 @@ def _announce(spec: Spec, runs: Runs, record: RunRecord) -> str | None:
     report = runs.locate(record.run_id, REPORT_FILE)
     if spec.report_url:
         report = f"{spec.report_url.rstrip('/')}/{record.run_id}/{REPORT_FILE}"
-    versions = f"Live: {record.live_version or 'no model'}."
-    if record.candidate_version not in (None, record.live_version):
-        versions += f" Candidate: {record.candidate_version}."
-    canary = [f"Canary: {step.summary}" for step in record.steps if step.name == "canary"]
-    headline = f"{spec.name}, {record.date or 'latest day'}: {record.outcome}. {versions}"
-    examples = quote_topics([] if record.failure else masked(record, runs.masker).new_topics)
-    details = [record.explanation, *canary, record.warning, *examples]
-    return webhook.announce(headline, " ".join(filter(None, details)), report)
+    return webhook.announce(*run_message(spec.name, runs, record), report)
 
 
 def outcome_of(record: RunRecord, pointer: Pointer) -> Outcome | None:

@@ -1,6 +1,7 @@
 """Puts the audit log's entries into words."""
 
 from askahead.common.wording import ANY_SPEC, shortened
+from askahead.records.hindsight import naming_live
 from askahead.records.pointer import AuditEntry
 
 _LONGEST_REASON = 500
@@ -34,9 +35,14 @@ def describe_move(entry: AuditEntry) -> str:
     )
 
 
+def reason_of(entry: AuditEntry) -> str:
+    """The reason, in which a night or a server has the version that was live then by its name."""
+    return entry.reason if entry.actor == "person" else naming_live(entry.reason, entry.previous)
+
+
 def describe_reason(entry: AuditEntry) -> str:
     """The reason as a sentence on one line, or nothing if none was given."""
-    if not (reason := shortened(entry.reason, _LONGEST_REASON)):
+    if not (reason := shortened(reason_of(entry), _LONGEST_REASON)):
         return ""
     return f"Reason: {reason}{'' if reason.endswith(('.', '!', '?', '…')) else '.'}"
 

@@ -26,6 +26,10 @@ Rule = Literal[
 ]
 
 
+FEWEST_ROWS = 30
+"""A share or a score from fewer rows says next to nothing, so the reports say so in its place."""
+
+
 class Share(Document):
     """The fraction of a histogram that one value had in the reference days, and has now."""
 
@@ -61,6 +65,15 @@ class Finding(Document):
     """The metric, if the signal is the live model's score. Early records do not have it."""
     feature_importance: float | None = Field(None, alias="reliance")
     """The share of the model's predicted probability that moves if the signal is hidden."""
+    counted: int | None = None
+    counted_before: int | None = None
+    """What the shares are shares of, now and in the reference days. Early records have neither."""
+    is_sample: bool = False
+    """Whether only one row was counted for each conversation, or user, and day."""
+
+    @property
+    def reads_labels(self) -> bool:
+        return self.kind in ("intents", "quality", "unknown")
 
     def largest_moves(self, count: int) -> list[Share]:
         """Return the `count` shares that changed most, in stored order so that bins ascend."""
@@ -79,9 +92,31 @@ class Estimate(Document):
     actual: float | None
 
 
+class Score(Document):
+    """The live model's main metric on labels that it was not trained on, and that are no clicks."""
+
+    metric: str
+    value: float
+    rows: int
+
+
+class NewestLabels(Document):
+    """The labels that a drift check read, which may start before its rows if they arrive late."""
+
+    first_day: dt.date
+    last_day: dt.date
+    rows: int
+    unknown: int
+    """The number of them whose intent the live model does not know."""
+    compared: int
+    """The number of them in which fading intents were looked for: one per group, and no clicks."""
+
+
 class DayShare(Document):
     day: dt.date
     share: float
+    turns: int | None = None
+    """The number of that day's turns that were looked at. Early records do not have it."""
 
 
 class Topic(Document):
@@ -117,6 +152,26 @@ class Drift(Document):
     new_intents: list[Share] = Field(default_factory=list)
     fading_intents: list[Share] = Field(default_factory=list)
     topics: list[Topic] = Field(default_factory=list)
+    labels: NewestLabels | None = None
+    score: Score | None = None
+
+    @property
+    def labelled(self) -> int:
+        """The number of labels that were read. Early records tell it only by their estimates."""
+        if self.labels:
+            return self.labels.rows
+        sampled = sum(each.rows for each in self.estimates) or 1
+        labelled = sum(each.labelled for each in self.estimates)
+        return round(labelled * max(1, self.rows / sampled))
+
+    def rows_behind(self, finding: Finding) -> int:
+        """The rows on the thinner side of a comparison. For an early record, an upper bound."""
+        if finding.counted is None or finding.counted_before is None:
+            return self.labelled if finding.reads_labels else self.rows
+        return min(finding.counted, finding.counted_before)
+
+    def has_too_few(self, finding: Finding) -> bool:
+        return self.rows_behind(finding) < FEWEST_ROWS
 
     @property
     def drifted(self) -> list[str]:

@@ -27,6 +27,8 @@ class Lead(Document):
     low: float | None = None
     high: float | None = None
     """`low` and `high` bound the candidate's rate minus the live one's, given enough users."""
+    out_of: tuple[int, int] = (0, 0)
+    """The number of requests that each rate counts: the live arm's, and the candidate's."""
 
 
 class Experiment(Document):
@@ -78,7 +80,7 @@ def _rate(arm: list[UserTotals], counted: str, out_of: str) -> _Rate:
 
 
 def _lead(live: _Rate, candidate: _Rate) -> Lead:
-    lead = Lead(live=live.value, candidate=candidate.value)
+    lead = Lead(live=live.value, candidate=candidate.value, out_of=(live.trials, candidate.trials))
     if live.value is None or candidate.value is None:
         return lead
     smaller, larger = sorted([live, candidate], key=lambda rate: rate.trials)

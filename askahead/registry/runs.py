@@ -51,6 +51,10 @@ def _is_whole(record: RunRecord) -> bool:
     )
 
 
+class _Gone(AskaheadError):
+    """The store has no record of a run."""
+
+
 class Runs:
     """The records of runs, and the files attached to them. Run ids sort by start time.
 
@@ -79,12 +83,17 @@ class Runs:
                 raise self._damaged(key)
             if record:
                 return record
-        raise AskaheadError(f"The record of run {run_id} is gone from the store. Run again.")
+        raise _Gone(f"The record of run {run_id} is gone from the store. Run again.")
 
     def of_version(self, manifest: Manifest) -> RunRecord | None:
         """The record of the run that trained a version, or None if it is damaged or gone."""
-        is_stored = manifest.run_id in (*self.ids(), *self.imported_ids())
-        return self.readable(manifest.run_id) if is_stored else None
+        return self.find(manifest.run_id)
+
+    def find(self, run_id: str) -> RunRecord | None:
+        """The record, or None if it is damaged or gone."""
+        with suppress(Damaged, _Gone):
+            return self.load(run_id)
+        return None
 
     def readable(self, run_id: str) -> RunRecord | None:
         """The record, or None if it is damaged."""

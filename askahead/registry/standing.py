@@ -111,7 +111,9 @@ class Standing:
     @property
     def sentence(self) -> str:
         """What became of it, with who did that, when and why."""
-        parts = [self._fate(), describe_reason(self.change) if self.change else ""]
+        # A night's reason says why it trained, which is no part of a version's fate.
+        has_reason = self.change and not self.change.run_id
+        parts = [self._fate(), describe_reason(self.change) if self.change and has_reason else ""]
         if self.manifest and self.manifest.origin:
             parts.append(f"It came from {self.manifest.origin.store}.")
         if (

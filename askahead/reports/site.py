@@ -1,4 +1,4 @@
-"""Writes the report site: the pages on nights, drift, releases and labels that cover all runs."""
+"""Writes the report site: the pages on nights, drift, releases, trials and labels."""
 
 import datetime as dt
 import functools
@@ -14,12 +14,14 @@ from askahead.records.quotes import masked, masked_text
 from askahead.registry.memories import Memories
 from askahead.registry.runs import LIBRARY_PAGES, LOG_FILE, REPORT_FILE, SITE, Runs
 from askahead.registry.store import Store
-from askahead.registry.versions import stored_version
+from askahead.registry.versions import StoredVersion
 from askahead.reports import trends
-from askahead.reports.days_aside import DaysAside
-from askahead.reports.history import HISTORY_FILE, Line, RunHistory
+from askahead.reports.archive import FOLDERS, drift_pages, write_archive
+from askahead.reports.history import HISTORY_FILE, Line
 from askahead.reports.pages import about, run_page
-from askahead.reports.templating import render
+from askahead.reports.score_history import score_history
+from askahead.reports.state import SiteState
+from askahead.reports.trials import trial_table
 from askahead.spec.base import Spec
 from askahead.storage.base import Storage
 from askahead.storage.connect import open_storage
@@ -35,53 +37,83 @@ def write_site(
 ) -> None:
     """Write the site, by default into the store.
 
-    With `anew`, ignore the cached history and rewrite each run's own page too.
+    With `anew`, ignore the cached history and rewrite every page of every run and version.
     """
     site = site or open_storage(store.storage.locate(SITE))
-    runs, pointer, aside = Runs(store), store.shown_pointer(), DaysAside.of(store)
-    history, now = RunHistory.refreshed(store, anew=anew), dt.datetime.now(dt.UTC)
-    for line in history.lines if anew else ():
-        if line.outcome:
-            page = run_page(spec.name, runs, runs.load(line.run_id))
-            site.write(f"{line.run_id}/{REPORT_FILE}", page.encode())
+    state = SiteState.of(spec, store, anew=anew)
+    written = state.history.pages
+    while True:
+        written = state.history.pages = write_archive(state, site, written)
+        for file, values in _overviews(state).items():
+            site.write(file, state.render(file, **values).encode())
+        site.write(HISTORY_FILE, state.history.to_bytes())
+        if not state.is_outdated:  # or these pages may have overwritten newer ones
+            return
+        state = SiteState.of(spec, store)
+
+
+def update_site(spec: Spec, store: Store) -> str | None:
+    """Write the site after a change to the pointer. If that fails, return a warning."""
+    try:
+        write_site(spec, store)
+    except AskaheadError as error:  # the change itself has been made
+        return f"The report site is out of date. {error}"
+    return None
+
+
+def _overviews(state: SiteState) -> dict[str, dict[str, Any]]:
+    """The template variables of each page at the site's top."""
+    spec, runs, history, pointer = state.spec, state.runs, state.history, state.pointer
 
     def newest(lines: Iterable[Line]) -> dict[str, Any]:
-        ids = sorted((line.run_id for line in lines), reverse=True)
-        record = next(filter(None, map(runs.readable, ids)), None)
-        return about(runs, record, f"{record.run_id}/") if record else {"run": None}
+        records = (runs.readable(line.run_id) for line in reversed([*lines]))
+        return about(runs, next(filter(None, records), None))
 
-    ended = [line for line in history.lines if line.outcome]
-    pages = {
-        HOME: newest(history.lines)
+    nights, checked = history.nights, drift_pages(state)
+    scores = score_history(history, pointer, state.versions)
+    pages: dict[str, dict[str, Any]] = {
+        HOME: newest(nights)
         | {
-            "memory": Memories(store).current(),
+            "memory": Memories(runs.store).current(),
             "months": trends.months(history),
             "savings": trends.savings(history),
-            "overdue": bool(history.lines) and now - history.lines[-1].started > _OVERDUE,
+            "overdue": bool(nights) and dt.datetime.now(dt.UTC) - nights[-1].started > _OVERDUE,
         },
-        "drift.html": newest(line for line in ended if line.compared_with)
-        | {"timeline": trends.timeline(history), "accuracy": trends.accuracy(history)},
-        "release.html": newest(line for line in ended if line.candidate_version)
+        "drift.html": newest(line for line, _ in checked)
         | {
-            "canary": _canary(spec, pointer),
-            "made_by": {line.candidate_version: line for line in ended},
+            "checked": checked,
+            "scores": scores,
+            "timeline": trends.timeline(history),
+            "accuracy": trends.accuracy(history),
         },
+        "release.html": _release(state) | {"canary": _canary(spec, pointer), "scores": scores},
+        "trials.html": {"table": trial_table(history, runs)},
     }
-    if (audited := newest(line for line in ended if line.has_audit))["run"]:
+    if (audited := newest(line for line in state.ended if line.has_audit))["run"]:
         pages["review.html"] = audited | {"accuracy": _accuracy(spec), "few_examples": FEW_EXAMPLES}
-    shared = {"name": spec.name, "root": "", "now": now, "pointer": pointer, "history": history}
-    shared |= {"aside": aside, "stored": functools.partial(stored_version, spec, store, pointer)}
-    shared["has_audit"] = "review.html" in pages
-    for file, values in pages.items():
-        site.write(file, render(file, **shared, **values).encode())
-    site.write(HISTORY_FILE, history.to_bytes())
-    # Without this, stale pages may overwrite newer ones.
-    if (store.shown_pointer(), DaysAside.of(store)) != (pointer, aside):
-        write_site(spec, store, site)
+    return pages
+
+
+def _release(state: SiteState) -> dict[str, Any]:
+    """The version to decide on: the newest that a night trained, or that was brought here."""
+    candidates = {line.run_id: line.candidate_version for line in state.ended}
+    for each in state.versions.values():
+        if each.manifest and each.manifest.origin:
+            candidates[each.manifest.run_id] = each.version
+    newest_first = (candidates[run_id] for run_id in sorted(candidates, reverse=True))
+    version = next(filter(None, newest_first), state.pointer.version)
+    stored = state.versions[version] if version else None
+    run = state.runs.of_version(stored.manifest) if stored and stored.manifest else None
+    listed = sorted(state.versions.values(), key=_age, reverse=True)
+    return about(state.runs, run) | {"stored": stored, "newest_versions": listed}
+
+
+def _age(stored: StoredVersion) -> tuple[dt.date, str]:
+    return stored.manifest.order if stored.manifest else (dt.date.min, stored.version)
 
 
 def copy_attachments(spec: Spec, store: Store, copy: Storage) -> None:
-    """Copy the runs' files, masked. The pages over all nights are left to `write_site`."""
+    """Copy the runs' files, masked. The other pages are left to `write_site`."""
     runs = Runs(store)
 
     @functools.cache
@@ -96,7 +128,8 @@ def copy_attachments(spec: Spec, store: Store, copy: Storage) -> None:
 
     for key in store.storage.list_keys(SITE):
         folder, _, name = key.removeprefix(SITE).partition("/")
-        if not name or ".." in key.split("/") or (content := store.storage.read(key)) is None:
+        is_attachment = name and f"{folder}/" not in FOLDERS and ".." not in key.split("/")
+        if not is_attachment or (content := store.storage.read(key)) is None:
             continue
         if name == LOG_FILE:
             lines = content.decode(errors="replace").splitlines(keepends=True)

@@ -8,12 +8,13 @@ import jinja2
 
 from askahead.common.escaping import for_markdown
 from askahead.common.wording import counted, day_ranges
-from askahead.records.drift_sentences import describe_drift, describe_finding
+from askahead.records import audit_sentences, drift_sentences, gate_sentences, hindsight
+from askahead.records.drift import FEWEST_ROWS
 from askahead.records.evaluation import title_of
-from askahead.records.gate_sentences import describe_failure, describe_failures, describe_slice
 from askahead.records.label_audit import describe_reasons
 from askahead.records.label_sentences import describe_remedies, describe_sign
 from askahead.records.topic_sentences import describe_topics, topic_size
+from askahead.reports import headlines, plots
 
 _LONGEST_NAME = 120
 
@@ -42,11 +43,24 @@ def _environment(markdown: bool) -> jinja2.Environment:
         "duration": _duration,
         "name": lambda text: text[:_LONGEST_NAME] + "…" * (len(text) > _LONGEST_NAME),
         "metric_title": title_of,
-        "describe_drift": describe_drift,
-        "describe_finding": describe_finding,
-        "describe_failures": describe_failures,
-        "describe_failure": describe_failure,
-        "describe_slice": describe_slice,
+        "place": "{:.2%}".format,
+        "describe_drift": drift_sentences.describe_drift,
+        "describe_finding": drift_sentences.describe_finding,
+        "describe_base": drift_sentences.describe_base,
+        "describe_labels_read": drift_sentences.describe_labels_read,
+        "shares_to_show": drift_sentences.shares_to_show,
+        "describe_failures": gate_sentences.describe_failures,
+        "describe_failure": gate_sentences.describe_failure,
+        "describe_slice": gate_sentences.describe_slice,
+        "who": audit_sentences.who,
+        "reason_of": audit_sentences.reason_of,
+        "describe_move": audit_sentences.describe_move,
+        "describe_hold": audit_sentences.describe_hold,
+        "command_to_lift": audit_sentences.command_to_lift,
+        "naming_live": hindsight.naming_live,
+        "live_then": hindsight.live_then,
+        "retell": hindsight.retell,
+        "retell_step": hindsight.retell_step,
         "describe_sign": describe_sign,
         "describe_remedies": describe_remedies,
         "describe_topics": describe_topics,
@@ -55,6 +69,7 @@ def _environment(markdown: bool) -> jinja2.Environment:
         "describe_reasons": describe_reasons,
         "counted": counted,
     }
+    templates.globals |= {"headlines": headlines, "plots": plots, "FEWEST_ROWS": FEWEST_ROWS}
     return templates
 
 

@@ -9,9 +9,10 @@ from dataclasses import dataclass
 from askahead.records.drift import Estimate
 from askahead.reports.history import Line, RunHistory
 
+DAYS_CHARTED = 90
+
 _MONTHS = 13
 _MOST_FEATURES = 40
-_DAYS_CHARTED = 90
 
 
 @dataclass(frozen=True)
@@ -92,15 +93,24 @@ def _spans(
     return [(start, end) for (start, there), end in zip(turns, ends, strict=True) if there]
 
 
-def accuracy(history: RunHistory) -> list[Estimate]:
-    """Merge the runs' accuracy estimates by day.
+class DayAccuracy(Estimate):
+    version: str | None
 
-    A day's labels may arrive in a later run, which then scores only the labelled rows.
+
+def accuracy(history: RunHistory) -> list[DayAccuracy]:
+    """Merge the nights' accuracy estimates by day.
+
+    A day's labels may arrive in a later run, which then scores only the labelled rows. They join
+    the day's estimate only if the same version gave both.
     """
-    days: dict[dt.date, Estimate] = {}
-    for new in (each for line in history.lines for each in line.estimates):
-        old = days.get(new.day, new)
-        checked = max(new, old, key=lambda each: each.labelled)
-        labels = {"labelled": checked.labelled, "actual": checked.actual}
-        days[new.day] = max(new, old, key=lambda each: each.rows).model_copy(update=labels)
-    return [days[day] for day in sorted(days) if (max(days) - day).days < _DAYS_CHARTED]
+    days: dict[dt.date, DayAccuracy] = {}
+    for line in history.nights:
+        for estimate in line.estimates:
+            new = DayAccuracy(version=line.compared_with, **dict(estimate))
+            both = (new, days.get(new.day, new))
+            fullest = max(both, key=lambda each: each.rows)
+            alike = (each for each in both if each.version == fullest.version)
+            checked = max(alike, key=lambda each: each.labelled)
+            labels = {"labelled": checked.labelled, "actual": checked.actual}
+            days[new.day] = fullest.model_copy(update=labels)
+    return [days[day] for day in sorted(days) if (max(days) - day).days < DAYS_CHARTED]

@@ -19,6 +19,7 @@ from askahead.errors import Refusal
 from askahead.protocols.chat import ChatQuery
 from askahead.protocols.task import Task
 from askahead.registry.canary import resolve_canary
+from askahead.reports.site import update_site
 from askahead.serving import shops
 from askahead.serving.access import Access, Admitted
 from askahead.serving.chat import chat_routes
@@ -121,6 +122,8 @@ def _poll(model: ServedModel, access: Access, poll_seconds: float, stop: threadi
                     _logger.info(
                         "%s: %s %s. %s", model.name, entry.action, entry.version, entry.reason
                     )
+                    if trouble := update_site(model.task.spec, model.store):
+                        _logger.warning("%s: %s", model.name, trouble)
                 next_check += (time.monotonic() - now) / _MAX_CANARY_CHECK_LOAD
             last_error = ""
         except Exception as error:  # keep polling, since the store may recover

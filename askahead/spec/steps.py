@@ -18,7 +18,7 @@ class Needs:
 
 STEPS = {
     "begin": Needs("core", 1, 1),
-    "settle_canary": Needs("canary", 1, 2),
+    "settle_canary": Needs("report", 1, 2),
     "ingest": Needs("ingest", 2, 8),
     "validate": Needs("validate", 2, 8),
     "check_labels": Needs("labels", 2, 8),
@@ -30,7 +30,7 @@ STEPS = {
     "evaluate": Needs("evaluate", 2, 8),
     "gate": Needs("core", 1, 1),
     "profile_model": Needs("profile", 2, 8),
-    "deploy": Needs("core", 1, 2),
+    "deploy": Needs("report", 1, 2),
     "refresh_memory": Needs("memory", 2, 8),
     "report": Needs("report", 1, 2),
 }

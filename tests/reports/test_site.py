@@ -2,6 +2,7 @@
 
 import datetime as dt
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -13,6 +14,7 @@ from markdown_it import MarkdownIt
 from askahead.common.escaping import for_markdown
 from askahead.components.report import report
 from askahead.data.schema import column_key
+from askahead.demo.chats import USUAL_INTENTS
 from askahead.errors import Refusal
 from askahead.records.drift import Estimate, Share
 from askahead.registry.runs import REPORT_FILE, Runs
@@ -62,7 +64,7 @@ def test_every_view_of_a_night_names_the_same_drift_and_verdict(live_shop, page,
         row = f"fail\tReaches the floor for HR@1\n{sentence}\nValue: HR@1\t{hit_rate:.4f}\t≥ 0.9900"
         assert row in "".join(checks.all_inner_texts())
         assert sentence in page.inner_text("header")
-    assert f"New since the live model: {MARKUP}" in page.inner_text("#tree")
+    assert f"New since version {record.decision.live_version}: {MARKUP}" in page.inner_text("#tree")
     assert record.data.digest in page.inner_text("#card")
     crawl(page, site_of(live_shop) / "index.html")
 
@@ -232,3 +234,40 @@ def test_text_in_markdown_stays_text(text):
     assert {token.type for token in inline.children} == {"text"}
     shown = "".join(token.content for token in inline.children).replace("\u2060", "")
     assert shown.split() == f"x {text} y".split()
+
+
+@pytest.mark.slow
+def test_a_new_intent_has_one_share_and_says_of_what(live_bot, page):
+    live_bot.configure(gate={"min_rows": 10_000})  # so that the night does not train
+    live_bot.log_days([7, 8], intents=[*USUAL_INTENTS, "gift_wrap", "gift_wrap"], chats=120)
+    record = live_bot.rule("include", 7, 8).night(8)
+    labels = live_bot.rows(8)["intent"].dropna()
+    count = (labels == "gift_wrap").sum()
+    share = f"{count / len(labels):.1%}"
+    assert {"(new intents)", "(intents)"} <= set(record.drifted)
+
+    page.goto((site_of(live_bot) / "drift.html").as_uri())
+    told = page.locator("header p, tr", has_text="gift_wrap")
+    lines = [line for text in told.all_inner_texts() for line in text.splitlines()]
+    shares = {s for line in lines if "gift_wrap" in line for s in re.findall(r"[\d.]+%", line)}
+    assert shares == {share}
+    assert f"{count} of the {len(labels)} labels of {day(8)} ({share})" in page.inner_text("header")
+    assert not page.get_by_text("(new)", exact=True).count()
+
+
+@pytest.mark.slow
+def test_two_labels_give_no_share_and_no_score(live_shop, page):
+    def two_labels(rows):
+        return rows.assign(intent=rows["intent"].where(rows.index < 2))
+
+    live_shop.log_days(range(7, 15), edit=lambda rows: rows.assign(intent=None))
+    live_shop.log_days([15], edit=two_labels).night(15)
+    page.goto((site_of(live_shop) / "drift.html").as_uri())
+    assert page.inner_text("h1") == "No input drifted, and the labels are too few to tell"
+    assert "With only 2 new labels" in page.inner_text("#matters")
+    assert "Too few to judge the mix of intents: only 2 labels." in page.inner_text("#drift")
+    assert "only 2 labels, too few to measure it" in page.inner_text("#estimate")
+    captions = page.locator("#drift figcaption").all_text_contents()
+    assert [each for each in captions if "(intents)" in each or "(live model)" in each] == []
+    assert all(re.search(r"\d (row|value|user)s up to", each) for each in captions)
+    assert captions

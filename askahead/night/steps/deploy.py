@@ -10,6 +10,7 @@ from askahead.records.manifest import Manifest
 from askahead.records.pointer import AuditEntry, Pointer
 from askahead.registry.promotion import update_pointer, verify
 from askahead.registry.store import Store, version_of
+from askahead.reports.site import update_site
 from askahead.spec.release import ReleaseSettings
 
 _ONLY_CLICKS = "only clicks could judge it against the live model"
@@ -47,6 +48,9 @@ def run(
         )
     is_live = may_ship and not step.record.held_because
     step.say(f"{version} is {'live' if is_live else 'stored, but not live'}")
+    if any(entry.run_id == run_id for entry in step.store.pointer().audit):
+        step.runs.save(step.record)
+        update_site(step.spec, step.store)  # the run may be killed before its report step
 
 
 def release(

@@ -18,6 +18,7 @@ def _settle(step: StepContext) -> None:
     from askahead.database.connection import Database  # slow to import, and seldom needed
     from askahead.database.log import Log
     from askahead.registry.canary import resolve_canary
+    from askahead.reports.site import update_site
 
     spec = step.spec
     with tempfile.TemporaryDirectory() as scratch:
@@ -29,5 +30,6 @@ def _settle(step: StepContext) -> None:
     if entry:
         ending = "went live" if entry.action == "promote" else "was withdrawn"
         step.say(f"{entry.version} {ending}. {entry.reason}")
+        update_site(spec, step.store)  # the report step may be hours away
     else:
         step.say("still running")

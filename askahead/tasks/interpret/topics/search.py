@@ -96,9 +96,9 @@ class TopicSearch:
         held = np.append(cluster.holds(self._earlier), [weights.get(r, 0) for r in self._recent])
         days = self._table.days[rows]
         return [
-            DayShare(day=day.item(), share=min(1, held[days == day].mean()))
+            DayShare(day=day.item(), share=min(1, held[days == day].mean()), turns=turns)
             for day in np.unique(days[~np.isnat(days)])
-            if (days == day).sum() >= _FEWEST_TURNS_A_DAY
+            if (turns := (days == day).sum()) >= _FEWEST_TURNS_A_DAY
         ]
 
     @property
