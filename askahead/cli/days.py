@@ -122,7 +122,7 @@ def _consequences(spec: Spec, store: Store, ruling: Ruling, spec_path: Path) -> 
                 f"candidate {then} if it passes the gate."
             )
             aside = DaysAside.of(store)
-            earlier = (v for v in versions if v.state == "superseded")
+            earlier = (v for v in versions if v.state == "superseded" and v.standing.is_cleared)
             if clean := next((v for v in earlier if not v.learned_from(aside.holds)), None):
                 yield (
                     "To go back now to a version that did not learn from them, run "

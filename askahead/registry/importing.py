@@ -6,7 +6,7 @@ from askahead.errors import Refusal
 from askahead.records.audit_sentences import undone_by
 from askahead.records.manifest import Manifest, Origin
 from askahead.records.quotes import examples_in, without_examples
-from askahead.records.run import RunRecord
+from askahead.records.run import Outcome, RunRecord
 from askahead.registry.promotion import require_override, require_stored
 from askahead.registry.runs import SPEC_FILE, Runs
 from askahead.registry.standing import Standing, standing_of
@@ -83,6 +83,6 @@ def _evidence(source: Store, manifest: Manifest) -> RunRecord:
     record = without_examples(record, {*examples_in(record)})
     record.imported_from, record.candidate_version = where, manifest.version
     if not record.outcome:  # the run is still going on, or was killed after it stored the version
-        judged = "pending" if manifest.passed_gate else "rejected"
+        judged: Outcome = "pending" if manifest.passed_gate else "rejected"
         record.outcome = "trial" if manifest.trial else judged
     return record
