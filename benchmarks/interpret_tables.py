@@ -15,7 +15,8 @@ import torch
 from sklearn.metrics import f1_score
 
 from askahead.data.intent_tree import IntentTree
-from askahead.ingest.queries import ingest_for_queries
+from askahead.data.snapshot import Snapshot
+from askahead.ingest.queries import read_queries
 from askahead.tasks.interpret.inputs.conversations import Conversation, Corpus, Turn, turns_of
 from askahead.tasks.interpret.inputs.sequences import Layout
 from askahead.tasks.interpret.inputs.vocabulary import TokenVocabulary
@@ -117,10 +118,11 @@ def rival(reader, corpus: Corpus, test: list, vocabulary: TokenVocabulary, train
 def tf_idf(folder: Path, scratch: Path, intents: list[str]) -> np.ndarray:
     """The baseline that the gate shows."""
     task = task_from({"name": "x", "task": "interpret", "data": {"turns": str(folder)}})
-    (train, snapshot), (test, _) = (
-        ingest_for_queries(task, str(folder / f"{name}.parquet"), scratch / name, labelled=True)
+    train, test = (
+        read_queries(task, str(folder / f"{name}.parquet"), scratch / name, labelled=True)
         for name in ("train", "test")
     )
+    snapshot = Snapshot(scratch)
     snapshot.tables = {"turns": train}
     (model,) = task.inference.baselines(snapshot, np.flatnonzero(train.labelled)).values()
     rows = np.flatnonzero(test.labelled)

@@ -20,7 +20,7 @@ import uuid
 from pathlib import Path
 from types import SimpleNamespace
 
-from askahead.api.prediction import evaluate_live
+from askahead.api.prediction import evaluate
 from askahead.registry.runs import REPORT_FILE, Runs
 from askahead.runners import launch
 from askahead.runners.arguments import Arguments
@@ -120,7 +120,7 @@ def points_for(shop, bucket, count, seed):
 
 def check_what_is_left(shop):
     """The live model answers, and the history tells the story that the pointer tells."""
-    assert evaluate_live(shop.task, str(shop.log(6))).metrics["hr@6"] > 0.3
+    assert evaluate(shop.task, str(shop.log(6))).metrics["hr@6"] > 0.3
     status = json.loads(command("status", shop.spec_path, "--json").stdout)
     promoted = [run["candidate_version"] for run in status["runs"] if run["outcome"] == "promoted"]
     assert promoted[::-1] == [move["version"] for move in status["audit"]]

@@ -3,7 +3,7 @@
 import datetime as dt
 import tempfile
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -11,11 +11,13 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
-from askahead.api import prediction
+from askahead.api import comparison, prediction
+from askahead.api.stored_models import LIVE, find_version
 from askahead.errors import Refusal
 from askahead.night.opening import YESTERDAY, night_date
 from askahead.night.trial import plan_trial
 from askahead.protocols.task import Task
+from askahead.records.comparison import VersionComparison
 from askahead.registry.runs import Runs
 from askahead.registry.store import Store
 from askahead.runners.base import RunnerName
@@ -37,13 +39,13 @@ class Model:
         if top_k < 1:
             raise Refusal(f"`top_k` is {top_k}. Ask for at least one intent.")
         with _as_file(rows) as file:
-            answers, positions = prediction.predict_with(self._task, self.version, file, top_k)
+            answers, positions = prediction.predict_rows(self._task, file, top_k, self.version)
         return answers.to_pandas().set_axis(rows.index[positions])
 
     def evaluate(self, rows: pd.DataFrame) -> dict[str, float]:
         """Return the model's metrics on the labelled rows."""
         with _as_file(rows) as file:
-            return prediction.evaluate_with(self._task, self.version, file).metrics
+            return prediction.evaluate(self._task, file, self.version).metrics
 
 
 @dataclass(frozen=True)
@@ -89,7 +91,19 @@ class Project:
 
     def live_model(self) -> Model:
         """Return the version that is live now."""
-        return Model(prediction.live_version(self._task), self._task)
+        return self.model(LIVE)
+
+    def model(self, version: str) -> Model:
+        """Return a stored version, whether or not it is live."""
+        return Model(find_version(self._task, version), self._task)
+
+    def compare(
+        self, a: Model | str, b: Model | str, rows: pd.DataFrame | None = None
+    ) -> VersionComparison:
+        """Compare version `b` with `a`, on `rows` or else on the newest logged traffic."""
+        first, second = (each.version if isinstance(each, Model) else each for each in (a, b))
+        with nullcontext() if rows is None else _as_file(rows) as file:
+            return comparison.compare(self._task, first, second, file)
 
 
 @contextmanager

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from askahead.api.prediction import live_version
+from askahead.api.stored_models import live_version
 from askahead.common.wording import nearest_name, quoted
 from askahead.data.intent_tree import UNK
 from askahead.data.snapshot import Snapshot

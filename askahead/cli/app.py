@@ -8,12 +8,12 @@ import typer
 from askahead.cli import (
     clusters,
     days,
-    live,
     nights,
     privacy,
     releases,
     reports,
     review,
+    scoring,
     server,
     specs,
     status,
@@ -25,7 +25,8 @@ from askahead.common.version import __version__
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 _COMMANDS: list[Callable[..., None]] = [
     *(nights.demo, specs.init, nights.run, nights.backfill),
-    *(status.status, versions.versions, reports.report, reports.gate, live.predict, live.evaluate),
+    *(status.status, versions.versions, reports.report, reports.gate),
+    *(scoring.predict, scoring.evaluate, scoring.compare),
     *(server.serve, releases.promote, releases.reject, releases.rollback),
     *(clusters.schedule, specs.schema),
     *(days.exclude, days.include, privacy.forget, privacy.mask),

@@ -166,6 +166,8 @@ class Source(NamedTuple):
 
     schema: TableSchema
     locations: Sequence[str]
+    without: str | None = None
+    """The location of files that may lie among the table's, and are no part of it."""
 
     @property
     def name(self) -> str:

@@ -20,9 +20,12 @@ INFO_FILE = "snapshot.json"
 MAX_LABEL_LAG = 7  # days
 SENT_FILE = "sent.parquet"
 """What requests in the server's log were sent with beyond their columns, by `row_order`."""
+PINNED_FILE = "pinned.parquet"
+"""The cases of `gate.must_pass`, which nothing learns from."""
 EVENTS = "events"
 POSTED_FILE = "posted.parquet"
 """The events that were posted to the server, and that the events table lacks."""
+ROWS_PER_FILE = 2**40  # so that one number orders rows by file, then by position in the file
 FIRST_LOGGED_ROW = 2**62
 """The `row_order` from which the rows of the server's log are numbered, after all files'."""
 TWINS_LABEL = "has_twins_label"
@@ -88,6 +91,8 @@ class SnapshotInfo(Document):
     """The renamed and retired intents. The tables' labels have the current names already."""
     changed_names: list[str] = Field(default_factory=list)
     """The old and retired names that some label had."""
+    pinned_digest: str = ""
+    """A hash of the files of `gate.must_pass`."""
 
 
 class Table:
@@ -226,6 +231,11 @@ class Snapshot:
     def examples(self) -> Table:
         """The table that holds the labels."""
         return next(iter(self.tables.values()))
+
+    @cached_property
+    def pinned(self) -> Table | None:
+        """The cases of `gate.must_pass`, if the spec has any."""
+        return Table(path) if (path := self.folder / PINNED_FILE).exists() else None
 
     def recent(self, days: int, *, labelled: bool = False) -> Rows:
         """Return the examples of the last `days` days, counting the run's date."""

@@ -154,6 +154,14 @@ class Log:
         rows = self.database.rows(query.order_by(c.time.desc()).limit(1))
         return rows[0].time if rows else None
 
+    def newest_times(self, most: int) -> list[int]:
+        """The times of the newest real requests, newest first."""
+        query = self._select(requests.c.time).where(~requests.c.trial)
+        return [
+            row.time
+            for row in self.database.rows(query.order_by(requests.c.time.desc()).limit(most))
+        ]
+
     def intent_counts(self, shop_id: str, since: int) -> dict[str, int]:
         """By the label where there is one, and otherwise by the answer that was given."""
         intent = sa.func.coalesce(requests.c.label, requests.c.fix, requests.c.answer)

@@ -66,6 +66,8 @@ class RetrainContext:
     """What is wrong with the live model. `rows` must be counted with its days as `repair_days`."""
     forgotten_entries: int = 0
     """The length of the list of forgotten people."""
+    pinned_digest: str = ""
+    """A hash of the pinned cases, so that a candidate which they held back is tried again."""
 
     @property
     def drifted(self) -> list[str]:
@@ -77,8 +79,8 @@ class RetrainContext:
         repair = [*map(str, self.repair.days), self.repair.digest] if self.repair else []
         named = [digest_of(self.reviews.new_intents)] if self.reviews.new_intents else []
         intents = [digest_of(self.spec.intents.mapping)] if self.spec.intents else []
-        settings = self.spec.fingerprint + self.spec.gate.model_dump_json()
-        return " ".join([settings, *intents, *repair, *named])
+        gate = self.spec.gate.model_dump_json(exclude={"must_pass"}) + self.pinned_digest
+        return " ".join([self.spec.fingerprint + gate, *intents, *repair, *named])
 
     @property
     def intents_changed(self) -> bool:

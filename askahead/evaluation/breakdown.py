@@ -9,9 +9,9 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from askahead.data.intent_tree import IntentTree
-from askahead.data.owners import owners_of, personal_values
 from askahead.data.snapshot import Rows, Snapshot
-from askahead.data.values import FeatureBinner, positions_in
+from askahead.data.values import positions_in
+from askahead.evaluation.describing import described
 from askahead.records import evaluation
 from askahead.records.evaluation import CANDIDATE, LIVE
 from askahead.scoring.metrics import Ranking
@@ -19,7 +19,6 @@ from askahead.scoring.popularity import Popularity
 
 _BANDS = {"Commonest": 0.5, "Common": 0.8, "Uncommon": 0.95, "Rare or new": np.inf}
 _INTENTS_IN_MIX, _CONFUSIONS, _CASES, _GROUPS, _NAMES_SHOWN = 15, 10, 6, 24, 8
-_MAX_CHARACTERS = 200
 
 
 def break_down(
@@ -43,7 +42,11 @@ def break_down(
                 live=models[LIVE].answers[at],
                 candidate=ours.answers[at],
             )
-            for at, row in zip(shown, _described(snapshot, rows, shown), strict=True)
+            for at, row in zip(
+                shown,
+                described(snapshot.examples, rows[shown], snapshot.info.features, among=rows),
+                strict=True,
+            )
         ]
         return evaluation.Cases(count=len(positions), examples=examples)
 
@@ -90,23 +93,6 @@ def _confusions(ranking: Ranking) -> list[evaluation.Confusion]:
         evaluation.Confusion(truth=truth, answer=answer, rows=rows, share=rows / totals[truth])
         for (truth, answer), rows in pairs.most_common(_CONFUSIONS)
     ]
-
-
-def _described(snapshot: Snapshot, holdout: Rows, shown: Rows) -> list[str]:
-    """Describe each row by its text or else by the features that it shares with other users."""
-    table, rows = snapshot.examples, holdout[shown]
-    if (texts := table.column("text", rows)).null_count < len(rows):
-        return [text[:_MAX_CHARACTERS] for text in texts.fill_null("").tolist()]
-    held: list[list[str]] = [[] for _ in rows]
-    owners = owners_of(table)[holdout]
-    for key, name in snapshot.info.features.items():
-        if all(len(each) >= _NAMES_SHOWN for each in held):
-            break
-        cells = table.feature(key, holdout)
-        personal = personal_values(FeatureBinner(kind="categorical").instances(cells), owners)
-        for each, value in zip(held, cells.take(shown).tolist(), strict=True):
-            each += [f"{name}: {value}"] * (value is not None and value not in personal)
-    return [", ".join(each)[:_MAX_CHARACTERS] or "(no features)" for each in held]
 
 
 def _tree_summary(tree: IntentTree, before: IntentTree | None) -> evaluation.TreeView:

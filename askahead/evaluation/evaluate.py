@@ -1,31 +1,31 @@
 """Scores the candidate, the live model and the baselines on the same holdout."""
 
-from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
-from numpy.typing import NDArray
 
-from askahead.data.intent_tree import TREE_FILE, UNK, IntentTree
-from askahead.data.owners import ONE_USERS_VALUE, owners_of, personal_values
-from askahead.data.schema import column_key
-from askahead.data.snapshot import Rows, Snapshot
+from askahead.data.intent_tree import TREE_FILE, IntentTree
+from askahead.data.snapshot import Snapshot
 from askahead.data.split import Split
 from askahead.data.trained_rows import TrainedRows
-from askahead.data.values import FeatureBinner, by_frequency, positions_in
-from askahead.evaluation.bootstrap import paired_interval, resampling_groups
+from askahead.evaluation.bootstrap import resampling_groups
 from askahead.evaluation.breakdown import break_down
 from askahead.evaluation.refusals import refusals_unless_judged
+from askahead.evaluation.slices import (
+    Mask,
+    Slice,
+    column_slices,
+    compared,
+    intent_slices,
+    popularity_slices,
+)
 from askahead.protocols.task import Task
 from askahead.records.evaluation import (
     ALL_ROWS,
     CANDIDATE,
-    HEAD_INTENTS,
     LIVE,
     POPULARITY,
-    TAIL_INTENTS,
     Comparison,
     Evaluation,
 )
@@ -33,15 +33,7 @@ from askahead.scoring.metrics import BEST_INTENT
 from askahead.scoring.popularity import Popularity
 from askahead.scoring.scorer import rank
 
-_HEAD_SHARE = 0.8
-_VALUES_PER_SLICE = 20
-_BINS_PER_SLICE = 4
-_FREQUENT_ROWS = 8  # holdout rows; with fewer, even a total loss is not significant
-_MOST_INTENTS_GUARDED = 100
-
 _ANCHOR = "anchor"
-
-Mask = NDArray[np.bool_]
 
 
 class EarlierModel(NamedTuple):
@@ -76,24 +68,14 @@ def evaluate(
     rankings = {name: rank(scorer, table, rows, snapshot) for name, scorer in scorers.items()}
 
     def compare(rival: str, name: str, mask: Mask, metric: str, tail: float) -> Comparison:
-        ours, theirs = (rankings[each].per_row(metric)[mask] for each in (CANDIDATE, rival))
-        low, high = paired_interval(ours - theirs, tail, group_ids[mask])
-        return Comparison(
-            rows_name=name,
-            rows=len(ours),
-            metric=metric,
-            candidate=ours.mean(),
-            rival=theirs.mean(),
-            low=low,
-            high=high,
+        return compared(
+            rankings[CANDIDATE], rankings[rival], Slice(name, mask), metric, tail, group_ids
         )
 
-    labels = table.column("intent", rows)
-    head = positions_in(popularity.head(_HEAD_SHARE), labels) >= 0
-    by_column = list(_slices(task, snapshot, rows))
-    slices = [(HEAD_INTENTS, head), (TAIL_INTENTS, ~head), *by_column]
+    by_column = list(column_slices(task, table, rows))
+    slices = [*popularity_slices(popularity, table.column("intent", rows)), *by_column]
     if scorecard.guards_intents:
-        slices += _frequent_intents(labels)
+        slices += intent_slices(table.column("intent", rows))
     main, guarded, refusals = scorecard.main, scorecard.guards, None
     if task.unk_share:
         unk_share = task.unk_share(table, np.concatenate([split.train, split.dev]))
@@ -129,28 +111,3 @@ def evaluate(
         against_anchor=against_anchor,
         refusals=refusals,
     )
-
-
-def _frequent_intents(labels: pa.Array) -> Iterator[tuple[str, Mask]]:
-    frequent = [name for name in by_frequency(labels, _FREQUENT_ROWS) if name != UNK]
-    positions = positions_in(frequent, labels)
-    for position, name in enumerate(frequent[:_MOST_INTENTS_GUARDED]):
-        yield f"intent {name}", positions == position
-
-
-def _slices(task: Task, snapshot: Snapshot, rows: Rows) -> Iterator[tuple[str, Mask]]:
-    """Yield a name and a row mask for each value of each column in `gate.slices`."""
-    for name in task.spec.gate.slices:
-        key = column_key(name)
-        cells = snapshot.examples.feature(key, rows)
-        found = FeatureBinner.fit(cells, task.examples.schema.kind(key), _BINS_PER_SLICE).instances(
-            cells
-        )
-        frequent = found.commonest()[:_VALUES_PER_SLICE]
-        personal = personal_values(found, owners_of(snapshot.examples)[rows])
-        shown = [ONE_USERS_VALUE if value in personal else value for value in found.names]
-        slices = [(f"= {shown[code]}", found.rows[found.codes == code]) for code in frequent]
-        slices.append(("is anything rarer", found.rows[~np.isin(found.codes, frequent)]))
-        slices.append(("is absent", np.setdiff1d(np.arange(len(rows)), found.rows)))
-        for description, positions in slices:
-            yield f"{name} {description}", np.isin(np.arange(len(rows)), positions)

@@ -93,6 +93,21 @@ def covers(location: str, file: Path) -> bool:
     return root == whole or _matches(name, pattern)
 
 
+def without(aside: str | None, location: str, wanted: Wanted) -> Wanted:
+    """Leave the files at `aside` out of a location, unless they are all that it names."""
+
+    def is_aside(name: str) -> bool:
+        if not aside or in_bucket(aside) != in_bucket(name):
+            return False
+        if in_bucket(aside):
+            return name == aside or _matches(name, aside)
+        return covers(aside, Path(name))
+
+    if is_aside(location):
+        return wanted
+    return lambda files: wanted([file for file in files if not is_aside(file.name)])
+
+
 def _matches(name: str, pattern: str) -> bool:
     patterns = [pattern, pattern.replace("**/", ""), f"{pattern.rstrip('/')}/*".lstrip("/")]
     return any(fnmatchcase(name, each) for each in patterns)

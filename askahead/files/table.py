@@ -7,13 +7,12 @@ from pathlib import Path
 
 from askahead.data import sql
 from askahead.data.schema import FEATURE_PREFIX, CellCheck, Source, TableSchema, column_key
+from askahead.data.snapshot import ROWS_PER_FILE
 from askahead.errors import Refusal
 from askahead.files import cells, limits, timestamps
 from askahead.files.features import FeatureColumns
 from askahead.files.formats import OpenFile, explained, open_file
-from askahead.files.sources import FORMATS, RASA_FORMATS, SourceFile, Wanted, find_files
-
-ROWS_PER_FILE = 2**40  # so that one number orders rows by file, then by position in the file
+from askahead.files.sources import FORMATS, RASA_FORMATS, SourceFile, Wanted, find_files, without
 
 _EXACT_UP_TO = {"FLOAT": 2**24, "DOUBLE": 2**53}
 _ROUNDED_ID = CellCheck(
@@ -58,7 +57,11 @@ def read_table(
     copies, feature_columns = [], []
     schema = source.schema
     extensions = (FORMATS | RASA_FORMATS if schema.has_text else FORMATS).keys()
-    files = [f for each in source.locations for f in find_files(each, extensions, folder, wanted)]
+    files = [
+        file
+        for each in source.locations
+        for file in find_files(each, extensions, folder, without(source.without, each, wanted))
+    ]
     for number, file in enumerate(files):
         (own_folder := folder / str(number)).mkdir()
         with explained(file):

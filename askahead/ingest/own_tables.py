@@ -10,8 +10,9 @@ import pyarrow.compute as pc
 from askahead.common.masking import Masker
 from askahead.data import sql
 from askahead.data.cell_text import CellStyle
+from askahead.data.snapshot import ROWS_PER_FILE
 from askahead.files.features import Block, read_blocks, row_hashes
-from askahead.files.table import ROWS_PER_FILE, RawTable
+from askahead.files.table import RawTable
 
 
 def between(first: dt.date, last: dt.date) -> str:

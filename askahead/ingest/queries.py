@@ -14,7 +14,7 @@ from askahead.data.snapshot import (
 )
 from askahead.data.suspect_labels import set_labels_aside
 from askahead.errors import Refusal
-from askahead.files.table import read_table
+from askahead.files.table import RawTable, read_table
 from askahead.ingest.activity import read_posted
 from askahead.ingest.days import Days
 from askahead.ingest.draft import Draft, cleaned, workspace
@@ -33,49 +33,76 @@ from askahead.protocols.task import Task
 from askahead.registry.forgotten import ForgottenList
 from askahead.registry.set_aside import SetAside
 from askahead.registry.store import Store
+from askahead.spec.base import Spec
+
+QUERIES_FILE = "queries.parquet"
 
 
-def ingest_for_queries(
-    task: Task,
-    location: str,
-    folder: Path,
-    *,
-    labelled: bool,
-    intents: Iterable[str] = (),
-    uses_memory: bool = True,
-) -> tuple[Table, Snapshot]:
-    """Read a table of rows to be scored, and the spec's data that came before the last of them.
+def read_queries(task: Task, location: str, folder: Path, *, labelled: bool) -> Table:
+    """Read a table of rows to be scored.
 
     The table is in time order like any other; its `row_order` column gives the order in the input.
-    `intents` and `uses_memory` describe the version that is to score it.
     """
-    spec, schema, path = task.spec, task.examples.schema, folder / "queries.parquet"
+    spec, schema = task.spec, task.examples.schema
     schema = schema.without_requiring(*schema.identity, *([] if labelled else ["intent"]))
     with workspace(spec.timezone) as (db, scratch):
         queries = read_table(db, Source(schema, [location]), spec.date_order, scratch)
         if not sql.one_row(db, f"SELECT count(*) FROM {queries.view}")[0]:
             raise Refusal(f"{location} has a header but no rows. Give a file with rows to score.")
-        queries = replace(queries, view=renamed(db, queries.view, spec.intents.mapping))
-        folder.mkdir(parents=True, exist_ok=True)
-        blocks = masked_features(db, queries, "true", spec.masker, scratch)
         as_given = (f"{column}_as_given" for column in schema.private)
-        write_examples(db, masked(db, queries, spec.masker), blocks, "true", path, *as_given)
-        if task.history_days:
-            past = _Past(db, task, queries.view, scratch, folder)
+        return write_queries(db, spec, queries, scratch, folder / QUERIES_FILE, *as_given)
+
+
+def write_queries(
+    db: sql.Connection, spec: Spec, queries: RawTable, scratch: Path, path: Path, *more: str
+) -> Table:
+    """Write rows to be scored: masked, with the intents' current names and any `more` columns."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    queries = replace(queries, view=renamed(db, queries.view, spec.intents.mapping))
+    blocks = masked_features(db, queries, "true", spec.masker, scratch)
+    write_examples(db, masked(db, queries, spec.masker), blocks, "true", path, *more)
+    return Table(path)
+
+
+def read_past(
+    task: Task,
+    queries: Table | tuple[dt.date, dt.date],
+    folder: Path,
+    *,
+    intents: Iterable[str] = (),
+    uses_memory: bool = True,
+) -> Snapshot:
+    """Read the spec's data up to the last of some queries, if the task's models look at any.
+
+    Queries that need only the counts are given by their first and last day. `intents` and
+    `uses_memory` describe the version that is to score them.
+    """
+    folder.mkdir(parents=True, exist_ok=True)
+    if task.history_days:
+        with workspace(task.spec.timezone) as (db, scratch):
+            past = _Past(db, task, queries, scratch, folder)
             snapshot = past.as_remembered(intents) if uses_memory else past.as_exported()
-            suspect = SetAside(Store(spec)).suspect_days()
-            set_labels_aside(snapshot.examples.path, [each.day for each in suspect])
-        return Table(path), Snapshot(folder)
+        suspect = SetAside(Store(task.spec)).suspect_days()
+        set_labels_aside(snapshot.examples.path, [each.day for each in suspect])
+    return Snapshot(folder)
 
 
 class _Past:
     """Writes a snapshot of the data up to the last of some queries."""
 
     def __init__(
-        self, db: sql.Connection, task: Task, queries: str, scratch: Path, folder: Path
+        self,
+        db: sql.Connection,
+        task: Task,
+        queries: Table | tuple[dt.date, dt.date],
+        scratch: Path,
+        folder: Path,
     ) -> None:
-        self._db, self._task, self._queries, self._scratch = db, task, queries, scratch
-        self._first, self._last = sql.one_row(db, f"SELECT min(day), max(day) FROM {queries}")
+        self._db, self._task, self._scratch, self._queries = db, task, scratch, ""
+        if isinstance(queries, Table):
+            self._queries = f"(FROM {sql.parquet(queries.path)})"
+            queries = queries.days[0].item(), queries.days[-1].item()
+        self._first, self._last = queries
         self._draft = Draft(db, task.spec, folder, dt.date.min, self._last)
         self._exclusions = SetAside(Store(task.spec)).exclusions()
 
@@ -97,7 +124,8 @@ class _Past:
         )
         if logged := read_log(db, task, whole, last, styles, scratch, forgotten, task.history_days):
             examples = join_log(db, task, examples, logged, intents)
-            examples = with_twins_moved(db, task, examples, logged.view, self._queries)
+            if self._queries:
+                examples = with_twins_moved(db, task, examples, logged.view, self._queries)
             blocks += logged.blocks
         log = self._draft.write_served(task, logged, posted, context)
         days = Days.of(db, examples.view, self._exclusions)
@@ -106,7 +134,10 @@ class _Past:
     def as_exported(self) -> Snapshot:
         """What a version from before 0.2 read: the spec's tables alone, with no regard to shops."""
         db, spec = self._db, self._task.spec
-        sources = (Source(replace(each, has_features=False), at) for each, at in self._task.sources)
+        sources = (
+            each._replace(schema=replace(each.schema, has_features=False))
+            for each in self._task.sources
+        )
         tables = [read_table(db, each, spec.date_order, self._scratch) for each in sources]
         tables, repeats = cleaned(db, spec, tables, [], between(dt.date.min, self._last))
         examples, *context = (

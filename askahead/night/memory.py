@@ -1,7 +1,7 @@
 """Writes a task's memory from a checked snapshot."""
 
 import datetime as dt
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
@@ -24,25 +24,41 @@ def write_memory(
     suspect: Iterable[dt.date],
     forgotten: Forgotten,
     folder: Path,
+    bundles: Mapping[str, Path] | None = None,
 ) -> str:
-    """Return a summary of one line. `suspect` holds the days whose labels the snapshot lacks."""
+    """Return a summary of one line. `suspect` holds the days whose labels the snapshot lacks.
+
+    The memory is for the versions in `bundles`, or by default for those that are in use.
+    """
     exclusions, date = SetAside(store).exclusions(), snapshot.info.date
     days = (date + dt.timedelta(offset) for offset in _DAYS_AROUND) if exclusions.audit else ()
     excluded = {*snapshot.info.excluded, *filter(exclusions.is_excluded, days)}
     set_aside = DaysSetAside(excluded=excluded, suspect={*suspect})
     with ExitStack() as stack:
         previous = stack.enter_context(Memories(store).for_scorers(memory))
-        inputs = MemoryInputs(snapshot, _in_use(store, stack), set_aside, forgotten.salt, previous)
+        bundles = bundles or _in_use(store, stack)
+        inputs = MemoryInputs(snapshot, bundles, set_aside, forgotten.salt, previous)
         summary = memory.write(inputs, folder)
     memory.erase(folder, forgotten)  # someone may have been forgotten since the snapshot was taken
     return summary
 
 
+def serving_bundles(store: Store, stack: ExitStack) -> dict[str, Path]:
+    """The bundles of the live version and of any canary, as far as they are sound."""
+    return _sound_bundles(store, store.pointer().serving, stack)
+
+
 def _in_use(store: Store, stack: ExitStack) -> dict[str, Path]:
-    """The bundles of the live version, any canary and any that waits, as far as they are sound."""
-    pointer, bundles = store.pointer(), {}
-    canary = pointer.canary.version if pointer.canary else None
-    for version in filter(None, (pointer.version, canary, newest_pending(store, pointer))):
+    """The same, and then the bundle of any version that waits to be promoted."""
+    pointer = store.pointer()
+    return _sound_bundles(store, [*pointer.serving, newest_pending(store, pointer)], stack)
+
+
+def _sound_bundles(
+    store: Store, versions: Iterable[str | None], stack: ExitStack
+) -> dict[str, Path]:
+    bundles = {}
+    for version in filter(None, versions):
         with suppress(Damaged):
             bundles[version] = stack.enter_context(store.bundle(version))
     return bundles

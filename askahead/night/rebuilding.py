@@ -10,9 +10,11 @@ from askahead.data.snapshot import Snapshot
 from askahead.data.suspect_labels import set_labels_aside
 from askahead.errors import Refusal
 from askahead.ingest.ingest import ingest
+from askahead.ingest.pinned import add_pinned
 from askahead.label_check.check import check_labels, summary
 from askahead.night.intent_changes import live_intents
 from askahead.night.memory import write_memory
+from askahead.night.pinned import check_serving, hold_back_if_broken
 from askahead.protocols.memory import Memory
 from askahead.protocols.task import Task
 from askahead.registry.forgotten import ForgottenList
@@ -22,8 +24,13 @@ from askahead.registry.store import Store
 
 
 @contextmanager
-def rebuild_memory(task: Task, memory: Memory, date: dt.date, run_id: str) -> Iterator[Path]:
-    """A temporary folder with the memory as of the end of `date`."""
+def rebuild_memory(
+    task: Task, memory: Memory, date: dt.date, run_id: str, instead_of: Path | None = None
+) -> Iterator[Path]:
+    """A temporary folder with the memory as of the end of `date`.
+
+    Raises `HeldBack` if it breaks a pinned case that passes with the memory in `instead_of`.
+    """
     from askahead.validation.suite import validate  # slow to import
 
     store = Store(task.spec)
@@ -40,4 +47,7 @@ def rebuild_memory(task: Task, memory: Memory, date: dt.date, run_id: str) -> It
         IntentRecord(store).apply(task.spec.intents)  # the memory will have the new names
         new.mkdir()
         write_memory(memory, store, Snapshot(rows), suspect, ForgottenList(task.spec).update(), new)
+        if instead_of and task.spec.gate.must_pass:
+            add_pinned(task, snapshot, live_intents(store))
+            hold_back_if_broken(check_serving(task, Snapshot(rows), instead_of, new))
         yield new

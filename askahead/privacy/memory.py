@@ -22,8 +22,10 @@ def erase_from_memory(
 
     def edit(current: MemoryManifest, folder: Path) -> bool:
         is_erased = memory.erase(folder, forgotten)
+        # Examples are erased one by one, so only counts may break a pinned case to be rid of them.
+        fallback = folder if memory.is_read_by_scorers else None
         try:
-            return (is_erased or is_in_data) and _rebuild(task, memory, current, folder)
+            return (is_erased or is_in_data) and _rebuild(task, memory, current, folder, fallback)
         except AskaheadError as error:
             warnings.append(
                 f"Any counts in the memory of '{task.spec.name}' include them until the next "
@@ -48,9 +50,15 @@ def mask_memory(task: Task, warnings: list[str]) -> None:
         )
 
 
-def _rebuild(task: Task, memory: Memory, current: MemoryManifest, folder: Path) -> bool:
+def _rebuild(
+    task: Task,
+    memory: Memory,
+    current: MemoryManifest,
+    folder: Path,
+    instead_of: Path | None = None,
+) -> bool:
     """Replace the files in `folder`."""
-    with rebuild_memory(task, memory, current.date, current.run_id) as new:
+    with rebuild_memory(task, memory, current.date, current.run_id, instead_of) as new:
         shutil.rmtree(folder)
         shutil.copytree(new, folder)
     return True

@@ -51,7 +51,11 @@ class Inference(Protocol):
         """
 
     def load_scorer(self, bundle: Path, memory: Path | None = None) -> Scorer:
-        """Load a model for scoring the rows of a table. See `Memory.is_read_by_scorers`."""
+        """Load a model for scoring the rows of a table.
+
+        Given a `memory`, which is an empty folder if there is none, it reads that as a server does.
+        Without one, see `Memory.is_read_by_scorers`.
+        """
 
     def baselines(self, snapshot: Snapshot, train: Rows) -> Mapping[str, Scorer]:
         """Simple models, fitted on `train`, that the report shows beside popularity."""

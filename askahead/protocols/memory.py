@@ -39,6 +39,14 @@ class Memory(Protocol):
     def erase(self, folder: Path, forgotten: Forgotten) -> bool:
         """Remove what is stored under forgotten people's ids. Return whether there was any."""
 
+    def covers(self, folder: Path, bundle: Path) -> bool:
+        """Whether a memory has all that this version would read from one."""
+        return True
+
+    def has_labels_of(self, folder: Path, bundle: Path, table: Table, rows: Rows) -> Rows:
+        """Return those of the rows whose own label the version would be scored with."""
+        return rows[:0]
+
     def hold_out(self, folder: Path, table: Table, rows: Rows) -> None:
         """Edit a copy, for a scorer, so that it has nothing from these rows or from later ones."""
         return

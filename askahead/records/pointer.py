@@ -139,6 +139,11 @@ class Pointer(Document):
         """Return the pointer as it was at `time`, by replaying the audit log."""
         return functools.reduce(Pointer.after, (m for m in self.audit if m.at <= time), Pointer())
 
+    @property
+    def serving(self) -> list[str]:
+        """The versions that take traffic: the live one, and then any canary."""
+        return [each for each in (self.version, self.in_canary) if each]
+
     def refuse_if_pruned(self, version: str) -> None:
         if version in self.pruned:
             raise Refusal(f"{version} was pruned. To keep more, raise `retention.versions`.")

@@ -9,7 +9,7 @@ import hashlib
 import secrets
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -88,15 +88,20 @@ class Memories:
             yield Path(folder)
 
     @contextmanager
-    def for_scorers(self, kind: Memory | None) -> Iterator[Path | None]:
-        """A temporary folder with the memory that a server would use, if scorers read that kind."""
+    def as_served(self) -> Iterator[Path]:
+        """A temporary folder with the memory that a server would use. It is empty if none."""
         with ExitStack() as stack:
-            stored = self._storage.read(_POINTER_KEY) if kind and kind.is_read_by_scorers else None
             folder = None
-            for memory in _parsed(stored) or ():
+            for memory in _parsed(self._storage.read(_POINTER_KEY)) or ():
                 with suppress(Damaged):
                     folder = folder or stack.enter_context(self.folder(memory))
-            yield folder
+            yield folder or Path(
+                stack.enter_context(tempfile.TemporaryDirectory(prefix="askahead-"))
+            )
+
+    def for_scorers(self, kind: Memory | None) -> AbstractContextManager[Path | None]:
+        """The folder of `as_served`, if scorers read that kind of memory."""
+        return self.as_served() if kind and kind.is_read_by_scorers else nullcontext()
 
     def _upload(self, date: dt.date, run_id: str, folder: Path) -> MemoryManifest:
         name, checksums = f"{date}-{secrets.token_hex(3)}", {}

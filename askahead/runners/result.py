@@ -23,6 +23,7 @@ class NightResult:
     drifted: list[str] = field(default_factory=list)
     suspect_days: list[str] = field(default_factory=list)
     new_topics: list[dict[str, Any]] = field(default_factory=list)
+    failed_cases: list[dict[str, Any]] = field(default_factory=list)
     candidate_version: str | None = None
     live_version: str | None = None
     report: str | None = None
@@ -31,12 +32,14 @@ class NightResult:
 
     @classmethod
     def of(cls, record: RunRecord, runs: Runs) -> Self:
+        pinned = record.verdict and record.verdict.pinned
         return cls(
             date=str(record.date) if record.date else None,
             outcome=record.outcome,
             drifted=record.drifted,
             suspect_days=_suspect_days(runs.store, record),
             new_topics=[_public(topic) for topic in record.new_topics],
+            failed_cases=[case.model_dump() for case in pinned.failures] if pinned else [],
             candidate_version=record.candidate_version,
             live_version=record.live_version,
             report=runs.locate(record.run_id, REPORT_FILE),

@@ -52,8 +52,8 @@ class Scorecard:
     recalibrates: bool = False
     """Whether the model's confidence follows fresh data, so that its holdout's says nothing of
     later days'."""
-    pinned_within: int = 1
-    """A pinned case passes if its intent is among this many of the first answers."""
+    answers_shown: int = 1
+    """How many of a model's first answers a user sees. A pinned case must be among them."""
 
     @property
     def shown(self) -> list[str]:

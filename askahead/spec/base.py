@@ -6,9 +6,9 @@ import hashlib
 import json
 import zoneinfo
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
-from pydantic import AfterValidator, Field, field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from askahead.common.masking import Masker
 from askahead.errors import did_you_mean
@@ -18,12 +18,9 @@ from askahead.spec.intents import IntentChanges
 from askahead.spec.privacy import PrivacySettings
 from askahead.spec.release import GateSettings, ReleaseSettings, RetentionSettings
 from askahead.spec.serving import DEFAULT_FILE, ServingSettings
-from askahead.spec.settings import Settings, resolve
+from askahead.spec.settings import Location, Settings
 from askahead.spec.training import TrainingSettings
 from askahead.storage.base import in_bucket
-
-Location = Annotated[str, Field(min_length=1), AfterValidator(resolve)]
-"""A local path, relative to the spec's folder, or an s3:// or gs:// URI."""
 
 _NOT_FINGERPRINTED = {"name", "store", "columns", "date_order", "report_url"}
 _NOT_FINGERPRINTED |= {"drift", "gate", "release", "retention", "serving", "cluster", "intents"}
@@ -148,11 +145,12 @@ class Spec(Settings):
     @property
     def inputs(self) -> list[tuple[str, str]]:
         """The spec key and location of each input, other than the store and the database."""
-        return [
+        tables = [
             (f"data.{table}", location)
             for table, given in self.model_dump(include={"data"})["data"].items()
             for location in ([given] if isinstance(given, str) else given or [])
         ]
+        return tables + ([("gate.must_pass", self.gate.must_pass)] if self.gate.must_pass else [])
 
     @property
     def yesterday(self) -> dt.date:

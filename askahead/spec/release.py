@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from askahead.spec.settings import Settings
+from askahead.spec.settings import Location, Settings
 
 
 class GateSettings(Settings):
@@ -19,6 +19,9 @@ class GateSettings(Settings):
     worse than the live model on any slice."""
     floors: dict[str, Annotated[float, Field(ge=0, le=1)]] = Field({})
     """The minimum value that a candidate must reach on each named metric, such as `{hr@6: 0.5}`."""
+    must_pass: Location | None = None
+    """A table of the task's kind, with labels, that every candidate must get right: first for
+    `interpret`, and among the first six for `suggest`. It is never trained on."""
     min_rows: int = Field(100, ge=10)
     """The minimum number of labelled rows in the holdout on which a candidate is judged."""
     own_labels: Literal["impartial", "clicks"] = "impartial"

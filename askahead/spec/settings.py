@@ -1,9 +1,9 @@
 """The base class of every section of a spec, and how its paths are resolved."""
 
 import os
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, ValidationInfo, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationInfo, model_validator
 
 from askahead.errors import did_you_mean, holds_credentials
 from askahead.storage.base import in_bucket
@@ -18,6 +18,10 @@ def resolve(location: str, info: ValidationInfo) -> str:
     if "://" in location:
         raise ValueError("use a path or an s3:// or gs:// URI")
     return str((info.context["folder"] / os.path.expanduser(location)).resolve())  # noqa: PTH111
+
+
+Location = Annotated[str, Field(min_length=1), AfterValidator(resolve)]
+"""A local path, relative to the spec's folder, or an s3:// or gs:// URI."""
 
 
 class Settings(BaseModel):

@@ -62,7 +62,7 @@ def _check_names(task: Task) -> None:
     """Refuse keys under `columns` and `gate.floors` that the task does not know."""
     columns = [
         name
-        for schema, _ in task.sources
+        for schema, *_ in task.sources
         for column in schema.columns
         for name in (column, f"{schema.name}.{column}")
     ]

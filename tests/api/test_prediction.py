@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from askahead.api.prediction import evaluate_live, predict
+from askahead.api.prediction import evaluate, predict
 from askahead.errors import Refusal
 
 
@@ -94,7 +94,7 @@ def test_a_stranger_with_no_features_gets_probabilities(shop):
 def test_evaluate_agrees_with_predict(shop):
     rows = shop.rows(7)
     hits = predicted(shop, rows).filter(like="intent_").eq(rows["intent"], axis=0)
-    metrics = evaluate_live(shop.task, str(shop.log(7))).metrics
+    metrics = evaluate(shop.task, str(shop.log(7))).metrics
     assert metrics["hr@1"] == hits["intent_1"].mean()
     assert metrics["hr@6"] == hits.any(axis=1).mean()
 
@@ -102,4 +102,4 @@ def test_evaluate_agrees_with_predict(shop):
 def test_evaluate_needs_labels(shop):
     shop.rows(7).assign(intent=None).to_csv(shop.folder / "blank.csv")
     with pytest.raises(Refusal, match=r"No row of .* has an intent"):
-        evaluate_live(shop.task, str(shop.folder / "blank.csv"))
+        evaluate(shop.task, str(shop.folder / "blank.csv"))

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from askahead.api.prediction import evaluate_live
+from askahead.api.prediction import evaluate
 from askahead.demo.chats import USUAL_INTENTS, day_of_chats
 from askahead.tasks.interpret.inference.interpreter import Interpreter
 from askahead.tasks.interpret.inputs.conversations import Turn
@@ -136,7 +136,7 @@ def test_predict_gives_each_users_turn_in_input_order_and_evaluate_agrees(live_b
     assert (np.diff(scores) <= 0).all()
     assert (scores.sum(axis=1) <= 1.0001).all()
     turns.to_parquet(live_bot.folder / "labelled.parquet")
-    metrics = evaluate_live(live_bot.task, str(live_bot.folder / "labelled.parquet")).metrics
+    metrics = evaluate(live_bot.task, str(live_bot.folder / "labelled.parquet")).metrics
     assert metrics["accuracy"] == (found["intent_1"] == asked["intent"].to_numpy()).mean() > 0.95
 
 

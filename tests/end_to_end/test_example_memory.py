@@ -1,18 +1,21 @@
 """Nights of a small bot whose model answers from its examples, and has no UNK label."""
 
+import datetime as dt
 import shutil
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from askahead.api.prediction import evaluate_live
+import askahead
+from askahead.api.prediction import evaluate
 from askahead.demo.chats import day_of_chats
 from askahead.registry.memories import Memories
 from askahead.tasks.interpret.inference.examples import MADE_UP, Examples
 from askahead.tasks.interpret.inference.network import Network
 from testkit.chat_bot import ChatBot
 from testkit.shop import command, day
+from testkit.traffic import INTERPRET, labelled
 
 pytestmark = pytest.mark.slow
 
@@ -139,7 +142,7 @@ def log(bot, **columns):
 
 
 def test_a_dated_turn_is_never_scored_with_its_own_label(listed):
-    assert evaluate_live(listed.task, log(listed)).metrics["accuracy"] == 0
+    assert evaluate(listed.task, log(listed)).metrics["accuracy"] == 0
     next_day = pd.DataFrame({"text": [ODD], "timestamp": f"{day(2)}T10:00:00Z"})
     assert list(listed.predict(next_day)["intent_1"]) == ["stock"]
 
@@ -188,3 +191,44 @@ def test_labels_that_all_changed_their_names_wait_for_approval(listed):
     record = save(listed, LIST.assign(intent=LIST["intent"].str.upper())).night(1)
     assert "The memory was not refreshed" in record.warning
     assert answers(listed, *LIST["text"]) == list(LIST["intent"])
+
+
+def pin(bot, *cases):
+    pd.DataFrame(cases, columns=["text", "intent"]).to_csv(
+        bot.folder / "turns/pins.csv", index=False
+    )
+    return bot.configure(gate={"must_pass": "turns/pins.csv"})
+
+
+def test_an_example_that_breaks_a_pinned_case_is_held_back_even_from_forget(listed):
+    (usual,), memory = answers(listed, ODD), Memories(listed.store).current().name
+    pin(listed, (ODD, usual), ("asdkjh", "UNK"))
+    record = save(listed, plus("stock").assign(user_id=range(len(LIST) + 1))).night(1)
+    assert (record.outcome, record.memory) == ("skipped", memory)
+    assert f"Row 1 of pins.csv must get '{usual}', but gets 'stock'." in record.warning
+    assert command("forget", listed.spec_path, "--user", 3).exit_code == 0
+    assert answers(listed, ODD) == [usual]
+
+
+def test_a_candidate_is_held_to_the_cases_with_the_memory_that_it_will_be_served_with(listed):
+    """The encoder cannot read this example, so only the memory can get it right."""
+    record = pin(save(listed, plus("stock", "👍")), ("👍", "stock")).night(1, force=True)
+    assert (record.outcome, record.verdict.pinned.failures) == ("promoted", [])
+    assert answers(listed, "👍") == ["stock"]
+
+
+def test_a_version_that_is_not_serving_is_scored_with_the_same_examples(listed, serve):
+    assert listed.night(1, force=True).outcome == "promoted"
+    assert save(listed, plus("opening_hours")).night(2).outcome == "skipped"
+    project, (old, new) = askahead.load(listed.spec_path), listed.store.pointer().lineage
+    rows = plus("opening_hours")[-1:]
+    assert list(project.model(old).predict(rows)["intent_1"]) == ["opening_hours"]
+    found = project.compare(old, new, rows)
+    assert (found.agreement, found.trained_on) == (1, {old: 1, new: 1})
+
+    earlier = [{"text": "is the lamp in stock"}, {"role": "agent", "text": "Yes."}]
+    labelled(serve(listed), INTERPRET, "gift_wrap", turns=[*earlier, {"text": "wrap it up, okay"}])
+    assert listed.configure(gate={"min_rows": 9_999}).night((dt.date.today() - day(0)).days).memory
+    found = project.compare(old, new)
+    assert (found.rows, found.labelled_rows, found.differences[0].a) == (1, 1, 0)
+    assert found.differences[0].b == 0

@@ -84,15 +84,15 @@ def status_of(model):
     return json.loads(output_of("status", model.spec_path, "--json"))
 
 
-def predictions(model, top_k=3):
+def predictions(model, top_k=3, *more):
     rows, output = EXPECTED / model.spec_path.stem / "input.csv", model.folder / "predicted.csv"
-    output_of("predict", model.spec_path, rows, "--output", output, "--top-k", top_k)
+    output_of("predict", model.spec_path, rows, "--output", output, "--top-k", top_k, *more)
     return pd.read_csv(output)
 
 
-def assert_predicts_as(model, version):
+def assert_predicts_as(model, version, *more):
     kept = pd.read_csv(EXPECTED / model.spec_path.stem / f"{version}.csv")
-    pd.testing.assert_frame_equal(predictions(model)[list(kept)], kept, atol=1e-4)
+    pd.testing.assert_frame_equal(predictions(model, 3, *more)[list(kept)], kept, atol=1e-4)
 
 
 def kind_of(database):
@@ -283,3 +283,28 @@ def test_its_versions_are_listed_with_an_inferred_lineage(models, name):
     assert [each["version"] for each in listed if each["state"] == "live"] == [kept["live_version"]]
     assert all(each["days_inferred"] and each["state"] != "damaged" for each in listed)
     assert "inferred" in output_of("versions", spec, "--trained-on", "2026-12-25")
+
+
+def scored_versions(name):
+    return sorted(path.stem for path in (EXPECTED / name).glob("2*.csv"))
+
+
+@each_model
+def test_a_version_that_is_not_live_predicts_as_it_did(models, name):
+    model = models[name]
+    others = {*scored_versions(name)} - {model.store.pointer().version}
+    assert others
+    for version in others:
+        assert_predicts_as(model, version, "--version", version)
+    pruned, rows = model.store.pointer().pruned[0], EXPECTED / name / "input.csv"
+    assert_refused_as_pruned("evaluate", model.spec_path, rows, "--version", pruned)
+
+
+@each_model
+def test_two_versions_are_compared_on_a_file_and_on_the_log(models, name):
+    model, (a, *_, b) = models[name], scored_versions(name)
+    rows = EXPECTED / name / "input.csv"
+    found = json.loads(output_of("compare", model.spec_path, a, b, rows, "--json"))
+    first, second = (pd.read_csv(EXPECTED / name / f"{each}.csv")["intent_1"] for each in (a, b))
+    assert (found["rows"], found["changed"]) == (len(first), (first != second).sum())
+    assert "logged requests" in output_of("compare", model.spec_path, a, b)

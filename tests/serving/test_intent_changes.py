@@ -5,7 +5,7 @@ from contextlib import closing
 import pytest
 from playwright.sync_api import expect
 
-from askahead.api.prediction import evaluate_live, predict
+from askahead.api.prediction import evaluate, predict
 from askahead.database.connection import Database
 from askahead.database.log import Log
 from askahead.registry.canary import measure
@@ -37,7 +37,7 @@ def scores(client, **body):
 
 def test_a_rename_changes_no_score_whichever_name_the_past_and_the_memory_have(live_shop, serve):
     rows, user = str(live_shop.log(6)), live_shop.rows(6).query("intent == @OLD")["user_id"].iloc[0]
-    first, metrics = serve(live_shop), evaluate_live(live_shop.task, rows).metrics
+    first, metrics = serve(live_shop), evaluate(live_shop.task, rows).metrics
     before = [scores(first, past_intents=[OLD, OLD]), scores(first, user_id=user)]
     sent, stored = ({"new" if k == OLD else k: v for k, v in each.items()} for each in before)
     client = serve(live_shop.configure(intents={"rename": {OLD: "new"}}))
@@ -45,7 +45,7 @@ def test_a_rename_changes_no_score_whichever_name_the_past_and_the_memory_have(l
         assert scores(client, past_intents=[OLD, "new"]) == pytest.approx(sent, abs=1e-5)
         assert scores(client, user_id=user) == pytest.approx(stored, abs=1e-5)
         remember(live_shop, 6, client)
-    assert evaluate_live(live_shop.task, rows).metrics == pytest.approx(metrics, abs=1e-3)
+    assert evaluate(live_shop.task, rows).metrics == pytest.approx(metrics, abs=1e-3)
 
 
 def test_a_merge_and_a_retirement_hold_at_once_and_need_no_new_memory(live_shop, serve):

@@ -68,6 +68,7 @@ def _gather(step: StepContext, snapshot: Snapshot) -> RetrainContext:
         reviews=_reviews(step, snapshot, trained),
         repair=repair,
         forgotten_entries=step.record.forgotten_entries,
+        pinned_digest=snapshot.info.pinned_digest,
         earlier=earlier,
         force=force,
         is_trial=is_trial,

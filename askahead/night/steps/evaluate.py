@@ -11,6 +11,7 @@ from askahead.evaluation.evaluate import EarlierModel, evaluate
 from askahead.evaluation.gate import plausible_ceiling
 from askahead.night.attribution import attribute_examples
 from askahead.night.context import StepContext, pipeline_step
+from askahead.night.pinned import check_candidate
 from askahead.records.drift import Decision
 from askahead.records.evaluation import title_of
 from askahead.records.manifest import Anchor
@@ -54,5 +55,8 @@ def run(
         found.plausible_up_to = plausible_ceiling(found.against_popularity.rival, when_shipped)
     step.publish(found, evaluation)
     attribute_examples(step, data)
+    if data.pinned:
+        found.pinned = check_candidate(step, data, bundle, as_canary=decided.needs_canary)
+        step.publish(found, evaluation)
     scores = ", ".join(f"{name} {metrics[main]:.3f}" for name, metrics in found.metrics.items())
     step.say(f"{title_of(main)}: {scores}")

@@ -6,6 +6,7 @@ from askahead.common.wording import counted
 from askahead.ingest.file_index import FileIndex
 from askahead.ingest.forgotten import adopt_from_database
 from askahead.ingest.ingest import ingest
+from askahead.ingest.pinned import add_pinned
 from askahead.night.context import StepContext, pipeline_step
 from askahead.night.intent_changes import live_intents
 from askahead.protocols.task import Task
@@ -19,9 +20,12 @@ def run(step: StepContext, snapshot: Path) -> None:
     step.record.forgotten_entries = len(ForgottenList(step.spec).read().entries)
     file_index = FileIndex.kept_in(step.store.storage, step.spec)
     known = live_intents(step.store) if step.spec.has_database else []
-    info = ingest(_reading(step), step.night.date, snapshot, file_index, known).info
+    data = ingest(_reading(step), step.night.date, snapshot, file_index, known)
+    info = data.info
     file_index.keep(step.store.storage)
-    step.record.date = info.date
+    step.record.date, cases = info.date, 0
+    if step.spec.gate.must_pass:
+        cases = add_pinned(_reading(step), data, live_intents(step.store), step.record.warn)
     tables = ", ".join(f"{rows:,} {table}" for table, rows in info.rows.items())
     log, repeats = info.log, info.duplicates
     notes = [
@@ -33,6 +37,7 @@ def run(step: StepContext, snapshot: Path) -> None:
         info.excluded and f"left out {counted(len(info.excluded), 'excluded day')}",
         log.waiting_labels
         and f"left out {counted(log.waiting_labels, 'label')} of no known intent",
+        cases and counted(cases, "pinned case"),
     ]
     step.say("; ".join([f"{tables} up to {info.date}", *(note for note in notes if note)]))
 

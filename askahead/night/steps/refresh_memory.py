@@ -10,6 +10,7 @@ from askahead.data.snapshot import Snapshot
 from askahead.errors import explain
 from askahead.night.context import Artifact, StepContext, pipeline_step
 from askahead.night.memory import write_memory
+from askahead.night.pinned import guard_memory
 from askahead.night.review_queue import review_tonight
 from askahead.protocols.memory import HeldBack, Memory
 from askahead.records.memory import MemoryManifest
@@ -46,6 +47,7 @@ def _remember(step: StepContext, checked: Snapshot) -> str:
         try:
             current, summary = _refresh(step, memory, checked)
         except HeldBack as cause:
+            current = _keep_current(step, memory)
             step.record.memory = current.name if current else None
             step.record.warn(f"The memory was not refreshed. {cause}")
             return "held back"
@@ -54,12 +56,22 @@ def _remember(step: StepContext, checked: Snapshot) -> str:
     return f"{current.name} is current: {summary if is_ours else 'it is newer than this run'}"
 
 
+def _keep_current(step: StepContext, memory: Memory) -> MemoryManifest | None:
+    """Keep the memory that servers have, but nothing in it of anyone who was since forgotten."""
+    memories, forgotten = Memories(step.store), ForgottenList(step.spec).read()
+    with memories.as_served() as copy:
+        if any(copy.iterdir()) and memory.erase(copy, forgotten):
+            memories.rewrite(lambda _, stored: memory.erase(stored, forgotten))
+    return memories.current()
+
+
 def _refresh(step: StepContext, memory: Memory, snapshot: Snapshot) -> tuple[MemoryManifest, str]:
     memories, listing = Memories(step.store), ForgottenList(step.spec)
     forgotten = listing.update()
     suspect = step.record.labels.suspect_days if step.record.labels else []
     with tempfile.TemporaryDirectory(prefix="askahead-") as folder:
         summary = write_memory(memory, step.store, snapshot, suspect, forgotten, Path(folder))
+        guard_memory(step, snapshot, Path(folder))
         current = memories.add(snapshot.info.date, step.night.run_id, Path(folder))
     if (latest := listing.read()).entries != forgotten.entries:  # `forget` ran meanwhile
         memories.rewrite(lambda _, stored: memory.erase(stored, latest))

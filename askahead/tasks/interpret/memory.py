@@ -10,12 +10,14 @@ from askahead.common.wording import counted
 from askahead.data.snapshot import Rows, Table
 from askahead.protocols.memory import HeldBack, Memory, MemoryInputs
 from askahead.records.forgotten import Forgotten, Speaker
+from askahead.scoring.scorer import in_batches
 from askahead.spec.intents import IntentChanges
 from askahead.spec.release import GateSettings
 from askahead.tasks.interpret.inference.distinct import labelled_turns
 from askahead.tasks.interpret.inference.examples import MADE_UP, SPEAKER_COLUMNS, Examples
 from askahead.tasks.interpret.inference.info import INTERPRETER_FILE, InterpreterInfo
-from askahead.tasks.interpret.inputs.tables import chats_around
+from askahead.tasks.interpret.inference.interpreter import remembered
+from askahead.tasks.interpret.inputs.tables import ROWS_READ_AT_ONCE, chats_around
 from askahead.tasks.interpret.refreshing import Labels, refreshed
 
 
@@ -51,6 +53,22 @@ class InterpretMemory(Memory):
                 examples.only(~np.array(theirs)).save(path)
                 is_changed = True
         return is_changed
+
+    def covers(self, folder: Path, bundle: Path) -> bool:
+        file = InterpreterInfo.load(bundle / INTERPRETER_FILE).memory_file
+        return not file or (folder / file).exists()
+
+    def has_labels_of(self, folder: Path, bundle: Path, table: Table, rows: Rows) -> Rows:
+        """Only an undated row can meet its own, since a dated one sees just the days before it."""
+        info, found = InterpreterInfo.load(bundle / INTERPRETER_FILE), list[int]()
+        if examples := remembered(info, folder):
+            added = {*examples.keys[examples.is_added].tolist()}
+            for some in in_batches(rows[table.undated[rows]], ROWS_READ_AT_ONCE):
+                chats = chats_around(table, some)
+                chats = chats if info.reads_context else chats.alone()
+                turns = labelled_turns(chats.conversations)
+                found += [chats.rows[turn.chat][turn.turn] for turn in turns if turn.key in added]
+        return np.array(sorted(found), np.int64)
 
     def hold_out(self, folder: Path, table: Table, rows: Rows) -> None:
         chats = chats_around(table, rows)

@@ -5,10 +5,10 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
-from askahead.spec.base import Location, Spec
+from askahead.spec.base import Spec
 from askahead.spec.drift import DriftSettings
 from askahead.spec.release import GateSettings
-from askahead.spec.settings import Settings, resolve
+from askahead.spec.settings import Location, Settings, resolve
 from askahead.spec.training import TrainingSettings
 
 Level = Literal["utterance", "pair", "dialogue"]

@@ -32,7 +32,7 @@ class SuggestInference(Inference):
     def load_scorer(self, bundle: Path, memory: Path | None = None) -> Scorer:
         from askahead.tasks.suggest.scorers import Suggester
 
-        return Suggester(bundle, self.spec, self.changes)
+        return Suggester(bundle, self.spec, self.changes, memory)
 
     def baselines(self, snapshot: Snapshot, train: Rows) -> dict[str, Scorer]:
         from askahead.tasks.suggest.scorers import OwnPastIntents

@@ -11,7 +11,10 @@ from askahead.scoring.onnx_model import OnnxModel
 from askahead.scoring.popularity import Popularity
 from askahead.spec.intents import IntentChanges
 from askahead.tasks.suggest.blend.blender import Blender
+from askahead.tasks.suggest.blend.candidates import CountLookup, Requests
+from askahead.tasks.suggest.blend.count_table import INFO_FILE, CountTable
 from askahead.tasks.suggest.blend.counted_rows import CountedRows
+from askahead.tasks.suggest.blend.keys import Keys
 from askahead.tasks.suggest.encoder import ENCODER_FILE, FeatureEncoder
 from askahead.tasks.suggest.examples import Array
 from askahead.tasks.suggest.features import encode
@@ -20,23 +23,48 @@ from askahead.tasks.suggest.spec import SuggestSpec
 
 
 class Suggester:
-    """Scores requests with an exported model, and with the counts of each one's last midnight."""
+    """Scores requests with an exported model, and with the counts of each one's last midnight.
 
-    def __init__(self, bundle: Path, spec: SuggestSpec, changes: IntentChanges) -> None:
-        self._spec = spec
+    Given a memory, every request gets its counts instead, as from a server.
+    """
+
+    def __init__(
+        self, bundle: Path, spec: SuggestSpec, changes: IntentChanges, memory: Path | None = None
+    ) -> None:
+        self._spec, self._counts = spec, None
         self._encoder = FeatureEncoder.load(bundle / ENCODER_FILE).renamed(changes)
         self._model, self._blender = OnnxModel(bundle), Blender.of(bundle)
         self.intents = self._encoder.intents
         if self._blender:
             self._blender.rename(self.intents, changes)
+        if self._blender and memory:
+            if (memory / INFO_FILE).exists():
+                self._counts = self._blender.info.lookup(CountTable.load(memory).renamed(changes))
+            self._blender = self._blender if self._counts else None
+            self.intents = self._counts.intents if self._counts else self.intents
 
     def scores(self, table: Table, rows: Rows, snapshot: Snapshot) -> Iterator[Array]:
         if not self._blender:
             batches = encode(self._encoder, table, rows, snapshot).in_order(self._encoder)
             return (self._model.scores(batch) for _, batch in batches)
+        if self._counts:
+            return self._as_served(self._counts, self._blender, table, rows, snapshot)
         counted = CountedRows.of(self._spec, self._encoder, table, rows, snapshot)
         self.intents = counted.intents
         return self._blended(counted, self._blender)
+
+    def _as_served(
+        self, counts: CountLookup, blender: Blender, table: Table, rows: Rows, snapshot: Snapshot
+    ) -> Iterator[Array]:
+        encoder = self._encoder
+        wider = encoder.model_copy(update={"intents": counts.intents})
+        examples = encode(wider, table, rows, snapshot)
+        keys = Keys.of_rows(table, rows, sorted(encoder.styles), counts.table.kinds)
+        for some, batch in examples.in_order(encoder):
+            requests = Requests(
+                examples.times[some], keys.take(some), *examples.past(some, encoder)
+            )
+            yield blender.scores(counts, requests, self._model.scores(batch))
 
     def _blended(self, counted: CountedRows, blender: Blender) -> Iterator[Array]:
         for batch in counted.by_day(self._spec, self._encoder, blender.info):

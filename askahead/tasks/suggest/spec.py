@@ -5,8 +5,8 @@ from typing import Any, Literal, Self
 from pydantic import Field, PositiveInt, field_validator, model_validator
 
 from askahead.data.schema import Kind, column_key
-from askahead.spec.base import Location, Spec
-from askahead.spec.settings import Settings
+from askahead.spec.base import Spec
+from askahead.spec.settings import Location, Settings
 from askahead.spec.training import TrainingSettings
 
 COUNTED_ROWS = 50_000

@@ -19,12 +19,12 @@ SCORECARD = Scorecard(
     others=("mrr", "map"),
     online="click_through",
     can_be_perfect=False,
-    pinned_within=6,
+    answers_shown=6,
 )
 
 
 def suggest_task(spec: SuggestSpec) -> Task:
-    requests = _requests_schema(spec)
+    requests, pinned = _requests_schema(spec), spec.gate.must_pass
     events = TableSchema(
         EVENTS,
         ("user_id", "timestamp", "event"),
@@ -63,8 +63,8 @@ def suggest_task(spec: SuggestSpec) -> Task:
     return Task(
         spec,
         replace(SCORECARD, recalibrates=spec.model.fresh_counts),
-        examples=Source(requests, [spec.data.requests]),
-        context=(Source(events, [spec.data.events]),) if spec.data.events else (),
+        examples=Source(requests, [spec.data.requests], pinned),
+        context=(Source(events, [spec.data.events], pinned),) if spec.data.events else (),
         history_days=spec.model.history_days,
         counted_rows=COUNTED_ROWS,
         events=events,

@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from askahead.data.snapshot import Rows, Snapshot, Table
 from askahead.scoring.scorer import BATCH_SIZE, in_batches
 from askahead.tasks.interpret.inference.interpreter import Interpreter
-from askahead.tasks.interpret.inputs.tables import chats_around
+from askahead.tasks.interpret.inputs.tables import ROWS_READ_AT_ONCE, chats_around
 
-_ROWS_READ_AT_ONCE, _SCORES_AT_ONCE = 32_768, 2**22
+_SCORES_AT_ONCE = 2**22
 _CONTEXT_TURNS = 4
 _MAX_CHARACTERS = 1_000
 _MAX_TRAINING_ROWS = 30_000
@@ -35,7 +35,7 @@ class BundleScorer:
         return map(self.info.calibration.scores, self._logits(table, rows))
 
     def _logits(self, table: Table, rows: Rows) -> Iterator[NDArray[np.float32]]:
-        for some in in_batches(rows, _ROWS_READ_AT_ONCE):
+        for some in in_batches(rows, ROWS_READ_AT_ONCE):
             chats = chats_around(table, some)
             places = {
                 row: (chat, turn)

@@ -11,6 +11,9 @@ from askahead.data.split import Split, holdout_start
 from askahead.tasks.interpret.inputs.conversations import Conversation, Corpus, Turn, standing_alone
 from askahead.tasks.interpret.inputs.unk_share import unk_share_of
 
+ROWS_READ_AT_ONCE = 32_768
+"""How many rows of a large table to give `chats_around`, since each turn becomes an object."""
+
 
 class Chats(NamedTuple):
     conversations: list[Conversation]

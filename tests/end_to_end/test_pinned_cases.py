@@ -1,0 +1,95 @@
+"""`gate.must_pass` over whole nights of `suggest`. test_example_memory.py has `interpret`."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from askahead.api.pinned import refuse_if_cases_fail
+from askahead.errors import Refusal
+from askahead.registry.memories import Memories
+from askahead.registry.runs import Runs
+from askahead.runners.result import NightResult
+from testkit.server import post
+from testkit.shop import command
+from testkit.traffic import SUGGEST
+
+pytestmark = pytest.mark.slow
+
+NOON = "2026-03-10T12:00:00Z"
+SURE = {"sale": "enrolled", "intent": "coupon_problem"}
+
+
+def pin(shop, *cases):
+    pd.DataFrame(cases).to_csv(shop.folder / "requests" / "pinned.csv", index=False)
+    return shop.configure(gate={"must_pass": "requests/pinned.csv"})
+
+
+def suggested(client, top_k=6):
+    return [
+        each["intent"] for each in post(client, SUGGEST, timestamp=NOON, top_k=top_k)["intents"]
+    ]
+
+
+def test_a_first_model_is_held_to_the_cases_and_the_verdict_lists_each_failure(shop):
+    rarest = pd.concat(map(shop.rows, range(7)))["intent"].value_counts().index[-1]
+    hopeless = [{"sale": "enrolled", "intent": rarest, "region": f"r{n}"} for n in range(12)]
+    private = {"user_id": "ann", "tier": "ann's own tier", "intent": "speak to a human"}
+    record = pin(shop, SURE, *hopeless, private).night(6)
+    assert (record.outcome, record.data.tables["requests"]) == ("rejected", 3_500)
+    assert "The candidate gets 13 pinned cases wrong." in record.sentences()
+    assert "no candidate can pass until your data has 'speak to a human'" in record.warning
+    failed = NightResult.of(record, Runs(shop.store)).public()["failed_cases"]
+    assert [each["number"] for each in failed] == list(range(2, 15))
+    assert (failed[0]["rank"] > 6, failed[-1]["rank"]) == (True, None)
+    assert command("gate", shop.spec_path, "latest").stdout.count("| pinned.csv, row") == 13
+    with pytest.raises(Refusal, match="would get 13 pinned cases wrong"):
+        refuse_if_cases_fail(shop.task, record.candidate_version)
+
+    assert command("forget", shop.spec_path, "--user", "ann").exit_code == 0
+    stored = filter(Path.is_file, (shop.folder / "store").rglob("*"))
+    assert [path for path in stored if b"own tier" in path.read_bytes()] == []
+    assert len(Runs(shop.store).load(record.run_id).verdict.pinned.failures) == 13
+
+
+def test_a_case_that_the_live_model_fails_causes_no_retrain_and_freezes_no_memory(live_shop):
+    shop, before = live_shop.log_days([7]), Memories(live_shop.store).current().name
+    record = pin(shop, SURE, SURE | {"intent": "speak to a human"}).night(7)
+    assert (record.outcome, record.memory != before) == ("skipped", True)
+    assert "is serving, and gets 1 pinned case wrong. Row 2 of pinned.csv" in record.warning
+
+
+@pytest.fixture
+def flooded(live_shop, serve):
+    """The sixth suggestion is pinned, and tomorrow's traffic will push it out."""
+    shop, order = live_shop, suggested(serve(live_shop), 7)
+    sixth, rows = order[5], shop.log_days([7], rows=2_000).rows(7)
+    rows["intent"] = np.resize([each for each in order if each != sixth], len(rows))
+    rows.to_parquet(shop.log(7))
+    pin(shop, {"timestamp": NOON, "intent": sixth}).rule("include", 7)
+    return shop.configure(gate={"must_pass": "requests/pinned.csv", "min_rows": 9_999}), sixth
+
+
+def test_a_memory_that_breaks_a_case_is_held_back_until_the_case_goes(flooded, serve):
+    (shop, sixth), before = flooded, Memories(flooded[0].store).current().name
+    record = shop.night(7)
+    assert (record.outcome, record.memory) == ("skipped", before)
+    assert f"would break 1 pinned case. Row 1 of pinned.csv must get '{sixth}'" in record.warning
+    assert sixth in suggested(serve(shop))
+    pd.DataFrame([SURE]).to_csv(shop.folder / "requests" / "pinned.csv", index=False)
+    assert shop.night(7).memory != before
+    assert sixth not in suggested(serve(shop))
+
+
+@pytest.mark.parametrize("erasure", ["a day", "a user"])
+def test_no_case_holds_back_an_erasure(flooded, erasure, monkeypatch):
+    shop, before = flooded[0], Memories(flooded[0].store).current().name
+    if erasure == "a day":
+        shop.rule("exclude", 0)
+    else:  # as if through another store of the same database, which leaves this memory alone
+        monkeypatch.setattr("askahead.privacy.forgetting.erase_from_memory", lambda *_, **__: False)
+        command("forget", shop.spec_path, "--user", shop.rows(6)["user_id"][0])
+    record = shop.night(7)
+    assert record.memory.startswith("2026-03-09") and record.memory != before
+    assert "the memory had to lose what was forgotten or set aside" in record.warning
