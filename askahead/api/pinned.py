@@ -9,19 +9,36 @@ from askahead.evaluation.pinned import check_cases
 from askahead.ingest.pinned import read_pinned
 from askahead.ingest.queries import read_past
 from askahead.protocols.task import Task
+from askahead.records.evaluation import PinnedCases
 from askahead.records.gate_sentences import describe_cases
 from askahead.registry.memories import Memories
+from askahead.registry.promotion import verify
 from askahead.registry.store import Store
 
 _MOST_DESCRIBED = 10
 
 
-def refuse_if_cases_fail(task: Task, version: str) -> None:
-    """Raise if the version would get a case wrong with the memory that servers have now."""
-    if not task.spec.gate.must_pass:
-        return
-    memories = Memories(store := Store(task.spec))
-    manifest = store.manifest(version)
+def failing_cases(task: Task, version: str) -> str | None:
+    """Say which cases the version would get wrong with the memory that servers have now, if any.
+
+    Cases that cannot be scored speak against it too, so that an override can still ship it.
+    """
+    store = Store(task.spec)
+    if version == store.pointer().version:
+        return None
+    verify(store, version)
+    try:
+        found = _check(task, store, version)
+    except Refusal as error:
+        return f"{version} cannot be checked on the pinned cases. {error}"
+    if not found.failures:
+        return None
+    wrong = f"{version} would get {counted(len(found.failures), 'pinned case')} wrong."
+    return " ".join([wrong, *describe_cases(found, _MOST_DESCRIBED)])
+
+
+def _check(task: Task, store: Store, version: str) -> PinnedCases:
+    memories, manifest = Memories(store), store.manifest(version)
     with (
         store.bundle(version) as bundle,
         memories.as_served() as memory,
@@ -29,10 +46,4 @@ def refuse_if_cases_fail(task: Task, version: str) -> None:
     ):
         cases = read_pinned(task, (memories.current() or manifest).date, Path(folder)).cases
         past = read_past(task, cases, Path(folder), uses_memory=manifest.uses_memory)
-        found = check_cases(task, cases, past, bundle, memory)
-    if found.failures:
-        raise Refusal(
-            f"{version} would get {counted(len(found.failures), 'pinned case')} wrong. "
-            f"{' '.join(describe_cases(found, _MOST_DESCRIBED))} "
-            "To ship it all the same, add `--override --reason WHY`."
-        )
+        return check_cases(task, cases, past, bundle, memory)

@@ -37,8 +37,25 @@ def promote(
             runs.attach(run.run_id, REPORT_FILE, run_page(task.spec.name, runs, run).encode())
         doubts = _provide_memory(task, store, manifest), _compare_forgotten(task.spec, source)
         warnings = [*filter(None, doubts)]
+    problem = problem or _failing_cases(task, version)
     entry = promotion.promote(store, version, reason, override=override, problem=problem)
     return Promotion(entry, warnings)
+
+
+def start_canary(
+    task: Task, version: str, share: float, reason: str | None, *, override: bool
+) -> None:
+    store = Store(task.spec)
+    problem = None if store.pointer().canary else _failing_cases(task, version)
+    promotion.start_canary(store, version, share, reason, override=override, problem=problem)
+
+
+def _failing_cases(task: Task, version: str) -> str | None:
+    if not task.spec.gate.must_pass:
+        return None
+    from askahead.api.pinned import failing_cases  # slow to import
+
+    return failing_cases(task, version)
 
 
 def _provide_memory(task: Task, store: Store, manifest: Manifest) -> str | None:
@@ -54,7 +71,10 @@ def _provide_memory(task: Task, store: Store, manifest: Manifest) -> str | None:
     from askahead.night.rebuilding import rebuild_memory  # slow to import
 
     try:
-        with rebuild_memory(task, task.memory, date, run_id) as folder:
+        with (
+            memories.as_served() as old,
+            rebuild_memory(task, task.memory, date, run_id, old if current else None) as folder,
+        ):
             memories.add(date, run_id, folder)
     except AskaheadError as error:
         state = (

@@ -130,12 +130,14 @@ def start(
     override: Override = False,
 ) -> None:
     """Send a fraction of the users to a version, or change the running canary's fraction."""
-    spec = load_task(spec_path).spec
+    from askahead.api import releasing
+
+    spec = (task := load_task(spec_path)).spec
     share = spec.release.canary_share if share is None else share
     if not 0 < share < 1:
         raise Refusal(f"--share {share:g} is not between 0 and 1. A tenth is 0.1.")
     with changing(spec) as store:
-        promotion.start_canary(store, version, share, reason, override=override)
+        releasing.start_canary(task, version, share, reason, override=override)
     stdout.print(f"{version} is in a canary, serving {share:.0%} of users.")
     _warn_of_days_aside(spec, store, version)
 

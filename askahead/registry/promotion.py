@@ -105,7 +105,13 @@ def rollback(store: Store, reason: str | None) -> AuditEntry | None:
 
 
 def start_canary(
-    store: Store, version: str, share: float, reason: str | None, *, override: bool = False
+    store: Store,
+    version: str,
+    share: float,
+    reason: str | None,
+    *,
+    override: bool = False,
+    problem: str | None = None,
 ) -> AuditEntry | None:
     """Start a canary or, if this version is already in one, change its share of the users."""
     verify(store, version)
@@ -117,7 +123,7 @@ def start_canary(
             raise Refusal(f"A canary runs beside another, live version. Promote {version} instead.")
         if pointer.canary and pointer.canary.version != version:
             raise Refusal(f"{pointer.canary.version} is in a canary. End it with `canary stop`.")
-        if not pointer.canary and (against := _problem_with(store, pointer, version)):
+        if not pointer.canary and (against := _problem_with(store, pointer, version) or problem):
             require_override(against, reason, override)
         return AuditEntry(
             action="canary",

@@ -128,3 +128,16 @@ def test_the_log_is_replayed_as_it_was_served(shop, serve):
     shop.rule("exclude", 9, (pd.Timestamp.now().date() - day(0)).days + 1)
     with pytest.raises(Refusal, match="all excluded"):
         compared(shop)
+
+
+@pytest.mark.parametrize("words", [["promote"], ["canary", "start"]])
+def test_a_person_cannot_release_a_version_that_fails_a_pinned_case_unawares(shop, words):
+    old, _ = shop.store.pointer().lineage
+    release = *words, shop.configure(gate={"must_pass": "pins.csv"}).spec_path, old
+    with pytest.raises(Refusal, match=r"cannot be checked .* Found no data"):
+        command(*release)
+    (shop.folder / "pins.csv").write_text("sale,intent\nenrolled,coupon_problem\n,refund_limit\n")
+    with pytest.raises(Refusal, match=r"would get 1 pinned case wrong\. Row 2 of pins\.csv"):
+        command(*release)
+    assert command(*release, "--override", "--reason", "the case is wrong").exit_code == 0
+    assert old in shop.store.pointer().serving

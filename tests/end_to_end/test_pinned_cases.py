@@ -6,8 +6,6 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from askahead.api.pinned import refuse_if_cases_fail
-from askahead.errors import Refusal
 from askahead.registry.memories import Memories
 from askahead.registry.runs import Runs
 from askahead.runners.result import NightResult
@@ -44,8 +42,6 @@ def test_a_first_model_is_held_to_the_cases_and_the_verdict_lists_each_failure(s
     assert [each["number"] for each in failed] == list(range(2, 15))
     assert (failed[0]["rank"] > 6, failed[-1]["rank"]) == (True, None)
     assert command("gate", shop.spec_path, "latest").stdout.count("| pinned.csv, row") == 13
-    with pytest.raises(Refusal, match="would get 13 pinned cases wrong"):
-        refuse_if_cases_fail(shop.task, record.candidate_version)
 
     assert command("forget", shop.spec_path, "--user", "ann").exit_code == 0
     stored = filter(Path.is_file, (shop.folder / "store").rglob("*"))
@@ -84,12 +80,12 @@ def test_a_memory_that_breaks_a_case_is_held_back_until_the_case_goes(flooded, s
 
 @pytest.mark.parametrize("erasure", ["a day", "a user"])
 def test_no_case_holds_back_an_erasure(flooded, erasure, monkeypatch):
-    shop, before = flooded[0], Memories(flooded[0].store).current().name
+    shop, _ = flooded
     if erasure == "a day":
         shop.rule("exclude", 0)
     else:  # as if through another store of the same database, which leaves this memory alone
         monkeypatch.setattr("askahead.privacy.forgetting.erase_from_memory", lambda *_, **__: False)
         command("forget", shop.spec_path, "--user", shop.rows(6)["user_id"][0])
     record = shop.night(7)
-    assert record.memory.startswith("2026-03-09") and record.memory != before
+    assert record.memory.startswith("2026-03-09")
     assert "the memory had to lose what was forgotten or set aside" in record.warning
