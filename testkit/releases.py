@@ -24,6 +24,7 @@ from askahead.records.trial import ChangedSetting, Trial
 from askahead.registry import canary
 from askahead.registry.runs import Runs
 from askahead.registry.store import Store, version_of
+from askahead.reports.site import write_site
 from askahead.tasks.lookup import load_task
 from testkit.shop import command, day
 
@@ -68,7 +69,10 @@ class Releases:
         ending = mock.patch.object(canary, "conclusion", return_value=(action, "The users said."))
         with ending, closing(Database(str(self.folder / "feedback.db"))) as database:
             log = Log(database, self.spec.name)
-            return canary.resolve_canary(self.spec, "click_through", self.store, log, actor)
+            entry = canary.resolve_canary(self.spec, "click_through", self.store, log, actor)
+        if entry:
+            write_site(self.spec, self.store)
+        return entry
 
     def _open(self, **decided):
         time.sleep(0.002)  # run ids sort by the millisecond

@@ -9,15 +9,17 @@ from askahead.cli.terminal import metrics_line, outcome_lines, show_warning
 from askahead.common.wording import counted, day_ranges
 from askahead.records.audit_sentences import command_to_lift, describe_hold
 from askahead.records.drift_sentences import MOST_SIGNALS_DESCRIBED
+from askahead.records.hindsight import retell
 from askahead.records.label_sentences import describe_remedies, describe_sign
 from askahead.records.pointer import Pointer
 from askahead.records.run import RunRecord
 from askahead.registry.memories import Memories
 from askahead.registry.runs import REPORT_FILE, Runs
-from askahead.registry.standing import Standing, standing_of
+from askahead.registry.standing import standing_of
 from askahead.registry.store import Store
 from askahead.registry.versions import newest_pending, stored_version
 from askahead.reports.days_aside import DaysAside
+from askahead.reports.headlines import change_since, still_waits
 from askahead.runners.console import printable, stdout
 from askahead.spec.base import Spec
 from askahead.tasks.lookup import load_task
@@ -86,10 +88,12 @@ def status(spec_path: SpecPath, as_json: AsJson = False) -> None:
     last_night = next((record for record in records if not record.trial), None)
     for record in records:
         # Only the newest night is told in full, so that ten of them fit on a screen.
-        sentences = record.sentences(MOST_SIGNALS_DESCRIBED if record is last_night else 1, None)
+        most = MOST_SIGNALS_DESCRIBED if record is last_night else 1
         outcome, candidate = record.outcome or "unfinished", record.candidate_version
-        if candidate and _has_moved_on(record, candidates[candidate]):
-            sentences.append(f"Since then: {candidates[candidate].sentence}")
+        now = candidates.get(candidate or "")
+        sentences = retell(record, most, None, still_waits=still_waits(now))
+        if now and change_since(record.outcome, now):
+            sentences.append(f"Since then: {now.sentence}")
         stdout.print(outcome_lines(record.date, outcome, sentences, candidate, indent=2))
     if report := next(filter(None, reports), None):
         stdout.print(f"Last report: {report}")
@@ -104,15 +108,6 @@ def _last_runs(runs: Runs, damaged: list[str]) -> Iterator[RunRecord]:
             yield record
         if nights == _NIGHTS_SHOWN:
             return
-
-
-def _has_moved_on(record: RunRecord, candidate: Standing) -> bool:
-    """Whether a run's own account of its candidate is no longer the whole truth."""
-    if candidate.role == "live":
-        return record.outcome != "promoted"
-    if candidate.change:
-        return candidate.change.run_id != record.run_id
-    return candidate.is_pruned or candidate.overtaken_by is not None
 
 
 def _releases(

@@ -3,6 +3,7 @@
 The oracle is `Model`, which is written from the manual and never reads the audit log.
 """
 
+import html
 import json
 import random
 import re
@@ -12,6 +13,7 @@ from contextlib import suppress
 import pytest
 
 from askahead.errors import Refusal
+from testkit.browsing import site_of
 from testkit.releases import Releases
 
 STEPS = 30
@@ -39,6 +41,10 @@ class Model:
     @property
     def live(self):
         return self.stack[-1] if self.stack else None
+
+    @property
+    def states(self):
+        return {each: self.state(each).replace("failed", "rejected") for each in self.fates}
 
     def state(self, version):
         return {self.canary: "canary", self.live: "live"}.get(version, self.fates[version])
@@ -178,7 +184,7 @@ def check_commands(shop, model, version):
     in_canary = status["canary"] and status["canary"]["version"]
     assert (status["live_version"], in_canary, bool(status["hold"])) == expected
 
-    states = {each: model.state(each).replace("failed", "rejected") for each in model.fates}
+    states = model.states
     listed = json.loads(shop.do("versions", "--json").stdout)
     assert {each["version"]: each["state"] for each in listed} == states
     for each in listed:
@@ -195,6 +201,39 @@ def check_commands(shop, model, version):
     assert_commands_work(text + gate.stdout, model)
 
 
+def text_of(markup):
+    return html.unescape(re.sub(r"<[^>]+>", "", markup))
+
+
+def check_pages(shop, model):
+    """Check every page as the last step left it, the earlier nights' pages too."""
+    site = site_of(shop)
+    pages = {path.relative_to(site).as_posix(): path.read_text() for path in site.rglob("*.html")}
+    told = {}
+    for name, page in pages.items():
+        for live in re.findall(r'id="live">(.*?)</(?:dd|span)>', page):
+            assert text_of(live) == (model.live or "no model"), name
+        for version, sentence in re.findall(r'id="standing" data-version="(.*?)".*?>(.*?)<', page):
+            assert_tells(sentence, model, version)
+            told[name] = version
+        assert_commands_work(text_of(page), model)
+        if 'id="hold"' in page:
+            assert model.held, name
+            assert page.index('id="hold"') < page.index("<h1"), name
+
+    last = [version for version in model.fates if version not in model.trials][-1]
+    for name in ("index.html", "release.html"):
+        assert ('id="hold"' in pages[name], 'id="live"' in pages[name]) == (model.held, True)
+        assert told[name] == last
+    assert ("<h1>Went well" in pages["index.html"]) <= (last == model.live)
+    assert ("<h1>Yes" in pages["release.html"]) <= model.is_cleared(last)
+    rows = re.findall(r'<tr data-version="(.*?)" data-role="(.*?)"', pages["release.html"])
+    assert dict(rows) == model.states
+    for version in model.fates:
+        run_id = shop.store.manifest(version).run_id
+        assert told[f"versions/{version}.html"] == told[f"{run_id}/report.html"] == version
+
+
 @pytest.mark.parametrize(
     "seed", [0, *(pytest.param(n, marks=pytest.mark.slow) for n in range(1, 6))]
 )
@@ -205,3 +244,4 @@ def test_every_view_agrees_with_the_pointer_after_every_step(tmp_path, seed):
     for _ in range(STEPS):
         version = take_step(draw, shop, model)
         check_commands(shop, model, version)
+        check_pages(shop, model)
