@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from askahead.demo.bot import INTENTS
 from askahead.registry.memories import Memories
 from askahead.registry.runs import Runs
 from askahead.runners.result import NightResult
@@ -16,6 +17,11 @@ from testkit.traffic import SUGGEST
 pytestmark = pytest.mark.slow
 
 NOON = "2026-03-10T12:00:00Z"
+REQUESTS = [
+    {"tier": tier, "region": region, "channel": "app", "last_order": "late"}
+    for tier in ("basic", "plus")
+    for region in ("north", "south", "east")
+]
 SURE = {"sale": "enrolled", "intent": "coupon_problem"}
 
 
@@ -24,10 +30,10 @@ def pin(shop, *cases):
     return shop.configure(gate={"must_pass": "requests/pinned.csv"})
 
 
-def suggested(client, top_k=6):
-    return [
-        each["intent"] for each in post(client, SUGGEST, timestamp=NOON, top_k=top_k)["intents"]
-    ]
+def suggested(client):
+    """The six suggestions for each of `REQUESTS`."""
+    replies = (post(client, SUGGEST, timestamp=NOON, features=each) for each in REQUESTS)
+    return [[each["intent"] for each in reply["intents"]] for reply in replies]
 
 
 def test_a_first_model_is_held_to_the_cases_and_the_verdict_lists_each_failure(shop):
@@ -58,24 +64,26 @@ def test_a_case_that_the_live_model_fails_causes_no_retrain_and_freezes_no_memor
 
 @pytest.fixture
 def flooded(live_shop, serve):
-    """The sixth suggestion is pinned, and tomorrow's traffic will push it out."""
-    shop, order = live_shop, suggested(serve(live_shop), 7)
-    sixth, rows = order[5], shop.log_days([7], rows=2_000).rows(7)
-    rows["intent"] = np.resize([each for each in order if each != sixth], len(rows))
-    rows.to_parquet(shop.log(7))
-    pin(shop, {"timestamp": NOON, "intent": sixth}).rule("include", 7)
-    return shop.configure(gate={"must_pass": "requests/pinned.csv", "min_rows": 9_999}), sixth
+    """Some sixth suggestions are pinned, and tomorrow's traffic is all about other intents."""
+    shop, sixths = live_shop, [six[-1] for six in suggested(serve(live_shop))]
+    others = [name for name in INTENTS[-12:] if name not in sixths]
+    shop.log_days([7], edit=lambda rows: rows.assign(intent=np.resize(others, len(rows))))
+    cases = zip(REQUESTS, sixths, strict=True)
+    pin(shop, *(features | {"timestamp": NOON, "intent": intent} for features, intent in cases))
+    gate = {"must_pass": "requests/pinned.csv", "min_rows": 9_999}  # so that nothing retrains
+    return shop.configure(gate=gate).rule("include", 7), sixths
 
 
 def test_a_memory_that_breaks_a_case_is_held_back_until_the_case_goes(flooded, serve):
-    (shop, sixth), before = flooded, Memories(flooded[0].store).current().name
+    (shop, sixths), before = flooded, Memories(flooded[0].store).current().name
     record = shop.night(7)
     assert (record.outcome, record.memory) == ("skipped", before)
-    assert f"would break 1 pinned case. Row 1 of pinned.csv must get '{sixth}'" in record.warning
-    assert sixth in suggested(serve(shop))
-    pd.DataFrame([SURE]).to_csv(shop.folder / "requests" / "pinned.csv", index=False)
+    assert [six[-1] for six in suggested(serve(shop))] == sixths
+    shop.configure(gate={"min_rows": 9_999})
+    (shop.folder / "requests" / "pinned.csv").unlink()
     assert shop.night(7).memory != before
-    assert sixth not in suggested(serve(shop))
+    pairs = zip(sixths, suggested(serve(shop)), strict=True)
+    assert f"would break {sum(sixth not in six for sixth, six in pairs)} pinned" in record.warning
 
 
 @pytest.mark.parametrize("erasure", ["a day", "a user"])

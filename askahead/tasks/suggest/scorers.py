@@ -9,17 +9,20 @@ from askahead.data.snapshot import Rows, Snapshot, Table
 from askahead.data.values import positions_in
 from askahead.scoring.onnx_model import OnnxModel
 from askahead.scoring.popularity import Popularity
+from askahead.scoring.scorer import in_batches
 from askahead.spec.intents import IntentChanges
 from askahead.tasks.suggest.blend.blender import Blender
 from askahead.tasks.suggest.blend.candidates import CountLookup, Requests
 from askahead.tasks.suggest.blend.count_table import INFO_FILE, CountTable
-from askahead.tasks.suggest.blend.counted_rows import CountedRows
+from askahead.tasks.suggest.blend.counted_rows import CountedRows, intents_for
 from askahead.tasks.suggest.blend.keys import Keys
 from askahead.tasks.suggest.encoder import ENCODER_FILE, FeatureEncoder
 from askahead.tasks.suggest.examples import Array
 from askahead.tasks.suggest.features import encode
 from askahead.tasks.suggest.history import histories
 from askahead.tasks.suggest.spec import SuggestSpec
+
+_ROWS_ENCODED_AT_ONCE = 2**17
 
 
 class Suggester:
@@ -44,13 +47,22 @@ class Suggester:
             self.intents = self._counts.intents if self._counts else self.intents
 
     def scores(self, table: Table, rows: Rows, snapshot: Snapshot) -> Iterator[Array]:
+        if self._blender and not self._counts:
+            self.intents = intents_for(
+                self._spec, self._encoder, snapshot.examples, table.days[rows]
+            )
+        parts = in_batches(rows, _ROWS_ENCODED_AT_ONCE)
+        return (batch for some in parts for batch in self._scores(table, some, snapshot))
+
+    def _scores(self, table: Table, rows: Rows, snapshot: Snapshot) -> Iterator[Array]:
         if not self._blender:
             batches = encode(self._encoder, table, rows, snapshot).in_order(self._encoder)
             return (self._model.scores(batch) for _, batch in batches)
         if self._counts:
             return self._as_served(self._counts, self._blender, table, rows, snapshot)
-        counted = CountedRows.of(self._spec, self._encoder, table, rows, snapshot)
-        self.intents = counted.intents
+        counted = CountedRows.of(
+            self._spec, self._encoder, table, rows, snapshot, intents=self.intents
+        )
         return self._blended(counted, self._blender)
 
     def _as_served(

@@ -12,7 +12,7 @@ from askahead.common.document import Document
 from askahead.data.snapshot import Rows, Snapshot, Table
 from askahead.tasks.suggest.blend.candidates import CountLookup, Requests
 from askahead.tasks.suggest.blend.keys import Keys
-from askahead.tasks.suggest.blend.ledger import Ledger
+from askahead.tasks.suggest.blend.ledger import Ledger, needed_rows
 from askahead.tasks.suggest.encoder import FeatureEncoder
 from askahead.tasks.suggest.examples import Array, Examples
 from askahead.tasks.suggest.spec import SuggestSpec
@@ -26,6 +26,12 @@ _NAMES_FILE, _ARRAYS_FILE = "names.json", "arrays.safetensors"
 class _Names(Document):
     intents: list[str]
     ledger: list[str]
+
+
+def intents_for(spec: SuggestSpec, encoder: FeatureEncoder, table: Table, days: Array) -> list[str]:
+    """The network's intents, and then any others that the counts of some days have."""
+    counted = table.column("intent", needed_rows(spec, table, days)).unique().to_pylist()
+    return list(dict.fromkeys([*encoder.intents, *sorted(counted)]))
 
 
 class DayBatch(NamedTuple):
@@ -44,6 +50,8 @@ class DayBatch(NamedTuple):
 
     def widened(self, scores: Array) -> Array:
         """The day's scores, with zeros for the intents that only other days have."""
+        if scores.shape[1] == len(self.columns):
+            return scores.astype(np.float32, copy=False)
         wide = np.zeros((len(scores), len(self.columns)), np.float32)
         wide[:, self.columns >= 0] = scores  # both have their intents in the same order
         return wide
@@ -67,16 +75,18 @@ class CountedRows:
         rows: Rows,
         snapshot: Snapshot,
         days: Array | None = None,
+        intents: list[str] | None = None,
     ) -> Self:
         """Take some rows of `table`, with their users' history and their counts from `snapshot`.
 
         `days` are the days whose counts the rows get. By default they are the rows' own.
+        `intents` are those of `intents_for` a larger set of rows, of which these are some.
         """
         from askahead.tasks.suggest.features import encode  # the train step has no DuckDB
 
         days = table.days[rows] if days is None else days
         ledger = Ledger.of(spec, snapshot.examples, days)
-        intents = list(dict.fromkeys([*encoder.intents, *ledger.intents]))
+        intents = intents or intents_for(spec, encoder, snapshot.examples, days)
         examples = encode(encoder.model_copy(update={"intents": intents}), table, rows, snapshot)
         keys = Keys.of_rows(table, rows, sorted(encoder.styles), spec.features.kinds)
         return cls(intents, examples, days, keys, ledger)

@@ -31,20 +31,15 @@ class Ledger:
     @classmethod
     def of(cls, spec: SuggestSpec, table: Table, days: Array) -> Self:
         """Read the rows that the counts of any of `days` need."""
-        labelled = np.flatnonzero(table.labelled)
-        dates, is_logged = table.days[labelled], table.is_logged[labelled]
-        is_needed = np.zeros(len(labelled), bool)
-        for day in np.unique(days):
-            is_needed[_counted(spec, dates, is_logged, day)] = True
-        rows = labelled[is_needed]
+        rows = needed_rows(spec, table, days)
         labels = table.column("intent", rows)
         intents = sorted(labels.unique().to_pylist())
         return cls(
             intents,
             positions_in(intents, labels),
             table.times[rows],
-            dates[is_needed],
-            is_logged[is_needed],
+            table.days[rows],
+            table.is_logged[rows],
             Keys.of_rows(table, rows, table.features, spec.features.kinds),
         )
 
@@ -53,6 +48,16 @@ class Ledger:
         rows = _counted(spec, self.days, self.is_logged, day)
         labels, times, keys = self.labels[rows], self.times[rows], self.keys.take(rows)
         return CountTable.of(self.intents, labels, times, keys, spec.features.kinds)
+
+
+def needed_rows(spec: SuggestSpec, table: Table, days: Array) -> Rows:
+    """The rows that the counts of any of `days` are made of."""
+    labelled = np.flatnonzero(table.labelled)
+    dates, is_logged = table.days[labelled], table.is_logged[labelled]
+    is_needed = np.zeros(len(labelled), bool)
+    for day in np.unique(days):
+        is_needed[_counted(spec, dates, is_logged, day)] = True
+    return labelled[is_needed]
 
 
 def _counted(spec: SuggestSpec, days: Array, is_logged: Array, day: np.datetime64) -> Rows:
