@@ -3,6 +3,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 FAST := --numprocesses 2 --dist worksteal -m 'not slow and not containers and not wheel'
 OLDEST := .venv/oldest
+MLFLOW := .venv/mlflow
 IMAGES = $(BIN)/python containers/images.py --tag='$(TAG)' --cuda='$(CUDA)'
 
 .PHONY: install demo test test-slow test-wheel test-oldest test-containers lint docs images push
@@ -15,7 +16,7 @@ demo: .venv/.installed
 test: .venv/.installed-dev
 	$(BIN)/pytest $(FAST)
 
-test-slow: .venv/.installed-dev
+test-slow: .venv/.installed-dev $(MLFLOW)/.installed
 	$(BIN)/pytest --numprocesses 2 --dist worksteal -m slow
 
 test-wheel: .venv/.installed-dev
@@ -57,4 +58,10 @@ $(OLDEST)/.installed: pyproject.toml constraints.txt tests/install/floors.py
 	$(PYTHON) -m venv $(OLDEST)
 	$(PYTHON) tests/install/floors.py > $(OLDEST)/floors.txt
 	$(OLDEST)/bin/python -m pip install --quiet --constraint $(OLDEST)/floors.txt --editable '.[dev]'
+	touch $@
+
+# The tests' MLflow server cannot share our environment, since it caps pyarrow below our version.
+$(MLFLOW)/.installed: constraints.txt
+	$(PYTHON) -m venv $(MLFLOW)
+	$(MLFLOW)/bin/python -m pip install --quiet --no-compile $$(sed -n 's/^mlflow-skinny/mlflow/p' $<)
 	touch $@

@@ -10,7 +10,8 @@ import typer
 
 from askahead.cli.options import AsJson, SpecPath
 from askahead.cli.terminal import show_warning
-from askahead.errors import Refusal
+from askahead.errors import AskaheadError, Refusal
+from askahead.night.trial import settings_to_adopt
 from askahead.records.evaluation import title_of
 from askahead.records.manifest import Manifest
 from askahead.registry import promotion
@@ -21,6 +22,7 @@ from askahead.reports.days_aside import DaysAside
 from askahead.runners.console import stderr, stdout
 from askahead.spec.base import Spec
 from askahead.tasks.lookup import load_task
+from askahead.tracking.updating import OUT_OF_DATE, update_mlflow
 
 Version = Annotated[
     str, typer.Argument(metavar="VERSION", help="A version, as `askahead versions` lists it.")
@@ -38,12 +40,16 @@ canary = typer.Typer(no_args_is_help=True, help="Try a version on a fraction of 
 
 @contextmanager
 def changing(spec: Spec) -> Iterator[Store]:
-    """Yield the store for a change, and then rewrite the report site."""
+    """Yield the store for a change, and then update the report site and MLflow."""
     from askahead.reports.site import update_site
 
     yield (store := Store(spec))
     if trouble := update_site(spec, store):
         stderr.print(trouble)
+    try:
+        update_mlflow(spec)
+    except AskaheadError as error:
+        show_warning(f"{OUT_OF_DATE} {error}")
 
 
 def _warn_of_days_aside(spec: Spec, store: Store, version: str) -> None:
@@ -55,12 +61,21 @@ def _warn_of_days_aside(spec: Spec, store: Store, version: str) -> None:
 
 def _warn_of_other_settings(spec: Spec, manifest: Manifest) -> None:
     is_renamed = manifest.intent_changes.mapping != spec.intents.mapping
-    if is_renamed or manifest.fingerprint != spec.fingerprint:
+    if not is_renamed and (advice := settings_to_adopt(manifest, spec)):
+        show_warning(advice)
+    elif is_renamed or manifest.fingerprint != spec.fingerprint:
         what = "renamed or retired intents" if is_renamed else "model settings"
         show_warning(
             f"{manifest.version} was trained with other {what} than this spec has, so the next "
             "night retrains with the spec's. To keep the version's, put them into the spec."
         )
+
+
+def _apply_intents_of_trial(spec: Spec, store: Store, version: str) -> None:
+    """Tell the servers of the renames that a trial trained with, if no night has yet."""
+    manifest, record = store.manifest(version), IntentRecord(store)
+    if manifest.trial and manifest.intent_changes.mapping == spec.intents.mapping:
+        record.apply(record.read().for_spec(spec.intents))
 
 
 def promote(
@@ -81,6 +96,7 @@ def promote(
     with changing(spec := task.spec) as store:
         was_held = store.pointer().is_held
         done = releasing.promote(task, version, reason, override=override, source=other)
+        _apply_intents_of_trial(spec, store, version)
     if not done.entry:
         stdout.print(f"{version} is live already, and releases are not on hold. Nothing changed.")
     elif done.entry.kind == "resume":
@@ -138,7 +154,10 @@ def start(
         raise Refusal(f"--share {share:g} is not between 0 and 1. A tenth is 0.1.")
     with changing(spec) as store:
         releasing.start_canary(task, version, share, reason, override=override)
+        _apply_intents_of_trial(spec, store, version)
     stdout.print(f"{version} is in a canary, serving {share:.0%} of users.")
+    if advice := settings_to_adopt(store.manifest(version), spec):
+        show_warning(advice)
     _warn_of_days_aside(spec, store, version)
 
 

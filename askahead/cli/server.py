@@ -13,6 +13,7 @@ from askahead.cli.options import SpecPath
 from askahead.errors import Refusal
 from askahead.runners.console import printable, stderr, stdout
 from askahead.tasks.lookup import load_task
+from askahead.tracking.updating import following_canaries
 
 if TYPE_CHECKING:
     from askahead.database.keys import Keys
@@ -60,7 +61,8 @@ def serve(
     name = f"[{host}]" if ":" in host else host
     stderr.print(f"Listening on http://{name}:{listener.getsockname()[1]}")
     config = uvicorn.Config(app, access_log=False, log_level="warning", timeout_keep_alive=75)
-    with suppress(KeyboardInterrupt):  # how a server is meant to end
+    tracking = following_canaries((task.spec for task in tasks), poll_seconds)
+    with tracking, suppress(KeyboardInterrupt):  # how a server is meant to end
         uvicorn.Server(config).run([listener])
 
 

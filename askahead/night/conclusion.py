@@ -17,6 +17,7 @@ from askahead.reports.history import RunHistory
 from askahead.reports.pages import run_message, run_page
 from askahead.reports.site import write_site
 from askahead.spec.base import Spec
+from askahead.tracking.updating import OUT_OF_DATE, update_mlflow
 
 
 def conclude(spec: Spec, store: Store, record: RunRecord) -> None:
@@ -26,6 +27,7 @@ def conclude(spec: Spec, store: Store, record: RunRecord) -> None:
     chores: dict[str, Callable[[Spec, Store], None]] = {
         "An earlier run is left unfinished.": partial(close_abandoned, by_trial=bool(record.trial)),
         **({"Earlier trials were not pruned.": prune_trials} if record.trial else pruning),
+        OUT_OF_DATE: lambda spec, _: update_mlflow(spec),
         "The report site is out of date.": write_site,
     }
     for warning_if_failed, chore in chores.items():

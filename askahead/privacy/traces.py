@@ -2,14 +2,12 @@
 
 import datetime as dt
 import functools
-import re
 from collections.abc import Iterator, Sequence, Set
 from zoneinfo import ZoneInfo
 
 import numpy as np
 
 from askahead.common.timeutil import DAY, microseconds
-from askahead.common.wording import shortened
 from askahead.data.speakers import who_said
 from askahead.database.erasure import LoggedRow
 from askahead.ingest.everyone import Everyone
@@ -24,8 +22,6 @@ from askahead.registry.set_aside import SetAside
 from askahead.registry.store import Store
 from askahead.spec.overrides import with_values
 from askahead.tasks.lookup import task_from
-
-ERASED = "[erased]"
 
 _LONG_QUOTE, _CUT_END = 100, 40  # characters
 
@@ -81,7 +77,7 @@ class Traces:
             values = self._own(quotes.values_in(old))
             new = quotes.without_examples(old, self._own_examples(old, values))
             if values:
-                erase = functools.partial(_erased, values=values)
+                erase = functools.partial(quotes.erased, values=values)
                 store.reword_reasons(erase)
                 rewrite_log(store, old.run_id, erase)
                 new = quotes.reworded(new, erase)
@@ -93,7 +89,7 @@ class Traces:
 
     def _without_own_quotes(self, message: str) -> str:
         return (
-            _erased(message, values=self._own({*quotes.quoted_in(message)}))
+            quotes.erased(message, values=self._own({*quotes.quoted_in(message)}))
             if self._said
             else message
         )
@@ -121,19 +117,6 @@ class Traces:
             if len(who_said(part, self._said)):
                 return bool(self._is_forgotten[who_said(part, self._everyone.said)].all())
         return False
-
-
-def _erased(text: str, _feature: str | None = None, *, values: Set[str]) -> str:
-    """Replace each value where it stands alone, in quotes, or as the value of a slice."""
-    if text in values:
-        return ERASED
-    for value in values:
-        for form in {value, shortened(value)}:
-            if form in text:
-                text = re.sub(
-                    rf"(?<='){re.escape(form)}…?(?=')|(?<= = ){re.escape(form)}$", ERASED, text
-                )
-    return text
 
 
 def _task_of(manifest: Manifest, task: Task) -> Task:

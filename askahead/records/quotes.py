@@ -4,15 +4,19 @@ There are example texts, which can be dropped, and values and messages, which ca
 """
 
 import re
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Callable, Container, Iterator, Set
+from functools import partial
 from typing import Any
 
 from askahead.common.masking import Masker
+from askahead.common.wording import shortened
 from askahead.records.evaluation import Cases, FailedCase
 from askahead.records.run import RunRecord
 
 Edit = Callable[[str, str | None], str]
 """Rewords a text, given the name of the feature that it is a value of, if it is one."""
+
+ERASED = "[erased]"
 
 _MESSAGES = {"message", "problem", "reason", "summary", "warning"}
 _VALUES = {"value", "new_values", "rows_name", "text", "examples", "words", "row"}
@@ -105,6 +109,25 @@ def values_in(record: RunRecord) -> set[str]:
     ]
     found.update(value for message in messages for value in quoted_in(message))
     return {value for value in found if value and not value.startswith("(")}
+
+
+def erased(text: str, _feature: str | None = None, *, values: Set[str]) -> str:
+    """Replace each value where it stands alone, in quotes, or as the value of a slice."""
+    if text in values:
+        return ERASED
+    for value in values:
+        for form in {value, shortened(value)}:
+            if form in text:
+                text = re.sub(
+                    rf"(?<='){re.escape(form)}…?(?=')|(?<= = ){re.escape(form)}$", ERASED, text
+                )
+    return text
+
+
+def without_quotes(record: RunRecord) -> RunRecord:
+    """A copy without anything that `forget` might erase, whoever is forgotten."""
+    bare = without_examples(record, {*examples_in(record)})
+    return reworded(bare, partial(erased, values=values_in(record)))
 
 
 def feature_values(example: str) -> list[str]:

@@ -21,7 +21,9 @@ from askahead.spec.steps import STEPS
 from askahead.storage.base import in_bucket
 
 _RUN_LABEL = "askahead.run"
-_FORWARDED_PREFIXES = ("ASKAHEAD_", "AWS_", "GOOGLE_", "HF_", "PG", "STORAGE_EMULATOR_HOST")
+_FORWARDED_PREFIXES = (
+    *("ASKAHEAD_", "AWS_", "GOOGLE_", "HF_", "MLFLOW_", "PG", "STORAGE_EMULATOR_HOST"),
+)
 _CREDENTIAL_FILES = {
     "AWS_CONFIG_FILE": "~/.aws/config",
     "AWS_SHARED_CREDENTIALS_FILE": "~/.aws/credentials",

@@ -19,10 +19,11 @@ from askahead.spec.privacy import PrivacySettings
 from askahead.spec.release import GateSettings, ReleaseSettings, RetentionSettings
 from askahead.spec.serving import DEFAULT_FILE, ServingSettings
 from askahead.spec.settings import Location, Settings
+from askahead.spec.tracking import TrackingSettings
 from askahead.spec.training import TrainingSettings
 from askahead.storage.base import in_bucket
 
-_NOT_FINGERPRINTED = {"name", "store", "columns", "date_order", "report_url"}
+_NOT_FINGERPRINTED = {"name", "store", "columns", "date_order", "report_url", "tracking"}
 _NOT_FINGERPRINTED |= {"drift", "gate", "release", "retention", "serving", "cluster", "intents"}
 _TRAINING_NOT_FINGERPRINTED = {"device", "devices", "checkpoint_seconds", "min_rows", "warm_start"}
 _TRAINING_NOT_FINGERPRINTED |= {"fill_window_to"}
@@ -76,6 +77,8 @@ class Spec(Settings):
     """The server's database, and whether nights learn from its log."""
     cluster: ClusterSettings = ClusterSettings()
     """How the pipeline runs on Kubeflow or Vertex AI."""
+    tracking: TrackingSettings = TrackingSettings()
+    """The MLflow server that runs and versions are copied to."""
 
     @model_validator(mode="before")
     @classmethod

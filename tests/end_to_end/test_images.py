@@ -24,6 +24,7 @@ GROUPS = PROJECT["dependency-groups"]
 
 def test_an_image_holds_only_the_projects_dependencies_and_the_heavy_ones_once():
     ours = {Requirement(each).name for each in PROJECT["project"]["dependencies"]}
+    ours.add("mlflow-skinny")  # an extra, but nothing can be installed in a running step
     assert {Requirement(each).name for g in GROUPS for each in requirements_of(g)} <= ours
     heavy = {"torch": "train", "evidently": "drift", "great-expectations": "validate"}
     for library, group in heavy.items():

@@ -12,6 +12,7 @@ from askahead.errors import AskaheadError, Refusal
 from askahead.night.opening import begin_night
 from askahead.privacy.models import models_in_store
 from askahead.records.run import Launcher
+from askahead.registry.intent_changes import IntentRecord
 from askahead.registry.promotion import start_canary
 from askahead.registry.runs import Runs
 from askahead.tasks.lookup import task_from
@@ -159,6 +160,14 @@ def test_a_promoted_trial_serves_and_stays_and_the_spec_is_told_what_it_lacks(li
     shop.configure(model=SMALL_MODEL | {"dropout": 0.2})
     night = shop.night(7, before={"build_features": raising(AskaheadError("Enough."))})
     assert night.decision.rule == "settings_changed"
+
+
+def test_servers_learn_of_a_rename_when_its_trial_is_promoted_and_no_sooner(live_shop):
+    shop = live_shop.configure(intents={"rename": {"coupon_problem": "voucher"}})
+    version, record = shop.trial(6).candidate_version, IntentRecord(shop.store)
+    assert record.read().current.renamed == {}
+    command("promote", shop.spec_path, version)
+    assert record.read().current.renamed == {"coupon_problem": "voucher"}
 
 
 def test_a_trial_that_was_asked_less_than_a_night_needs_an_override(live_shop):

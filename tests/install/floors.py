@@ -9,7 +9,8 @@ ROOT = Path(__file__).parents[2]
 
 def main():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
-    for requirement in project["dependencies"] + project["optional-dependencies"]["vertex"]:
+    extras = project["optional-dependencies"]
+    for requirement in project["dependencies"] + extras["mlflow"] + extras["vertex"]:
         if not (found := re.match(r"([\w.-]+)(?:\[.*\])?>=([\w.]+)", requirement)):
             raise SystemExit(f"{requirement} has no floor.")
         if found[1] != "torch":

@@ -93,3 +93,27 @@ def test_the_examples_load_and_survive_the_trip_to_a_step(path):
 def test_a_command_and_a_step_which_gets_the_spec_as_json_agree_on_the_fingerprint(load, keys):
     spec = load(keys)
     assert task_from(spec.model_dump(mode="json")).spec.fingerprint == spec.fingerprint
+
+
+@pytest.mark.parametrize(
+    ("url", "message"),
+    [
+        ("https://me:hunter2@mlflow.internal", "leave the credentials out"),
+        ("https://mlflow.internal?token=hunter2", "leave the credentials out"),
+        ("mlflow.internal:5000", "http:// or https://"),
+        ("sqlite:///mlflow.db", "http:// or https://"),
+    ],
+)
+def test_mlflow_is_named_by_a_plain_url(load, url, message):
+    with pytest.raises(Refusal, match=message) as refusal:
+        load(f"{LEAST}tracking: {{mlflow: '{url}'}}")
+    assert "hunter2" not in str(refusal.value)
+
+
+def test_tracking_is_off_by_default_and_causes_no_retrain(load):
+    tracked = load(LEAST + "tracking: {mlflow: 'http://mlflow.internal/#/experiments'}")
+    assert (load(LEAST).tracking.mlflow, tracked.tracking.mlflow) == (
+        None,
+        "http://mlflow.internal",
+    )
+    assert tracked.fingerprint == load(LEAST).fingerprint

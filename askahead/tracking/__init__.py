@@ -1,0 +1,1 @@
+"""Copies runs and versions to an MLflow server."""
