@@ -3,13 +3,14 @@
 import os
 import socket
 import socketserver
+import subprocess
 import threading
 from contextlib import contextmanager, suppress
 
 import httpx
 
 from testkit import ROOT
-from testkit.programs import free_port, listening
+from testkit.programs import installed
 
 # It has an environment of its own, which `make` builds, since it caps pyarrow below our version.
 PYTHON = str(ROOT / ".venv" / "mlflow" / "bin" / "python")
@@ -18,7 +19,7 @@ PYTHON = str(ROOT / ".venv" / "mlflow" / "bin" / "python")
 @contextmanager
 def mlflow_server(folder):
     """Yield its port. `mlflow server` would start the same app, in children that outlive a kill."""
-    port, database = free_port(), f"sqlite:///{folder}/mlflow.db"
+    database = f"sqlite:///{folder}/mlflow.db"
     settings = {
         "_MLFLOW_SERVER_FILE_STORE": database,
         "_MLFLOW_SERVER_REGISTRY_STORE": database,
@@ -28,12 +29,22 @@ def mlflow_server(folder):
         "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
         "MLFLOW_DISABLE_TELEMETRY": "true",
     }
-    app = ["-m", "uvicorn", "mlflow.server.fastapi_app:app", "--host=127.0.0.1", f"--port={port}"]
-    with listening(port, PYTHON, *app, env=os.environ | settings, cwd=folder):
-        for path in ("experiments", "registered-models"):  # the first requests create the tables
-            url = f"http://127.0.0.1:{port}/api/2.0/mlflow/{path}/search?max_results=1"
-            httpx.get(url, trust_env=False, timeout=120).raise_for_status()
-        yield port
+    # Requests queue at the socket while the server starts, however long that takes.
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        port, descriptor = listener.getsockname()[1], listener.fileno()
+        app = ["-m", "uvicorn", "mlflow.server.fastapi_app:app", "--log-level=error"]
+        command = [installed(PYTHON), *app, f"--fd={descriptor}"]
+        process = subprocess.Popen(
+            command, env=os.environ | settings, cwd=folder, pass_fds=[descriptor]
+        )
+    with process:
+        try:
+            for path in ("experiments", "registered-models"):  # these create the tables
+                url = f"http://127.0.0.1:{port}/api/2.0/mlflow/{path}/search?max_results=1"
+                httpx.get(url, trust_env=False, timeout=300).raise_for_status()
+            yield port
+        finally:
+            process.kill()
 
 
 class Door(socketserver.ThreadingTCPServer):
