@@ -28,6 +28,7 @@ def mlflow_server(folder):
         "_MLFLOW_SERVER_SERVE_ARTIFACTS": "true",
         "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
         "MLFLOW_DISABLE_TELEMETRY": "true",
+        "PYTHONDONTWRITEBYTECODE": "",  # it is installed uncompiled, and has thousands of modules
     }
     # Requests queue at the socket while the server starts, however long that takes.
     with socket.create_server(("127.0.0.1", 0)) as listener:

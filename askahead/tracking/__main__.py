@@ -10,7 +10,7 @@ from askahead.tasks.lookup import task_from
 _LONGEST_CAUSE = 300
 
 
-def _update(spec: Spec) -> None:
+def _update(spec: Spec, backlog_seconds: float) -> None:
     try:
         from askahead.tracking.mirror import Mirror
     except ModuleNotFoundError as error:
@@ -18,7 +18,7 @@ def _update(spec: Spec) -> None:
             "Its client is not installed. In the clone: pip install '.[mlflow]'"
         ) from error
     try:
-        Mirror(spec).update()
+        Mirror(spec, backlog_seconds).update()
     except AskaheadError:
         raise
     except Exception as error:  # the client raises those of several libraries
@@ -35,7 +35,7 @@ def _describe(error: Exception) -> str:
 
 if __name__ == "__main__":
     try:
-        _update(task_from(json.load(sys.stdin)).spec)
+        _update(task_from(json.load(sys.stdin)).spec, float(sys.argv[1]))
     except AskaheadError as error:
         print(error)
         sys.exit(1)

@@ -32,11 +32,10 @@ VERSION_TAG, STATE_TAG = "askahead.version", "askahead.state"
 
 _LAST_CHANGE_TAG = "askahead.last_change"
 _MOST_RUNS = 100
-_SECONDS_FOR_A_BACKLOG = 10
 
 
 class Mirror:
-    def __init__(self, spec: Spec) -> None:
+    def __init__(self, spec: Spec, backlog_seconds: float) -> None:
         self._spec, self._name = spec, spec.tracking.name or spec.name
         self._store = Store(spec)
         self._runs = Runs(self._store)
@@ -46,7 +45,7 @@ class Mirror:
         with _unless_it_exists():
             self._client.create_registered_model(self._name)
         self._experiment = self._client.get_experiment_by_name(self._name).experiment_id
-        self._backlog_until = time.monotonic() + _SECONDS_FOR_A_BACKLOG
+        self._backlog_until = time.monotonic() + backlog_seconds
 
     def update(self) -> None:
         """Send the live version and the newest run, and of a backlog what there is time for."""

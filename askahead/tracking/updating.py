@@ -17,9 +17,9 @@ from askahead.spec.base import Spec
 
 OUT_OF_DATE = "MLflow is out of date, until a later run or release reaches it."
 
-_MOST_SECONDS = 30
+_TIMEOUT_VARIABLE, _USUAL_TIMEOUT = "MLFLOW_HTTP_REQUEST_TIMEOUT", 5
+_TIMEOUTS_FOR_A_BACKLOG, _TIMEOUTS_IN_ALL = 2, 6
 _SECONDS_TO_RETRY = 60
-_DEFAULTS = {"MLFLOW_HTTP_REQUEST_TIMEOUT": "5", "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0"}
 
 _logger = logging.getLogger(__name__)
 
@@ -28,18 +28,35 @@ def update_mlflow(spec: Spec) -> None:
     """Send whatever MLflow lacks, if the spec names a server. Raise if that fails."""
     if not (url := spec.tracking.mlflow):
         return
-    fixed = {"MLFLOW_TRACKING_URI": url, "MLFLOW_DISABLE_TELEMETRY": "true", "PYTHONUTF8": "1"}
+    given = os.environ.get(_TIMEOUT_VARIABLE, "")
+    timeout = int(given) if given.isdecimal() else _USUAL_TIMEOUT
+    environment = os.environ | {
+        _TIMEOUT_VARIABLE: str(timeout),
+        "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0",  # the next update is the retry
+        "MLFLOW_TRACKING_URI": url,
+        "MLFLOW_DISABLE_TELEMETRY": "true",
+        "PYTHONUTF8": "1",
+    }
     try:
         result = subprocess.run(
-            [sys.executable, "-P", "-m", "askahead.tracking"],
+            [
+                sys.executable,
+                "-P",
+                "-m",
+                "askahead.tracking",
+                f"{_TIMEOUTS_FOR_A_BACKLOG * timeout}",
+            ],
             input=spec.model_dump_json(),
             capture_output=True,
             encoding="utf-8",
-            env=_DEFAULTS | dict(os.environ) | fixed,
-            timeout=_MOST_SECONDS,
+            env=environment,
+            timeout=_TIMEOUTS_IN_ALL * timeout,
         )
-    except subprocess.TimeoutExpired:
-        raise AskaheadError(f"{url} took more than {_MOST_SECONDS} seconds.") from None
+    except subprocess.TimeoutExpired as error:
+        raise AskaheadError(
+            f"{url} took more than {error.timeout:.0f} seconds. To wait longer, raise "
+            f"{_TIMEOUT_VARIABLE} from {timeout}."
+        ) from None
     except OSError as error:
         raise AskaheadError(f"Its client could not be started: {error.strerror}.") from error
     if result.returncode:

@@ -30,7 +30,6 @@ def port(tmp_path_factory):
 @pytest.fixture
 def door(port, monkeypatch):
     monkeypatch.setenv("MLFLOW_HTTP_REQUEST_TIMEOUT", "60")  # the machine may be busy
-    monkeypatch.setattr(updating, "_MOST_SECONDS", 120)
     with Door(port) as door:
         yield door
 
@@ -98,14 +97,20 @@ def test_a_run_arrives_with_its_settings_curves_metrics_and_report_and_no_users_
     assert b"Bearer a-secret-token" in door.heard
 
 
-def test_the_alias_follows_whoever_moves_the_pointer(tmp_path, tracking, mlflow, bucket):
+def test_the_alias_follows_whoever_moves_the_pointer(
+    tmp_path, tracking, mlflow, bucket, monkeypatch
+):
     untracked = Releases(tmp_path / "shop", store=f"s3://{bucket}")
     first, second, tried = untracked.night(), untracked.night(), untracked.trial()
     staged = (staging := Releases(tmp_path / "staging")).night()
     shop = Releases(tmp_path / "shop", store=f"s3://{bucket}", tracking=tracking)
 
-    shop.do("rollback")
-    assert mlflow.live() == first
+    with monkeypatch.context() as patch:
+        patch.setattr(updating, "_TIMEOUTS_FOR_A_BACKLOG", 0)
+        shop.do("rollback")
+    assert (mlflow.live(), mlflow.states()) == (first, [(first, "live")])
+    assert [run.info.run_name for run in mlflow.runs()] == [first, tried]
+    shop.do("promote", first)
     assert mlflow.states() == [(first, "live"), (second, "rolled_back"), (tried, "trial")]
     assert mlflow.runs()[0].data.metrics["mrr_at_6"] == 0.6
     source = mlflow.client.get_model_version_by_alias(mlflow.name, "live").source
@@ -144,10 +149,10 @@ def test_an_outage_is_a_warning_and_the_next_contact_catches_up(
     door.shuts_on, door.hangs = b"HTTP", True
     with monkeypatch.context() as patch:
         patch.setenv("MLFLOW_HTTP_REQUEST_TIMEOUT", "1")
+        patch.setattr(updating, "_TIMEOUTS_IN_ALL", 120)
         second = shop.night()
         assert "is not answering" in last_run(shop).warning
-        patch.setenv("MLFLOW_HTTP_REQUEST_TIMEOUT", "60")
-        patch.setattr(updating, "_MOST_SECONDS", 1)
+        patch.setattr(updating, "_TIMEOUTS_IN_ALL", 1)
         result = shop.do("rollback")
     assert (result.exit_code, "took more than 1 seconds" in result.stderr) == (0, True)
 
@@ -166,6 +171,7 @@ def test_an_outage_is_a_warning_and_the_next_contact_catches_up(
     ("image", "message"), [("report", "is not answering"), ("gate", "pip install '.[mlflow]'")]
 )
 def test_a_missing_server_or_client_is_named(tmp_path, monkeypatch, image, message):
+    monkeypatch.setenv("MLFLOW_HTTP_REQUEST_TIMEOUT", "60")
     shop = Releases(tmp_path, tracking={"mlflow": f"http://127.0.0.1:{free_port()}"})
     for name, value in as_in_images(IMAGE=image).items():
         monkeypatch.setenv(name, value)
