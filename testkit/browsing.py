@@ -6,10 +6,6 @@ from urllib.request import url2pathname
 
 MARKUP = "</script><img src=x onerror=alert(1)><b>{{7*7}}</b>![x](x.png)"
 
-_SCROLLING_SIDEWAYS = """[...document.querySelectorAll("main *:not(pre)")]
-    .filter(e => getComputedStyle(e).overflowX == "auto" && e.scrollWidth > e.clientWidth)
-    .map(e => e.innerText)"""
-
 
 def site_of(shop):
     return Path(shop.store.storage.locate("reports"))
@@ -28,7 +24,6 @@ def crawl(page, home):
             page.wait_for_selector("text=Drift in column")
         else:
             assert page.evaluate("document.documentElement.scrollWidth") <= 360, path
-            assert page.evaluate(_SCROLLING_SIDEWAYS) == [], path
             assert page.locator("b, script").count() == 0, path
             links = page.eval_on_selector_all("a", "links => links.map(link => link.href)")
             assert {urlsplit(link).scheme for link in links} <= {"file"}

@@ -102,7 +102,7 @@ def describe_base(finding: Finding, *, before: bool = False) -> str:
 def describe_labels_read(drift: Drift) -> str:
     """What a new intent's share is a share of, such as "the 159 labels of 2026-03-09"."""
     if not (labels := drift.labels):
-        return "the newest labels"
+        return "the newest labels" + f" (about {drift.labelled:,})" * bool(drift.labelled)
     return f"the {counted(labels.rows, 'label')} of {day_range(labels.first_day, labels.last_day)}"
 
 
@@ -118,10 +118,15 @@ def _new_intents(finding: Finding, drift: Drift) -> str:
     if not drift.new_intents:
         return f"Labels of earlier days are {unknown}{_such_as(finding.new_values)}."
     labels, such_as = drift.labels, _such_as([each.value for each in drift.new_intents])
-    share = labels.unknown / labels.rows if labels else sum(s.after for s in drift.new_intents)
-    count = f"{labels.unknown:,}" if labels else "Some"
-    percent = f" ({share:.1%})" if drift.labelled >= FEWEST_ROWS else ""
-    return f"{count} of {describe_labels_read(drift)}{percent} are {unknown}{such_as}."
+    base, is_enough = describe_labels_read(drift), drift.labelled >= FEWEST_ROWS
+    if labels:
+        part = (
+            f"{labels.unknown:,} of {base}" + f" ({labels.unknown / labels.rows:.1%})" * is_enough
+        )
+    else:
+        share = sum(each.after for each in drift.new_intents)
+        part = f"{share:.1%} of {base}" if is_enough else f"Some of {base}"
+    return f"{part} are {unknown}{such_as}."
 
 
 def _score(finding: Finding) -> str:

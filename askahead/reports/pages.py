@@ -1,5 +1,6 @@
 """Renders one run: as an HTML page, as Markdown, as a message, or as metrics."""
 
+import functools
 import json
 from collections.abc import Container
 from typing import Any
@@ -93,10 +94,15 @@ def about(runs: Runs, run: RunRecord | None, root: str | None = "") -> dict[str,
         return {"run": None, "links": {}, "settings": ""}
     files, folder = runs.attachments(run.run_id), "" if root is None else f"{root}{run.run_id}/"
     files |= {REPORT_FILE} if run.outcome else set()  # which may be about to be written
-    spec = json.loads(runs.read(run.run_id, SPEC_FILE) or "{}")
-    settings = {key: spec[key] for key in _MODEL_CARD_KEYS if spec.get(key)}
     return {
         "run": run,
         "links": {title: folder + file for file, title in _LINKED_PAGES.items() if file in files},
-        "settings": yaml.safe_dump(settings, sort_keys=False, allow_unicode=True) if spec else "",
+        "settings": _settings_in(runs.read(run.run_id, SPEC_FILE) or b"{}"),
     }
+
+
+@functools.lru_cache(16)  # most runs have the same spec, and YAML is slow to write
+def _settings_in(stored_spec: bytes) -> str:
+    spec = json.loads(stored_spec)
+    settings = {key: spec[key] for key in _MODEL_CARD_KEYS if spec.get(key)}
+    return yaml.safe_dump(settings, sort_keys=False, allow_unicode=True) if settings else ""

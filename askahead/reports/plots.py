@@ -28,12 +28,12 @@ class Axis:
     def around(cls, values: Iterable[float]) -> Self:
         """An axis with round ticks, which holds every finite value."""
         finite = list(filter(math.isfinite, values)) or [0]
-        low, high = min(finite), max(finite)
-        rough = max(high - low, _SMALLEST_SPAN) / _MOST_STEPS
+        high = max(finite)
+        low = min(*finite, high - _SMALLEST_SPAN)
+        rough = (high - low) / _MOST_STEPS
         power = 10 ** math.floor(math.log10(rough))
         step = next(times * power for times in (1, 2, 5, 10) if times * power >= rough)
-        first = math.floor(low / step)
-        last = max(math.ceil(high / step), first + 1)
+        first, last = math.floor(round(low / step, 6)), math.ceil(round(high / step, 6))
         return cls([round(number * step, 6) for number in range(first, last + 1)])
 
     def at(self, value: float) -> float:

@@ -10,7 +10,7 @@ from askahead.common.escaping import for_markdown
 from askahead.common.wording import counted, day_ranges
 from askahead.records import audit_sentences, drift_sentences, gate_sentences, hindsight
 from askahead.records.drift import FEWEST_ROWS
-from askahead.records.evaluation import title_of
+from askahead.records.evaluation import Check, title_of
 from askahead.records.label_audit import describe_reasons
 from askahead.records.label_sentences import describe_remedies, describe_sign
 from askahead.records.topic_sentences import describe_topics, topic_size
@@ -40,6 +40,7 @@ def _environment(markdown: bool) -> jinja2.Environment:
         "signed": "{:+.3f}".format,
         "moment": "{:%Y-%m-%d %H:%M} UTC".format,
         "figure": _figure,
+        "value_of": _value_of,
         "duration": _duration,
         "name": lambda text: text[:_LONGEST_NAME] + "…" * (len(text) > _LONGEST_NAME),
         "metric_title": title_of,
@@ -79,6 +80,11 @@ def _figure(value: float) -> str:
     if value == 0:
         return "0"
     return f"{value:.1e}" if abs(value) < 0.0001 else f"{value:.4f}"
+
+
+def _value_of(check: Check) -> str:
+    is_count = (check.must_be, check.limit) == ("≤", 0) and check.value.is_integer()
+    return f"{check.value:,.0f}" if is_count else _figure(check.value)
 
 
 def _duration(seconds: float) -> str:

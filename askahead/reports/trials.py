@@ -44,6 +44,7 @@ def trial_table(history: RunHistory, runs: Runs) -> TrialTable:
         for each in settings
         for key, value in each.items()
         if key.partition(".")[0] in _SECTIONS_THAT_SHAPE_A_MODEL
+        and not isinstance(value, dict)
         and value != settings[0].get(key, value)
     }
     keys = sorted(edited.union(*changes))
@@ -57,8 +58,8 @@ def trial_table(history: RunHistory, runs: Runs) -> TrialTable:
 
 
 def _flat(section: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Every dotted key with its value. A trial may set a whole mapping, so those count too."""
     for key, value in section.items():
-        if isinstance(value, dict) and value:
+        yield prefix + key, value
+        if isinstance(value, dict):
             yield from _flat(value, f"{prefix}{key}.")
-        else:
-            yield prefix + key, value

@@ -181,7 +181,7 @@ def test_the_demo_shows_each_outcome_and_its_site_answers_each_user(tmp_path, pa
     nights = [line.split()[1] for line in run.stdout.splitlines() if line.startswith("2026")]
     assert nights == ["promoted", "skipped", "promoted", "skipped", "rejected", "promoted"]
     assert run.stdout.count("\n  The feature 'wallet' appeared: it is in") == 1
-    assert "\n  The feature 'winter_sale' vanished: it is in 0% of rows" in run.stdout
+    assert "\n  The feature 'winter_sale' vanished: it is in 0% of 800 rows" in run.stdout
     assert "\n  The live model's MRR@6 fell from 0." in run.stdout
     assert run.stdout.count(" are suspect, and are set aside.") == 1
     assert "2026-03-18 are suspect, and are set aside. The share of 'other' jumped" in run.stdout

@@ -53,6 +53,7 @@ def test_a_canary_keeps_its_users_and_is_withdrawn_when_clearly_worse(
     eventually(lambda: not live_shop.store.pointer().canary)
     pointer = live_shop.store.pointer()
     assert (pointer.version, pointer.audit[-1].action) == (live, "withdraw")
+    eventually(lambda: b"It has ended" in live_shop.store.storage.read("reports/release.html"))
     report = json.loads(askahead("canary", "report", live_shop.spec_path, "--json").stdout)
     assert (report["running"], report["candidate"]) == (False, "worse")
     assert report["metrics"]["satisfaction"]["high"] < 0 < report["metrics"]["accuracy"]["live"]
@@ -61,7 +62,10 @@ def test_a_canary_keeps_its_users_and_is_withdrawn_when_clearly_worse(
 def test_the_night_ends_a_canary_that_has_run_its_time(live_shop):
     promotion.start_canary(live_shop.store, add_version(live_shop, "untried"), 0.1, None)
     assert live_shop.night(6).steps[0].summary == "still running"
-    record = live_shop.configure(release={"canary_days": 1e-9}).night(6)
+    pages, storage = [], live_shop.store.storage
+    before = {"ingest": lambda *_: pages.append(storage.read("reports/release.html"))}
+    record = live_shop.configure(release={"canary_days": 1e-9}).night(6, before=before)
+    assert b"It has ended" in pages[0]  # and not only when the night is over
     assert "not shown to be as good" in record.steps[0].summary
     assert live_shop.store.pointer().canary is None
 

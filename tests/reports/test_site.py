@@ -237,6 +237,14 @@ def test_text_in_markdown_stays_text(text):
 
 
 @pytest.mark.slow
+def test_the_site_follows_a_nights_promotion_before_the_night_ends(live_shop):
+    homes, home = [], site_of(live_shop) / "index.html"
+    before = {"refresh_memory": lambda _: homes.append(home.read_text())}
+    record = live_shop.log_days([7], {"wallet": "payment_help"}).night(7, before=before)
+    assert f"{record.candidate_version} is live. It was promoted by a night" in homes[0]
+
+
+@pytest.mark.slow
 def test_a_new_intent_has_one_share_and_says_of_what(live_bot, page):
     live_bot.configure(gate={"min_rows": 10_000})  # so that the night does not train
     live_bot.log_days([7, 8], intents=[*USUAL_INTENTS, "gift_wrap", "gift_wrap"], chats=120)

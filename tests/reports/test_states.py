@@ -9,6 +9,8 @@ from askahead.records.pointer import this_user
 from askahead.records.run import Step
 from askahead.registry.runs import Runs, key_of
 from askahead.reports import site
+from askahead.reports.history import RunHistory
+from askahead.reports.trials import trial_table
 from askahead.spec.release import GateSettings
 from testkit.browsing import MARKUP, crawl, site_of
 from testkit.releases import Releases
@@ -306,10 +308,9 @@ def test_trials_are_side_by_side_and_no_part_of_the_nights(shop, page):
 
     shop.do("promote", good)
     show(page, shop, "trials.html")
-    assert page.locator("th.setting").all_inner_texts() == ["model.dropout"]
     rows = [" ".join(each.split()) for each in page.locator("tr[data-version]").all_inner_texts()]
-    assert rows[0].startswith(f"{bad} 0.5 failed 1 of 1 0.400")
-    assert rows[1].startswith(f"{good} live 0.2 passed 0.700 MRR@6 +0.100")
+    assert rows[0].startswith(f"{bad} model.dropout: 0.5 failed 1 of 1 checks 0.400")
+    assert rows[1].startswith(f"{good} live model.dropout: 0.2 passed 0.700 MRR@6 +0.100")
     assert f"was replaced by {good}" in show(page, shop, "index.html")
     crawl(page, site_of(shop) / "index.html")
 
@@ -323,6 +324,17 @@ def test_a_change_rewrites_only_the_pages_that_it_makes_untrue(shop):
     assert {path.relative_to(site_of(shop)).as_posix() for path in changed} == {
         page for each in (old, new) for page in (report_of(shop, each), f"versions/{each}.html")
     }
+
+
+def test_trials_differ_also_by_what_was_edited_in_the_spec_between_them(tmp_path):
+    shop = Releases(tmp_path)
+    shop.night()
+    shop.trial(dropout=0.2)
+    shop = Releases(tmp_path, training={"epochs": 9})
+    shop.trial(dropout=0.2)
+    table = trial_table(RunHistory.refreshed(shop.store), Runs(shop.store))
+    assert table.keys == ["model.dropout", "training.epochs"]
+    assert [[each.value for each in row] for _, row in table.rows] == [["0.2", "9"], ["0.2", "5"]]
 
 
 @pytest.mark.parametrize("meanwhile", ["rollback", "night"])

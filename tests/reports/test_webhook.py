@@ -1,13 +1,16 @@
+import datetime as dt
 import json
 
 import pytest
 
+from askahead.night.conclusion import close_abandoned
 from askahead.registry.runs import Runs
 from askahead.reports.webhook import URL_VARIABLE, announce
 from askahead.runners.result import NightResult
 from testkit.browsing import MARKUP, crawl, site_of
 from testkit.chat_bot import parking_questions, with_turns
 from testkit.programs import free_port
+from testkit.releases import Releases
 from testkit.searching import files_holding
 from testkit.shop import command
 from testkit.stand_ins.server import StandIn, route
@@ -107,6 +110,26 @@ def test_a_new_topic_is_news_once_and_forgetting_its_user_unquotes_them(live_bot
         command("forget", live_bot.spec_path, "--user", f"user-{quoted.split()[0]}").exit_code == 0
     )
     assert files_holding(live_bot.folder / "store", quoted) == []
+
+
+def test_a_message_names_versions_and_goes_by_the_pointer_as_it_is_when_sent(slack, tmp_path):
+    def too_old(record):
+        record.decision.reason = "The live model is 30 days old."
+
+    shop = Releases(tmp_path)
+    old, new = shop.night(), shop.night(edit=too_old)
+    assert f"Live: {new}.\nVersion {old} is 30 days old." in slack.messages[1]
+
+    shop.do("rollback", "--reason", "Complaints")
+    runs = Runs(shop.store)
+    killed = next(runs.newest_first())  # as if it had died just after it moved the pointer
+    killed.outcome, killed.started = None, killed.started - dt.timedelta(4)
+    runs.save(killed)
+    close_abandoned(shop.spec, shop.store)
+    headline, details, _ = slack.messages[2].splitlines()
+    assert headline.endswith(f"promoted. Live: {old}. Candidate: {new}.")
+    assert details.startswith("Releases are on hold")
+    assert f"{new} was live, and was rolled back" in details
 
 
 def test_it_tells_of_a_night_that_could_not_even_start(slack, tmp_path):
