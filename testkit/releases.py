@@ -95,6 +95,7 @@ class Releases:
             run_id=record.run_id,
             trained_until=0,
             fingerprint="other" if trial else self.spec.fingerprint,
+            intent_changes=self.spec.intents,
             passed_gate=passed,
             trial=trial is not None,
             trial_settings=trial,

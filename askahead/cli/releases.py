@@ -71,10 +71,15 @@ def _warn_of_other_settings(spec: Spec, manifest: Manifest) -> None:
         )
 
 
-def _apply_intents_of_trial(spec: Spec, store: Store, version: str) -> None:
-    """Tell the servers of the renames that a trial trained with, if no night has yet."""
+def _apply_its_intents(spec: Spec, store: Store, version: str) -> None:
+    """Tell the servers of the renames that a trial or another store trained with.
+
+    No night of this store may have applied them yet.
+    """
     manifest, record = store.manifest(version), IntentRecord(store)
-    if manifest.trial and manifest.intent_changes.mapping == spec.intents.mapping:
+    if (
+        manifest.trial or manifest.origin
+    ) and manifest.intent_changes.mapping == spec.intents.mapping:
         record.apply(record.read().for_spec(spec.intents))
 
 
@@ -96,7 +101,7 @@ def promote(
     with changing(spec := task.spec) as store:
         was_held = store.pointer().is_held
         done = releasing.promote(task, version, reason, override=override, source=other)
-        _apply_intents_of_trial(spec, store, version)
+        _apply_its_intents(spec, store, version)
     if not done.entry:
         stdout.print(f"{version} is live already, and releases are not on hold. Nothing changed.")
     elif done.entry.kind == "resume":
@@ -154,7 +159,7 @@ def start(
         raise Refusal(f"--share {share:g} is not between 0 and 1. A tenth is 0.1.")
     with changing(spec) as store:
         releasing.start_canary(task, version, share, reason, override=override)
-        _apply_intents_of_trial(spec, store, version)
+        _apply_its_intents(spec, store, version)
     stdout.print(f"{version} is in a canary, serving {share:.0%} of users.")
     if advice := settings_to_adopt(store.manifest(version), spec):
         show_warning(advice)

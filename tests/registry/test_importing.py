@@ -8,6 +8,9 @@ import pytest
 
 from askahead.errors import AskaheadError, Refusal
 from askahead.privacy.models import models_in_store
+from askahead.records.forgotten import Entry
+from askahead.registry.forgotten import ForgottenList
+from askahead.registry.intent_changes import IntentRecord
 from askahead.registry.runs import Runs
 from askahead.storage.folder import Folder
 from testkit.releases import Releases
@@ -33,7 +36,8 @@ def contents(releases):
 
 
 @pytest.mark.parametrize(
-    "in_bucket", ["neither", "staging", pytest.param("production", marks=pytest.mark.slow)]
+    "in_bucket",
+    ["neither", *(pytest.param(s, marks=pytest.mark.slow) for s in ("staging", "production"))],
 )
 def test_a_version_comes_with_its_checksums_verdict_and_model_card(tmp_path, in_bucket, request):
     keys = {"staging": {}, "production": {}}
@@ -65,6 +69,22 @@ def test_the_other_stores_settings_leak_nothing_and_never_pass_for_this_ones(sta
     warnings = []
     _, found = models_in_store(neighbour.task, warnings)
     assert (found.spec.data, warnings) == (production.spec.data, [])
+
+
+def test_servers_learn_the_renames_that_it_has_or_else_a_warning_names_them(tmp_path, production):
+    renamed = {"intents": {"rename": {"refund": "money_back"}}}
+    staging, alike = (Releases(tmp_path / name, **renamed) for name in ("staging", "alike"))
+    version = staging.night()
+    assert bring(alike, staging, version).stderr == ""
+    assert IntentRecord(alike.store).read().current.mapping == {"refund": "money_back"}
+    assert "other renamed or retired intents" in bring(production, staging, version).stderr
+    assert IntentRecord(production.store).read().current.mapping == {}
+
+
+def test_a_warning_says_that_people_forgotten_here_may_be_in_it(staging, production):
+    someone = Entry(salt="salt", digest="digest", shop=None, person="someone")
+    ForgottenList(production.spec).update(lambda listed: listed.with_entries([someone]))
+    assert "with both specs" in bring(production, staging, staging.night()).stderr
 
 
 def test_what_was_turned_down_there_needs_an_override_here(staging, production):

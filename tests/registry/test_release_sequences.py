@@ -119,15 +119,8 @@ class Model:
 
 def take_step(draw, shop, model):
     """Do the same to the store and to the model. Returns the version that it was about."""
-    kinds = {
-        "night": 5,
-        "trial": 2,
-        "promote": 4,
-        "reject": 2,
-        "rollback": 3,
-        "canary": 3,
-        "end": 3,
-    }
+    kinds = {"night": 4, "trial": 2, "reject": 2, "rollback": 2, "canary": 4}
+    kinds |= {"promote": 3 if model.live else 12, "end": 10 if model.canary else 0.5}
     (kind,) = draw.choices([*kinds], [*kinds.values()]) if model.fates else ["night"]
     passed, override = draw.random() < 0.8, draw.random() < 0.3
     if kind in ("night", "trial"):
@@ -235,13 +228,15 @@ def check_pages(shop, model):
 
 
 @pytest.mark.parametrize(
-    "seed", [0, *(pytest.param(n, marks=pytest.mark.slow) for n in range(1, 6))]
+    "seed", [13, *(pytest.param(n, marks=pytest.mark.slow) for n in (1, 11, 20, 22))]
 )
 def test_every_view_agrees_with_the_pointer_after_every_step(tmp_path, seed):
     draw, approval = random.Random(seed), "manual" if seed % 3 == 2 else "automatic"
     shop = Releases(tmp_path, release={"approval": approval}, retention={"versions": STEPS})
-    model = Model(manual=approval == "manual")
+    model, met = Model(manual=approval == "manual"), set()
     for _ in range(STEPS):
         version = take_step(draw, shop, model)
         check_commands(shop, model, version)
         check_pages(shop, model)
+        met.update(map(model.state, model.fates))
+    assert met == {*SAYS}  # each seed was chosen to reach every state
