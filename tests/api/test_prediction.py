@@ -4,6 +4,7 @@ import pytest
 
 from askahead.api.prediction import evaluate, predict
 from askahead.errors import Refusal
+from askahead.tasks.interpret.inference.interpreter import Interpreter
 
 
 def predicted(shop, rows, top_k=6):
@@ -103,3 +104,23 @@ def test_evaluate_needs_labels(shop):
     shop.rows(7).assign(intent=None).to_csv(shop.folder / "blank.csv")
     with pytest.raises(Refusal, match=r"No row of .* has an intent"):
         evaluate(shop.task, str(shop.folder / "blank.csv"))
+
+
+def test_a_large_table_is_scored_in_parts_with_the_same_result(shop, monkeypatch):
+    shop.rows(7).replace({"intent": {"order_status": "brand new"}}).to_parquet(shop.log(7))
+    rows = pd.concat([shop.rows(7)[:30], shop.rows(8)[:30]])
+    whole = predicted(shop, rows, top_k=100)
+    monkeypatch.setattr("askahead.tasks.suggest.scorers._ROWS_ENCODED_AT_ONCE", 25)
+    assert_same(predicted(shop, rows, top_k=100), whole)
+
+
+def test_turns_are_scored_in_small_batches_and_keep_their_context(live_bot, monkeypatch):
+    turns, sizes, logits = live_bot.rows(6), [], Interpreter.logits
+    whole = live_bot.predict(turns, top_k=1)
+    for name, size in {"ROWS_READ_AT_ONCE": 50, "BATCH_SIZE": 7, "_SCORES_AT_ONCE": 1}.items():
+        monkeypatch.setattr(f"askahead.tasks.interpret.inference.scorers.{name}", size)
+    monkeypatch.setattr(
+        Interpreter, "logits", lambda *a: sizes.append(len(found := logits(*a))) or found
+    )
+    pd.testing.assert_frame_equal(live_bot.predict(turns, top_k=1), whole, atol=1e-4)
+    assert max(sizes) == 7

@@ -1,4 +1,4 @@
-"""`gate.must_pass` over whole nights of `suggest`. test_example_memory.py has `interpret`."""
+"""`gate.must_pass` over whole nights. test_example_memory.py has more for `interpret`."""
 
 from pathlib import Path
 
@@ -60,6 +60,37 @@ def test_a_case_that_the_live_model_fails_causes_no_retrain_and_freezes_no_memor
     record = pin(shop, SURE, SURE | {"intent": "speak to a human"}).night(7)
     assert (record.outcome, record.memory != before) == ("skipped", True)
     assert "is serving, and gets 1 pinned case wrong. Row 2 of pinned.csv" in record.warning
+
+
+def test_a_candidate_that_only_clicks_can_judge_reaches_no_canary_with_a_failed_case(live_shop):
+    shop = pin(live_shop.log_days([7]), SURE, SURE | {"intent": "refund_limit"})
+    gate = {"must_pass": "requests/pinned.csv", "own_labels": "clicks"}
+    record = shop.configure(gate=gate).night(7, force=True)
+    assert (record.decision.needs_canary, record.outcome) == (True, "rejected")
+    assert [case.number for case in record.verdict.pinned.failures] == [2]
+    assert shop.store.pointer().canary is None
+
+
+def test_a_turn_is_judged_in_its_context(live_bot):
+    chats = [
+        (chat, role, text, intent)
+        for chat, first, reply, last in (
+            ("a", "is the red lamp in stock", "We have a few in the warehouse.", "stock"),
+            ("b", "how much is the red lamp", "That one costs 29 euros.", "price"),
+            ("c", "how much is the red lamp", "That one costs 29 euros.", "stock"),
+        )
+        for role, text, intent in (
+            ("user", first, None),
+            ("agent", reply, None),
+            ("user", "and the blue one?", last),
+        )
+    ]
+    columns = ["conversation_id", "role", "text", "intent"]
+    pd.DataFrame(chats, columns=columns).to_csv(live_bot.folder / "pins.csv", index=False)
+    warning = live_bot.configure(gate={"must_pass": "pins.csv"}).night(6).warning
+    assert warning.endswith(
+        "1 pinned case wrong. Row 9 of pins.csv must get 'stock', but gets 'price'."
+    )
 
 
 @pytest.fixture
