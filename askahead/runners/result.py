@@ -23,7 +23,8 @@ class NightResult:
     drifted: list[str] = field(default_factory=list)
     suspect_days: list[str] = field(default_factory=list)
     new_topics: list[dict[str, Any]] = field(default_factory=list)
-    failed_cases: list[dict[str, Any]] = field(default_factory=list)
+    failed_cases: list[dict[str, Any]] | None = None
+    """None, and not printed, unless a candidate was checked on pinned cases."""
     candidate_version: str | None = None
     live_version: str | None = None
     report: str | None = None
@@ -39,7 +40,7 @@ class NightResult:
             drifted=record.drifted,
             suspect_days=_suspect_days(runs.store, record),
             new_topics=[_public(topic) for topic in record.new_topics],
-            failed_cases=[case.model_dump() for case in pinned.failures] if pinned else [],
+            failed_cases=[case.model_dump() for case in pinned.failures] if pinned else None,
             candidate_version=record.candidate_version,
             live_version=record.live_version,
             report=runs.locate(record.run_id, REPORT_FILE),
@@ -57,7 +58,8 @@ class NightResult:
         return result
 
     def public(self) -> dict[str, object]:
-        return {key: value for key, value in asdict(self).items() if key != "exit_status"}
+        hidden = {"exit_status", "failed_cases"} if self.failed_cases is None else {"exit_status"}
+        return {key: value for key, value in asdict(self).items() if key not in hidden}
 
 
 def _public(topic: Topic) -> dict[str, Any]:
