@@ -84,6 +84,7 @@ def _follow(spec: Spec, poll_seconds: float, stop: threading.Event) -> None:
             last = next(reversed(store.pointer().audit), None)
             if last and last.actor == "server" and last != sent:
                 update_mlflow(spec)
+                _logger.info("%s: MLflow is up to date.", spec.name)
             sent, seconds = last, poll_seconds
         except AskaheadError as error:
             _logger.warning("%s: MLflow is out of date. %s", spec.name, error)

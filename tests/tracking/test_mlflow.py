@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 import pytest
@@ -16,7 +17,7 @@ from testkit.images import as_in_images
 from testkit.mlflow import Door, mlflow_server
 from testkit.programs import free_port
 from testkit.releases import Releases
-from testkit.server import eventually, serving_process
+from testkit.server import serving_process
 
 pytestmark = pytest.mark.slow
 
@@ -131,9 +132,12 @@ def test_the_server_moves_the_alias_once_it_has_ended_a_canary(tmp_path, trackin
     untracked.night()
     candidate = untracked.night(needs_canary=True)
     untracked.end_canary("promote", actor="server")
-    with serving_process(Releases(tmp_path, tracking=tracking), env=as_in_images(IMAGE=SERVER)):
-        eventually(lambda: mlflow.client.search_model_versions(f"name = '{mlflow.name}'"))
-        eventually(lambda: "live" in mlflow.client.get_registered_model(mlflow.name).aliases)
+    shop = Releases(tmp_path, tracking=tracking)
+    with serving_process(shop, env=as_in_images(IMAGE=SERVER), poll_seconds=0.5) as (server, _):
+        (deadline := threading.Timer(400, server.kill)).start()
+        line = next((line for line in server.stderr if "MLflow" in line), "")
+        deadline.cancel()
+    assert "MLflow is up to date" in line
     assert mlflow.live() == candidate
 
 
