@@ -149,7 +149,7 @@ def test_a_promoted_trial_serves_and_stays_and_the_spec_is_told_what_it_lacks(li
 
     advice = "put `model.dropout: 0.3` and `model.trace_length: 40` in the spec"
     assert advice in " ".join(command("promote", shop.spec_path, version).stderr.split())
-    assert post(serve(shop), "/v1/models/shop/suggest", user_id="u1")["model_version"] == version
+    assert post(serve(shop), "/v1/models/shop/suggest", user_id="u1")["version"] == version
     night = shop.night(7)
     assert (night.outcome, night.live_version) == ("skipped", version)
     assert advice in night.warning
