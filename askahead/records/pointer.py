@@ -187,11 +187,11 @@ class Pointer(Document):
         """The versions that went live and were not rolled back, oldest first."""
         versions: list[str] = []
         for entry in self.audit:
-            if entry.kind == "rollback":
-                versions.pop()
-            elif entry.makes_live:
+            if entry.kind == "rollback":  # it may have been live more than once
+                versions = [each for each in versions if each != entry.previous]
+            if entry.makes_live:
                 versions.append(entry.version)
-        return versions
+        return [version for version, _ in itertools.groupby(versions)]
 
     @property
     def hold(self) -> AuditEntry | None:

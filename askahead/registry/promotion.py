@@ -95,7 +95,10 @@ def rollback(store: Store, reason: str | None) -> AuditEntry | None:
 
     def plan(pointer: Pointer) -> AuditEntry:
         if len(pointer.lineage) < 2:
-            raise Refusal("No earlier version was live, so there is none to roll back to.")
+            raise Refusal(
+                "No earlier version was live, or each has been rolled back, so there is none to "
+                "roll back to."
+            )
         verify(store, version := pointer.lineage[-2])
         return AuditEntry(
             action="rollback", version=version, previous=pointer.version, reason=reason or ""

@@ -72,11 +72,11 @@ class Model:
         return True
 
     def rollback(self):
-        if len(self.stack) < 2:
-            return False
         bad = self.live
-        self._replace("rolled_back", self.stack[-2])
-        self.stack.pop()
+        if not (others := [each for each in self.stack if each != bad]):
+            return False
+        self._replace("rolled_back", others[-1])
+        self.stack = others
         self.barred |= {bad}
         self.held = True
         return True
@@ -228,7 +228,7 @@ def check_pages(shop, model):
 
 
 @pytest.mark.parametrize(
-    "seed", [13, *(pytest.param(n, marks=pytest.mark.slow) for n in (1, 11, 20, 22))]
+    "seed", [18, *(pytest.param(n, marks=pytest.mark.slow) for n in (1, 11, 20, 22))]
 )
 def test_every_view_agrees_with_the_pointer_after_every_step(tmp_path, seed):
     draw, approval = random.Random(seed), "manual" if seed % 3 == 2 else "automatic"

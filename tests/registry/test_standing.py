@@ -30,6 +30,15 @@ def listed(shop, version):
     return next(each for each in versions if each["version"] == version)
 
 
+def test_a_rollback_never_brings_back_a_version_that_was_rolled_back(shop):
+    first, second, third = shop.night(), shop.night(), shop.night()
+    shop.do("promote", second)
+    for expected in (third, first):
+        shop.do("rollback")
+        assert shop.store.pointer().version == expected
+    assert listed(shop, second)["state"] == "rolled_back"
+
+
 def test_a_hold_is_said_first_and_promoting_the_live_version_lifts_it(shop):
     first, second, third = shop.night(), shop.night(), shop.night()
     shop.do("rollback", "--reason", "refunds\n\x1b[2Jdoubled")
