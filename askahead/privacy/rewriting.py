@@ -42,11 +42,11 @@ def rewrite_log(store: Store, run_id: str, edit: Callable[[str], str]) -> None:
 
 
 def rewrite_site(spec: Spec, store: Store) -> None:
-    """Write the pages over all nights from the records alone."""
+    """Write every page from the records alone."""
     store.storage.sweep()
     if Runs(store).ids() or store.pointer().audit:
         store.storage.delete(SITE + HISTORY_FILE)
-        write_site(spec, store)
+        write_site(spec, store, anew=True)
 
 
 def _without_any_example(record: RunRecord) -> bytes:

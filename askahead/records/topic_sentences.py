@@ -29,7 +29,7 @@ def quote_topics(topics: Sequence[Topic]) -> list[str]:
 
 
 def topic_size(topic: Topic) -> str:
-    """Write a topic's size and trend, as in "30 recent turns (10%, up from 1%)"."""
+    """Write a topic's size and trend, as in "30 recent turns (10% of all, up from 1%)"."""
     before, now = percents(round(topic.share_before or 0, 2), round(topic.share, 2))
     if topic.share_before is None:
         trend = ""
@@ -37,7 +37,7 @@ def topic_size(topic: Topic) -> str:
         trend = f", up from {before}"
     else:
         trend = f", down from {before}" if topic.share_before > 1.5 * topic.share else ", as before"
-    return f"{counted(topic.turns, 'recent turn')} ({now}{trend})"
+    return f"{counted(topic.turns, 'recent turn')} ({now} of all{trend})"
 
 
 def _describe(topic: Topic) -> str:

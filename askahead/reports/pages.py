@@ -48,7 +48,7 @@ def run_page(
     standing = None
     if version := run.candidate_version:
         standing = standing_of(runs.store, pointer or runs.store.shown_pointer(), version)
-    values |= {"standing": standing, "has_audit": bool(run.audit)}
+    values |= {"standing": standing, "has_audit": bool(run.audit and not run.imported_from)}
     return render("run.html", name=name, root=None if alone else "../", **values)
 
 

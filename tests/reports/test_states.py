@@ -3,7 +3,7 @@
 import pytest
 
 from askahead.evaluation.gate import judge
-from askahead.records.drift import Drift, Finding, NewestLabels, Score, Share
+from askahead.records.drift import Drift, Example, Finding, NewestLabels, Score, Share
 from askahead.records.evaluation import Comparison, FailedCase, PinnedCases
 from askahead.records.pointer import this_user
 from askahead.records.run import Step
@@ -202,6 +202,18 @@ def test_drift_steps_through_the_nights_and_keeps_no_page_past_retention(tmp_pat
     assert len([*(site_of(shop) / "drift").iterdir()]) == 2
     page.click(f"#nights >> text={day(2)}")
     assert page.url.endswith("report.html#drift")
+
+
+def test_masking_reaches_the_pages_of_earlier_nights(tmp_path):
+    shop = Releases(tmp_path, privacy={"mask": []})
+    shop.night()
+    drift = scored(0.3, drifted=True)
+    drift.findings[0].examples = [Example(value="score", text="mail ann@example.com")]
+    for each in (drift, scored(0.6)):
+        shop.quiet_night(each)
+    assert files_holding(site_of(shop) / "drift", "ann@example.com")
+    Releases(tmp_path).do("mask")
+    assert files_holding(site_of(shop), "ann@example.com") == []
 
 
 def test_the_score_is_plotted_by_version_with_each_release_in_its_place(shop, page):

@@ -180,7 +180,7 @@ def test_the_sentences_put_news_first_and_quote_only_for_the_webhook():
     ).model_copy(update={"is_news": True})
     assert describe_topics([old, news], 1) == [
         "A new topic about 'car' and 'park' fits no known intent: "
-        "30 recent turns (10%, up from 0%).",
+        "30 recent turns (10% of all, up from 0%).",
         "The report has 1 more new topic.",
     ]
     assert quote_topics([old, news]) == ["Examples about 'car' and 'park': 'a b'."]
