@@ -87,5 +87,5 @@ def _label(check: Check, found: Comparison) -> str:
     if check.name.startswith(ANCHOR_CHECK):
         return f"{metric}, over{check.name.removeprefix(ANCHOR_CHECK)}"
     if check.name == MARGIN_CHECK:
-        return f"{metric}, within the margin"
+        return f"{metric}, against the margin"
     return f"{metric} on {describe_slice(found.rows_name)}"
