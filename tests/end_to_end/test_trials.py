@@ -12,6 +12,7 @@ from askahead.errors import AskaheadError, Refusal
 from askahead.night.opening import begin_night
 from askahead.privacy.models import models_in_store
 from askahead.records.run import Launcher
+from askahead.registry.caches import trial_storage
 from askahead.registry.intent_changes import IntentRecord
 from askahead.registry.promotion import start_canary
 from askahead.registry.runs import Runs
@@ -191,6 +192,15 @@ def test_the_live_model_keeps_the_inputs_that_a_trial_does_without(live_shop):
 
     neighbour = task_from(live_shop.task.spec.model_dump(mode="json") | {"name": "neighbour"})
     assert models_in_store(neighbour, [])[1].spec.model == live_shop.task.spec.model
+
+
+def test_forget_reaches_a_trials_longer_window_and_a_killed_trials_checkpoint(shop):
+    shop.configure(training={"window_days": 3}, model=SMALL_MODEL | {"history_days": 1})
+    shop.rows(0).assign(user_id="early").to_parquet(shop.log(0))
+    version = shop.trial(6, QUICK | {"training.window_days": 7}).candidate_version
+    trial_storage(shop.store.storage, "killed").write("checkpoints/a.safetensors", b"weights")
+    assert version in command("forget", shop.spec_path, "--user", "early").stdout
+    assert shop.store.storage.list_keys("trials/") == []
 
 
 def test_a_trial_with_too_few_rows_fails_and_its_clone_is_a_trial_too(shop):

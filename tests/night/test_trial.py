@@ -8,12 +8,15 @@ from hypothesis import strategies as st
 
 import askahead
 from askahead.errors import Refusal
+from askahead.night.steps.detect_drift import nights_since
 from askahead.night.trial import plan_trial
+from askahead.registry.runs import Runs
 from askahead.spec.overrides import parse_assignments, with_values
 from askahead.storage.folder import Folder
 from askahead.storage.overlay import Overlay
 from askahead.tasks.lookup import task_from
 from testkit import ROOT
+from testkit.releases import Releases
 from testkit.shop import Shop, command
 
 WRITTEN = {
@@ -130,6 +133,15 @@ def test_a_refused_trial_leaves_no_record_and_wakes_nobody(tmp_path, monkeypatch
     with pytest.raises(Refusal, match="cannot set `store`"):
         askahead.load(shop.spec_path).run(trial=True, settings={"store": "elsewhere"})
     assert (announced, (tmp_path / "store").exists()) == ([], False)
+
+
+def test_the_decision_to_retrain_sees_no_trial_among_the_earlier_nights(tmp_path):
+    shop = Releases(tmp_path)
+    shop.night()
+    shop.night(passed=False)
+    before = nights_since(shop.store.live(), Runs(shop.store))
+    shop.trial(passed=False)
+    assert nights_since(shop.store.live(), Runs(shop.store)) == before != []
 
 
 def test_sections_that_share_a_yaml_anchor_stay_apart():
