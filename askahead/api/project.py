@@ -2,18 +2,22 @@
 
 import datetime as dt
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 import pyarrow as pa
 
-from askahead.api import prediction
+from askahead.api import comparison, prediction
+from askahead.api.stored_models import LIVE, find_version
 from askahead.errors import Refusal
 from askahead.night.opening import YESTERDAY, night_date
+from askahead.night.trial import plan_trial
 from askahead.protocols.task import Task
+from askahead.records.comparison import VersionComparison
 from askahead.registry.runs import Runs
 from askahead.registry.store import Store
 from askahead.runners.base import RunnerName
@@ -35,13 +39,13 @@ class Model:
         if top_k < 1:
             raise Refusal(f"`top_k` is {top_k}. Ask for at least one intent.")
         with _as_file(rows) as file:
-            answers, positions = prediction.predict_with(self._task, self.version, file, top_k)
+            answers, positions = prediction.predict_rows(self._task, file, top_k, self.version)
         return answers.to_pandas().set_axis(rows.index[positions])
 
     def evaluate(self, rows: pd.DataFrame) -> dict[str, float]:
         """Return the model's metrics on the labelled rows."""
         with _as_file(rows) as file:
-            return prediction.evaluate_with(self._task, self.version, file).metrics
+            return prediction.evaluate(self._task, file, self.version).metrics
 
 
 @dataclass(frozen=True)
@@ -49,28 +53,57 @@ class Project:
     """One spec, with its pipeline and its stored models."""
 
     _task: Task = field(repr=False)
+    _written: Mapping[str, Any] = field(repr=False)
+    """The spec's keys as its file had them, to which a trial's settings are applied."""
+    _folder: Path = field(repr=False)
 
     @property
     def spec(self) -> Spec:
         return self._task.spec
 
     def run(
-        self, date: dt.date | str = YESTERDAY, *, force: bool = False, runner: RunnerName = "local"
+        self,
+        date: dt.date | str = YESTERDAY,
+        *,
+        force: bool = False,
+        runner: RunnerName = "local",
+        trial: bool = False,
+        settings: Mapping[str, Any] | None = None,
     ) -> NightResult:
         """Run the pipeline for one date.
 
+        With `trial`, train and judge a candidate that never goes live by itself. Its `settings`,
+        such as `{"model.dropout": 0.2}`, take the place of the spec's.
+
         A failed run returns a result too, with the cause in `error`.
         """
+        spec, plan = self.spec, None
+        if trial:
+            spec, plan = plan_trial(self._written, self._folder, settings or {})
+        elif settings:
+            raise Refusal("`settings` needs `trial=True`. To change a night, edit the spec.")
         day = date if isinstance(date, str) else f"{date:%Y-%m-%d}"
         with step_lines() as show:
-            record = run_night(self.spec, night_date(day, self.spec), force, show, runner)
+            record = run_night(spec, night_date(day, spec), force, show, runner, plan)
         if record.failure == INTERRUPTED:
             raise KeyboardInterrupt
         return NightResult.of(record, Runs(Store(self.spec)))
 
     def live_model(self) -> Model:
         """Return the version that is live now."""
-        return Model(prediction.live_version(self._task), self._task)
+        return self.model(LIVE)
+
+    def model(self, version: str) -> Model:
+        """Return a stored version, whether or not it is live."""
+        return Model(find_version(self._task, version), self._task)
+
+    def compare(
+        self, a: Model | str, b: Model | str, rows: pd.DataFrame | None = None
+    ) -> VersionComparison:
+        """Compare version `b` with `a`, on `rows` or else on the newest logged traffic."""
+        first, second = (each.version if isinstance(each, Model) else each for each in (a, b))
+        with nullcontext() if rows is None else _as_file(rows) as file:
+            return comparison.compare(self._task, first, second, file)
 
 
 @contextmanager

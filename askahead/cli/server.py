@@ -18,6 +18,7 @@ from askahead.serving.capacity import default_workers
 from askahead.serving.team import MAX_WORKERS, Team
 from askahead.spec.base import Spec
 from askahead.tasks.lookup import load_task, task_of
+from askahead.tracking.updating import following_canaries
 
 if TYPE_CHECKING:
     from starlette.types import ASGIApp
@@ -72,7 +73,8 @@ def serve(
     make_app = partial(_app, specs, on_loopback=on_loopback, rate=rate, poll_seconds=poll_seconds)
     name = f"[{host}]" if ":" in host else host
     announce = partial(stderr.print, f"Listening on http://{name}:{listener.getsockname()[1]}")
-    with listener, suppress(KeyboardInterrupt):  # how a server is meant to end
+    tracking = following_canaries(specs, poll_seconds)
+    with listener, tracking, suppress(KeyboardInterrupt):  # how a server is meant to end
         if (workers := workers or default_workers()) > 1:
             supervise(make_app, listener, workers, announce)
         else:

@@ -1,29 +1,33 @@
 """Ends a run: sets its outcome, writes its report, calls the webhook, and prunes the store."""
 
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 
 from askahead.errors import AskaheadError
-from askahead.night.pruning import prune, prune_log
+from askahead.night.pruning import prune, prune_log, prune_trials
 from askahead.records.pointer import Pointer
-from askahead.records.quotes import masked, masked_text
+from askahead.records.quotes import masked_text
 from askahead.records.run import MEMORY_STEP, Failure, Outcome, RunRecord
-from askahead.records.topic_sentences import quote_topics
+from askahead.registry.caches import trial_storage
 from askahead.registry.runs import REPORT_FILE, Runs
 from askahead.registry.store import Store, version_of
 from askahead.reports import webhook
 from askahead.reports.history import RunHistory
-from askahead.reports.pages import run_page
+from askahead.reports.pages import run_message, run_page
 from askahead.reports.site import write_site
 from askahead.spec.base import Spec
+from askahead.tracking.updating import OUT_OF_DATE, update_mlflow
 
 
 def conclude(spec: Spec, store: Store, record: RunRecord) -> None:
     """Close a run and do the housekeeping. A failure in the housekeeping is only a warning."""
     _close(spec, store, record)
-    chores = {
-        "An earlier run is left unfinished.": close_abandoned,
-        "The store was not pruned.": prune,
-        "The server's log was not pruned.": prune_log,
+    pruning = {"The store was not pruned.": prune, "The server's log was not pruned.": prune_log}
+    chores: dict[str, Callable[[Spec, Store], None]] = {
+        "An earlier run is left unfinished.": partial(close_abandoned, by_trial=bool(record.trial)),
+        **({"Earlier trials were not pruned.": prune_trials} if record.trial else pruning),
+        OUT_OF_DATE: lambda spec, _: update_mlflow(spec),
         "The report site is out of date.": write_site,
     }
     for warning_if_failed, chore in chores.items():
@@ -67,11 +71,15 @@ def _close(spec: Spec, store: Store, record: RunRecord) -> None:
             message=masked_text(record.failure.message, store.masker),
             exit_status=record.failure.exit_status,
         )
+    # Delete these first, since they may be what filled the disk.
+    if record.trial:
+        trial_storage(store.storage, record.run_id).discard()
     if record.date and record.verdict and not record.candidate_version:
-        # Do this first, since these files may be what filled the disk.
         store.discard_unfinished(version_of(record.date, record.run_id))
     runs.attach(record.run_id, REPORT_FILE, run_page(spec.name, runs, record).encode())
     runs.save(record)
+    if record.trial:  # it wakes nobody
+        return
     is_quiet = record.outcome == "skipped" and not record.warning
     is_news = not is_quiet or _live_changed(record, pointer) or _days_moved(record)
     is_news = is_news or any(topic.is_news for topic in record.new_topics)
@@ -80,14 +88,17 @@ def _close(spec: Spec, store: Store, record: RunRecord) -> None:
         runs.save(record)
 
 
-def close_abandoned(spec: Spec, store: Store) -> None:
-    """Give an outcome and a report to each earlier run that was killed."""
+def close_abandoned(spec: Spec, store: Store, *, by_trial: bool = False) -> None:
+    """Give an outcome and a report to each earlier run that was killed.
+
+    A trial leaves a killed night to the next night, which tells the webhook of it.
+    """
     runs = Runs(store)
     for line in RunHistory.refreshed(store).lines:
         # Read the record again once the run is known to be dead: it may just have finished.
         if not line.outcome and runs.load(line.run_id).is_abandoned:
             record = runs.load(line.run_id)
-            if not record.outcome:
+            if not record.outcome and (record.trial or not by_trial):
                 _close(spec, store, record)
 
 
@@ -105,14 +116,7 @@ def _announce(spec: Spec, runs: Runs, record: RunRecord) -> str | None:
     report = runs.locate(record.run_id, REPORT_FILE)
     if spec.report_url:
         report = f"{spec.report_url.rstrip('/')}/{record.run_id}/{REPORT_FILE}"
-    versions = f"Live: {record.live_version or 'no model'}."
-    if record.candidate_version not in (None, record.live_version):
-        versions += f" Candidate: {record.candidate_version}."
-    canary = [f"Canary: {step.summary}" for step in record.steps if step.name == "canary"]
-    headline = f"{spec.name}, {record.date or 'latest day'}: {record.outcome}. {versions}"
-    examples = quote_topics([] if record.failure else masked(record, runs.masker).new_topics)
-    details = [record.explanation, *canary, record.warning, *examples]
-    return webhook.announce(headline, " ".join(filter(None, details)), report)
+    return webhook.announce(*run_message(spec.name, runs, record), report)
 
 
 def outcome_of(record: RunRecord, pointer: Pointer) -> Outcome | None:
@@ -127,5 +131,5 @@ def outcome_of(record: RunRecord, pointer: Pointer) -> Outcome | None:
     if record.decision and not record.decision.retrain:
         return "skipped"
     if record.verdict and record.candidate_version:
-        return "pending" if record.verdict.passed else "rejected"
+        return "trial" if record.trial else "pending" if record.verdict.passed else "rejected"
     return None

@@ -2,14 +2,12 @@
 
 import datetime as dt
 import functools
-import re
 from collections.abc import Iterator, Sequence, Set
 from zoneinfo import ZoneInfo
 
 import numpy as np
 
 from askahead.common.timeutil import DAY, microseconds
-from askahead.common.wording import shortened
 from askahead.data.speakers import who_said
 from askahead.database.erasure import LoggedRow
 from askahead.ingest.everyone import Everyone
@@ -17,12 +15,13 @@ from askahead.privacy.rewriting import rewrite_log, rewrite_run, rewrite_site, s
 from askahead.protocols.task import Task
 from askahead.records import quotes
 from askahead.records.forgotten import Forgotten
+from askahead.records.manifest import Manifest
 from askahead.records.run import RunRecord
 from askahead.registry.attributions import Attributions
 from askahead.registry.set_aside import SetAside
 from askahead.registry.store import Store
-
-ERASED = "[erased]"
+from askahead.spec.overrides import with_values
+from askahead.tasks.lookup import task_from
 
 _LONG_QUOTE, _CUT_END = 100, 40  # characters
 
@@ -47,14 +46,15 @@ class Traces:
         """The stored versions that trained on any of their rows, going by the rows' times."""
         spec, own = self.task.spec, self.own_rows.to_pylist()
         logged = [row for row in logged if row.model == spec.name and spec.serving.learn]
-        # Pre-training reads unlabelled chats too, and its encoder outlives the training window.
-        pretrains = "pretrain" in spec.training_steps
         for version in sorted({*self.store.versions()} - {*self.store.pointer().pruned}):
             manifest = self.store.manifest(version)
             midnight = dt.datetime.combine(manifest.date + dt.timedelta(1), dt.time.min)
             end = microseconds(midnight, ZoneInfo(spec.timezone))
             inherited_days = (manifest.date - (manifest.afresh_on or manifest.date)).days
-            days = inherited_days + spec.training.window_days + self.task.history_days
+            trained = _task_of(manifest, self.task)
+            days = inherited_days + trained.spec.training.window_days + trained.history_days
+            # Pre-training reads unlabelled chats too, and its encoder outlives the training window.
+            pretrains = "pretrain" in trained.spec.training_steps
             first = end - days * DAY
             started = _start_of(manifest.run_id)
             rows = [(row["time"], row["speaker"], row["has_label"]) for row in own]
@@ -77,7 +77,7 @@ class Traces:
             values = self._own(quotes.values_in(old))
             new = quotes.without_examples(old, self._own_examples(old, values))
             if values:
-                erase = functools.partial(_erased, values=values)
+                erase = functools.partial(quotes.erased, values=values)
                 store.reword_reasons(erase)
                 rewrite_log(store, old.run_id, erase)
                 new = quotes.reworded(new, erase)
@@ -89,7 +89,7 @@ class Traces:
 
     def _without_own_quotes(self, message: str) -> str:
         return (
-            _erased(message, values=self._own({*quotes.quoted_in(message)}))
+            quotes.erased(message, values=self._own({*quotes.quoted_in(message)}))
             if self._said
             else message
         )
@@ -119,17 +119,12 @@ class Traces:
         return False
 
 
-def _erased(text: str, _feature: str | None = None, *, values: Set[str]) -> str:
-    """Replace each value where it stands alone, in quotes, or as the value of a slice."""
-    if text in values:
-        return ERASED
-    for value in values:
-        for form in {value, shortened(value)}:
-            if form in text:
-                text = re.sub(
-                    rf"(?<='){re.escape(form)}…?(?=')|(?<= = ){re.escape(form)}$", ERASED, text
-                )
-    return text
+def _task_of(manifest: Manifest, task: Task) -> Task:
+    """The task with the settings that a trial changed for this version, if one did."""
+    if not (trial := manifest.trial_settings):
+        return task
+    values = {change.key: change.value for change in trial.changes}
+    return task_from(with_values(task.spec.model_dump(mode="json"), values))
 
 
 def _start_of(run_id: str) -> int:

@@ -4,15 +4,19 @@ There are example texts, which can be dropped, and values and messages, which ca
 """
 
 import re
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Callable, Container, Iterator, Set
+from functools import partial
 from typing import Any
 
 from askahead.common.masking import Masker
-from askahead.records.evaluation import Cases
+from askahead.common.wording import shortened
+from askahead.records.evaluation import Cases, FailedCase
 from askahead.records.run import RunRecord
 
 Edit = Callable[[str, str | None], str]
 """Rewords a text, given the name of the feature that it is a value of, if it is one."""
+
+ERASED = "[erased]"
 
 _MESSAGES = {"message", "problem", "reason", "summary", "warning"}
 _VALUES = {"value", "new_values", "rows_name", "text", "examples", "words", "row"}
@@ -66,6 +70,7 @@ def examples_in(record: RunRecord) -> Iterator[str]:
         yield from (*topic.examples, *topic.words)
     for cases in _cases(record):
         yield from (case.row for case in cases.examples)
+    yield from (case.row for case in _failed_cases(record) if case.row)
     yield from (each.text for each in (record.audit.suspects if record.audit else ()))
 
 
@@ -79,6 +84,8 @@ def without_examples(record: RunRecord, texts: Container[str]) -> RunRecord:
         topic.words = [word for word in topic.words if word not in texts]
     for cases in _cases(record):
         cases.examples = [case for case in cases.examples if case.row not in texts]
+    for failed in _failed_cases(record):  # the verdict still lists each, by its row number
+        failed.row = "" if failed.row in texts else failed.row
     if record.audit:
         record.audit.suspects = [each for each in record.audit.suspects if each.text not in texts]
     return record
@@ -104,6 +111,25 @@ def values_in(record: RunRecord) -> set[str]:
     return {value for value in found if value and not value.startswith("(")}
 
 
+def erased(text: str, _feature: str | None = None, *, values: Set[str]) -> str:
+    """Replace each value where it stands alone, in quotes, or as the value of a slice."""
+    if text in values:
+        return ERASED
+    for value in values:
+        for form in {value, shortened(value)}:
+            if form in text:
+                text = re.sub(
+                    rf"(?<='){re.escape(form)}…?(?=')|(?<= = ){re.escape(form)}$", ERASED, text
+                )
+    return text
+
+
+def without_quotes(record: RunRecord) -> RunRecord:
+    """A copy without anything that `forget` might erase, whoever is forgotten."""
+    bare = without_examples(record, {*examples_in(record)})
+    return reworded(bare, partial(erased, values=values_in(record)))
+
+
 def feature_values(example: str) -> list[str]:
     """The values in an example that lists a request's features."""
     return _FEATURE_NAMES.split(example)[1:]
@@ -111,6 +137,11 @@ def feature_values(example: str) -> list[str]:
 
 def quoted_in(message: str) -> list[str]:
     return [text for text in _IN_QUOTES.findall(message) if len(text) >= _SHORTEST_QUOTE]
+
+
+def _failed_cases(record: RunRecord) -> list[FailedCase]:
+    results = (each.pinned for each in (record.evaluation, record.verdict) if each)
+    return [case for pinned in results if pinned for case in pinned.failures]
 
 
 def _cases(record: RunRecord) -> list[Cases]:

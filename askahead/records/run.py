@@ -15,15 +15,16 @@ from askahead.errors import AskaheadError, some_of
 from askahead.records.drift import Decision, Drift, Topic
 from askahead.records.drift_sentences import MOST_SIGNALS_DESCRIBED, describe_drift
 from askahead.records.evaluation import Evaluation, Verdict
-from askahead.records.gate_sentences import describe_failures
+from askahead.records.gate_sentences import describe_failures, describe_figures
 from askahead.records.label_audit import LabelAudit
 from askahead.records.label_sentences import describe_labels
 from askahead.records.labels import LabelCheck
 from askahead.records.topic_sentences import describe_topics
 from askahead.records.training import TrainingSummary
+from askahead.records.trial import Trial
 from askahead.records.validation import DataCheck
 
-Outcome = Literal["skipped", "promoted", "rejected", "pending", "failed"]
+Outcome = Literal["skipped", "promoted", "rejected", "pending", "trial", "failed"]
 
 MEMORY_STEP = "memory"
 
@@ -100,6 +101,10 @@ class RunRecord(Document):
     """The date of the data. With `--date latest` it is None until the ingest step has found it."""
     askahead: str = __version__
     launcher: Launcher | None = None
+    trial: Trial | None = None
+    """Set if the run is a trial, from its start and however it ends. Later nights ignore it."""
+    imported_from: str | None = None
+    """The store in which the run took place, if its record came here with its version."""
     steps: list[Step] = Field(default_factory=list)
     data_checks: list[DataCheck] = Field(default_factory=list)
     forgotten_entries: int = 0
@@ -168,6 +173,8 @@ class RunRecord(Document):
         labels = describe_labels(self.labels, spec) if self.labels else []
         if self.failure:
             return [self.failure.message, *labels]
+        if self.trial:
+            return [self.trial.describe(), *labels, *self._trial_ending(most)]
         reasons = [*labels, *describe_topics(self.new_topics, most), *self.decision_sentences(most)]
         if self.outcome == "rejected" and self.verdict:
             return [*reasons, *describe_failures(self.verdict, most)]
@@ -178,6 +185,21 @@ class RunRecord(Document):
             None: "The run has not finished.",
         }
         return [*reasons, endings[self.outcome]] if self.outcome in endings else reasons
+
+    def _trial_ending(self, most: int) -> list[str]:
+        if not (self.outcome and self.verdict and self.evaluation):
+            return ["It has not finished."]
+        if not self.verdict.passed:
+            return ["The candidate failed the gate.", *describe_failures(self.verdict, most)]
+        if self.decision and self.decision.needs_canary:
+            return [
+                "The candidate passed the gate, but only clicks could judge it against the live "
+                "model. Try it in a canary before you promote it."
+            ]
+        return ["The candidate passed the gate."] + [
+            f"Beside the live model, it scored {describe_figures(main)}."
+            for main in self.evaluation.against_live[:1]
+        ]
 
     def decision_sentences(self, most: int = MOST_SIGNALS_DESCRIBED) -> list[str]:
         """Say why the run did or did not retrain, describing up to `most` drifted signals."""

@@ -18,6 +18,7 @@ from askahead.common.version import __version__
 from askahead.errors import Refusal
 from askahead.protocols.task import Task
 from askahead.registry.canary import resolve_canary
+from askahead.reports.site import update_site
 from askahead.serving.access import Access, Admitted
 from askahead.serving.chat import chat_routes
 from askahead.serving.databases import Databases
@@ -115,6 +116,8 @@ def _canary_poll(model: ServedModel, poll_seconds: float) -> Poll:
         task = model.task
         if entry := resolve_canary(task.spec, task.scorecard.online, model.store, model.log):
             _logger.info("%s: %s %s. %s", model.name, entry.action, entry.version, entry.reason)
+            if trouble := update_site(task.spec, model.store):
+                _logger.warning("%s: %s", model.name, trouble)
         next_check = now + (time.monotonic() - now) / _MAX_CANARY_CHECK_LOAD
 
     return Poll(f"{model.name}'s canary", _POLLS_PER_CANARY_CHECK * poll_seconds, check)

@@ -6,9 +6,9 @@ import hashlib
 import json
 import zoneinfo
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, Self
 
-from pydantic import AfterValidator, Field, field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from askahead.common.masking import Masker
 from askahead.errors import did_you_mean
@@ -18,14 +18,12 @@ from askahead.spec.intents import IntentChanges
 from askahead.spec.privacy import PrivacySettings
 from askahead.spec.release import GateSettings, ReleaseSettings, RetentionSettings
 from askahead.spec.serving import DEFAULT_FILE, ServingSettings
-from askahead.spec.settings import Settings, resolve
+from askahead.spec.settings import Location, Settings
+from askahead.spec.tracking import TrackingSettings
 from askahead.spec.training import TrainingSettings
 from askahead.storage.base import in_bucket
 
-Location = Annotated[str, Field(min_length=1), AfterValidator(resolve)]
-"""A local path, relative to the spec's folder, or an s3:// or gs:// URI."""
-
-_NOT_FINGERPRINTED = {"name", "store", "columns", "date_order", "report_url"}
+_NOT_FINGERPRINTED = {"name", "store", "columns", "date_order", "report_url", "tracking"}
 _NOT_FINGERPRINTED |= {"drift", "gate", "release", "retention", "serving", "cluster", "intents"}
 _TRAINING_NOT_FINGERPRINTED = {"device", "devices", "checkpoint_seconds", "min_rows", "warm_start"}
 _TRAINING_NOT_FINGERPRINTED |= {"fill_window_to"}
@@ -79,6 +77,8 @@ class Spec(Settings):
     """The server's database, and whether nights learn from its log."""
     cluster: ClusterSettings = ClusterSettings()
     """How the pipeline runs on Kubeflow or Vertex AI."""
+    tracking: TrackingSettings = TrackingSettings()
+    """The MLflow server that runs and versions are copied to."""
 
     @model_validator(mode="before")
     @classmethod
@@ -148,11 +148,12 @@ class Spec(Settings):
     @property
     def inputs(self) -> list[tuple[str, str]]:
         """The spec key and location of each input, other than the store and the database."""
-        return [
+        tables = [
             (f"data.{table}", location)
             for table, given in self.model_dump(include={"data"})["data"].items()
             for location in ([given] if isinstance(given, str) else given or [])
         ]
+        return tables + ([("gate.must_pass", self.gate.must_pass)] if self.gate.must_pass else [])
 
     @property
     def yesterday(self) -> dt.date:
@@ -163,6 +164,10 @@ class Spec(Settings):
         """A hash of the settings that affect the trained model. A change causes a retrain."""
         settings = json.dumps(self._model_settings(), sort_keys=True)
         return hashlib.sha256(settings.encode()).hexdigest()[:16]
+
+    def reading_also_for(self, other: Self) -> Self:
+        """This spec, widened to read every input that a model of the `other` spec needs too."""
+        return self
 
     def _model_settings(self) -> dict[str, Any]:
         excluded = dict.fromkeys(_NOT_FINGERPRINTED, True)

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from askahead.spec.settings import Settings
+from askahead.spec.settings import Location, Settings
 
 
 class GateSettings(Settings):
@@ -19,6 +19,9 @@ class GateSettings(Settings):
     worse than the live model on any slice."""
     floors: dict[str, Annotated[float, Field(ge=0, le=1)]] = Field({})
     """The minimum value that a candidate must reach on each named metric, such as `{hr@6: 0.5}`."""
+    must_pass: Location | None = None
+    """A table of the task's kind, with labels, that every candidate must get right: first for
+    `interpret`, and among the first six for `suggest`. It is never trained on."""
     min_rows: int = Field(100, ge=10)
     """The minimum number of labelled rows in the holdout on which a candidate is judged."""
     own_labels: Literal["impartial", "clicks"] = "impartial"
@@ -40,10 +43,12 @@ class ReleaseSettings(Settings):
 class RetentionSettings(Settings):
     versions: int = Field(10, ge=1)
     """The number of previously live versions that are kept for rollbacks. The same number of
-    rejected candidates is kept, and of withdrawn or rolled-back versions."""
+    rejected candidates is kept, of withdrawn or rolled-back versions, and of trials. A trial
+    also stays for at least 14 days."""
     runs: int = Field(90, ge=1)
-    """The number of most recent runs that keep their log, their example texts, and their Evidently
-    and Great Expectations pages. Older runs keep the rest of their record and report."""
+    """The number of most recent nights that keep their log, their example texts, and their
+    Evidently and Great Expectations pages. Older runs keep the rest of their record and report.
+    Trials are counted apart."""
     log_days: int | None = Field(None, ge=1, le=36_500)
     """The number of days for which the server's log keeps a request and its label. Each night
     deletes older ones, so they are no longer trained on. null keeps them all."""

@@ -10,6 +10,7 @@ from askahead.records.manifest import Manifest
 from askahead.records.pointer import AuditEntry, Pointer
 from askahead.registry.promotion import update_pointer, verify
 from askahead.registry.store import Store, version_of
+from askahead.reports.site import update_site
 from askahead.spec.release import ReleaseSettings
 
 _ONLY_CLICKS = "only clicks could judge it against the live model"
@@ -31,6 +32,8 @@ def run(
         fingerprint=step.spec.fingerprint,
         intent_changes=step.spec.intents,
         passed_gate=passed,
+        trial=step.record.trial is not None,
+        trial_settings=step.record.trial,
         metrics=scores.metrics[CANDIDATE],
         anchor=scores.next_anchor,
         uses_memory=step.task.load_memory is not None,
@@ -38,12 +41,16 @@ def run(
     files = [*bundle.iterdir(), *(profile / FILES_FOLDER).iterdir()]
     step.store.add_version(manifest, sorted(files))
     version = step.record.candidate_version = manifest.version
-    if passed:
+    may_ship = passed and not manifest.trial
+    if may_ship:
         step.record.held_because = release(
             step.store, version, Decision.load(decision), run_id, step.spec.release
         )
-    is_live = passed and not step.record.held_because
+    is_live = may_ship and not step.record.held_because
     step.say(f"{version} is {'live' if is_live else 'stored, but not live'}")
+    if any(entry.run_id == run_id for entry in step.store.pointer().audit):
+        step.runs.save(step.record)
+        update_site(step.spec, step.store)  # the run may be killed before its report step
 
 
 def release(
@@ -56,7 +63,8 @@ def release(
     """
 
     def plan(pointer: Pointer) -> AuditEntry | None:
-        if _obstacle(pointer, decision, settings):
+        is_retry = any(entry.run_id == run_id for entry in pointer.audit)
+        if is_retry or _obstacle(pointer, version, decision, settings):
             return None
         entry = AuditEntry(
             version=version, previous=pointer.version, run_id=run_id, reason=decision.reason
@@ -73,10 +81,18 @@ def release(
         return (
             f"{_ONLY_CLICKS}, so it goes to a canary first, on {settings.canary_share:.0%} of users"
         )
-    return None if made else _obstacle(pointer, decision, settings) or "the live model changed"
+    return (
+        None
+        if made
+        else _obstacle(pointer, version, decision, settings) or "the live model changed"
+    )
 
 
-def _obstacle(pointer: Pointer, decision: Decision, settings: ReleaseSettings) -> str | None:
+def _obstacle(
+    pointer: Pointer, version: str, decision: Decision, settings: ReleaseSettings
+) -> str | None:
+    if pointer.objection_to(version):
+        return "a person turned it down"
     if pointer.version != decision.live_version:
         return "another model went live while it trained"
     if settings.approval == "manual":

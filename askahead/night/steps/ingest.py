@@ -6,9 +6,12 @@ from askahead.common.wording import counted
 from askahead.ingest.file_index import FileIndex
 from askahead.ingest.forgotten import adopt_from_database
 from askahead.ingest.ingest import ingest
+from askahead.ingest.pinned import add_pinned
 from askahead.night.context import StepContext, pipeline_step
 from askahead.night.intent_changes import live_intents
+from askahead.protocols.task import Task
 from askahead.registry.forgotten import ForgottenList
+from askahead.tasks.lookup import task_from
 
 
 @pipeline_step("ingest")
@@ -17,9 +20,12 @@ def run(step: StepContext, snapshot: Path) -> None:
     step.record.forgotten_entries = len(ForgottenList(step.spec).read().entries)
     file_index = FileIndex.kept_in(step.store.storage, step.spec)
     known = live_intents(step.store) if step.spec.has_database else []
-    info = ingest(step.task, step.night.date, snapshot, file_index, known).info
+    data = ingest(_reading(step), step.night.date, snapshot, file_index, known)
+    info = data.info
     file_index.keep(step.store.storage)
-    step.record.date = info.date
+    step.record.date, cases = info.date, 0
+    if step.spec.gate.must_pass:
+        cases = add_pinned(_reading(step), data, live_intents(step.store), step.record.warn)
     tables = ", ".join(f"{rows:,} {table}" for table, rows in info.rows.items())
     log, repeats = info.log, info.duplicates
     notes = [
@@ -31,5 +37,14 @@ def run(step: StepContext, snapshot: Path) -> None:
         info.excluded and f"left out {counted(len(info.excluded), 'excluded day')}",
         log.waiting_labels
         and f"left out {counted(log.waiting_labels, 'label')} of no known intent",
+        cases and counted(cases, "pinned case"),
     ]
     step.say("; ".join([f"{tables} up to {info.date}", *(note for note in notes if note)]))
+
+
+def _reading(step: StepContext) -> Task:
+    """A trial also reads the inputs that it does without, or the live model would lose them too."""
+    if not step.record.trial:
+        return step.task
+    usual = task_from(step.record.trial.undone(step.night.spec)).spec
+    return task_from(step.spec.reading_also_for(usual).model_dump(mode="json"))

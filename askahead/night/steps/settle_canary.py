@@ -7,8 +7,9 @@ from askahead.night.context import StepContext, pipeline_step
 
 
 def run(night: str) -> None:
-    """Resolve the canary. If none is running, the step leaves no line in the record."""
-    if StepContext(night, "canary").store.pointer().canary:
+    """Resolve the canary. If none is running, or in a trial, the step leaves no line."""
+    step = StepContext(night, "canary")
+    if not step.record.trial and step.store.pointer().canary:
         _settle(night)
 
 
@@ -17,6 +18,7 @@ def _settle(step: StepContext) -> None:
     from askahead.database.connection import Database  # slow to import, and seldom needed
     from askahead.database.log import Log
     from askahead.registry.canary import resolve_canary
+    from askahead.reports.site import update_site
 
     spec = step.spec
     with tempfile.TemporaryDirectory() as scratch:
@@ -24,9 +26,10 @@ def _settle(step: StepContext) -> None:
         location = spec.database if spec.has_database else f"{scratch}/empty.db"
         with closing(Database(location)) as database:
             log = Log(database, spec.name)
-            entry = resolve_canary(spec, step.task.scorecard.online, step.store, log)
+            entry = resolve_canary(spec, step.task.scorecard.online, step.store, log, "night")
     if entry:
         ending = "went live" if entry.action == "promote" else "was withdrawn"
         step.say(f"{entry.version} {ending}. {entry.reason}")
+        update_site(spec, step.store)  # the report step may be hours away
     else:
         step.say("still running")

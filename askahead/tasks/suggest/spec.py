@@ -1,12 +1,12 @@
 """The keys that a `suggest` spec adds."""
 
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from pydantic import Field, PositiveInt, field_validator, model_validator
 
 from askahead.data.schema import Kind, column_key
-from askahead.spec.base import Location, Spec
-from askahead.spec.settings import Settings
+from askahead.spec.base import Spec
+from askahead.spec.settings import Location, Settings
 from askahead.spec.training import TrainingSettings
 
 COUNTED_ROWS = 50_000
@@ -85,7 +85,7 @@ class ModelSettings(Settings):
     cross-entropy, and 1 is the ratio-sensitive loss alone."""
     tree_loss_weight: float = Field(0.3, ge=0)
     """The weight of the auxiliary cross-entropy at each upper level of the intent tree."""
-    half_life_days: float | None = Field(45, gt=0)
+    half_life_days: float | None = Field(45.0, gt=0)
     """The age, in days, at which a training row counts half as much as the newest. null weights
     all rows equally."""
     batch_size: int = Field(256, ge=1)
@@ -152,6 +152,13 @@ class SuggestSpec(Spec):
     def may_warm_start(self) -> bool:
         has_fixed_sizes = self.model.embedding_size is not None
         return self.training.warm_start and self.model.preset != "paper" and has_fixed_sizes
+
+    def reading_also_for(self, other: Self) -> Self:
+        ignore = [key for key in self.features.ignore if key in other.features.ignore]
+        days = max(self.model.history_days, other.model.history_days)
+        features = self.features.model_copy(update={"ignore": ignore})
+        model = self.model.model_copy(update={"history_days": days})
+        return self.model_copy(update={"features": features, "model": model})
 
     def _model_settings(self) -> dict[str, Any]:
         settings = super()._model_settings()
