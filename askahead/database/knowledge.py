@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from askahead.data.facts import Facts, ItemKind, Kind
 from askahead.database.connection import Database
-from askahead.database.shop_table import ShopTable
+from askahead.database.shop_table import Columns, ShopTable
 from askahead.database.tables import answers
 
 
@@ -31,9 +31,14 @@ class Knowledge:
         return self.facts_of(kind, [item_id]).get(item_id) if item_id else None
 
     def facts_of(self, kind: ItemKind, ids: Collection[str]) -> dict[str, Facts]:
-        """The facts of those of these products or orders that exist."""
+        """The facts of those of these items that exist. The id is one, under its own heading."""
         with self.table(kind) as table:
-            return table.rows(ids)
+            found, id_key = table.rows(ids), table.columns().id_key
+        return {item_id: {id_key: item_id} | facts for item_id, facts in found.items()}
+
+    def columns(self, kind: Kind) -> Columns:
+        with self.table(kind) as table:
+            return table.columns()
 
     @contextmanager
     def table(self, kind: Kind, *, writing: bool = False) -> Iterator[ShopTable]:

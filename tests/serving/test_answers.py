@@ -36,6 +36,7 @@ def test_the_ways_to_write_a_blank(blank):
     [
         "{product.price, thanks",
         "product.price} now",
+        "It is {price euros",
         "{prodcut.price}",
         "{order.price}",
         "{€}",

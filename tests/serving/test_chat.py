@@ -17,6 +17,7 @@ from askahead.serving.model import ServedModel
 from askahead.tasks.interpret.inputs.tables import chats_around
 from testkit.searching import logged
 from testkit.server import post
+from testkit.staff import Staff
 from testkit.traffic import CHAT, INTERPRET, logged_rows
 
 MINUTE = 60 * 10**6
@@ -210,3 +211,13 @@ def test_while_the_database_fails_the_chat_says_so_and_afterwards_goes_on(chat, 
     assert chat.client.post(CHAT, json=message).status_code == 503
     execute(database, sa.text("ALTER TABLE away RENAME TO requests"))
     assert chat(PRICE)["answer"] == "The lamp costs 29."
+
+
+@pytest.mark.slow
+def test_an_id_fills_a_blank_under_its_own_heading(live_bot, serve):
+    staff = Staff(client := serve(live_bot))
+    staff.load("orders.csv", "Order no.,Status\no1,late\n", id_column="Order no.")
+    saved = staff.put("answers/order_status", answer="{order.Order no.} is {Status}.")
+    assert "Unknown-Blanks" not in saved.headers
+    said = post(client, CHAT, shop_id="a", conversation_id="1", text=WHERE, order_id="o1")
+    assert said["answer"] == "o1 is late."

@@ -25,6 +25,10 @@ _TYPES: dict[Format, str] = {
     "csv": "text/csv",
     "xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
 }
+_MADE_IN_PART = (
+    "The import may have been made in part. Import the file again, after a new preview if you "
+    "use one, to make the remaining changes."
+)
 
 T = TypeVar("T")
 router = APIRouter(prefix=PREFIX)
@@ -80,7 +84,8 @@ def _add_routes(file_format: Format) -> None:
         )
         job = Import(table.kind, upload, options.erase_empty, options.preview, options.confirm)
         try:
-            return await _run(job, shop, await run_in_threadpool(_is_small, upload))
+            is_small = await run_in_threadpool(_is_small, upload)
+            return await _run(job, shop, is_small, writes=not options.preview)
         except DatabaseTrouble:
             raise
         except Outdated as error:
@@ -102,16 +107,15 @@ def _is_small(upload: Upload) -> bool:
     return len(upload.content) <= most and upload.unpacked_size <= most
 
 
-async def _run(job: Callable[[Knowledge], T], shop: Knowledge, is_small: bool) -> T:
+async def _run(
+    job: Callable[[Knowledge], T], shop: Knowledge, is_small: bool, *, writes: bool = False
+) -> T:
     try:
         return await (run_in_threadpool(job, shop) if is_small else run_apart(job, shop))
     except (Died, Unfinished) as error:
         _logger.error("An import or export did not finish: %s", error)
-        raise HTTPException(
-            503,
-            "The server did not finish with this file, and an import may have been made in part. "
-            "Try again: it will do the rest.",
-        ) from error
+        remedy = _MADE_IN_PART if writes else "Nothing was changed. Try again."
+        raise HTTPException(503, f"The server did not finish with this file. {remedy}") from error
 
 
 for _format in _TYPES:

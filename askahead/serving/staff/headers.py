@@ -30,10 +30,17 @@ def find_header(
     rows: Iterable[Header], id_keys: Sequence[str], known: Sequence[str] = ()
 ) -> Header | None:
     """Choose among the rows that name an id column. `known` has the keys of an export's header."""
-    best = None
-    for row in sorted(rows, key=lambda each: (each.line, -each.width)):
+    best, ordered = None, sorted(rows, key=lambda each: (each.line, -each.width))
+    splits = {(row.line, row.separator) for row in ordered if row.width > 1}
+
+    def fits(row: Header, header: Header) -> bool:
+        return header.width > 1 and (row.line, header.separator) in splits
+
+    for row in ordered:
         keys = row.keys
         if id_key := next((key for key in id_keys if key in keys), None):
+            if best and id_key == "id" and row.separator != best.separator and fits(row, best):
+                continue  # one of its cells is something like "Boise, ID"
             row = row._replace(id_position=keys.index(id_key))
             if not best or _is_title(best, row):
                 best = row
@@ -50,7 +57,9 @@ def _is_title(upper: Header, lower: Header) -> bool:
         return True
     if lower.width < 2 or any(cell and not any(map(str.isalpha, cell)) for cell in lower.cells):
         return False
+    has_digit = any(map(str.isdigit, "".join(lower.cells)))
+    if has_digit and lower.id_key == "id" != upper.id_key:
+        return False  # the code of a state, a country or a language
     if lower.id_position <= upper.id_position or lower.separator != upper.separator:
         return True
-    has_digit = any(map(str.isdigit, "".join(lower.cells)))
     return lower.id_key == upper.id_key and lower.width < upper.width and not has_digit

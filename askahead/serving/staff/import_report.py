@@ -41,7 +41,7 @@ class Imported(ResponseBody):
     changed: int
     unchanged: int
     skipped: int
-    """The number of rows that are left out: a row of totals, and new intents with no answer."""
+    """The number of rows that are left out: totals, notes, and new intents with no answer."""
     kept: int
     """The number of facts that stay although their cells are empty."""
     erased: int
@@ -97,12 +97,12 @@ def report(sheet: Sheet, merge: Merge, table: ShopTable, warnings: list[str]) ->
 
 
 def filled_headings(shop: Knowledge) -> dict[str, list[str]]:
-    """The headings under which some product, and some order, has a value."""
+    """The headings under which some product, and some order, has an id or a value."""
     found = {}
     for kind in ("product", "order"):
-        with shop.table(kind) as table:
-            columns = table.columns()
-        found[kind] = [text for key, text in columns.headings.items() if columns.filled[key]]
+        columns = shop.columns(kind)
+        filled = (text for key, text in columns.headings.items() if columns.filled[key])
+        found[kind] = [columns.id_heading, *filled]
     return found
 
 
@@ -112,6 +112,8 @@ def doubts(
     """Yield a warning for each likely mistake. `headings` is what `filled_headings` gave."""
     if merge.total_row:
         yield f"The last row, '{merge.total_row}', is taken for a row of totals and left out."
+    if notes := some_of(repr(note[:60]) for note in merge.notes):
+        yield f"These lines have no facts, and are taken for notes and left out: {notes}."
     if table.kind == "answer":
         yield from _unknown_blanks(merge, headings)
         return

@@ -31,8 +31,9 @@ class Merge:
     changes: dict[str, Change] = field(default_factory=dict)
     unchanged: int = 0
     skipped: int = 0
-    """The number of rows that are left out: a row of totals, and new intents with no answer."""
+    """The number of rows that are left out: totals, notes, and new intents with no answer."""
     total_row: str | None = None
+    notes: list[str] = field(default_factory=list)
     kept: int = 0
     """The number of facts that stay although their cells are empty."""
 
@@ -47,6 +48,7 @@ def merge(sheet: Sheet, table: ShopTable, *, erase_empty: bool) -> Merge:
         result.total_row = last
     if table.kind == "answer":
         erasable.discard(ANSWER)
+    notes = _notes(sheet)
     for typed, cells in sheet.rows.items():
         # Two ids that differ only in how an accent is encoded look the same.
         row_id = composed[typed] if typed not in stored and composed[typed] in stored else typed
@@ -54,6 +56,10 @@ def merge(sheet: Sheet, table: ShopTable, *, erase_empty: bool) -> Merge:
         lacks_answer = table.kind == "answer" and before is None and ANSWER not in cells
         if lacks_answer or row_id == result.total_row:
             result.skipped += 1
+            continue
+        if before is None and typed in notes:
+            result.skipped += 1
+            result.notes.append(typed)
             continue
         old = before or {}
         new = {key: cell for key, cell in cells.items() if not _same(old.get(key, ""), cell)}
@@ -107,23 +113,43 @@ def check_facts(row_id: str, facts: Facts) -> None:
         raise Refusal(f"'{row_id[:60]}' would have over {MAX_FACTS} facts, which is the limit.")
 
 
+def _notes(sheet: Sheet) -> set[str]:
+    """The lines that have only words in the column of ids, where no real id is made of words."""
+
+    def is_words(text: str) -> bool:
+        is_capitalized = text.isalpha() and not text.islower()
+        return " " in text or is_capitalized or not any(map(str.isalnum, text))
+
+    lone = {row_id for row_id, cells in sheet.rows.items() if not cells and is_words(row_id)}
+    real = [row_id for row_id, cells in sheet.rows.items() if cells] if lone else []
+    return lone if real and not any(map(is_words, real)) else set()
+
+
 def _same(stored: str, cell: str) -> bool:
     """Whether a cell is what a spreadsheet makes of an exported fact."""
     return cell == stored or (bool(stored) and cell in (tidy(stored), tidy(guarded(stored))))
 
 
-def _columns_for(sheet: Sheet, columns: Columns, kind: Kind) -> Columns:
-    """The table's columns with the sheet's, if the sheet is one for this table."""
+def refuse_orders(sheet: Sheet, products: Columns, orders: Columns) -> None:
+    """Refuse a file of orders that was picked for the products."""
     id_key = fact_key(sheet.id_heading)
+    keys = {id_key, *sheet.headings}
+    of_orders = keys & _ORDER_IDS
+    if keys <= {orders.id_key, *orders.headings}:
+        of_orders |= {orders.id_key} & sheet.headings.keys()
     # Products may have an order's id as a fact, and their own export must not be refused for it.
-    is_export = sheet.id_is_first and id_key == columns.id_key
-    of_orders = _ORDER_IDS & {id_key, *sheet.headings}
-    if kind == "product" and of_orders - (columns.headings.keys() if is_export else set()):
+    is_export = sheet.id_is_first and id_key == products.id_key
+    if of_orders - (products.headings.keys() if is_export else set()):
         heading = sheet.headings.get(min(of_orders), sheet.id_heading)
         raise Refusal(
             f"This looks like a file of orders, since it has the column '{heading}'. Import it "
             "under Orders, or remove that column."
         )
+
+
+def _columns_for(sheet: Sheet, columns: Columns, kind: Kind) -> Columns:
+    """The table's columns with the sheet's, if both know a row by the same id."""
+    id_key = fact_key(sheet.id_heading)
     if not any(columns.filled.values()):
         others = {key: heading for key, heading in columns.headings.items() if key != id_key}
         columns = replace(columns, id_heading=sheet.id_heading, headings=others)

@@ -12,13 +12,8 @@ from askahead.database.shop_table import ANSWER, Change
 from askahead.database.trouble import DatabaseTrouble
 from askahead.errors import Refusal, some_of
 from askahead.files.excel_text import write_workbook
-from askahead.serving.staff.import_report import (
-    Imported,
-    doubts,
-    filled_headings,
-    report,
-)
-from askahead.serving.staff.merging import Merge, merge, rebased
+from askahead.serving.staff.import_report import Imported, doubts, filled_headings, report
+from askahead.serving.staff.merging import Merge, merge, rebased, refuse_orders
 from askahead.serving.staff.sheets import Format, Upload, read_sheet
 
 _CHARACTERS_AT_ONCE = 300_000  # about 2,000 rows, which take some 40 ms to write
@@ -45,9 +40,10 @@ class Import:
 
     def __call__(self, shop: Knowledge) -> Imported:
         """Check the whole file, and only then make its changes."""
-        with shop.table(self.kind) as table:
-            columns = table.columns()
+        columns = shop.columns(self.kind)
         sheet, headings = read_sheet(self.upload, self.kind, columns), filled_headings(shop)
+        if self.kind == "product":
+            refuse_orders(sheet, columns, shop.columns("order"))
         if not sheet.rows and {*sheet.headings} != {*_exported(self.kind, columns.headings)}:
             raise Refusal("The file has a header but no rows.")
         with shop.table(self.kind) as table:
@@ -59,8 +55,8 @@ class Import:
             return result
         if self.confirm not in (None, result.digest):
             raise Outdated(
-                f"Some of these {self.kind}s have been changed since the preview, so nothing was "
-                "imported. Look at a new preview."
+                f"Some of these {self.kind}s have been changed since the preview, so this request "
+                "changed nothing. Look at a new preview."
             )
         if clashes := self._write(shop, merged, [*sheet.headings.values()]):
             result.warnings.append(

@@ -45,7 +45,7 @@ export async function call(path, method = "GET", body = undefined, options = {})
   });
   if (response.status === 401) {
     find("#key-field").hidden = false;
-    throw new Error(session.key ? "That key is not valid." : "Enter your key.");
+    throw Object.assign(new Error(session.key ? "That key is not valid." : "Enter your key."), { status: 401 });
   }
   if (response.ok) return response;
   const problem = await response.json().catch(() => ({ error: `The server answered ${response.status}. Try again.` }));

@@ -71,6 +71,7 @@ function refuse({ message, problem: { choose, choices } = {} }) {
   form.elements[choose].focus();
 }
 
+/** Shows a new preview, and tells whether there is one. */
 async function look() {
   const asked = ++newest;
   pending.digest = undefined;
@@ -80,6 +81,7 @@ async function look() {
   find("#summary").replaceChildren(line("Reading the file. Nothing changes until you confirm."));
   const outcome = await send({ preview: true }).catch((error) => error);
   if (asked === newest) (outcome instanceof Error ? refuse : show)(outcome);
+  return Boolean(pending.digest);
 }
 
 export async function preview(table, picked) {
@@ -108,10 +110,18 @@ async function confirmImport() {
     notify([`Imported ${pending.file.name}: ${totals(report)}.`, ...news].join(" "), news.length > 0);
   } catch (error) {
     submit.textContent = label;
-    if (error.status !== 409) throw error;
-    setImporting(false); // a disabled control's choice would not be sent
-    await look();
-    complain(form, `Nothing was imported, since someone has changed these ${pending.table} meanwhile. This is what would change now.`);
+    if (error.status === 409) {
+      setImporting(false); // a disabled control's choice would not be sent
+      const why = pending.wasCutOff
+        ? "The earlier try may have imported some or all of the file. This is what is left."
+        : `Nothing was imported, since someone has changed these ${pending.table} meanwhile. This is what would change now.`;
+      if (await look()) complain(form, why);
+    } else if (error.status < 500) {
+      throw error;
+    } else {
+      pending.wasCutOff = true;
+      complain(form, "The import was cut off, and may have been made in part or in whole. Try again to finish it.").scrollIntoView();
+    }
   } finally {
     setImporting(false);
   }

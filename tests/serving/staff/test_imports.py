@@ -120,7 +120,7 @@ def test_likely_mistakes_are_pointed_out(staff):
         ("products", "id,zip\n007,1234\n", "01234 is now 1234"),
         ("products", "id,EAN\n007,4.00638E+12\n", "4.00638E+12 under 'EAN'"),
         ("products", "id,zip\n007,01234\nTotal,1234\n", "a row of totals and left out"),
-        ("products", "id,zip\nLamps,\nmug,5\n", "notes or subheadings: Lamps"),
+        ("products", "id,zip\nlamps,\nmug,5\n", "notes or subheadings: lamps"),
         ("products", "id,status\no1,late\n", "no id and no column"),
         (
             "answers",
@@ -133,6 +133,29 @@ def test_likely_mistakes_are_pointed_out(staff):
     staff.load("products.csv", "id,zip\ncafé,1\nTOTAL:,1\n")
     staff.load("products.csv", "id,zip\ncafe\u0301,2\n")
     assert staff.get("products") == {"007": {"zip": "01234"}, "café": {"zip": "2"}}
+
+
+@pytest.mark.parametrize("file_format", ["csv", "xlsx"])
+def test_a_note_or_a_subheading_makes_no_product(bot, serve, file_format):
+    staff, notes = Staff(serve(bot)), ["Lamps", "Prices as of 4 March", "---"]
+    rows = [["id", "price"], notes[:1], ["007", "5"], ["bare"], notes[1:2], notes[2:]]
+    content = workbook(a=rows) if file_format == "xlsx" else "\n".join(map(",".join, rows))
+    done = staff.load(f"products.{file_format}", content)
+    assert staff.get("products") == {"007": {"price": "5"}, "bare": {}}
+    assert (done["rows"], done["skipped"]) == (2, 3)
+    assert all(note in done["warnings"][0] for note in notes)
+    staff.load("products.csv", "id,price\nRed lamp,5\nBlue lamp,\n")  # here ids are words
+    assert "Blue lamp" in staff.get("products")
+
+
+@pytest.mark.parametrize("id_column", ["id", "Bestellnummer"])
+def test_a_file_with_the_shops_own_columns_for_orders_is_no_file_of_products(bot, serve, id_column):
+    staff, orders = Staff(serve(bot)), f"{id_column},product_id,Price (EUR)\no1,007,59\n"
+    staff.load("orders.csv", orders, id_column=id_column)
+    staff.load("products.csv", PRODUCTS)
+    assert "a file of orders" in staff.refusal("products.csv", orders)
+    staff.load("products.csv", "id,Price (EUR)\nmug,6\n")
+    assert staff.get("products")["007"] == LAMP
 
 
 def test_the_sender_chooses_the_encoding_and_the_column_of_ids(staff):
@@ -203,4 +226,6 @@ def test_a_large_files_refusal_or_the_death_of_its_process_is_told(bot, serve, m
     staff, content = Staff(serve(bot)), catalogue(1_000)
     assert staff.send("products.csv", content.encode("cp1252")).json()["choose"] == "encoding"
     monkeypatch.setattr(apart.sys, "executable", "false")
-    assert staff.send("products.csv", content).status_code == 503
+    for preview, told in [(False, "made in part"), (True, "Nothing was changed")]:
+        died = staff.send("products.csv", content, preview=preview)
+        assert (died.status_code, told in died.text) == (503, True)

@@ -81,6 +81,24 @@ def test_staff_see_what_an_import_changes_before_it_does_behind_a_prefix(bot, se
         assert page.locator("img, b").count() == 0
 
 
+def test_an_import_that_is_cut_off_is_told_truthfully_and_can_be_finished(bot, serve, page):
+    staff, dialog = Staff(client := serve(bot)), page.locator("#import")
+
+    def write_a_part_and_fail(route):
+        staff.load("products.csv", catalogue(2))
+        route.abort()
+
+    open_shop(page, client, tab="Products")
+    page.route("**/*confirm=*", write_a_part_and_fail, times=1)
+    pick(page, "products", "all.csv", catalogue(5).encode())
+    button(page, "Import 5 products").click()
+    expect(dialog).to_contain_text("may have been made in part")
+    button(page, "Import 5 products").click()
+    expect(dialog).to_contain_text("This is what is left.")
+    button(page, "Import 3 products").click()
+    expect(page.get_by_role("tab", name="Products 5")).to_be_visible()
+
+
 def test_the_page_overwrites_nothing_unseen(bot, serve, page):
     staff, editor = Staff(client := serve(bot)), page.locator("#editor")
     staff.put("products/007", facts=LAMP)

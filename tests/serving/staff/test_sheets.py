@@ -45,6 +45,10 @@ def test_a_row_that_mentions_an_id_is_no_header():
         "lamp": {"language": "id"},
         "7": {"language": "sku"},
     }
+    assert rows_in("id;Made in\np1;Boise, ID\np2;Reno\n")["p1"] == {"made_in": "Boise, ID"}
+    assert rows_in("sku,tags\np1,new|id|card\n") == {"p1": {"tags": "new|id|card"}}
+    assert rows_in("Country,SKU\nID,p1\n") == {"p1": {"country": "ID"}}
+    assert rows_in("ID\nID;Price, net\np1;1,5\n") == {"p1": {"price,_net": "1,5"}}
 
 
 @pytest.mark.parametrize(
