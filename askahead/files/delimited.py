@@ -107,14 +107,16 @@ def detect_quoting(lines: Iterable[str], layout: Layout) -> Layout:
 
 
 def split_rows(
-    lines: Iterable[str], layout: Layout, *, strict: bool = True
+    lines: Iterable[str], layout: Layout, *, strict: bool = True, lenient: bool = False
 ) -> Iterator[tuple[int, list[str]]]:
     """Yield each row below the header: the number of its last line in the file, and its cells.
 
     A blank line has no cells. Broken quoting raises UnreadableRow, unless `strict` is false.
+    If `lenient`, a quoted cell may follow spaces.
     """
     below = itertools.islice(lines, layout.header_lines, None)
-    return _parse(below, layout.separator, layout.quoted, layout.header_lines, strict=strict)
+    options = {"strict": strict, "skipinitialspace": lenient}
+    return _parse(below, layout.separator, layout.quoted, layout.header_lines, **options)
 
 
 def _parse(

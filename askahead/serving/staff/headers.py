@@ -12,6 +12,8 @@ class Header(NamedTuple):
     cells: list[str]
     separator: str = ","
     id_position: int = 0
+    passed_over: int | None = None
+    """The line of an earlier row that names an id column too, and seems to have rows below it."""
 
     @property
     def keys(self) -> list[str]:
@@ -33,33 +35,40 @@ def find_header(
     best, ordered = None, sorted(rows, key=lambda each: (each.line, -each.width))
     splits = {(row.line, row.separator) for row in ordered if row.width > 1}
 
-    def fits(row: Header, header: Header) -> bool:
-        return header.width > 1 and (row.line, header.separator) in splits
+    def could_be_rows(header: Header, lines: Iterable[int]) -> bool:
+        return header.width > 1 and any((line, header.separator) in splits for line in lines)
 
     for row in ordered:
         keys = row.keys
-        if id_key := next((key for key in id_keys if key in keys), None):
-            if best and id_key == "id" and row.separator != best.separator and fits(row, best):
-                continue  # one of its cells is something like "Boise, ID"
-            row = row._replace(id_position=keys.index(id_key))
-            if not best or _is_title(best, row):
-                best = row
-            if best.keys == known and best.width > 1:
-                break
+        if not (id_key := next((key for key in id_keys if key in keys), None)):
+            continue
+        row = row._replace(id_position=keys.index(id_key))
+        if not best:
+            best = row
+        elif id_key == "id" and row.separator != best.separator and could_be_rows(best, [row.line]):
+            continue  # one of its cells is something like "Boise, ID"
+        elif _is_title(best, row, has_rows := could_be_rows(best, range(best.line + 1, row.line))):
+            best = row._replace(passed_over=best.line if has_rows else best.passed_over)
+        if best.keys == known and best.width > 1:
+            break
     return best
 
 
-def _is_title(upper: Header, lower: Header) -> bool:
+def _is_title(upper: Header, lower: Header, has_rows_between: bool) -> bool:
     """Tell a title that mentions "SKU" above the header from a header above a row that does."""
     if lower.line == upper.line or lower.keys == upper.keys:
         return False
-    if lower.width > upper.width:
+    if lower.width > upper.width or lower.width < 2:
+        return lower.width > upper.width
+    # "ID" is also the code of a state, a country and a language.
+    repeats_id, may_be_code = lower.id_key == upper.id_key, lower.id_key == "id"
+    if repeats_id and lower.id_position == upper.id_position and not has_rows_between:
         return True
-    if lower.width < 2 or any(cell and not any(map(str.isalpha, cell)) for cell in lower.cells):
+    if any(cell and not any(map(str.isalpha, cell)) for cell in lower.cells):
         return False
     has_digit = any(map(str.isdigit, "".join(lower.cells)))
-    if has_digit and lower.id_key == "id" != upper.id_key:
-        return False  # the code of a state, a country or a language
+    if may_be_code and has_digit and not repeats_id:
+        return False
     if lower.id_position <= upper.id_position or lower.separator != upper.separator:
         return True
-    return lower.id_key == upper.id_key and lower.width < upper.width and not has_digit
+    return repeats_id and not has_digit and (lower.width < upper.width or not may_be_code)

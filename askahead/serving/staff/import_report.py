@@ -110,6 +110,11 @@ def doubts(
     sheet: Sheet, merge: Merge, table: ShopTable, headings: dict[str, list[str]]
 ) -> Iterator[str]:
     """Yield a warning for each likely mistake. `headings` is what `filled_headings` gave."""
+    if above := sheet.header.passed_over:
+        yield (
+            f"The headings are taken from line {sheet.header.line}, and all above it is left out "
+            f"as a title. If line {above} starts a table too, import that as a file of its own."
+        )
     if merge.total_row:
         yield f"The last row, '{merge.total_row}', is taken for a row of totals and left out."
     if notes := some_of(repr(note[:60]) for note in merge.notes):

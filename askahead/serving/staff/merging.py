@@ -43,12 +43,12 @@ def merge(sheet: Sheet, table: ShopTable, *, erase_empty: bool) -> Merge:
     result = Merge(columns, _columns_for(sheet, columns, table.kind))
     composed = {row_id: unicodedata.normalize("NFC", row_id) for row_id in sheet.rows}
     stored, erasable = table.rows({*composed, *composed.values()}), {*sheet.headings}
-    last = next(reversed(sheet.rows), "")
+    last = next((row_id for row_id in reversed(sheet.rows) if sheet.rows[row_id]), "")
     if fact_key(last).rstrip(":") in _TOTALS and last not in stored and len(sheet.rows) > 1:
         result.total_row = last
     if table.kind == "answer":
         erasable.discard(ANSWER)
-    notes = _notes(sheet)
+    notes = _notes(sheet, result.total_row)
     for typed, cells in sheet.rows.items():
         # Two ids that differ only in how an accent is encoded look the same.
         row_id = composed[typed] if typed not in stored and composed[typed] in stored else typed
@@ -113,16 +113,16 @@ def check_facts(row_id: str, facts: Facts) -> None:
         raise Refusal(f"'{row_id[:60]}' would have over {MAX_FACTS} facts, which is the limit.")
 
 
-def _notes(sheet: Sheet) -> set[str]:
-    """The lines that have only words in the column of ids, where no real id is made of words."""
+def _notes(sheet: Sheet, total_row: str | None) -> set[str]:
+    """The lines that have only words in the column of ids, if most real ids are not words."""
 
     def is_words(text: str) -> bool:
         is_capitalized = text.isalpha() and not text.islower()
         return " " in text or is_capitalized or not any(map(str.isalnum, text))
 
     lone = {row_id for row_id, cells in sheet.rows.items() if not cells and is_words(row_id)}
-    real = [row_id for row_id, cells in sheet.rows.items() if cells] if lone else []
-    return lone if real and not any(map(is_words, real)) else set()
+    real = [row_id for row_id, cells in sheet.rows.items() if cells and row_id != total_row]
+    return lone if lone and 2 * sum(map(is_words, real)) < len(real) else set()
 
 
 def _same(stored: str, cell: str) -> bool:
@@ -138,7 +138,7 @@ def refuse_orders(sheet: Sheet, products: Columns, orders: Columns) -> None:
     if keys <= {orders.id_key, *orders.headings}:
         of_orders |= {orders.id_key} & sheet.headings.keys()
     # Products may have an order's id as a fact, and their own export must not be refused for it.
-    is_export = sheet.id_is_first and id_key == products.id_key
+    is_export = not sheet.header.id_position and id_key == products.id_key
     if of_orders - (products.headings.keys() if is_export else set()):
         heading = sheet.headings.get(min(of_orders), sheet.id_heading)
         raise Refusal(

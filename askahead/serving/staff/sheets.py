@@ -1,7 +1,9 @@
 """Reads the CSV file or workbook in which staff keep a shop's answers, products or orders."""
 
+import codecs
 import io
 import itertools
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import closing
@@ -28,6 +30,7 @@ Encoding = Literal[
     "cp1257", "cp932", "cp936", "cp949", "cp950", "mac-roman",
 ]  # fmt: skip
 _NAME = "The file"
+_KEPT_AS_TEXT = re.compile(r'="([^"]*)"')  # how programs make Excel keep a number's leading zeros
 
 
 @dataclass(frozen=True)
@@ -48,14 +51,17 @@ class Upload:
 
 
 class Sheet(NamedTuple):
-    id_heading: str
-    id_is_first: bool
+    header: Header
     headings: dict[str, str]
     """The other columns' headings, by their keys."""
     rows: dict[str, Facts]
     """Each row's cells that are not empty, by its id."""
     title: str | None = None
     """The name of the workbook's sheet that was read."""
+
+    @property
+    def id_heading(self) -> str:
+        return " ".join(self.header.cells[self.header.id_position].split())
 
 
 class Undecided(Refusal):
@@ -109,10 +115,10 @@ def _read_csv(upload: Upload, wanted: _Wanted) -> Sheet:
     lines = _lines(upload)
 
     def rows(layout: Layout, strict: bool) -> Iterator[tuple[int, list[str]]]:
-        for line, cells in delimited.split_rows(lines, layout, strict=strict):
+        for line, cells in delimited.split_rows(lines, layout, strict=strict, lenient=True):
             while cells and not cells[-1]:  # Excel may write thousands of empty columns
                 cells.pop()
-            yield line, [unguarded(cell.strip()).strip() for cell in cells]
+            yield line, [*map(_text_of, cells)]
 
     header = wanted.header_among(
         [
@@ -123,7 +129,13 @@ def _read_csv(upload: Upload, wanted: _Wanted) -> Sheet:
     )
     layout = delimited.detect_quoting(lines, Layout(header.cells, header.separator, header.line))
     below = enumerate((cells for _, cells in rows(layout, strict=True)), start=header.line + 1)
-    return _sheet(header, below, wanted.kind, f"Quote cells that hold '{header.separator}'.")
+    remedy = f"Give its column one, or quote cells that hold '{header.separator}'."
+    return _sheet(header, below, wanted.kind, remedy)
+
+
+def _text_of(cell: str) -> str:
+    kept = _KEPT_AS_TEXT.fullmatch(cell := cell.strip())
+    return (kept[1] if kept else unguarded(cell)).strip()
 
 
 def _top(rows: Iterator[tuple[int, list[str]]]) -> Iterator[tuple[int, list[str]]]:
@@ -137,6 +149,8 @@ def _lines(upload: Upload) -> list[str]:
     if upload.content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         raise Refusal("The file is not CSV. Save it as CSV, or as a workbook that ends in .xlsx.")
     encoding = "utf-8-sig" if upload.encoding == "utf-8" else upload.encoding
+    if upload.content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        encoding = "utf-16"
     message = f"The file is not {upload.encoding.upper()} text. Choose the encoding that it has."
     try:  # the server limits the size of the whole upload, so a line needs no limit of its own
         content = io.BytesIO(upload.content)
@@ -187,7 +201,7 @@ def _sheet(header: Header, rows: Iterable[tuple[int, list[str]]], kind: Kind, re
     found: dict[str, Facts] = {}
     for number, cells in rows:
         facts = {key: cell for key, cell in itertools.zip_longest(keys, cells) if cell}
-        if not facts or cells == header.cells:  # files that were joined repeat their header
+        if not facts or _repeats(header, cells):
             continue
         if "" in facts or None in facts:
             raise Refusal(f"Row {number} has a cell under no heading. {remedy}")
@@ -206,7 +220,15 @@ def _sheet(header: Header, rows: Iterable[tuple[int, list[str]]], kind: Kind, re
             raise Refusal(f"The file has over {MAX_ROWS:,} rows, which is the limit. Split it.")
     headings = {key: cell for key, cell in zip(keys, header.cells, strict=True) if key}
     del headings[id_key]
-    return Sheet(" ".join(id_heading.split()), not header.id_position, headings, found)
+    return Sheet(header, headings, found)
+
+
+def _repeats(header: Header, cells: list[str]) -> bool:
+    """Files that were joined repeat their header, and perhaps their byte-order mark."""
+    return len(cells) == len(header.cells) and all(
+        cell.lstrip("\ufeff").casefold() == heading.casefold()
+        for cell, heading in zip(cells, header.cells, strict=True)
+    )
 
 
 def _check_header(header: Header, kind: Kind) -> None:

@@ -44,7 +44,8 @@ class Import:
         sheet, headings = read_sheet(self.upload, self.kind, columns), filled_headings(shop)
         if self.kind == "product":
             refuse_orders(sheet, columns, shop.columns("order"))
-        if not sheet.rows and {*sheet.headings} != {*_exported(self.kind, columns.headings)}:
+        empty_exports = [_exported(self.kind, each).keys() for each in (columns.headings, {})]
+        if not sheet.rows and sheet.headings.keys() not in empty_exports:
             raise Refusal("The file has a header but no rows.")
         with shop.table(self.kind) as table:
             merged = merge(sheet, table, erase_empty=self.erase_empty)

@@ -121,6 +121,7 @@ def test_likely_mistakes_are_pointed_out(staff):
         ("products", "id,EAN\n007,4.00638E+12\n", "4.00638E+12 under 'EAN'"),
         ("products", "id,zip\n007,01234\nTotal,1234\n", "a row of totals and left out"),
         ("products", "id,zip\nlamps,\nmug,5\n", "notes or subheadings: lamps"),
+        ("products", "id,zip\n1,2\n\nid,zip,x\n007,01234,y\n", "If line 1 starts a table too"),
         ("products", "id,status\no1,late\n", "no id and no column"),
         (
             "answers",
@@ -138,12 +139,13 @@ def test_likely_mistakes_are_pointed_out(staff):
 @pytest.mark.parametrize("file_format", ["csv", "xlsx"])
 def test_a_note_or_a_subheading_makes_no_product(bot, serve, file_format):
     staff, notes = Staff(serve(bot)), ["Lamps", "Prices as of 4 March", "---"]
-    rows = [["id", "price"], notes[:1], ["007", "5"], ["bare"], notes[1:2], notes[2:]]
+    rows = [["id", "price"], notes[:1], ["007", "5"], ["bare"], ["Total", "5"]]
+    rows += [[note] for note in notes[1:]]
     content = workbook(a=rows) if file_format == "xlsx" else "\n".join(map(",".join, rows))
     done = staff.load(f"products.{file_format}", content)
     assert staff.get("products") == {"007": {"price": "5"}, "bare": {}}
-    assert (done["rows"], done["skipped"]) == (2, 3)
-    assert all(note in done["warnings"][0] for note in notes)
+    assert (done["rows"], done["skipped"]) == (2, 4)
+    assert all(note in done["warnings"][1] for note in notes)
     staff.load("products.csv", "id,price\nRed lamp,5\nBlue lamp,\n")  # here ids are words
     assert "Blue lamp" in staff.get("products")
 
@@ -200,12 +202,14 @@ def test_any_export_imports_again_and_changes_nothing(staff, file_format):
 
     for name in ("answers", "products", "orders"):
         round_trip(name)
+    while_empty = staff.export(f"products.{file_format}")
     odd = {"id": "sku", "order_id": " a\r\nb ", "SKU": "'=x", "e": "", "s": " ", "n": "#N/A"}
     for row_id, facts in [("id", odd), ("4.00638E%2B12", {"t": "\t=1"}), ("=A1", {}), ("-", odd)]:
         staff.put(f"products/{row_id}", facts=facts).raise_for_status()
     for half in ("a", "b"):  # together they have more columns than one row may have facts
         facts = {f"{half}{number}": "1" for number in range(150)}
         staff.put(f"orders/{half}", facts=facts | {"product_id": "id"}).raise_for_status()
+    assert staff.load(f"products.{file_format}", while_empty)["rows"] == 0
     staff.put("answers/intent", answer=" answer\r\n'x' ")
     staff.put("answers/(handover)", answer="@staff, help")
     for name in ("answers", "products", "orders"):

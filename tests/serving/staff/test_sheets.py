@@ -33,11 +33,21 @@ PRICES = [["SKU", "Unit price"], ["007", "1,5"]]
         "Sorted by;SKU\nUnit price;SKU\n1,5;007",
         "SKU;prices;spring\nUnit price;SKU\n1,5;007",
         pytest.param(f"SKU;Unit price{';' * 2_000}\n007;1,5{';' * 2_000}", id="empty columns"),
+        "Filter:;SKU\n\nUnit price;SKU\n1,5;007",
+        "SKU;sorted\nUnit price;SKU\n1,5;007",
+        '"SKU", "Unit price"\n"007", "1,5"',
+        'SKU;Unit price\n="007";1,5',
+        "SKU;Unit price\n007;1,5\n\ufeffsku;unit price\n007;1,5",
+        pytest.param("SKU\tUnit price\r\n007\t1,5".encode("utf-16"), id="Unicode text"),
         "sep=;\nSKU;Unit price\n007;1,5\nSKU;Unit price\n007;1,5",
     ],
 )
 def test_a_sheet_reads_alike_however_it_was_saved(content):
     assert rows_in(content) == LAMP
+
+
+def test_a_heading_below_a_title_may_be_a_number():
+    assert rows_in("SKU,Spring list\n\nSKU,2026\n1,2\n") == {"1": {"2026": "2"}}
 
 
 def test_a_row_that_mentions_an_id_is_no_header():
