@@ -48,9 +48,12 @@ class Readers:
         late = (DatabaseTrouble(self._too_slow) for _ in group)
         found = reading.result() if reading.done() else late
         for result, outcome in zip(group, found, strict=True):
-            settle = result.set_exception if isinstance(outcome, Exception) else result.set_result
-            if not result.cancelled():
-                settle(outcome)
+            if result.cancelled():
+                continue
+            if isinstance(outcome, Exception):
+                result.set_exception(outcome)
+            else:
+                result.set_result(outcome)
         self._overdue += 1
         await reading
         self._overdue -= 1
