@@ -9,7 +9,7 @@ from askahead.data.facts import ID_KEYS, Facts, fact_key
 _BLANK = re.compile(
     r"""  \{\{ [^{}"]+ \}\}                          # as other template languages write one
         | \{ (?!\s* (\} | "[^"{}]*"\s*:)) [^{}]+ \}  # any heading, but not a JSON object
-        | (?P<broken> \{ \s* \w [\w.]*               # with one of its braces left out
+        | (?P<broken> \{ \s* \w+ (\. \w+)?           # with one of its braces left out
                     | \b (product|order) \. \w+ \} )""",
     re.IGNORECASE | re.VERBOSE,
 )
