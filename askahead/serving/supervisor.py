@@ -23,6 +23,7 @@ from askahead.errors import AskaheadError
 from askahead.serving.team import Team
 from askahead.serving.worker import FINISHING_SECONDS, HEARTBEAT, AppMaker, serve_in_team
 
+_SECONDS_BETWEEN_LOOKS = 1
 _SECONDS_TO_PASS_OVER = 3
 _SECONDS_TO_KILL = 60
 _RETRY_SECONDS = 5
@@ -56,11 +57,11 @@ class _Worker:
             self.process.start()
         self.channel.setblocking(False)
         self.number, self._said = number, b""
-        self.heard_at = 0.0
+        self.has_started, self.silence = False, 0.0
 
     @property
-    def has_started(self) -> bool:
-        return bool(self.heard_at)
+    def hangs(self) -> bool:
+        return self.has_started and self.silence > _SECONDS_TO_KILL
 
     def listen(self) -> bool:
         """Read what it has said, and return whether it is still there."""
@@ -69,7 +70,7 @@ class _Worker:
         except ConnectionError:
             return False
         if HEARTBEAT in said:
-            self.heard_at = time.monotonic()
+            self.has_started, self.silence = True, 0
         self._said += said.replace(HEARTBEAT, b"")
         return bool(said)
 
@@ -89,6 +90,8 @@ class _Worker:
             error = AskaheadError(self._said[1:].decode(errors="replace"))
             error.exit_status = self._said[0]
             return error
+        if self.hangs:
+            return AskaheadError(f"A worker hung for {_SECONDS_TO_KILL} seconds, and was killed.")
         if (status := self.process.exitcode or 0) < 0:
             cause = f"A worker was killed by signal {-status}."
             return AskaheadError(f"{cause} If memory ran out, lower --workers.")
@@ -101,12 +104,13 @@ class _Supervisor:
         self._workers = deque[_Worker]()
         self._start_at: dict[int, float] = {}
         """When to replace each missing worker."""
+        self._looked_at = time.monotonic()
 
     def start(self, count: int) -> None:
         for number in range(count):
             self._workers.append(_Worker(self._make_app, self._folder, number))
         while not all(worker.has_started for worker in self._workers):
-            for worker in self._dead_after(None):
+            for worker in self._dead_after():
                 raise worker.cause_of_death()
 
     def serve(self, listener: socket.socket) -> None:
@@ -114,7 +118,9 @@ class _Supervisor:
         unplaced: socket.socket | None = None
         while True:
             # Until a worker takes that connection, later ones wait in the listener's backlog.
-            for worker in self._dead_after(0.01) if unplaced else self._dead_after(1, listener):
+            for worker in (
+                self._dead_after(seconds=0.01) if unplaced else self._dead_after(listener)
+            ):
                 self._plan_replacement(worker)
             for number in [n for n, at in self._start_at.items() if at <= time.monotonic()]:
                 del self._start_at[number]
@@ -134,27 +140,27 @@ class _Supervisor:
             for worker in self._workers:
                 worker.end(0)
 
-    def _dead_after(self, seconds: float | None, *others: socket.socket) -> list[_Worker]:
+    def _dead_after(
+        self, *others: socket.socket, seconds: float = _SECONDS_BETWEEN_LOOKS
+    ) -> list[_Worker]:
         """Wait for news, and remove the workers that have died or hung."""
         sockets: list[Any] = [*others, *(worker.channel for worker in self._workers)]
-        readable = wait(sockets, seconds)
+        readable, now = wait(sockets, seconds), time.monotonic()
+        for worker in self._workers:  # a pause of the whole machine is no worker's fault
+            worker.silence += min(now - self._looked_at, _SECONDS_BETWEEN_LOOKS)
+        self._looked_at = now
         dead = [
             worker
             for worker in self._workers
-            if (worker.channel in readable and not worker.listen())
-            or self._silence(worker) > _SECONDS_TO_KILL
+            if (worker.channel in readable and not worker.listen()) or worker.hangs
         ]
         for worker in dead:
             worker.end(1)
             self._workers.remove(worker)
-            self._team.dismiss(worker.number)
+            if lost := self._team.dismiss(worker.number):
+                _logger.error("%d answered requests were never logged.", lost)
             mark_process_dead(worker.process.pid, self._folder)
         return dead
-
-    def _silence(self, worker: _Worker) -> float:
-        """How long only others have been heard. A machine that was paused silences them all."""
-        latest = max(each.heard_at for each in self._workers)
-        return latest - worker.heard_at if worker.has_started else 0
 
     def _plan_replacement(self, worker: _Worker) -> None:
         if not (worker.has_started or self._workers):
@@ -167,7 +173,7 @@ class _Supervisor:
         for _ in range(len(self._workers)):
             self._workers.rotate()
             worker = self._workers[0]
-            is_well = worker.has_started and self._silence(worker) < _SECONDS_TO_PASS_OVER
+            is_well = worker.has_started and worker.silence < _SECONDS_TO_PASS_OVER
             if is_well and worker.take(connection):
                 return True
         return False

@@ -33,9 +33,11 @@ class Team:
     def join(self) -> None:
         self._pids[self.number] = os.getpid()
 
-    def dismiss(self, number: int) -> None:
-        """Clear what a worker that died has left."""
+    def dismiss(self, number: int) -> int:
+        """Clear what a worker that died has left. Returns how many requests it held for the log."""
+        held = self._backlogs[number]
         self._pids[number] = self._backlogs[number] = 0
+        return held
 
     @property
     def pids(self) -> list[int]:

@@ -8,6 +8,7 @@ import shutil
 import signal
 import socket
 import sys
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -25,7 +26,7 @@ HEARTBEAT = b"\0"
 """What a worker says once a second. One that cannot start says an exit status, and the reason."""
 FINISHING_SECONDS = 20
 
-_TICKS_A_HEARTBEAT = 10
+_HEARTBEAT_SECONDS = 1
 _SWITCH_SECONDS = 0.001
 
 
@@ -71,6 +72,7 @@ class _FedServer(uvicorn.Server):
     def __init__(self, config: uvicorn.Config, channel: socket.socket) -> None:
         super().__init__(config)
         self._channel, self._adopting = channel, set[asyncio.Task[Any]]()
+        self._next_heartbeat = 0.0
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         await super().startup(sockets)
@@ -78,7 +80,8 @@ class _FedServer(uvicorn.Server):
         asyncio.get_running_loop().add_reader(self._channel, self._take_connections)
 
     async def on_tick(self, counter: int) -> bool:
-        if counter % _TICKS_A_HEARTBEAT == 0:
+        if (now := time.monotonic()) >= self._next_heartbeat:  # under load, ticks come late
+            self._next_heartbeat = now + _HEARTBEAT_SECONDS
             with suppress(OSError):
                 self._channel.send(HEARTBEAT)
         return await super().on_tick(counter)
