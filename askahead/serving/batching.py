@@ -1,6 +1,7 @@
 """Scores together the queries that have arrived together, since a model's call costs the most."""
 
 import asyncio
+from collections import deque
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from askahead.protocols.queries import Query
 from askahead.serving.pace import Pace, in_thread
 
 _MOST_QUERIES = 32
+_MOST_SECONDS = 0.025  # for which one batch may hold the event loop
 _IDLE_PASSES = 6  # from a commit to the next requests of its clients; microseconds each
 
 Scores = NDArray[np.float32]
@@ -28,29 +30,40 @@ class Batcher:
 
     def __init__(self, responder: Responder) -> None:
         self._responder, self._pace = responder, Pace()
-        self._batch: dict[object, _Waiting] = {}
+        self._queue = deque[_Waiting]()
 
     async def scores(self, query: Query, time: int, size: int) -> Scores:
         """`size` is the query's length in bytes."""
         if not self._pace.is_quick(size):
             return await in_thread(self._pace.timed, [size], self._responder.scores, query, time)
-        # Tries of one request are kept apart, or their scores could differ in the last digit.
-        loop, key = asyncio.get_running_loop(), query.request_id or id(query)
-        if not self._batch or len(self._batch) == _MOST_QUERIES or key in self._batch:
-            self._batch = {}
-            loop.call_soon(self._flush_when_settled, self._batch, 0, 0)
-        waiting = self._batch[key] = _Waiting(query, time, size, loop.create_future())
+        loop = asyncio.get_running_loop()
+        if not self._queue:
+            loop.call_soon(self._score_when_settled, 0, 0)
+        self._queue.append(waiting := _Waiting(query, time, size, loop.create_future()))
         return await waiting.scores
 
-    def _flush_when_settled(self, batch: dict[object, _Waiting], size: int, passes: int) -> None:
-        """Score a batch once a few passes of the event loop have added nothing to it."""
-        if (passes := passes + 1 if len(batch) == size else 0) < _IDLE_PASSES:
-            loop = asyncio.get_running_loop()
-            loop.call_soon(self._flush_when_settled, batch, len(batch), passes)
-            return
-        if batch is self._batch:
-            self._batch = {}
-        self._score([each for each in batch.values() if not each.scores.cancelled()])
+    def _score_when_settled(self, length: int, passes: int) -> None:
+        """Score a batch once it is full, or a few passes of the event loop have added nothing.
+
+        A pass scores only one, so that health checks and replies go on however many queries wait.
+        """
+        passes = passes + 1 if len(self._queue) == length else 0
+        if passes >= _IDLE_PASSES or len(self._queue) >= _MOST_QUERIES:
+            self._score([each for each in self._next_batch() if not each.scores.cancelled()])
+        if self._queue:
+            asyncio.get_running_loop().call_soon(self._score_when_settled, len(self._queue), passes)
+
+    def _next_batch(self) -> list[_Waiting]:
+        batch: dict[object, _Waiting] = {}
+        seconds = 0.0
+        while self._queue and len(batch) < _MOST_QUERIES and seconds < _MOST_SECONDS:
+            first = self._queue[0]
+            # Tries of one request are kept apart, or their scores could differ in the last digit.
+            if (key := first.query.request_id or id(first)) in batch:
+                break
+            batch[key] = self._queue.popleft()
+            seconds += self._pace.seconds(first.size)
+        return list(batch.values())
 
     def _score(self, batch: list[_Waiting]) -> None:
         asked, sizes = [(each.query, each.time) for each in batch], [each.size for each in batch]

@@ -1,6 +1,7 @@
 """Keeps slow work off the event loop, and spares quick work the switch to a thread."""
 
 import asyncio
+import math
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -27,9 +28,12 @@ class Pace:
     def __init__(self) -> None:
         self._seconds_a_byte: float | None = None
 
-    def is_quick(self, size: int) -> bool:
+    def seconds(self, size: int) -> float:
         rate = self._seconds_a_byte
-        return rate is not None and (size + _FIXED_COST_IN_BYTES) * rate < _QUICK_SECONDS
+        return math.inf if rate is None else (size + _FIXED_COST_IN_BYTES) * rate
+
+    def is_quick(self, size: int) -> bool:
+        return self.seconds(size) < _QUICK_SECONDS
 
     def timed(self, sizes: list[int], work: Callable[[*Ts], T], *arguments: *Ts) -> T:
         """Do the work for queries of these lengths, and learn from its cost."""

@@ -85,6 +85,27 @@ def test_queries_share_a_call_but_not_a_failure():
     assert (first, type(failed), last, calls[0]) == (0.5, ZeroDivisionError, 0.25, 3)
 
 
+def test_the_event_loop_goes_on_while_a_crowd_of_queries_is_scored(monkeypatch):
+    class Counting:
+        def batch_scores(self, asked):
+            since_last_pass.extend(asked)
+            return np.array([[time] for _, time in asked])
+
+    async def ask():
+        batcher = Batcher(Counting())
+        crowd = asyncio.gather(*(batcher.scores(SuggestQuery(), time, 0) for time in range(100)))
+        while not crowd.done():
+            scored.append(len(since_last_pass))
+            since_last_pass.clear()
+            await asyncio.sleep(0)
+        return [row.item() for row in await crowd]
+
+    monkeypatch.setattr("askahead.serving.pace.Pace.seconds", lambda *_: 0.009)
+    since_last_pass, scored = [], []
+    assert asyncio.run(ask()) == list(range(100))
+    assert max(scored) == 3
+
+
 @pytest.mark.parametrize(
     ("step", "slow"),
     [
