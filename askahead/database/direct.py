@@ -10,6 +10,8 @@ import sqlalchemy as sa
 
 from askahead.database.trouble import DatabaseBusy, DatabaseTrouble
 
+_MOST_IDLE = 5  # the others go back to the engine's pool, where threads may be waiting for them
+
 
 class DirectStatements:
     """Each statement commits by itself, so SQLite's lock is never held while Python runs.
@@ -58,7 +60,7 @@ class DirectStatements:
                 return cursor.fetchall() if cursor.description else [], cursor.rowcount
             except (self._driver.DataError, self._driver.IntegrityError) as error:
                 raise ValueError(f"{self._name} refuses a value: {type(error).__name__}") from None
-            except self._driver.Error as error:
+            except (self._driver.Error, sa.exc.TimeoutError) as error:
                 if _is_busy(error):
                     raise DatabaseBusy.of(self._name, error) from error
                 if connection:
@@ -67,7 +69,13 @@ class DirectStatements:
                     raise DatabaseTrouble.of(self._name, error) from error
             finally:
                 if connection and connection.is_valid:
-                    self._idle.append(connection)
+                    self._give_back(connection)
+
+    def _give_back(self, connection: sa.PoolProxiedConnection) -> None:
+        if len(self._idle) < _MOST_IDLE:
+            self._idle.append(connection)
+        else:
+            connection.close()
 
     def _take_idle(self) -> sa.PoolProxiedConnection | None:
         try:

@@ -57,10 +57,12 @@ class Databases:
             self._probe(ring)
         except DatabaseTrouble as error:
             # Without a copy of the keys, nobody can tell who may call, or if the URL is right.
-            copies = (self._copies[spec.name].read() for spec in self._users_of(ring))
-            if (keys := next((each for each in copies if each is not None), None)) is None:
+            read = [self._copies[spec.name].read() for spec in self._users_of(ring)]
+            if not (copies := [each for each in read if each is not None]):
                 raise
-            ring.known = keys
+            # A `keys` command updates only its own spec's copy, so a revocation in any one counts.
+            pairs = (pair for copy in copies for pair in copy.items())
+            ring.known = dict(sorted(pairs, key=lambda pair: pair[1].revoked))
             _logger.error("Starting with the store's copy of the keys. %s", error)
         self._team.first_file(position, file_number(path))
 

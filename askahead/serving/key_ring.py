@@ -26,7 +26,7 @@ class KeyRing:
         if (key := self.known.get(digest)) and not self.database.is_sqlite:
             return key
         try:
-            return await self.database.read(partial(self._keys.find, digest))
+            return await self.database.read(partial(self._read, digest))
         except DatabaseTrouble:
             if key:
                 return key
@@ -38,3 +38,8 @@ class KeyRing:
             if not self.known and self.database.is_sqlite:
                 return self._keys.in_use()
         return bool(self.known)
+
+    def _read(self, digest: str) -> Key | None:
+        if (key := self._keys.find(digest)) != self.known.get(digest):
+            self.refresh()  # an outage may begin before the next poll
+        return key

@@ -113,10 +113,12 @@ class LogWriter:
                 self._count_backlog(-1)
             elif not entry.waiter.cancelled():
                 entry.waiter.set_result(entry not in clashes)
-        self._is_stalled = self._is_failing = self._is_full = False
+        self._is_failing = False
+        if len(self._entries) <= _GROUP_ROWS:
+            self._is_stalled = self._is_full = False
 
     def _stall(self, error: DatabaseTrouble | None = None) -> None:
-        """Let the replies go ahead, and the next ones too, until a commit succeeds."""
+        """Let the replies go ahead, and the next ones too, until the log has nearly caught up."""
         is_news = not self._is_stalled or (error and not self._is_failing)
         if error and not self._is_failing:
             _logger.error("%s: requests are held for the log. %s", self._log.model, error)

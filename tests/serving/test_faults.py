@@ -2,12 +2,14 @@
 
 import shutil
 import sqlite3
+import threading
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing, contextmanager
 from pathlib import Path
 
 import psycopg
 import pytest
+import sqlalchemy as sa
 
 from askahead.database.connection import Database
 from askahead.database.keys import Keys
@@ -98,6 +100,65 @@ def test_a_server_starts_without_postgres_if_the_store_knows_its_keys(live_shop,
         assert [status(client, bearer(key)) for key in (kept, revoked, "")] == [200, 401, 401]
         relay.up()
         eventually(lambda: len(logged(database)) == 1)
+
+
+@on_postgres
+def test_a_revocation_in_any_specs_copy_of_the_keys_counts(live_shop, live_bot, relay):
+    live_bot.configure(serving={"database": relay.url})
+    revoked, kept = (
+        command("keys", "add", live_shop.spec_path, "--all-shops").stdout.strip() for _ in range(2)
+    )
+    command("keys", "revoke", live_bot.spec_path, revoked.split("_")[1])
+    relay.down()
+    for shops in [(live_shop, live_bot), (live_bot, live_shop)]:
+        with served(*shops) as client:
+            found = [client.get("/metrics", headers=bearer(key)) for key in (kept, revoked)]
+        assert [each.status_code for each in found] == [200, 401]
+
+
+@on_postgres
+def test_a_key_that_was_used_just_before_an_outage_is_known(
+    live_shop, database, relay, monkeypatch
+):
+    monkeypatch.setattr("askahead.serving.databases.Databases.polls", lambda *_: [])
+    with closing(Database(database)) as opened:
+        Keys(opened).add(None)
+        with served(live_shop) as client:
+            key = bearer(Keys(opened).add(None))
+            assert status(client, key) == 200
+            relay.down()
+            assert status(client, key) == 200
+            relay.up()
+
+
+@on_postgres
+def test_more_threads_than_connections_take_turns(database):
+    nap = sa.select(sa.func.pg_sleep(0.3))
+    with closing(Database(database)) as opened, ThreadPoolExecutor(24) as pool:
+        assert [len(rows) for rows in pool.map(opened.direct.rows, [nap] * 24)] == [1] * 24
+
+
+def test_no_reply_waits_while_a_backlog_is_written(live_shop, serve, monkeypatch):
+    commits, may_end = [], threading.Event()
+
+    def add_rows(log, rows, sound=Log.add_rows):
+        assert not commits or may_end.wait(20)
+        commits.append(sound(log, rows))
+        return commits[-1]
+
+    monkeypatch.setattr(Log, "add_rows", add_rows)
+    monkeypatch.setattr("askahead.serving.log_writer._GROUP_ROWS", 2)
+    monkeypatch.setattr("askahead.serving.log_writer._COMMIT_SECONDS", 60)
+    client, database = serve(live_shop), live_shop.task.spec.database
+    with locked(database):
+        ids = [post(client, SUGGEST)["request_id"] for _ in range(5)]
+    eventually(lambda: metric(client, "log_backlog") < 5)
+    ids.append(post(client, SUGGEST)["request_id"])
+    assert len(commits) == 1
+    may_end.set()
+    eventually(lambda: metric(client, "log_backlog") == 0)
+    ids.append(post(client, SUGGEST)["request_id"])
+    assert logged(database, "request_id") == ids
 
 
 def test_a_lock_delays_the_log_and_feedback_but_no_suggestion(live_shop, serve, database):
