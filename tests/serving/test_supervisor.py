@@ -49,6 +49,6 @@ def test_a_pause_of_the_whole_machine_costs_no_worker(server):
     time.sleep(bare_server.SECONDS_TO_KILL + 1)
     for pid in (process.pid, first, last):
         os.kill(pid, signal.SIGCONT)
-        time.sleep(0.3)
+        time.sleep(1.5)
     eventually(lambda: len(answering()) == 2)
     assert answering() == workers
