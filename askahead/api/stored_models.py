@@ -96,9 +96,10 @@ def _cover(task: Task, store: Store, bundles: dict[str, Path], copy: Path) -> No
     if not (memory and current) or all(memory.covers(copy, each) for each in bundles.values()):
         return
     suspect = [each.day for each in SetAside(store).suspect_days()]
+    date = max(each.date for each in (current, *map(store.manifest, bundles)))
     with tempfile.TemporaryDirectory(prefix="askahead-") as folder:
         try:
-            rows = ingest(task, current.date, Path(folder), live_intents=live_intents(store))
+            rows = ingest(task, date, Path(folder), live_intents=live_intents(store))
         except Refusal as error:
             raise Refusal(
                 f"A version that is not serving gets its memory from the spec's data. {error}"

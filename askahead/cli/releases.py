@@ -71,18 +71,6 @@ def _warn_of_other_settings(spec: Spec, manifest: Manifest) -> None:
         )
 
 
-def _apply_its_intents(spec: Spec, store: Store, version: str) -> None:
-    """Tell the servers of the renames that a trial or another store trained with.
-
-    No night of this store may have applied them yet.
-    """
-    manifest, record = store.manifest(version), IntentRecord(store)
-    if (
-        manifest.trial or manifest.origin
-    ) and manifest.intent_changes.mapping == spec.intents.mapping:
-        record.apply(record.read().for_spec(spec.intents))
-
-
 def promote(
     spec_path: SpecPath,
     version: Version,
@@ -101,7 +89,6 @@ def promote(
     with changing(spec := task.spec) as store:
         was_held = store.pointer().is_held
         done = releasing.promote(task, version, reason, override=override, source=other)
-        _apply_its_intents(spec, store, version)
     if not done.entry:
         stdout.print(f"{version} is live already, and releases are not on hold. Nothing changed.")
     elif done.entry.kind == "resume":
@@ -158,11 +145,12 @@ def start(
     if not 0 < share < 1:
         raise Refusal(f"--share {share:g} is not between 0 and 1. A tenth is 0.1.")
     with changing(spec) as store:
-        releasing.start_canary(task, version, share, reason, override=override)
-        _apply_its_intents(spec, store, version)
+        done = releasing.start_canary(task, version, share, reason, override=override)
     stdout.print(f"{version} is in a canary, serving {share:.0%} of users.")
     if advice := settings_to_adopt(store.manifest(version), spec):
         show_warning(advice)
+    for warning in done.warnings:
+        show_warning(warning)
     _warn_of_days_aside(spec, store, version)
 
 

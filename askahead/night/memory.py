@@ -36,7 +36,7 @@ def write_memory(
     set_aside = DaysSetAside(excluded=excluded, suspect={*suspect})
     with ExitStack() as stack:
         previous = stack.enter_context(Memories(store).for_scorers(memory))
-        bundles = bundles or _in_use(store, stack)
+        bundles = bundles or bundles_in_use(store, stack)
         inputs = MemoryInputs(snapshot, bundles, set_aside, forgotten.salt, previous)
         summary = memory.write(inputs, folder)
     memory.erase(folder, forgotten)  # someone may have been forgotten since the snapshot was taken
@@ -48,8 +48,8 @@ def serving_bundles(store: Store, stack: ExitStack) -> dict[str, Path]:
     return _sound_bundles(store, store.pointer().serving, stack)
 
 
-def _in_use(store: Store, stack: ExitStack) -> dict[str, Path]:
-    """The same, and then the bundle of any version that waits to be promoted."""
+def bundles_in_use(store: Store, stack: ExitStack) -> dict[str, Path]:
+    """The bundles of the versions that serve, and then of any that waits to be promoted."""
     pointer = store.pointer()
     return _sound_bundles(store, [*pointer.serving, newest_pending(store, pointer)], stack)
 

@@ -2,7 +2,7 @@
 
 import datetime as dt
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -18,17 +18,22 @@ from askahead.night.pinned import check_serving, hold_back_if_broken
 from askahead.protocols.memory import Memory
 from askahead.protocols.task import Task
 from askahead.registry.forgotten import ForgottenList
-from askahead.registry.intent_changes import IntentRecord
 from askahead.registry.set_aside import SetAside
 from askahead.registry.store import Store
 
 
 @contextmanager
 def rebuild_memory(
-    task: Task, memory: Memory, date: dt.date, run_id: str, instead_of: Path | None = None
+    task: Task,
+    memory: Memory,
+    date: dt.date,
+    run_id: str,
+    instead_of: Path | None = None,
+    bundles: Mapping[str, Path] | None = None,
 ) -> Iterator[Path]:
     """A temporary folder with the memory as of the end of `date`.
 
+    It has the spec's names for the intents, so apply those to the store before it is served.
     Raises `HeldBack` if it breaks a pinned case that passes with the memory in `instead_of`.
     """
     from askahead.validation.suite import validate  # slow to import
@@ -44,9 +49,9 @@ def rebuild_memory(
         after = check_labels(task, snapshot, verdicts, exclusions, run_id)
         suspect = summary(verdicts, after, snapshot, exclusions, run_id).suspect_days
         set_labels_aside(snapshot.examples.path, suspect)
-        IntentRecord(store).apply(task.spec.intents)  # the memory will have the new names
         new.mkdir()
-        write_memory(memory, store, Snapshot(rows), suspect, ForgottenList(task.spec).update(), new)
+        forgotten = ForgottenList(task.spec).update()
+        write_memory(memory, store, Snapshot(rows), suspect, forgotten, new, bundles)
         if instead_of and task.spec.gate.must_pass:
             add_pinned(task, snapshot, live_intents(store))
             hold_back_if_broken(check_serving(task, Snapshot(rows), instead_of, new))

@@ -9,6 +9,7 @@ from askahead.protocols.memory import Memory
 from askahead.protocols.task import Task
 from askahead.records.forgotten import Forgotten
 from askahead.records.memory import MemoryManifest
+from askahead.registry.intent_changes import IntentRecord
 from askahead.registry.memories import Memories
 from askahead.registry.store import Store
 
@@ -59,6 +60,7 @@ def _rebuild(
 ) -> bool:
     """Replace the files in `folder`."""
     with rebuild_memory(task, memory, current.date, current.run_id, instead_of) as new:
+        IntentRecord(Store(task.spec)).apply(task.spec.intents)
         shutil.rmtree(folder)
         shutil.copytree(new, folder)
     return True

@@ -2,28 +2,25 @@
 
 import json
 
+from askahead.common.wording import day_ranges
 from askahead.errors import Refusal
 from askahead.records.audit_sentences import undone_by
 from askahead.records.manifest import Manifest, Origin
 from askahead.records.quotes import examples_in, without_examples
 from askahead.records.run import Outcome, RunRecord
-from askahead.registry.promotion import require_override, require_stored
+from askahead.registry.lineage import days_learned
+from askahead.registry.promotion import require_stored
 from askahead.registry.runs import SPEC_FILE, Runs
-from askahead.registry.standing import Standing, standing_of
+from askahead.registry.set_aside import SetAside
+from askahead.registry.standing import standing_of
 from askahead.registry.store import Store
 from askahead.spec.base import Spec
 
 _MAY_HOLD_SECRETS = ("serving", "cluster", "tracking")
 
 
-def import_version(
-    spec: Spec, source_spec: Spec, version: str, reason: str | None, *, override: bool
-) -> str | None:
-    """Store another store's version in `spec`'s store, without making it live.
-
-    The manifest is written last, so after a kill the version is whole or absent. Returns what
-    the override was needed for, if it was.
-    """
+def check_import(spec: Spec, source_spec: Spec, version: str) -> str | None:
+    """Refuse a version that cannot be brought. Return what it needs an override for, if it does."""
     store, source = Store(spec), Store(source_spec)
     where = source.location
     if source_spec.task != spec.task:
@@ -35,19 +32,25 @@ def import_version(
         raise Refusal(f"Both specs name the store {where}. Leave out `--from`.")
     require_stored(source, version, f"The store {where}")
     manifest = source.manifest(version)
-    is_here = version in store.versions()
-    if is_here and store.manifest(version).files != manifest.files:
+    if version not in store.versions():
+        source.pointer().refuse_if_pruned(version)
+        _evidence(source, manifest)
+    elif store.manifest(version).files != manifest.files:
         raise Refusal(
             f"{store.location} has another version named {version}, with other files. "
             "Versions never change, so train a new one and promote that."
         )
-    objection = _objection(standing_of(source, source.shown_pointer(), version))
-    problem = objection and f"{version} {objection} in {where}."
-    if problem and store.pointer().version != version:
-        require_override(problem, reason, override)
-    if is_here:
-        return problem
-    record = _evidence(source, manifest)
+    objection = _objection(source_spec, manifest)
+    return objection and f"{version} {objection} in {where}."
+
+
+def import_version(spec: Spec, source_spec: Spec, version: str) -> None:
+    """Store another store's version in `spec`'s store, without making it live.
+
+    The manifest is written last, so after a kill the version is whole or absent.
+    """
+    store, source = Store(spec), Store(source_spec)
+    record = _evidence(source, manifest := source.manifest(version))
     with source.bundle(version) as bundle:
         store.create()
         settings = json.loads(Runs(source).read(record.run_id, SPEC_FILE) or "{}")
@@ -56,20 +59,27 @@ def import_version(
         Runs(store).save(record)
         is_anchored = manifest.anchor and manifest.anchor.version in store.versions()
         local = {
-            "origin": Origin(store=where, objection=objection),
+            "origin": Origin(store=source.location, objection=_objection(source_spec, manifest)),
             "anchor": manifest.anchor if is_anchored else None,
             # Each `store` has its own list of forgotten people, and training heeded only one.
             "forgotten_entries": manifest.forgotten_entries * (spec.store == source_spec.store),
         }
         store.add_version(manifest.model_copy(update=local), sorted(bundle.iterdir()))
-    return problem
 
 
-def _objection(standing: Standing) -> str | None:
+def _objection(spec: Spec, manifest: Manifest) -> str | None:
     """What speaks against a version in its own store. It names nobody, since it is never edited."""
+    store = Store(spec)
+    standing = standing_of(store, store.shown_pointer(), manifest.version)
     if standing.objection:
         return f"was {undone_by(standing.objection)}"
-    return "was withdrawn from a canary" if standing.role == "withdrawn" else standing.obstacle
+    if standing.role == "withdrawn":
+        return "was withdrawn from a canary"
+    # The nights of the store that it goes to know nothing of those days, so would never repair it.
+    days = SetAside(store).among(days_learned(manifest, spec))
+    return standing.obstacle or (
+        f"learned from {day_ranges(days)}, since set aside" if days else None
+    )
 
 
 def _evidence(source: Store, manifest: Manifest) -> RunRecord:

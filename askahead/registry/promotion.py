@@ -29,7 +29,7 @@ def promote(
         is_live = pointer.version == version
         if is_live and not pointer.is_held:
             return None
-        against = None if is_live else _problem_with(store, pointer, version) or problem
+        against = None if is_live else problem_with(store, pointer, version) or problem
         if against:
             require_override(against, reason, override)
         action = "override" if against else "promote"
@@ -40,7 +40,8 @@ def promote(
     return update_pointer(store, plan)
 
 
-def _problem_with(store: Store, pointer: Pointer, version: str) -> str | None:
+def problem_with(store: Store, pointer: Pointer, version: str) -> str | None:
+    """What this store has recorded against a version, if anything."""
     standing = standing_of(store, pointer.with_reasons(store.masker.text), version)
     if not standing.obstacle:
         return None
@@ -107,6 +108,20 @@ def rollback(store: Store, reason: str | None) -> AuditEntry | None:
     return update_pointer(store, plan)
 
 
+def check_canary(
+    store: Store, pointer: Pointer, version: str, reason: str | None, *, override: bool
+) -> None:
+    """Refuse if the version may not be in a canary now."""
+    if not store.manifest(version).passed_gate:
+        raise Refusal(f"{version} failed the gate, so it may not serve users. Choose another.")
+    if pointer.version in (None, version):
+        raise Refusal(f"A canary runs beside another, live version. Promote {version} instead.")
+    if pointer.canary and pointer.canary.version != version:
+        raise Refusal(f"{pointer.canary.version} is in a canary. End it with `canary stop`.")
+    if not pointer.canary and (problem := problem_with(store, pointer, version)):
+        require_override(problem, reason, override)
+
+
 def start_canary(
     store: Store,
     version: str,
@@ -114,20 +129,14 @@ def start_canary(
     reason: str | None,
     *,
     override: bool = False,
-    problem: str | None = None,
+    fails_cases: bool = False,
 ) -> AuditEntry | None:
     """Start a canary or, if this version is already in one, change its share of the users."""
     verify(store, version)
-    if not store.manifest(version).passed_gate:
-        raise Refusal(f"{version} failed the gate, so it may not serve users. Choose another.")
 
     def plan(pointer: Pointer) -> AuditEntry:
-        if pointer.version in (None, version):
-            raise Refusal(f"A canary runs beside another, live version. Promote {version} instead.")
-        if pointer.canary and pointer.canary.version != version:
-            raise Refusal(f"{pointer.canary.version} is in a canary. End it with `canary stop`.")
-        if not pointer.canary and (against := _problem_with(store, pointer, version) or problem):
-            require_override(against, reason, override)
+        check_canary(store, pointer, version, reason, override=override)
+        running = pointer.last_change(version) if pointer.canary else None
         return AuditEntry(
             action="canary",
             version=version,
@@ -135,6 +144,7 @@ def start_canary(
             reason=reason or "",
             share=share,
             restarts_figures=bool(pointer.canary and pointer.canary.share != share),
+            fails_cases=running.fails_cases if running else fails_cases,
         )
 
     return update_pointer(store, plan)

@@ -51,7 +51,7 @@ class Standing:
     has_been_live: bool
     is_pruned: bool
     overtaken_by: str | None
-    """The live version, if this one is pending and the live one is newer."""
+    """The live version, if this one passed the gate and waits, and the live one is newer."""
 
     @property
     def state(self) -> State:
@@ -78,6 +78,8 @@ class Standing:
             return f"was {undone_by(self.objection)} {by_whom_and_when(self.objection)}"
         if not self.passed_gate:
             return "failed the gate"
+        if self.change and self.change.fails_cases:
+            return "failed the check of the pinned cases"
         origin = self.manifest.origin if self.manifest and not self.has_been_live else None
         return f"{origin.objection} in {origin.store}" if origin and origin.objection else None
 
@@ -160,6 +162,9 @@ class Standing:
             return f"{version} has not been live, and its manifest is damaged."
         if self.role == "trial":
             verdict = "passed" if self.passed_gate else "failed"
+            if self.overtaken_by:
+                newer = f"the newer {self.overtaken_by} is live"
+                return f"{version} is a trial that passed the gate, but {newer}."
             return f"{version} is a trial that {verdict} the gate. It never goes live by itself."
         if self.role == "rejected":
             return f"{version} failed the gate, and has not been live."
@@ -172,7 +177,8 @@ def standing_of(store: Store, pointer: Pointer, version: str) -> Standing:
     """Work out where a version stands. To show it to people, pass `store.shown_pointer()`."""
     manifest = _readable(store, version)
     role = role_of(pointer, version, manifest)
-    live = _readable(store, pointer.version) if role == "pending" and pointer.version else None
+    waits = role in ("pending", "trial") and manifest and manifest.passed_gate
+    live = _readable(store, pointer.version) if waits and pointer.version else None
     return Standing(
         version,
         role,

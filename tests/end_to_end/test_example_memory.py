@@ -217,6 +217,13 @@ def test_a_candidate_is_held_to_the_cases_with_the_memory_that_it_will_be_served
     assert answers(listed, "👍") == ["stock"]
 
 
+def test_a_trial_is_served_with_the_memory_that_it_was_judged_with(listed):
+    trial = pin(save(listed, plus("stock", "👍")), ("👍", "stock")).trial(1)
+    assert trial.verdict.passed
+    assert command("promote", listed.spec_path, trial.candidate_version).stderr == ""
+    assert answers(listed, "👍") == ["stock"]
+
+
 def test_a_version_that_is_not_serving_is_scored_with_the_same_examples(listed, serve):
     assert listed.night(1, force=True).outcome == "promoted"
     assert save(listed, plus("opening_hours")).night(2).outcome == "skipped"

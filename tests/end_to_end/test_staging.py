@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from askahead.errors import Refusal
 from askahead.records.quotes import examples_in
 from askahead.registry.memories import Memories
 from askahead.registry.runs import Runs
@@ -48,6 +49,20 @@ def test_it_serves_as_in_staging_and_later_nights_build_on_it(live_shop):
     status = json.loads(command("status", production.spec_path, "--json").stdout)
     assert [run["date"] for run in status["runs"]] == [str(day(8)), str(day(7))]
     assert not [*examples_in(Runs(production.store).of_version(production.store.live()))]
+
+
+def test_one_that_fails_productions_pinned_cases_leaves_no_trace_there(live_shop):
+    cases, version = live_shop.folder / "pins.csv", live_shop.store.live().version
+    cases.write_text("sale,intent\nenrolled,coupon_problem\nenrolled,speak to a human\n")
+    production = production_beside(live_shop, gate={"must_pass": "pins.csv"})
+    bring = ("promote", production.spec_path, version, "--from", live_shop.spec_path)
+    with pytest.raises(Refusal, match=r"1 pinned case wrong\. Row 2 .*--override"):
+        command(*bring)
+    assert production.store.storage.list_keys("") == []
+
+    cases.write_text("sale,intent\nenrolled,coupon_problem\n")
+    command(*bring)
+    assert [each.kind for each in production.store.pointer().audit] == ["promote"]
 
 
 def test_with_no_data_at_hand_it_goes_live_and_says_that_it_lacks_a_memory(live_shop):

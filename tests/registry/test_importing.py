@@ -14,6 +14,7 @@ from askahead.registry.intent_changes import IntentRecord
 from askahead.registry.runs import Runs
 from askahead.storage.folder import Folder
 from testkit.releases import Releases
+from testkit.shop import day
 
 
 @pytest.fixture
@@ -107,6 +108,13 @@ def test_what_was_turned_down_there_needs_an_override_here(staging, production):
     for version in cases:
         bring(production, staging, version, "--override", "--reason", "we know better")
     assert [each.kind for each in production.store.pointer().audit] == ["override"] * 4
+
+
+def test_one_that_learned_from_a_day_since_excluded_there_needs_an_override(staging, production):
+    version = staging.night()
+    staging.do("exclude", "--from", day(1), "--reason", "the export was wrong")
+    with pytest.raises(Refusal, match=f"learned from {day(1)}, since set aside in .*--override"):
+        bring(production, staging, version)
 
 
 def test_what_was_rolled_back_here_is_not_brought_back_by_repeating_the_command(

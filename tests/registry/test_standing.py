@@ -202,3 +202,24 @@ def test_trials_take_no_other_versions_place_and_go_after_two_weeks(tmp_path, mo
 def test_the_gates_markdown_reads_in_a_terminal(shop):
     printed = shop.do("gate", shop.night()).stdout
     assert ("| > 0 |" in printed, "&" in printed) == (True, False)
+
+
+def test_a_trial_is_no_longer_offered_once_a_newer_version_is_live(tmp_path):
+    shop = Releases(tmp_path)
+    shop.night()
+    trial, newer = shop.trial(), shop.night()
+    told = shop.do("gate", trial).stdout
+    assert f"the newer {newer} is live" in told
+    assert "askahead promote" not in told
+
+
+def test_a_canary_that_failed_the_pinned_cases_never_goes_live_by_itself(tmp_path):
+    shop = Releases(tmp_path)
+    older, live = shop.night(), shop.night()
+    shop = Releases(tmp_path, gate={"must_pass": "missing.csv"})
+    with pytest.raises(Refusal, match="pinned cases"):
+        shop.do("canary start", older)
+    shop.do("canary start", older, "--override", "--reason", "only to measure it")
+    shop.do("canary start", older, "--share", 0.5)
+    assert (shop.end_canary("promote"), shop.store.pointer().version) == (None, live)
+    assert "askahead promote" not in shop.do("gate", older).stdout
