@@ -24,7 +24,7 @@ def compare(task: Task, a: str, b: str, location: str | None = None) -> VersionC
         load_models(task, [find_version(task, each) for each in (a, b)]) as models,
         tempfile.TemporaryDirectory(prefix="askahead-") as folder,
     ):
-        table, answered, pasts = _read(task, models, location, Path(folder))
+        table, answered, pasts = _read(models[0].task, models, location, Path(folder))
         labelled = answered[table.labelled[answered]]
         learned = {model.manifest.version: model.learned(table, labelled) for model in models}
         by_either = np.unique(np.concatenate([*learned.values()]))

@@ -80,10 +80,10 @@ def _model_on(
         load_models(task, [find_version(task, version)]) as (model,),
         tempfile.TemporaryDirectory(prefix="askahead-") as folder,
     ):
-        table = read_queries(task, location, Path(folder), labelled=labelled)
+        table = read_queries(model.task, location, Path(folder), labelled=labelled)
         intents, uses_memory = model.scorer.intents, model.manifest.uses_memory
         yield (
             model,
             table,
-            read_past(task, table, Path(folder), intents=intents, uses_memory=uses_memory),
+            read_past(model.task, table, Path(folder), intents=intents, uses_memory=uses_memory),
         )

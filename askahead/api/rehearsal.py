@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from askahead.errors import AskaheadError
+from askahead.night.trial import missing_inputs
 from askahead.protocols.task import Task
 from askahead.records.manifest import Manifest
 from askahead.registry.intent_changes import IntentRecord
@@ -34,8 +35,10 @@ class Rehearsal:
     is_memory_new: bool = False
     warning: str | None = None
 
-    def failing_cases(self) -> str | None:
-        """Say which pinned cases it would get wrong, if any."""
+    def problem(self) -> str | None:
+        """Say which of its inputs it would lack, or else which pinned cases it would get wrong."""
+        if missing := missing_inputs(self.manifest, self.task):
+            return missing
         if not self.task.spec.gate.must_pass:
             return None
         from askahead.api.pinned import failing_cases  # slow to import
@@ -73,7 +76,8 @@ def rehearse(task: Task, home: Store, version: str, *, as_canary: bool) -> Itera
         rehearsal = Rehearsal(task, manifest, bundle, served, is_outsider)
         is_ahead = is_outsider and manifest.date > served.date
         memory = task.memory if manifest.uses_memory else None
-        if memory and (not current or is_ahead or not memory.covers(folder, bundle)):
+        has_one = any(folder.iterdir())  # a damaged one is not served
+        if memory and (is_ahead or not (has_one and memory.covers(folder, bundle))):
             from askahead.night.memory import bundles_in_use  # slow to import
             from askahead.night.rebuilding import rebuild_memory
 
@@ -81,7 +85,7 @@ def rehearse(task: Task, home: Store, version: str, *, as_canary: bool) -> Itera
             bundles = others | own if as_canary else own | others  # the live one is first
             date, run_id = max(served[:2], (manifest.date, manifest.run_id))
             try:
-                old = folder if current else None
+                old = folder if has_one else None
                 new = rebuild_memory(task, memory, date, run_id, old, bundles)
                 rehearsal.memory = _Memory(date, run_id, stack.enter_context(new))
                 rehearsal.is_memory_new = True

@@ -39,7 +39,7 @@ def promote(
     if problem and not is_live:
         promotion.require_override(problem, reason, override)
     with rehearse(task, home, version, as_canary=False) as rehearsal:
-        if not (problem or is_live) and (problem := rehearsal.failing_cases()):
+        if not (problem or is_live) and (problem := rehearsal.problem()):
             promotion.require_override(problem, reason, override)
         if source and home is not store:
             import_version(task.spec, source, version)
@@ -58,12 +58,12 @@ def start_canary(
         promotion.verify(store, version)
         promotion.check_canary(store, pointer, version, reason, override=override)
         with rehearse(task, store, version, as_canary=True) as rehearsal:
-            if problem := rehearsal.failing_cases():
+            if problem := rehearsal.problem():
                 promotion.require_override(problem, reason, override)
             rehearsal.apply()
         warning = rehearsal.warning
     entry = promotion.start_canary(
-        store, version, share, reason, override=override, fails_cases=bool(problem)
+        store, version, share, reason, override=override, failed_checks=bool(problem)
     )
     return Release(entry, [warning] if warning else [])
 

@@ -15,6 +15,7 @@ from askahead.errors import Refusal
 from askahead.ingest.ingest import ingest
 from askahead.night.intent_changes import live_intents
 from askahead.night.memory import write_memory
+from askahead.night.trial import reading_also_for
 from askahead.protocols.memory import HeldBack
 from askahead.protocols.task import Task
 from askahead.records.manifest import Manifest
@@ -32,6 +33,7 @@ LIVE = "live"
 @dataclass(frozen=True)
 class StoredModel:
     task: Task
+    """Read its rows with this task, which has any inputs that a trial added."""
     manifest: Manifest
     bundle: Path
     memory: Path | None
@@ -70,6 +72,8 @@ def find_version(task: Task, given: str) -> str:
 def load_models(task: Task, versions: Sequence[str]) -> Iterator[list[StoredModel]]:
     """A version that takes traffic, taken alone, answers exactly as the server does."""
     store = Store(task.spec)
+    for version in {*versions} - {*store.pointer().serving}:
+        task = reading_also_for(store.manifest(version), task)
     with ExitStack() as stack:
         bundles = {version: stack.enter_context(store.bundle(version)) for version in versions}
         memory = stack.enter_context(Memories(store).for_scorers(task.memory))

@@ -5,13 +5,14 @@ from collections.abc import Iterator
 from rich.table import Column, Table
 from rich.text import Text
 
-from askahead.common.wording import counted, day_range, quoted, shortened
+from askahead.common.wording import counted, day_range, shortened
 from askahead.records.comparison import Difference, Row, SomeRows, VersionComparison
 from askahead.records.evaluation import title_of
 from askahead.records.gate_sentences import describe_slice
 from askahead.runners.console import printable, stdout
 
 _SLICES, _CHANGES, _ROWS = 12, 8, 5
+_LONGEST_ROW = 200  # characters; a request's id alone may take 50
 
 
 def show_comparison(found: VersionComparison) -> None:
@@ -38,7 +39,7 @@ def _parts(found: VersionComparison) -> Iterator[str | Text | Table]:
     if found.changes:
         yield f"\nThe commonest of {counted(found.changed, 'change')}, from A to B:"
     for change in found.changes[:_CHANGES]:
-        example = quoted(change.examples[0].row)
+        example = _quoted(change.examples[0])
         yield f"{change.count:>7,}  {shortened(change.a)} → {shortened(change.b)}, as for {example}"
 
 
@@ -79,7 +80,11 @@ def _rows(title: str, rows: SomeRows) -> Iterator[str]:
 
 def _row(row: Row) -> str:
     where = f"row {row.number:,}, " if row.number else ""
-    return f"{where}{quoted(row.row)}: {shortened(row.a)} → {shortened(row.b)}"
+    return f"{shortened(row.a)} → {shortened(row.b)}, for {where}{_quoted(row)}"
+
+
+def _quoted(row: Row) -> str:
+    return f"'{shortened(row.row, _LONGEST_ROW)}'"
 
 
 def _is_clear(difference: Difference) -> bool:

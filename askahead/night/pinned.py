@@ -50,7 +50,7 @@ def guard_memory(step: StepContext, snapshot: Snapshot, new: Path) -> None:
     for version, failed, broken in _check_tonight(step, snapshot, new):
         cause = ", since the memory had to lose what was forgotten or set aside"
         step.record.warn(
-            f"{version} is serving, and gets {counted(len(failed.failures), 'pinned case')} wrong"
+            f"{version} was serving, and got {counted(len(failed.failures), 'pinned case')} wrong"
             f"{cause * bool(broken.failures)}. {_unquoted(failed)}"
         )
 

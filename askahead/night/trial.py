@@ -6,6 +6,7 @@ from typing import Any
 
 from askahead.common.wording import joined
 from askahead.errors import Refusal
+from askahead.protocols.task import Task
 from askahead.records.manifest import Manifest
 from askahead.records.trial import ChangedSetting, Trial, as_yaml
 from askahead.spec.base import Spec
@@ -52,6 +53,32 @@ def _checked(key: str, known: Mapping[str, Any]) -> str:
 
 def _is_open(setting: str) -> bool:
     return f"{setting}.".startswith(tuple(f"{each}." for each in _OPEN_TO_TRIALS))
+
+
+def task_as_trained(manifest: Manifest, task: Task) -> Task:
+    """The task with the settings that a trial changed for this version, if one did."""
+    if not (trial := manifest.trial_settings):
+        return task
+    values = {change.key: change.value for change in trial.changes}
+    return task_from(with_values(task.spec.model_dump(mode="json"), values))
+
+
+def reading_also_for(manifest: Manifest, task: Task) -> Task:
+    """The task, widened to any features or history that a trial gave this version."""
+    wider = task.spec.reading_also_for(task_as_trained(manifest, task).spec)
+    return task if wider == task.spec else task_from(wider.model_dump(mode="json"))
+
+
+def missing_inputs(manifest: Manifest, task: Task) -> str | None:
+    """Say so if a server with this spec would deny a trial's version some of its inputs."""
+    usual, wider = flattened(task.spec), flattened(reading_also_for(manifest, task).spec)
+    lacking = [f"`{key}: {as_yaml(value)}`" for key, value in wider.items() if value != usual[key]]
+    if not lacking:
+        return None
+    return (
+        f"{manifest.version} was judged with inputs that the server would not give it. First put "
+        f"{joined(lacking)} in the spec, and restart the server."
+    )
 
 
 def settings_to_adopt(manifest: Manifest, spec: Spec) -> str | None:

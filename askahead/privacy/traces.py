@@ -11,17 +11,15 @@ from askahead.common.timeutil import DAY, microseconds
 from askahead.data.speakers import who_said
 from askahead.database.erasure import LoggedRow
 from askahead.ingest.everyone import Everyone
+from askahead.night.trial import task_as_trained
 from askahead.privacy.rewriting import rewrite_log, rewrite_run, rewrite_site, stored_records
 from askahead.protocols.task import Task
 from askahead.records import quotes
 from askahead.records.forgotten import Forgotten
-from askahead.records.manifest import Manifest
 from askahead.records.run import RunRecord
 from askahead.registry.attributions import Attributions
 from askahead.registry.set_aside import SetAside
 from askahead.registry.store import Store
-from askahead.spec.overrides import with_values
-from askahead.tasks.lookup import task_from
 
 _LONG_QUOTE, _CUT_END = 100, 40  # characters
 
@@ -51,7 +49,7 @@ class Traces:
             midnight = dt.datetime.combine(manifest.date + dt.timedelta(1), dt.time.min)
             end = microseconds(midnight, ZoneInfo(spec.timezone))
             inherited_days = (manifest.date - (manifest.afresh_on or manifest.date)).days
-            trained = _task_of(manifest, self.task)
+            trained = task_as_trained(manifest, self.task)
             days = inherited_days + trained.spec.training.window_days + trained.history_days
             # Pre-training reads unlabelled chats too, and its encoder outlives the training window.
             pretrains = "pretrain" in trained.spec.training_steps
@@ -117,14 +115,6 @@ class Traces:
             if len(who_said(part, self._said)):
                 return bool(self._is_forgotten[who_said(part, self._everyone.said)].all())
         return False
-
-
-def _task_of(manifest: Manifest, task: Task) -> Task:
-    """The task with the settings that a trial changed for this version, if one did."""
-    if not (trial := manifest.trial_settings):
-        return task
-    values = {change.key: change.value for change in trial.changes}
-    return task_from(with_values(task.spec.model_dump(mode="json"), values))
 
 
 def _start_of(run_id: str) -> int:

@@ -51,8 +51,9 @@ class AuditEntry(Document):
     """Whether a running canary's figures start anew, because its share changed."""
     rejects: bool = False
     """Whether a withdrawal is a person's rejection of the version."""
-    fails_cases: bool = False
-    """Whether a canary was started with an override, although it failed the pinned cases."""
+    failed_checks: bool = False
+    """Whether a canary was started with an override, although it failed a pinned case or
+    lacked an input."""
     at: dt.datetime = Field(default_factory=lambda: dt.datetime.now(dt.UTC))
     by: str = Field(default_factory=this_user)
     actor: Actor = Field(default_factory=_inferred_actor)
@@ -77,7 +78,9 @@ class AuditEntry(Document):
     def public(self) -> dict[str, object]:
         """The entry as the commands' JSON has it."""
         action = "reject" if self.rejects else self.action
-        return self.model_dump(mode="json", exclude={"rejects", "fails_cases"}) | {"action": action}
+        return self.model_dump(mode="json", exclude={"rejects", "failed_checks"}) | {
+            "action": action
+        }
 
 
 class Canary(Document):

@@ -129,7 +129,7 @@ def start_canary(
     reason: str | None,
     *,
     override: bool = False,
-    fails_cases: bool = False,
+    failed_checks: bool = False,
 ) -> AuditEntry | None:
     """Start a canary or, if this version is already in one, change its share of the users."""
     verify(store, version)
@@ -144,7 +144,7 @@ def start_canary(
             reason=reason or "",
             share=share,
             restarts_figures=bool(pointer.canary and pointer.canary.share != share),
-            fails_cases=running.fails_cases if running else fails_cases,
+            failed_checks=running.failed_checks if running else failed_checks,
         )
 
     return update_pointer(store, plan)

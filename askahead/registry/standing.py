@@ -78,8 +78,8 @@ class Standing:
             return f"was {undone_by(self.objection)} {by_whom_and_when(self.objection)}"
         if not self.passed_gate:
             return "failed the gate"
-        if self.change and self.change.fails_cases:
-            return "failed the check of the pinned cases"
+        if self.change and self.change.failed_checks:
+            return "needed an override to start its canary"
         origin = self.manifest.origin if self.manifest and not self.has_been_live else None
         return f"{origin.objection} in {origin.store}" if origin and origin.objection else None
 

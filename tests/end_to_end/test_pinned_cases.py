@@ -59,7 +59,7 @@ def test_a_case_that_the_live_model_fails_causes_no_retrain_and_freezes_no_memor
     shop, before = live_shop.log_days([7]), Memories(live_shop.store).current().name
     record = pin(shop, SURE, SURE | {"intent": "speak to a human"}).night(7)
     assert (record.outcome, record.memory != before) == ("skipped", True)
-    assert "is serving, and gets 1 pinned case wrong. Row 2 of pinned.csv" in record.warning
+    assert "was serving, and got 1 pinned case wrong. Row 2 of pinned.csv" in record.warning
 
 
 def test_a_candidate_that_only_clicks_can_judge_reaches_no_canary_with_a_failed_case(live_shop):

@@ -14,10 +14,12 @@ from askahead.privacy.models import models_in_store
 from askahead.records.run import Launcher
 from askahead.registry.caches import trial_storage
 from askahead.registry.intent_changes import IntentRecord
+from askahead.registry.memories import Memories
 from askahead.registry.promotion import start_canary
 from askahead.registry.runs import Runs
 from askahead.tasks.lookup import task_from
 from askahead.tasks.suggest.encoder import ENCODER_FILE, FeatureEncoder
+from askahead.tasks.suggest.stored_history import INFO_FILE, HistoryInfo
 from testkit.images import as_in_images
 from testkit.server import add_version, post
 from testkit.shop import SMALL_MODEL, askahead, command, day
@@ -192,6 +194,23 @@ def test_the_live_model_keeps_the_inputs_that_a_trial_does_without(live_shop):
 
     neighbour = task_from(live_shop.task.spec.model_dump(mode="json") | {"name": "neighbour"})
     assert models_in_store(neighbour, [])[1].spec.model == live_shop.task.spec.model
+
+
+def test_a_trial_that_reads_more_is_scored_and_served_with_all_of_it(live_shop):
+    shop = live_shop.log_days([7]).configure(features={"ignore": ["sale"]})
+    more = {"features.ignore": [], "model.trace_length": 99}
+    version = shop.trial(7, more).candidate_version
+    evaluate = ("evaluate", shop.spec_path, shop.log(7), "--version", version)
+    scores = command(*evaluate).stdout
+    shop.configure(features={"ignore": []})
+    assert command(*evaluate).stdout == scores
+
+    shop.configure(features={"ignore": ["sale"]})
+    with pytest.raises(Refusal, match=r"First put `features.ignore: \[\]` in the spec"):
+        command("promote", shop.spec_path, version)
+    command("promote", shop.configure(features={}).spec_path, version)
+    with Memories(shop.store).as_served() as memory:
+        assert HistoryInfo.load(memory / INFO_FILE).most["events"] == 99
 
 
 def test_forget_reaches_a_trials_longer_window_and_a_killed_trials_checkpoint(shop):

@@ -10,9 +10,10 @@ from askahead.common.wording import counted
 from askahead.protocols.history import HistoryLookup
 from askahead.protocols.memory import Memory, MemoryInputs
 from askahead.records.forgotten import Forgotten
+from askahead.tasks.suggest.encoder import ENCODER_FILE, FeatureEncoder
 from askahead.tasks.suggest.history_lookup import SuggestHistory
 from askahead.tasks.suggest.spec import SuggestSpec
-from askahead.tasks.suggest.stored_history import erase_items
+from askahead.tasks.suggest.stored_history import INFO_FILE, HistoryInfo, erase_items
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,17 @@ class SuggestMemory(Memory):
 
     def erase(self, folder: Path, forgotten: Forgotten) -> bool:
         return erase_items(folder, forgotten)
+
+    def covers(self, folder: Path, bundle: Path) -> bool:
+        kept, read = (
+            HistoryInfo.load(folder / INFO_FILE),
+            FeatureEncoder.load(bundle / ENCODER_FILE),
+        )
+        return (
+            kept.most["events"] >= read.trace_length
+            and kept.most["past_intents"] >= read.past_intents
+            and kept.days >= read.history_days
+        )
 
     def load_history(self, folder: Path | None) -> HistoryLookup:
         return SuggestHistory(self.spec, folder)
