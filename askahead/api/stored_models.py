@@ -100,7 +100,7 @@ def _cover(task: Task, store: Store, bundles: dict[str, Path], copy: Path) -> No
     if not (memory and current) or all(memory.covers(copy, each) for each in bundles.values()):
         return
     suspect = [each.day for each in SetAside(store).suspect_days()]
-    date = max(each.date for each in (current, *map(store.manifest, bundles)))
+    date = max(current.date, *(store.manifest(version).date for version in bundles))
     with tempfile.TemporaryDirectory(prefix="askahead-") as folder:
         try:
             rows = ingest(task, date, Path(folder), live_intents=live_intents(store))
