@@ -22,7 +22,7 @@ from askahead.tasks.suggest.features import encode
 from askahead.tasks.suggest.history import histories
 from askahead.tasks.suggest.spec import SuggestSpec
 
-_ROWS_ENCODED_AT_ONCE = 2**17
+_ROWS_ENCODED_AT_ONCE = 2**15  # their histories are joined at once, which takes the most memory
 
 
 class Suggester:
