@@ -15,6 +15,7 @@ from askahead.errors import Refusal
 from askahead.ingest.ingest import ingest
 from askahead.night.intent_changes import live_intents
 from askahead.night.memory import write_memory
+from askahead.night.trial import reading_also_for
 from askahead.protocols.memory import HeldBack
 from askahead.protocols.task import Task
 from askahead.records.manifest import Manifest
@@ -32,6 +33,7 @@ LIVE = "live"
 @dataclass(frozen=True)
 class StoredModel:
     task: Task
+    """Read its rows with this task, which has any inputs that a trial added."""
     manifest: Manifest
     bundle: Path
     memory: Path | None
@@ -70,6 +72,8 @@ def find_version(task: Task, given: str) -> str:
 def load_models(task: Task, versions: Sequence[str]) -> Iterator[list[StoredModel]]:
     """A version that takes traffic, taken alone, answers exactly as the server does."""
     store = Store(task.spec)
+    for version in {*versions} - {*store.pointer().serving}:
+        task = reading_also_for(store.manifest(version), task)
     with ExitStack() as stack:
         bundles = {version: stack.enter_context(store.bundle(version)) for version in versions}
         memory = stack.enter_context(Memories(store).for_scorers(task.memory))
@@ -96,9 +100,10 @@ def _cover(task: Task, store: Store, bundles: dict[str, Path], copy: Path) -> No
     if not (memory and current) or all(memory.covers(copy, each) for each in bundles.values()):
         return
     suspect = [each.day for each in SetAside(store).suspect_days()]
+    date = max(current.date, *(store.manifest(version).date for version in bundles))
     with tempfile.TemporaryDirectory(prefix="askahead-") as folder:
         try:
-            rows = ingest(task, current.date, Path(folder), live_intents=live_intents(store))
+            rows = ingest(task, date, Path(folder), live_intents=live_intents(store))
         except Refusal as error:
             raise Refusal(
                 f"A version that is not serving gets its memory from the spec's data. {error}"
