@@ -61,6 +61,7 @@ def test_the_chat_keeps_the_conversation_and_answers_from_the_shops_knowledge(
     say(text="i want to return the red mug", conversation_id="staff", trial=True)
     assert client.get("/v1/shops/a/unanswered").json() == [
         {"intent": "cancel_order", "turns": 2},
+        {"intent": "stock", "turns": 1, "blanks": ["product.stock"]},
         {"intent": "warranty", "turns": 1},
     ]
 

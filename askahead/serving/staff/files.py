@@ -52,6 +52,7 @@ class ImportOptions(Body, extra="ignore"):
 
 def _add_routes(file_format: Format) -> None:
     content: dict[str, Any] = {_TYPES[file_format]: {"schema": {"type": "string"}}}
+    as_bytes = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
 
     @router.get(
         f"/{{table}}.{file_format}", response_class=Response, responses={200: {"content": content}}
@@ -66,7 +67,7 @@ def _add_routes(file_format: Format) -> None:
     @router.post(
         f"/{{table}}.{file_format}",
         response_model=Imported,
-        openapi_extra={"requestBody": {"required": True, "content": content}},
+        openapi_extra={"requestBody": {"required": True, "content": content | as_bytes}},
     )
     async def import_table(
         request: Request,
