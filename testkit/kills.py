@@ -77,7 +77,7 @@ def _night(spec, environment, point, account):
     if isinstance(point, float):
         (timer := threading.Timer(point, die)).daemon = True
         timer.start()
-    launch.runner_for = lambda *_: SimpleNamespace(execute=execute)
+    launch.runner_for = lambda *_, **__: SimpleNamespace(execute=execute)
     with contextlib.redirect_stdout(io.StringIO()):
         record = launch.run_night(spec, day(7), False, lambda _: None)
     facts = {"outcome": record.outcome, "warning": record.warning, "moments": moments}

@@ -109,7 +109,7 @@ def test_twelve_runs_promotions_and_rollbacks_at_once(live_shop, request, server
 def run(monkeypatch):
     """`askahead run --json`, with the steps in this process."""
     runner = SimpleNamespace(execute=lambda night, *_: run_components(Arguments.of(night)))
-    monkeypatch.setattr(launch, "runner_for", lambda *_: runner)
+    monkeypatch.setattr(launch, "runner_for", lambda *_, **__: runner)
 
     def night(shop, number):
         result = command("run", shop.spec_path, "--date", day(number), "--json")
