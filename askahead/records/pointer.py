@@ -71,10 +71,6 @@ class AuditEntry(Document):
         """Whether another version is live after this change."""
         return self.kind in ("promote", "override", "rollback")
 
-    @property
-    def live_after(self) -> str | None:
-        return self.version if self.makes_live else self.previous
-
     def public(self) -> dict[str, object]:
         """The entry as the commands' JSON has it."""
         action = "reject" if self.rejects else self.action
